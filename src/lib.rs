@@ -1,0 +1,1 @@
+//! Tip5 on any GPU.
