@@ -1,1 +1,10 @@
 //! Tip5 on any GPU.
+
+mod error;
+mod search;
+mod tip5;
+
+pub use error::{Error, Result};
+pub use search::{Puzzle, PuzzleBuilder};
+pub use tip5::{Digest, Element, Params};
+pub use wgpu;
