@@ -1,6 +1,7 @@
 //! Tip5 on any GPU.
 
 mod error;
+pub mod neptune;
 mod search;
 mod tip5;
 

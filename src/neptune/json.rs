@@ -1,0 +1,52 @@
+//! Reading the node's JSON with errors that name the field.
+
+use crate::{Error, Result};
+use serde::{Deserialize, Deserializer, de};
+use serde_json::value::RawValue;
+
+/// Parses all of `text`. An error names the field, the line and the column.
+pub(crate) fn parse<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T> {
+    serde_json::from_str(text).map_err(|error| {
+        // Tracking the path slows every element, so only a failure pays for it.
+        let mut again = serde_json::Deserializer::from_str(text);
+        let message = match serde_path_to_error::deserialize::<_, T>(&mut again) {
+            Err(placed) => placed.to_string(),
+            Ok(_) => error.to_string(),
+        };
+        Error::invalid(printable(&message))
+    })
+}
+
+/// Text that quotes a file or a node, on one line and of bounded length.
+pub(crate) fn printable(text: &str) -> String {
+    const MAX_CHARS: usize = 600;
+    let mut shown = String::new();
+    for (count, c) in text.chars().enumerate() {
+        match c {
+            _ if count == MAX_CHARS => return shown + "…",
+            '"' | '\'' | '\\' => shown.push(c),
+            _ => shown.extend(c.escape_debug()),
+        }
+    }
+    shown
+}
+
+/// An amount of coins in the chain's smallest unit. The node writes it as a bare 128-bit number
+/// or as a string, and a float would round either.
+pub(crate) fn amount<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u128, D::Error> {
+    let raw = <&RawValue>::deserialize(deserializer)?.get();
+    raw.trim_matches('"').parse().map_err(|_| {
+        de::Error::custom(format_args!(
+            "{} is not a whole number below 2^128 (a tool that reads JSON numbers as floats \
+             ruins amounts)",
+            crate::error::quoted(raw.trim_matches('"'))
+        ))
+    })
+}
+
+/// An element, written as its canonical value.
+pub(crate) fn element<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
+    let value = u64::deserialize(deserializer)?;
+    crate::Element::try_from(value).map_err(de::Error::custom)?;
+    Ok(value)
+}

@@ -1,0 +1,274 @@
+//! The puzzle of one block proposal.
+
+use super::json;
+use super::pow::{PATH_LENGTH, Pow};
+use crate::{Digest, Element, Error, Puzzle, Result};
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+use std::collections::HashMap;
+use std::num::NonZeroU128;
+
+/// The smallest units in one coin.
+const COIN: f64 = 4e30;
+
+/// What a miner needs to know of a block to search for its proof of work.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Template(pub(crate) Fields);
+
+/// A puzzle as the node writes it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Fields {
+    pub(crate) pow_mast_paths: MastPaths,
+    pub(crate) threshold: Digest,
+    #[serde(deserialize_with = "json::amount", serialize_with = "as_text")]
+    total_guesser_reward: u128,
+    prev_block: Digest,
+    // It may be null but not absent, as a block that leaves it out is invalid.
+    #[serde(deserialize_with = "Option::deserialize")]
+    lustration_status: Option<Lustration>,
+    #[serde(deserialize_with = "json::element")]
+    version: u64,
+}
+
+/// The siblings on the way from the proof-of-work field up to the block's hash.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct MastPaths {
+    pub(crate) pow: [Digest; 3],
+    header: [Digest; 2],
+    kernel: [Digest; 1],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+struct Lustration {
+    #[serde(deserialize_with = "json::amount")]
+    counter: u128,
+    max_lustrating_aocl_leaf_index: u64,
+}
+
+fn as_text<S: serde::Serializer>(amount: &u128, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(amount)
+}
+
+#[derive(Deserialize)]
+struct InTemplate {
+    metadata: Fields,
+}
+
+#[derive(Deserialize)]
+struct InResult {
+    template: Option<InTemplate>,
+}
+
+#[derive(Deserialize)]
+struct InReply {
+    result: InResult,
+}
+
+impl Template {
+    /// Reads a puzzle from the node's tarpc interface, or a reply to its JSON-RPC method
+    /// `mining_getBlockTemplate`: whole, or its `result`, `template` or `metadata`.
+    pub fn from_json(text: &str) -> Result<Self> {
+        let text = text.trim_start_matches('\u{feff}');
+        let keys: HashMap<String, IgnoredAny> = json::parse(text)?;
+        let template = if keys.contains_key("result") {
+            json::parse::<InReply>(text)?.result.template
+        } else if keys.contains_key("template") {
+            json::parse::<InResult>(text)?.template
+        } else if keys.contains_key("metadata") {
+            Some(json::parse(text)?)
+        } else if keys.contains_key("error") {
+            return Err(Error::invalid("this is an error reply, with no puzzle"));
+        } else {
+            return json::parse(text).map(Self);
+        };
+        let none = || Error::invalid("the template is null: the node had no puzzle");
+        Ok(Self(template.ok_or_else(none)?.metadata))
+    }
+
+    /// A puzzle recorded from a node on `regtest`, at difficulty 6,000.
+    pub fn example() -> Self {
+        Self::from_json(include_str!("../../tests/data/neptune/puzzle.json"))
+            .expect("the recorded puzzle is valid")
+    }
+
+    /// The same puzzle with the threshold of another difficulty.
+    #[must_use]
+    pub fn with_difficulty(mut self, difficulty: NonZeroU128) -> Self {
+        self.0.threshold = Digest::threshold(difficulty);
+        self
+    }
+
+    /// A block hash wins if it is at or under this.
+    pub fn threshold(&self) -> Digest {
+        self.0.threshold
+    }
+
+    /// The guesses that a block takes on average.
+    pub fn difficulty(&self) -> f64 {
+        (1.0 / self.0.threshold.share()).round()
+    }
+
+    /// What the block pays its miner, in coins.
+    pub fn reward(&self) -> f64 {
+        self.0.total_guesser_reward as f64 / COIN
+    }
+
+    /// The hash of the block that this one extends.
+    pub fn parent(&self) -> Digest {
+        self.0.prev_block
+    }
+
+    /// The block hash as a function of the field's `root`, at ten permutations a guess.
+    ///
+    /// Miners that each draw a random `nonce` never repeat each other's work.
+    pub fn puzzle(&self, nonce: Digest) -> Puzzle {
+        self.chain(&self.pow(nonce, Digest::ZERO))
+    }
+
+    /// The proof-of-work field for a `root` that was found for [`puzzle(nonce)`](Self::puzzle).
+    pub fn pow(&self, nonce: Digest, root: Digest) -> Pow {
+        let path = [Digest::ZERO; PATH_LENGTH];
+        let mut pow = Pow {
+            root,
+            path_a: path,
+            path_b: path,
+            nonce,
+        };
+        self.bind(&mut pow);
+        pow
+    }
+
+    /// The hash of the block with this field.
+    pub fn block_hash(&self, pow: &Pow) -> Digest {
+        self.chain(pow).hash(pow.root)
+    }
+
+    /// Whether the field meets the threshold, and carries the values that consensus reads in it.
+    pub fn is_solved_by(&self, pow: &Pow) -> bool {
+        let mut bound = pow.clone();
+        self.bind(&mut bound);
+        bound == *pow && self.block_hash(pow) <= self.threshold()
+    }
+
+    /// Writes the elements that a miner may not choose.
+    fn bind(&self, pow: &mut Pow) {
+        pow.path_a[26].0[4] = Element::new(self.0.version);
+        if let Some(status) = self.0.lustration_status {
+            let limb = |value: u128, n: u32| Element::new(u64::from((value >> (32 * n)) as u32));
+            let index = u128::from(status.max_lustrating_aocl_leaf_index);
+            let counter = |n| limb(status.counter, n);
+            let (low, high) = (limb(index, 0), limb(index, 1));
+            pow.path_a[27] = Digest([low, high, counter(0), counter(1), counter(2)]);
+            pow.path_a[28].0[0] = counter(3);
+        }
+    }
+
+    fn chain(&self, pow: &Pow) -> Puzzle {
+        let paths = &self.0.pow_mast_paths;
+        Puzzle::builder()
+            .hash_varlen_after(&pow.prefix())
+            .hash_with_right(paths.pow[0])
+            .hash_with_right(paths.pow[1])
+            .hash_with_left(paths.pow[2])
+            .hash_varlen()
+            .hash_with_right(paths.header[0])
+            .hash_with_right(paths.header[1])
+            .hash_varlen()
+            .hash_with_right(paths.kernel[0])
+            .build()
+            .expect("the prefix is whole digests, and ten steps are within the limit")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const PUZZLE: &str = include_str!("../../tests/data/neptune/puzzle.json");
+    const TEMPLATE: &str = include_str!("../../tests/data/neptune/template.json");
+
+    #[derive(Deserialize)]
+    struct Solution {
+        pow: Pow,
+        block_hash: Digest,
+    }
+
+    fn solutions() -> [(Template, Solution); 2] {
+        let for_puzzle = include_str!("../../tests/data/neptune/puzzle-solution.json");
+        let for_template = include_str!("../../tests/data/neptune/template-solution.json");
+        [(PUZZLE, for_puzzle), (TEMPLATE, for_template)].map(|(template, solution)| {
+            let template = Template::from_json(template).unwrap();
+            (template, json::parse(solution).unwrap())
+        })
+    }
+
+    #[test]
+    fn fields_that_the_node_accepted_hash_to_its_tips() {
+        for (template, Solution { pow, block_hash }) in solutions() {
+            assert_eq!(template.pow(pow.nonce, pow.root), pow);
+            assert_eq!(template.block_hash(&pow), block_hash);
+            assert_eq!(template.puzzle(pow.nonce).hash(pow.root), block_hash);
+            assert_eq!(template.puzzle(pow.nonce).steps().len(), 10);
+            assert!(template.is_solved_by(&pow));
+            assert!(!template.is_solved_by(&template.pow(pow.nonce, Digest::ZERO)));
+            assert_eq!(template.difficulty(), 6000.0);
+            assert!((template.reward() - 64.0).abs() < 1e-9);
+        }
+    }
+
+    #[test]
+    fn a_field_without_the_bound_values_solves_nothing() {
+        let template = Template::example().with_difficulty(NonZeroU128::MIN);
+        let good = template.pow(Digest::ZERO, Digest::ZERO);
+        let solves_with = |digest: usize, element: usize| {
+            let mut pow = good.clone();
+            pow.path_a[digest].0[element] = Element::new(7);
+            template.is_solved_by(&pow)
+        };
+        assert!(solves_with(26, 3) && solves_with(28, 1));
+        assert!(!solves_with(26, 4) && !solves_with(27, 1) && !solves_with(28, 0));
+    }
+
+    #[test]
+    fn a_null_lustration_status_binds_only_the_version() {
+        let mut template = Template::example();
+        (template.0.lustration_status, template.0.version) = (None, 3);
+        let template = Template::from_json(&serde_json::to_string(&template.0).unwrap()).unwrap();
+        let prefix = template.pow(Digest::ZERO, Digest::ZERO).prefix();
+        let set: Vec<_> = (0..295).filter(|&i| prefix[i] != Element::ZERO).collect();
+        assert_eq!(set, [5 + 29 * 5 + 26 * 5 + 4]);
+        assert_eq!(prefix[set[0]].value(), 3);
+    }
+
+    #[test]
+    fn a_file_saved_on_windows_reads_the_same() {
+        let saved = format!("\u{feff}{}", PUZZLE.replace('\n', "\r\n"));
+        assert_eq!(Template::from_json(&saved).unwrap(), Template::example());
+    }
+
+    #[test]
+    fn errors_name_the_place_and_the_cause() {
+        let edit = |from: &str, to: &str| PUZZLE.replace(from, to);
+        for (text, expected) in [
+            (edit("74840842", ""), "pow_mast_paths.pow[0]"),
+            (edit("74840842", ""), "72 hex digits"),
+            (edit("b81e857bae00b947", &"f".repeat(16)), "not below p"),
+            (edit("\"threshold", "\"x"), "missing field `threshold`"),
+            (edit("\"lustration_", "\"x"), "`lustration_status`"),
+            (
+                edit("\"header\": [", "\"header\": [], \"x\": ["),
+                "length 0",
+            ),
+            (edit("7184000000000000000000000000000000", "e37"), "floats"),
+            (edit(": 0", ": 18446744069414584321"), "version"),
+            (PUZZLE[..200].to_owned(), "line 5"),
+            (format!("{PUZZLE}x"), "trailing"),
+            (r#"{"result":{"template":null}}"#.to_owned(), "no puzzle"),
+            (r#"{"error":{"code":-32603}}"#.to_owned(), "error reply"),
+            ("[".repeat(100_000), "expected a map"),
+        ] {
+            let message = Template::from_json(&text).unwrap_err().to_string();
+            assert!(message.contains(expected), "{expected}: {message}");
+        }
+    }
+}
