@@ -1,11 +1,24 @@
 //! Tip5 on any GPU.
 
 mod error;
+mod gpu;
+mod hasher;
+mod kernel;
 pub mod neptune;
+mod options;
 mod search;
 mod tip5;
+mod tuner;
+#[cfg(not(target_family = "wasm"))]
+mod wait;
 
 pub use error::{Error, Result};
-pub use search::{Puzzle, PuzzleBuilder};
+pub use gpu::adapter::{DeviceInfo, DeviceKind, cards, devices};
+pub use hasher::Hasher;
+pub use options::{Backend, DeviceChoice, Options};
+pub use search::{Batch, Hit, Puzzle, PuzzleBuilder, Search, SearchOptions};
 pub use tip5::{Digest, Element, Params};
+pub use tuner::{Candidate, tune};
+#[cfg(not(target_family = "wasm"))]
+pub use wait::Wait;
 pub use wgpu;

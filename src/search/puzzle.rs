@@ -7,6 +7,8 @@ use std::ops::Range;
 /// Which lanes of a permutation come from the one before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Link {
+    /// All lanes stay where they are.
+    State,
     /// The digest goes to lanes 0–4.
     Left,
     /// The digest goes to lanes 5–9.
@@ -19,6 +21,7 @@ impl Link {
     /// The lanes that it fills.
     pub(crate) fn lanes(self) -> Range<usize> {
         match self {
+            Self::State => 0..16,
             Self::Left => 0..5,
             Self::Right => 5..RATE,
             Self::Capacity => RATE..16,
@@ -57,7 +60,7 @@ pub struct Puzzle {
 
 impl Puzzle {
     /// The most permutations that a guess may take.
-    pub const MAX_STEPS: usize = 64;
+    pub const MAX_STEPS: usize = 60;
 
     /// Starts a chain whose running hash is the nonce, with Neptune's parameters.
     pub fn builder() -> PuzzleBuilder {
@@ -86,12 +89,22 @@ impl Puzzle {
 
     /// The hash of one nonce, by the CPU reference.
     pub fn hash(&self, nonce: Digest) -> Digest {
-        let mut state = pair_state(nonce, Digest::ZERO);
+        let mut state = [Element::ZERO; 16];
+        state[..5].copy_from_slice(&nonce.0);
         for step in &self.steps {
             state = step.input(&state);
             self.params.permute(&mut state);
         }
         squeeze(&state)
+    }
+
+    /// One permutation, of the nonce and lanes 5–15 of `state`.
+    pub(crate) fn single(params: Params, state: &State) -> Self {
+        let mut fixed = *state;
+        fixed[..5].fill(Element::ZERO);
+        let link = Link::Left;
+        let steps = vec![Step { link, fixed }];
+        Self { params, steps }
     }
 
     pub(crate) fn params(&self) -> Params {
@@ -148,6 +161,11 @@ impl PuzzleBuilder {
                 prefix.len()
             )))),
         }
+    }
+
+    /// Permutes all sixteen lanes again. As a first step, its input is the nonce and then zeros.
+    pub fn permute(self) -> Self {
+        self.step(Link::State, [Element::ZERO; 16])
     }
 
     /// The puzzle. Fails if a prefix was refused, or with no step or over [`Puzzle::MAX_STEPS`].

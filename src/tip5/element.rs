@@ -32,12 +32,12 @@ impl Element {
 
     /// The canonical value, below p.
     pub const fn value(self) -> u64 {
-        (self.0 as u128 * R_INVERSE % P) as u64
+        remainder(self.0 as u128 * R_INVERSE)
     }
 
     /// The element whose Montgomery word is congruent to `word`.
     pub(crate) const fn reduce(word: u128) -> Self {
-        Self((word % P) as u64)
+        Self(remainder(word))
     }
 
     /// The Montgomery word, below p.
@@ -45,10 +45,36 @@ impl Element {
         self.0
     }
 
-    /// The product. Every factor is below 2^64, so no product overflows 128 bits.
-    pub(crate) const fn times(self, other: Self) -> Self {
-        Self::reduce(self.0 as u128 * other.0 as u128 % P * R_INVERSE)
+    pub(crate) const fn plus(self, other: Self) -> Self {
+        Self::reduce(self.0 as u128 + other.0 as u128)
     }
+
+    pub(crate) const fn minus(self, other: Self) -> Self {
+        Self::reduce(self.0 as u128 + P - other.0 as u128)
+    }
+
+    /// A Montgomery word times a canonical value is a Montgomery word. Both are below 2^64.
+    pub(crate) const fn times(self, other: Self) -> Self {
+        Self::reduce(self.0 as u128 * other.value() as u128)
+    }
+
+    pub(crate) fn power(self, exponent: u64) -> Self {
+        let bits = (0..u64::BITS - exponent.leading_zeros()).rev();
+        bits.fold(Self::ONE, |x, bit| match exponent >> bit & 1 {
+            0 => x.times(x),
+            _ => x.times(x).times(self),
+        })
+    }
+}
+
+/// `x % P` without a division. Folding 2^64 to R leaves under 2^97, then under 2^65 + 2^64, then
+/// under 2^64 + 2^33, which is less than 2p.
+const fn remainder(x: u128) -> u64 {
+    const fn fold(x: u128) -> u128 {
+        (x as u64 as u128) + (x >> 64) * R
+    }
+    let x = fold(fold(fold(x)));
+    (if x < P { x } else { x - P }) as u64
 }
 
 // SAFETY: `Element` is a transparent `u64`, so any bits are a value of the type. The check only

@@ -1,0 +1,59 @@
+// A chain with one hash a thread.
+//
+// The loop is flat, tests at its end and branches only on data from the host. Compilers then keep
+// one copy of the round, which is what fits the instruction cache.
+
+fn linked(s: State, link: u32) -> State {
+    var out = s;
+    if link == LINK_RIGHT {
+        out[1] = Quad(vec4(0u, s[0].lo.xyz), vec4(0u, s[0].hi.xyz));
+        out[2] = Quad(vec4(s[0].lo.w, s[1].lo.x, 0u, 0u), vec4(s[0].hi.w, s[1].hi.x, 0u, 0u));
+    } else if link == LINK_CAPACITY {
+        out[2] = Quad(vec4(0u, 0u, s[2].lo.zw), vec4(0u, 0u, s[2].hi.zw));
+    }
+    return out;
+}
+
+fn run_chain(nonce: State, thread: u32) -> State {
+    var s = nonce;
+    var index = 0u;
+    loop {
+        let round = program.rounds[index];
+        s = linked(s, round.link);
+
+        if (round.live & 1u) != 0u {
+            s[0] = look_up_plus(s[0], program.keys[round.keys][0]);
+        } else {
+            s[0] = program.keys[round.keys][0];
+        }
+        if (round.live & 2u) != 0u {
+            s[1] = power7_plus(s[1], program.keys[round.keys][1]);
+        } else if (round.live & 16u) != 0u {
+            let key = program.keys[round.keys][1];
+            s[1] = choose(key, power7_plus(s[1], key), vec4(true, false, false, false));
+        } else {
+            s[1] = program.keys[round.keys][1];
+        }
+        if (round.live & 4u) != 0u {
+            s[2] = power7_plus(s[2], program.keys[round.keys][2]);
+        } else {
+            s[2] = program.keys[round.keys][2];
+        }
+        if (round.live & 8u) != 0u {
+            s[3] = power7_plus(s[3], program.keys[round.keys][3]);
+        } else {
+            s[3] = program.keys[round.keys][3];
+        }
+        s = mds(s);
+
+        // A round too long for the cache runs faster when a workgroup fetches it together.
+        if LOCKSTEP {
+            workgroupBarrier();
+        }
+        index++;
+        if index >= program.length {
+            break;
+        }
+    }
+    return s;
+}

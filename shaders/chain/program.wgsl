@@ -1,0 +1,29 @@
+// A puzzle as the host compiles it: one flat list of rounds.
+//
+// Every chain file defines `run_chain(nonce, thread)`. It takes any words in lanes 0–4 and zeros
+// after them, and returns the hash in lanes 0–4, perhaps unreduced. All threads of the workgroup
+// call it together, after `fill_byte_map`. The threads of one hash pass the same nonce.
+
+// Where a round's input comes from. Lanes that a link does not fill are constant. The host has
+// put them through the S-box and into the round's keys, so the kernel treats them as zero.
+const LINK_STATE = 0u; // all lanes stay
+const LINK_LEFT = 1u; // lanes 0–4 stay
+const LINK_RIGHT = 2u; // lanes 0–4 move to 5–9
+const LINK_CAPACITY = 3u; // lanes 10–15 stay
+
+struct Round {
+    link: u32,
+    // Bit q is set if quad q takes its S-box, and bit 4 if lane 4 alone does.
+    live: u32,
+    // Its row of keys. See `permute.wgsl`.
+    keys: u32,
+    unused: u32,
+}
+
+struct Program {
+    length: u32,
+    @align(16) rounds: array<Round, MAX_CHAIN_ROUNDS>,
+    keys: array<State, MAX_CHAIN_KEYS>,
+}
+
+@group(0) @binding(0) var<uniform> program: Program;

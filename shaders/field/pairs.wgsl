@@ -1,0 +1,19 @@
+// Sums of words in 32-bit arithmetic, for the two fields without int64.
+// `u64.wgsl` has the contracts, and says why one compare finds each carry.
+
+// Takes x + t, wrapped, and the high half of x, for t ≤ φ² − φ. Returns a word ≡ x + t.
+fn unwrap(sum: Quad, x_hi: vec4<u32>) -> Quad {
+    let wrapped = sum.hi < x_hi;
+    return Quad(sum.lo - flag(wrapped), sum.hi + flag(wrapped & (sum.lo != ZEROS)));
+}
+
+fn add(x: Quad, key: Quad) -> Quad {
+    let lo = x.lo + key.lo;
+    return unwrap(Quad(lo, x.hi + key.hi + flag(lo < x.lo)), x.hi);
+}
+
+// a + φ·b ≡ φ·b.lo + t, where t = a.lo − b.hi + φ·(a.hi + b.hi) is in [0, φ² − φ].
+// a.hi may also be negative, in two's complement, if a.hi + b.hi is positive.
+fn fold(a: Quad, b: Quad) -> Quad {
+    return unwrap(Quad(a.lo - b.hi, a.hi + b.hi + b.lo - flag(a.lo < b.hi)), b.lo);
+}

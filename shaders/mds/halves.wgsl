@@ -1,0 +1,7 @@
+// The MDS, for files that define `convolve`: the exact 52-bit products of sixteen 32-bit numbers.
+
+fn mds(s: State) -> State {
+    let lo = convolve(lows(s), false);
+    let hi = convolve(highs(s), true);
+    return State(fold(lo[0], hi[0]), fold(lo[1], hi[1]), fold(lo[2], hi[2]), fold(lo[3], hi[3]));
+}

@@ -1,0 +1,25 @@
+// The permutation, for entry points that hash whole states.
+
+// A round adds its keys before the MDS, where the last multiply takes them for nothing. They are
+// the round constants times the inverse matrix, less φ² in the lanes of `power7_plus`.
+struct Schedule {
+    rounds: u32,
+    keys: array<State, MAX_ROUNDS>,
+}
+
+@group(0) @binding(0) var<uniform> schedule: Schedule;
+
+// Takes any words, and returns words that may be unreduced. `fill_byte_map` must have run.
+// Call it from one place: a second copy of the round does not fit a GPU's instruction cache.
+fn permute(input: State) -> State {
+    var s = input;
+    for (var round = 0u; round < schedule.rounds; round++) {
+        s = mds(State(
+            look_up_plus(s[0], schedule.keys[round][0]),
+            power7_plus(s[1], schedule.keys[round][1]),
+            power7_plus(s[2], schedule.keys[round][2]),
+            power7_plus(s[3], schedule.keys[round][3]),
+        ));
+    }
+    return s;
+}

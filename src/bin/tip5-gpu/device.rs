@@ -1,0 +1,192 @@
+//! The flags that choose devices and kernels, which every command takes.
+
+use anyhow::{Result, bail, ensure};
+use clap::ValueEnum;
+use tip5_gpu::wgpu::Features;
+use tip5_gpu::{Backend, DeviceChoice, DeviceInfo, DeviceKind, Hasher, Options, Wait};
+
+const DRIVER_ADVICE: &str = if cfg!(target_os = "macos") {
+    "Metal comes with macOS, so a virtual machine may be hiding the GPU"
+} else if cfg!(windows) {
+    "install the graphics driver from AMD, Intel or NVIDIA"
+} else {
+    "install a Vulkan driver: mesa-vulkan-drivers for AMD and Intel, or NVIDIA's own, and libvulkan1"
+};
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum BackendName {
+    Vulkan,
+    Metal,
+    Dx12,
+    Gl,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum FeatureName {
+    Int64,
+    F64,
+}
+
+#[derive(Clone, Debug, clap::Args)]
+#[command(next_help_heading = "Device")]
+pub struct DeviceArgs {
+    /// A number from `devices`, or `cpu`. Where several can work, a list such as 0,2
+    #[arg(long, global = true, value_name = "N|cpu", value_delimiter = ',', value_parser = choice)]
+    device: Vec<DeviceChoice>,
+    /// Use only this graphics API
+    #[arg(long, global = true, ignore_case = true)]
+    backend: Option<BackendName>,
+    /// Use this kernel from `devices`, not the fastest
+    #[arg(long, global = true, value_name = "NAME")]
+    kernel: Option<String>,
+    /// Treat the device as lacking these features
+    #[arg(
+        long,
+        global = true,
+        value_name = "FEATURES",
+        value_delimiter = ',',
+        ignore_case = true
+    )]
+    without: Vec<FeatureName>,
+}
+
+fn choice(text: &str) -> Result<DeviceChoice, &'static str> {
+    match text.trim() {
+        cpu if cpu.eq_ignore_ascii_case("cpu") => Ok(DeviceChoice::Cpu),
+        index => (index.parse().map(DeviceChoice::Index))
+            .map_err(|_| "expected a number from `tip5-gpu devices`, or `cpu`"),
+    }
+}
+
+impl DeviceArgs {
+    /// The options, with the device left to choose.
+    pub fn options(&self) -> Options {
+        let mut options = Options::new();
+        if let Some(backend) = self.backend {
+            options = options.backend(match backend {
+                BackendName::Vulkan => Backend::Vulkan,
+                BackendName::Metal => Backend::Metal,
+                BackendName::Dx12 => Backend::Dx12,
+                BackendName::Gl => Backend::Gl,
+            });
+        }
+        if let Some(kernel) = &self.kernel {
+            options = options.kernel(kernel);
+        }
+        self.without.iter().fold(options, |options, feature| {
+            options.without(match feature {
+                FeatureName::Int64 => Features::SHADER_INT64,
+                FeatureName::F64 => Features::SHADER_F64,
+            })
+        })
+    }
+
+    /// Whether `--device` was given.
+    pub fn names_devices(&self) -> bool {
+        !self.device.is_empty()
+    }
+
+    /// The options for a command that uses one device.
+    pub fn one(&self) -> Result<Options> {
+        match self.device[..] {
+            [] => Ok(self.options()),
+            [device] => Ok(self.options().device(device)),
+            _ => bail!(
+                "this command uses one device, and --device names {}",
+                self.device.len()
+            ),
+        }
+    }
+
+    /// Opens one device, and says which.
+    pub fn open(&self) -> Result<Hasher> {
+        let hasher = Hasher::open(&self.one()?).wait()?;
+        log::info!(
+            "using {} with kernel {}",
+            describe(hasher.device()),
+            hasher.kernel()
+        );
+        if self.device.is_empty() {
+            advise(hasher.device().kind);
+        }
+        Ok(hasher)
+    }
+
+    /// The devices that the flags select: all of them if there is no `--device`.
+    pub fn listed(&self) -> Result<Vec<DeviceInfo>> {
+        let all = tip5_gpu::devices(&self.options()).wait();
+        if let (Some(backend), []) = (self.backend, &all[..]) {
+            bail!("no {backend:?} device was found; is its driver installed?");
+        }
+        if self.device.is_empty() {
+            return Ok(all);
+        }
+        let mut listed = Vec::new();
+        for (place, device) in self.device.iter().enumerate() {
+            ensure!(
+                !self.device[..place].contains(device),
+                "--device names a device twice"
+            );
+            listed.push(match device {
+                DeviceChoice::Index(index) => match all.get(*index) {
+                    Some(info) => info.clone(),
+                    None => bail!("there is no device {index}: `devices` lists {}", all.len()),
+                },
+                _ => Hasher::open(&self.options().device(*device))
+                    .wait()?
+                    .device()
+                    .clone(),
+            });
+        }
+        Ok(listed)
+    }
+
+    /// The options that open one of `listed`.
+    pub fn options_for(&self, device: &DeviceInfo) -> Options {
+        self.options()
+            .device(device.index.map_or(DeviceChoice::Cpu, DeviceChoice::Index))
+    }
+
+    /// The kernels of a device that the flags select.
+    pub fn kernels<'a>(&'a self, device: &DeviceInfo) -> Vec<&'a str> {
+        self.kernel
+            .as_deref()
+            .map_or(device.kernels.clone(), |name| vec![name])
+    }
+
+    /// The options for each chosen device. By default that is each card once.
+    pub fn each(&self) -> Result<Vec<Options>> {
+        let mut devices = self.listed()?;
+        if self.device.is_empty() {
+            devices = tip5_gpu::cards(&devices);
+            advise(devices.first().map_or(DeviceKind::Cpu, |best| best.kind));
+        }
+        Ok(match &devices[..] {
+            [] => vec![self.options().device(DeviceChoice::Cpu)],
+            _ => devices
+                .iter()
+                .map(|device| self.options_for(device))
+                .collect(),
+        })
+    }
+}
+
+/// A device's name and back end, safe to print.
+pub fn describe(device: &DeviceInfo) -> String {
+    let name = device.name.replace(char::is_control, " ");
+    device
+        .backend
+        .map_or(name.clone(), |backend| format!("{name} ({backend})"))
+}
+
+/// Says so if the best device is no GPU.
+pub fn advise(best: DeviceKind) {
+    let stand_in = match best {
+        DeviceKind::Software => "a software adapter on the CPU",
+        DeviceKind::Cpu => "the CPU",
+        _ => return,
+    };
+    log::warn!(
+        "no usable GPU was found, so {stand_in} stands in. If there is one, {DRIVER_ADVICE}"
+    );
+}

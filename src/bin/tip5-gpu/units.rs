@@ -1,0 +1,11 @@
+//! Numbers as people read them.
+
+/// A rate with an SI prefix, such as `338.2 M/s`.
+pub fn rate(per_second: f64) -> String {
+    let prefixes = [(1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")];
+    let (scale, prefix) =
+        (prefixes.into_iter().find(|(scale, _)| per_second >= *scale)).unwrap_or((1.0, ""));
+    let number = per_second / scale;
+    let decimals = if number < 100.0 { 2 } else { 1 };
+    format!("{number:.decimals$} {prefix}/s")
+}

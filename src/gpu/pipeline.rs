@@ -1,0 +1,110 @@
+//! Compiling a kernel with an entry point, and dispatching it.
+
+use super::Gpu;
+use crate::Result;
+use crate::kernel::{Entry, Kernel};
+
+/// A compiled shader, and the shape of its dispatches.
+#[derive(Clone, Debug)]
+pub(crate) struct Pipeline {
+    pipeline: wgpu::ComputePipeline,
+    items_per_workgroup: u32,
+    longest_side: u32,
+}
+
+impl Pipeline {
+    pub(crate) async fn compile(gpu: &Gpu, kernel: &Kernel, entry: &Entry) -> Result<Self> {
+        let label = format!("{} {}", kernel.name, entry.name);
+        // Only Direct3D's compilers take long enough that a user should be told.
+        let is_slow = gpu.device.adapter_info().backend == wgpu::Backend::Dx12;
+        let level = if is_slow {
+            log::Level::Info
+        } else {
+            log::Level::Debug
+        };
+        log::log!(level, "compiling the shader {label}");
+        let descriptor = wgpu::ShaderModuleDescriptor {
+            label: Some(&label),
+            source: wgpu::ShaderSource::Wgsl(kernel.source(entry).into()),
+        };
+        let checks = wgpu::ShaderRuntimeChecks::unchecked();
+        // SAFETY: the source is this crate's own. Its loops run to counts that the host writes,
+        // it divides only by constants, and each index is masked, compared with its bound, or
+        // written by the host within the array's length.
+        let create = || unsafe { gpu.device.create_shader_module_trusted(descriptor, checks) };
+        let module = gpu.scoped(create).await?;
+        let create = || {
+            (gpu.device).create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+                label: Some(&label),
+                layout: None,
+                module: &module,
+                entry_point: Some("main"),
+                compilation_options: wgpu::PipelineCompilationOptions {
+                    constants: &[],
+                    // The shaders write their workgroup memory before they read it.
+                    zero_initialize_workgroup_memory: false,
+                },
+                cache: None,
+            })
+        };
+        Ok(Self {
+            pipeline: gpu.scoped(create).await?,
+            items_per_workgroup: kernel.workgroup_size / kernel.threads_per_item(entry),
+            longest_side: gpu.device.limits().max_compute_workgroups_per_dimension,
+        })
+    }
+
+    /// Binds these buffers to bindings 0, 1 and so on. Call it inside `scoped`.
+    pub(crate) fn bind(&self, gpu: &Gpu, buffers: &[wgpu::BufferBinding<'_>]) -> wgpu::BindGroup {
+        let entries: Vec<_> = (0..)
+            .zip(buffers)
+            .map(|(binding, buffer)| wgpu::BindGroupEntry {
+                binding,
+                resource: wgpu::BindingResource::Buffer(buffer.clone()),
+            })
+            .collect();
+        gpu.device.create_bind_group(&wgpu::BindGroupDescriptor {
+            label: None,
+            layout: &self.pipeline.get_bind_group_layout(0),
+            entries: &entries,
+        })
+    }
+
+    /// The most items of one dispatch. With its spare threads, their indices still fit a `u32`.
+    pub(crate) fn most_items(&self) -> u32 {
+        let workgroups = self.longest_side.saturating_mul(self.longest_side);
+        workgroups
+            .saturating_mul(self.items_per_workgroup)
+            .min(1 << 30)
+    }
+
+    /// Records a dispatch over 1 to `most_items` items. Returns how many workgroups it has.
+    pub(crate) fn record(
+        &self,
+        encoder: &mut wgpu::CommandEncoder,
+        bindings: &wgpu::BindGroup,
+        items: u32,
+    ) -> u32 {
+        let [width, height] =
+            rectangle(items.div_ceil(self.items_per_workgroup), self.longest_side);
+        let mut pass = encoder.begin_compute_pass(&Default::default());
+        pass.set_pipeline(&self.pipeline);
+        pass.set_bind_group(0, bindings, &[]);
+        pass.dispatch_workgroups(width, height, 1);
+        width * height
+    }
+}
+
+/// A rectangle of at least this many workgroups, and less than a column more.
+fn rectangle(workgroups: u32, longest_side: u32) -> [u32; 2] {
+    let height = workgroups.div_ceil(longest_side).max(1);
+    [workgroups.div_ceil(height), height]
+}
+
+#[test]
+fn rectangles_cover_their_workgroups_within_the_limit() {
+    for workgroups in [1, 65_535, 65_536, 131_071, 1 << 24] {
+        let [width, height] = rectangle(workgroups, 65_535);
+        assert!(width <= 65_535 && (workgroups..workgroups + height).contains(&(width * height)));
+    }
+}

@@ -1,0 +1,62 @@
+//! Drives a native device, as a browser does by itself, so that futures work on any executor.
+
+use super::context::{Promise, lost, surviving_loss};
+use crate::{Error, Result};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
+use std::time::{Duration, Instant};
+
+/// A thread that polls while a mapping is awaited, and ends with the last handle.
+#[derive(Clone, Debug)]
+pub(super) struct Poller(Sender<(Instant, Promise)>);
+
+impl Poller {
+    pub(super) fn start(device: wgpu::Device) -> Result<Self> {
+        let (sender, receiver) = channel();
+        std::thread::Builder::new()
+            .name("tip5-gpu poller".into())
+            .spawn(move || run(&device, &receiver))
+            .map_err(|cause| Error::Unavailable(format!("cannot start a thread: {cause}")))?;
+        Ok(Self(sender))
+    }
+
+    pub(super) fn watch(&self, promise: Promise) {
+        if let Err(unsent) = self.0.send((Instant::now(), promise)) {
+            unsent.0.1.settle(Err(lost("its poller has stopped")));
+        }
+    }
+}
+
+/// The one function that polls a device. It never blocks in wgpu, so a hung device cannot trap it
+/// and an app that shares the device never waits for it.
+fn poll(device: &wgpu::Device) -> Result<()> {
+    surviving_loss(|| device.poll(wgpu::PollType::Poll))?.map_err(lost)?;
+    Ok(())
+}
+
+/// How long to rest after waiting this long. Short work is seen at once, and long work costs at
+/// most 500 polls a second.
+fn rest(waited: Duration) -> Duration {
+    if waited < Duration::from_micros(500) {
+        Duration::ZERO
+    } else {
+        (waited / 32).min(Duration::from_millis(2))
+    }
+}
+
+fn run(device: &wgpu::Device, requests: &Receiver<(Instant, Promise)>) {
+    let mut awaited: Vec<(Instant, Promise)> = Vec::new();
+    loop {
+        let patience = (awaited.first()).map_or(Duration::MAX, |(since, _)| rest(since.elapsed()));
+        match requests.recv_timeout(patience) {
+            Ok(request) => awaited.push(request),
+            Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Disconnected) => return,
+        }
+        if let Err(error) = poll(device) {
+            for (_, promise) in &awaited {
+                promise.settle(Err(error.clone()));
+            }
+        }
+        awaited.retain(|(_, promise)| promise.is_awaited());
+    }
+}

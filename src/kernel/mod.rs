@@ -1,0 +1,185 @@
+//! The list of kernels, and the only place that assembles WGSL.
+
+pub(crate) mod edges;
+pub(crate) mod program;
+
+use crate::tip5::constants::MDS_COLUMN;
+use wgpu::Features;
+
+macro_rules! shaders {
+    ($($name:literal),*) => {
+        &[$(include_str!(concat!("../../shaders/", $name, ".wgsl"))),*]
+    };
+}
+
+/// One way to compute Tip5 on a GPU.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Kernel {
+    pub(crate) name: &'static str,
+    pub(crate) features: Features,
+    field: &'static [&'static str],
+    mds: &'static [&'static str],
+    /// The threads that share one hash of a chain: 1 or 16. Other entry points always use one.
+    pub(crate) threads_per_hash: u32,
+    /// A power of two from 64 to 512. The tuner may replace it.
+    pub(crate) workgroup_size: u32,
+    /// Whether a workgroup waits for all its threads after each round of a chain.
+    pub(crate) lockstep: bool,
+}
+
+const U64: Kernel = Kernel {
+    name: "u64",
+    features: Features::SHADER_INT64,
+    field: shaders!("field/u64"),
+    mds: shaders!("mds/split", "mds/wrapping", "mds/u64"),
+    threads_per_hash: 1,
+    workgroup_size: 128,
+    lockstep: false,
+};
+
+const U32: Kernel = Kernel {
+    name: "u32",
+    features: Features::empty(),
+    field: shaders!("field/pairs", "field/u32"),
+    mds: shaders!("mds/wrapping", "mds/u32", "mds/halves"),
+    threads_per_hash: 1,
+    workgroup_size: 256,
+    lockstep: true,
+};
+
+const F32_MDS: &[&str] = shaders!(
+    "mds/split",
+    "mds/real",
+    "mds/wrapping",
+    "mds/f32",
+    "mds/halves"
+);
+
+/// Every kernel. This list drives the tests, the benchmarks, the tuner and `--kernel`.
+pub(crate) const KERNELS: &[Kernel] = &[
+    Kernel {
+        name: "u64-f64",
+        features: Features::SHADER_INT64.union(Features::SHADER_F64),
+        mds: shaders!("mds/split", "mds/real", "mds/f64", "mds/halves"),
+        ..U64
+    },
+    Kernel {
+        name: "u64-f32",
+        mds: F32_MDS,
+        ..U64
+    },
+    U64,
+    Kernel {
+        name: "u32-f32",
+        field: shaders!("field/pairs", "field/u32_f32"),
+        mds: F32_MDS,
+        ..U32
+    },
+    U32,
+    Kernel {
+        name: "u64-x16",
+        threads_per_hash: 16,
+        ..U64
+    },
+];
+
+/// What an entry point hashes with. Either way, binding 0 is that part's uniform.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Driver {
+    /// `run_chain`, with a [`program::Program`].
+    Chain,
+    /// `permute`, with a [`program::Schedule`].
+    Permute,
+}
+
+/// A compute shader's `main`, which any kernel can complete.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Entry {
+    pub(crate) name: &'static str,
+    pub(crate) driver: Driver,
+    pub(crate) parts: &'static [&'static str],
+}
+
+pub(crate) const SEARCH: Entry = Entry {
+    name: "search",
+    driver: Driver::Chain,
+    parts: shaders!("entry/search"),
+};
+
+/// Every entry point.
+pub(crate) const ENTRIES: &[Entry] = &[SEARCH];
+
+/// The most hits that one submission of a search can list.
+pub(crate) const MAX_HITS: usize = 4096;
+
+impl Kernel {
+    /// The threads that share one item of this entry point.
+    pub(crate) fn threads_per_item(&self, entry: &Entry) -> u32 {
+        match entry.driver {
+            Driver::Chain => self.threads_per_hash,
+            Driver::Permute => 1,
+        }
+    }
+
+    /// The whole shader.
+    pub(crate) fn source(&self, entry: &Entry) -> String {
+        let common: &[&str] = shaders!("word", "lookup", "invocation");
+        let driver: &[&str] = match (entry.driver, self.threads_per_hash) {
+            (Driver::Permute, _) => shaders!("permute"),
+            (Driver::Chain, 1) => shaders!("chain/program", "chain/one_thread"),
+            (Driver::Chain, _) => shaders!("chain/program", "chain/sixteen_threads"),
+        };
+        let header = self.header(entry);
+        let header = [header.as_str()];
+        let parts = [&header, common, self.field, self.mds, driver, entry.parts];
+        parts.concat().join("\n")
+    }
+
+    /// The numbers that the host defines.
+    fn header(&self, entry: &Entry) -> String {
+        let mut text = String::new();
+        if self.features.contains(Features::SHADER_F64) {
+            text += "enable wgpu_f64;\n\n";
+        }
+        let mut define = |name: &str, value: String| text += &format!("const {name} = {value};\n");
+        for (index, [a, b, c, d]) in MDS_COLUMN.as_chunks().0.iter().enumerate() {
+            define(
+                &format!("COLUMN_{index}"),
+                format!("vec4({a}, {b}, {c}, {d})"),
+            );
+        }
+        define("COLUMN_SUM", MDS_COLUMN.iter().sum::<u32>().to_string());
+        define("LOCKSTEP", self.lockstep.to_string());
+        for (name, value) in [
+            ("WORKGROUP_SIZE", self.workgroup_size as usize),
+            ("THREADS_PER_HASH", self.threads_per_item(entry) as usize),
+            ("MAX_ROUNDS", program::MAX_ROUNDS),
+            ("MAX_CHAIN_ROUNDS", program::MAX_CHAIN_ROUNDS),
+            ("MAX_CHAIN_KEYS", program::MAX_CHAIN_KEYS),
+            ("MAX_HITS", MAX_HITS),
+        ] {
+            define(name, format!("{value}u"));
+        }
+        text
+    }
+
+    /// This kernel with a workgroup that the limits allow, if they and the features allow any.
+    pub(crate) fn fitted(&self, features: Features, limits: &wgpu::Limits) -> Option<Self> {
+        // The byte map, and a word for each thread of the largest workgroup.
+        const WORKGROUP_BYTES: u32 = 4096 + 8 * 512;
+        let most_threads =
+            (limits.max_compute_invocations_per_workgroup).min(limits.max_compute_workgroup_size_x);
+        let fits = features.contains(self.features)
+            && most_threads >= 64
+            && limits.max_compute_workgroup_storage_size >= WORKGROUP_BYTES
+            && limits.max_compute_workgroups_per_dimension > 0
+            && limits.max_storage_buffers_per_shader_stage > 0
+            && limits.max_uniform_buffer_binding_size >= size_of::<program::Program>() as u64;
+        fits.then(|| self.with_workgroup_size(self.workgroup_size.min(1 << most_threads.ilog2())))
+    }
+
+    pub(crate) fn with_workgroup_size(mut self, size: u32) -> Self {
+        self.workgroup_size = size;
+        self
+    }
+}
