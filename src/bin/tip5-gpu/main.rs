@@ -1,5 +1,6 @@
 //! The `tip5-gpu` program. Results go to stdout and logs to stderr.
 
+mod bench;
 mod device;
 mod devices;
 mod self_test;
@@ -26,6 +27,8 @@ enum Command {
     Devices(devices::Args),
     /// Test every kernel on every device
     SelfTest(self_test::Args),
+    /// Time each kernel beside twenty-first on all CPU cores
+    Bench(bench::Args),
     /// Time every kernel and workgroup size, and keep the fastest for later runs
     Tune,
 }
@@ -35,6 +38,7 @@ fn run() -> anyhow::Result<()> {
     match command {
         Command::Devices(args) => devices::run(args, &device),
         Command::SelfTest(args) => self_test::run(args, &device),
+        Command::Bench(args) => bench::run(args, &device),
         Command::Tune => tune::run(&device),
     }
 }

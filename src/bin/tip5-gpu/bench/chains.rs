@@ -1,0 +1,130 @@
+//! The searches that `bench` times, each as a puzzle and as the same work in `twenty-first`.
+
+use rayon::prelude::*;
+use tip5_gpu::{Digest, Element, Params, Puzzle};
+use twenty_first::prelude::{self as peer, BFieldElement, Sponge, Tip5};
+
+#[derive(Clone, Copy)]
+enum Step {
+    /// `hash_varlen` of the proof-of-work field, with the running hash as its last five elements.
+    PowField,
+    Varlen,
+    WithLeft,
+    WithRight,
+    /// Ten permutations of the running hash and eleven zeros.
+    TenPermutations,
+}
+
+use Step::{PowField, TenPermutations, Varlen, WithLeft, WithRight};
+
+/// A chain whose fixed inputs are samples, since they do not change its cost.
+#[derive(Clone, Copy)]
+pub struct Chain {
+    steps: &'static [Step],
+    /// What one nonce adds to the count of work done.
+    pub units_per_nonce: f64,
+}
+
+/// Neptune's block hash, from a midstate.
+pub const GUESS: Chain = Chain {
+    steps: &[
+        PowField, WithRight, WithRight, WithLeft, Varlen, WithRight, WithRight, Varlen, WithRight,
+    ],
+    units_per_nonce: 1.0,
+};
+
+/// `fast_kernel_mast_hash`.
+pub const KERNEL_MAST: Chain = Chain {
+    steps: &[
+        Varlen, WithRight, WithRight, WithLeft, Varlen, WithRight, WithRight,
+    ],
+    units_per_nonce: 1.0,
+};
+
+/// The CUDA yardstick's workload, counted in permutations.
+pub const PERMUTE: Chain = Chain {
+    steps: &[TenPermutations],
+    units_per_nonce: 10.0,
+};
+
+/// The whole blocks of the proof-of-work field before the one that holds the nonce.
+const PREFIX_BLOCKS: usize = 29;
+
+fn sample() -> Digest {
+    Params::NEPTUNE.hash_varlen(&[])
+}
+
+/// A digest as `twenty-first`'s type.
+pub fn to_peer(digest: Digest) -> peer::Digest {
+    peer::Digest::new(digest.0.map(|element| BFieldElement::new(element.value())))
+}
+
+impl Chain {
+    pub fn puzzle(self) -> tip5_gpu::Result<Puzzle> {
+        let prefix: Vec<Element> = sample().0.repeat(2 * PREFIX_BLOCKS + 1);
+        let chain = self
+            .steps
+            .iter()
+            .fold(Puzzle::builder(), |chain, step| match step {
+                PowField => chain.hash_varlen_after(&prefix),
+                Varlen => chain.hash_varlen(),
+                WithLeft => chain.hash_with_left(sample()),
+                WithRight => chain.hash_with_right(sample()),
+                TenPermutations => (0..10).fold(chain, |chain, _| chain.permute()),
+            });
+        chain.build()
+    }
+
+    /// The hashes by `twenty-first` on all cores, through its batch calls, which use AVX-512.
+    pub fn peer_hashes(self, nonces: &[peer::Digest]) -> Vec<peer::Digest> {
+        let sibling = to_peer(sample());
+        let mut midstate = Tip5::init();
+        if matches!(self.steps[0], PowField) {
+            (0..PREFIX_BLOCKS).for_each(|_| midstate.absorb(block(sibling, sibling)));
+        }
+        let mut hashes = nonces.to_vec();
+        hashes.par_chunks_mut(64).for_each(|hashes| {
+            for step in self.steps {
+                hashes.copy_from_slice(&peer_step(*step, hashes, sibling, &midstate));
+            }
+        });
+        hashes
+    }
+}
+
+fn block(left: peer::Digest, right: peer::Digest) -> [BFieldElement; 10] {
+    std::array::from_fn(|lane| [left.0, right.0][lane / 5][lane % 5])
+}
+
+fn peer_step(
+    step: Step,
+    hashes: &[peer::Digest],
+    sibling: peer::Digest,
+    midstate: &Tip5,
+) -> Vec<peer::Digest> {
+    fn each<'a, T>(hashes: &'a [peer::Digest], map: impl Fn(&'a peer::Digest) -> T) -> Vec<T> {
+        hashes.iter().map(map).collect()
+    }
+    let mut sponges = match step {
+        Varlen => return Tip5::hash_varlen_many(&each(hashes, |hash| &hash.0[..])),
+        WithLeft => return Tip5::hash_pair_many(&each(hashes, |hash| [sibling, *hash])),
+        WithRight => return Tip5::hash_pair_many(&each(hashes, |hash| [*hash, sibling])),
+        PowField | TenPermutations => vec![midstate.clone(); hashes.len()],
+    };
+    if matches!(step, PowField) {
+        let padding = std::array::from_fn(|lane| BFieldElement::new((lane == 0).into()));
+        Tip5::absorb_many(&mut sponges, &each(hashes, |hash| block(sibling, *hash)));
+        Tip5::absorb_many(&mut sponges, &vec![padding; hashes.len()]);
+    } else {
+        // Absorbing a sponge's own first ten lanes is a plain permutation.
+        let mut blocks = each(hashes, |hash| block(*hash, peer::Digest::default()));
+        for _ in 0..10 {
+            Tip5::absorb_many(&mut sponges, &blocks);
+            for (block, sponge) in blocks.iter_mut().zip(&sponges) {
+                block.copy_from_slice(&sponge.state[..10]);
+            }
+        }
+    }
+    let digest = |sponge: &Tip5| peer::Digest::new(std::array::from_fn(|lane| sponge.state[lane]));
+    sponges.iter().map(digest).collect()
+}

@@ -1,0 +1,132 @@
+//! `bench`: each kernel beside `twenty-first` on all cores.
+
+mod chains;
+mod search;
+
+use crate::device::{DeviceArgs, describe};
+use crate::units::rate;
+use anyhow::{Result, ensure};
+use clap::ValueEnum;
+use std::io::{Write, stdout};
+use std::time::Duration;
+use tip5_gpu::{Hasher, Wait};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// What to time
+    #[arg(long, default_value = "guess", ignore_case = true)]
+    workload: Workload,
+    /// How long to time each kernel, up to a day
+    #[arg(long, value_name = "S", default_value = "2", value_parser = seconds)]
+    seconds: Duration,
+    /// Print a line of {device, kernel, workload, per_second} for each
+    #[arg(long)]
+    json: bool,
+}
+
+fn seconds(text: &str) -> Result<Duration> {
+    let seconds: f64 = text.parse()?;
+    ensure!(
+        seconds > 0.0 && seconds <= 86_400.0,
+        "expected more than 0 and at most 86400"
+    );
+    Ok(Duration::from_secs_f64(seconds))
+}
+
+#[derive(Clone, Copy, ValueEnum, serde::Serialize)]
+#[serde(rename_all = "kebab-case")]
+enum Workload {
+    /// Guesses at Neptune's block hash, ten permutations each
+    Guess,
+    /// Guesses at fast_kernel_mast_hash, seven permutations each
+    KernelMast,
+    /// Permutations, ten in a row on each thread
+    Permute,
+}
+
+impl Workload {
+    /// The rate on a hasher, or with none on `twenty-first`.
+    fn measure(self, hasher: Option<&Hasher>, time: Duration) -> Result<f64> {
+        let chain = match self {
+            Self::Guess => chains::GUESS,
+            Self::KernelMast => chains::KERNEL_MAST,
+            Self::Permute => chains::PERMUTE,
+        };
+        match hasher {
+            Some(hasher) => search::ours(chain, hasher, time),
+            None => search::peer(chain, time),
+        }
+    }
+}
+
+#[derive(serde::Serialize)]
+struct Row<'a> {
+    device: &'a str,
+    kernel: &'a str,
+    workload: Workload,
+    per_second: f64,
+}
+
+impl Args {
+    fn print(&self, device: &str, kernel: &str, per_second: f64, peer: f64) -> Result<()> {
+        let line = if self.json {
+            let workload = self.workload;
+            serde_json::to_string(&Row {
+                device,
+                kernel,
+                workload,
+                per_second,
+            })?
+        } else {
+            format!(
+                "{kernel:13} {:>11} {:>9.2} ×  {device}",
+                rate(per_second),
+                per_second / peer
+            )
+        };
+        Ok(writeln!(stdout(), "{line}")?)
+    }
+}
+
+pub fn run(args: Args, flags: &DeviceArgs) -> Result<()> {
+    // Opening first refuses bad flags before any output, and tunes the workgroup sizes.
+    let mut devices = Vec::new();
+    for options in flags.each()? {
+        let hasher = Hasher::open(&options).wait()?;
+        log::info!(
+            "{} uses kernel {}",
+            describe(hasher.device()),
+            hasher.kernel()
+        );
+        devices.push(hasher.device().clone());
+    }
+    if !args.json {
+        writeln!(
+            stdout(),
+            "{:13} {:>11} {:>11}  device",
+            "kernel",
+            "rate",
+            "speed-up"
+        )?;
+    }
+    let peer = args.workload.measure(None, args.seconds)?;
+    let cores = format!("CPU, {} threads", rayon::current_num_threads());
+    args.print(&cores, "twenty-first", peer, peer)?;
+
+    let mut failures = 0;
+    for device in &devices {
+        for kernel in flags.kernels(device) {
+            let hasher = Hasher::open(&flags.options_for(device).kernel(kernel)).wait();
+            let measure = |hasher: Hasher| args.workload.measure(Some(&hasher), args.seconds);
+            match hasher.map_err(Into::into).and_then(measure) {
+                Ok(per_second) => args.print(&describe(device), kernel, per_second, peer)?,
+                Err(error) => {
+                    log::error!("kernel {kernel} on {}: {error}", describe(device));
+                    failures += 1;
+                }
+            }
+        }
+    }
+    ensure!(failures == 0, "{failures} of the kernels failed");
+    Ok(())
+}

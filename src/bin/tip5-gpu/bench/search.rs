@@ -1,0 +1,41 @@
+//! Timing a chain on a hasher and on `twenty-first`.
+
+use super::chains::{Chain, to_peer};
+use anyhow::{Result, ensure};
+use std::time::{Duration, Instant};
+use tip5_gpu::{Digest, Element, Hasher, SearchOptions, Wait};
+
+/// Repeats `work`, which returns how much it did, first to warm up and then for `time`.
+pub fn per_second(time: Duration, mut work: impl FnMut() -> Result<f64>) -> Result<f64> {
+    let mut run_for = |time: Duration| {
+        let (began, mut done) = (Instant::now(), 0.0);
+        while done == 0.0 || began.elapsed() < time {
+            done += work()?;
+        }
+        Ok(done / began.elapsed().as_secs_f64())
+    };
+    run_for(time.min(Duration::from_millis(250)))?;
+    run_for(time)
+}
+
+/// The rate of the search that mines. It checks a hash of each batch against the CPU reference.
+pub fn ours(chain: Chain, hasher: &Hasher, time: Duration) -> Result<f64> {
+    let mut search = hasher.search(&chain.puzzle()?, Digest::ZERO, SearchOptions::new())?;
+    per_second(time, || {
+        let counters = search.next().wait()?.map_or(0..0, |batch| batch.counters);
+        Ok((counters.end - counters.start) as f64 * chain.units_per_nonce)
+    })
+}
+
+/// The rate of `twenty-first`, whose last hash must match the CPU reference.
+pub fn peer(chain: Chain, time: Duration) -> Result<f64> {
+    let count = 4096 * rayon::current_num_threads();
+    let nonce = |counter: usize| Digest([Element::new(counter as u64); 5]);
+    let nonces: Vec<_> = (0..count).map(nonce).map(to_peer).collect();
+    let last = to_peer(chain.puzzle()?.hash(nonce(count - 1)));
+    per_second(time, || {
+        let agrees = chain.peer_hashes(&nonces).last() == Some(&last);
+        ensure!(agrees, "twenty-first and the CPU reference disagree");
+        Ok(count as f64 * chain.units_per_nonce)
+    })
+}
