@@ -4,6 +4,8 @@ mod error;
 mod gpu;
 mod hasher;
 mod kernel;
+#[cfg(all(feature = "miner", not(target_family = "wasm")))]
+pub mod miner;
 pub mod neptune;
 mod options;
 mod search;

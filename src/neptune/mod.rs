@@ -12,6 +12,8 @@
 //! ```
 
 mod json;
+#[cfg(all(feature = "miner", not(target_family = "wasm")))]
+pub(crate) mod node;
 mod pow;
 mod template;
 

@@ -3,11 +3,12 @@
 mod bench;
 mod device;
 mod devices;
+mod mining;
 mod self_test;
 mod tune;
 mod units;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use std::io::Write;
 use std::process::ExitCode;
 
@@ -23,6 +24,12 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Mine Neptune Cash blocks for a node or a relay, or try it with --demo
+    Mine(mining::mine::Args),
+    /// Serve a node's puzzles to many rigs
+    Relay(mining::relay::Args),
+    /// Find the proof of work for a puzzle in a file
+    Solve(mining::solve::Args),
     /// List the devices and their kernels
     Devices(devices::Args),
     /// Test every kernel on every device
@@ -34,8 +41,11 @@ enum Command {
 }
 
 fn run() -> anyhow::Result<()> {
-    let Cli { command, device } = Cli::parse();
+    let Cli { command, device } = Cli::parse_from(mining::config::arguments(Cli::command())?);
     match command {
+        Command::Mine(args) => mining::mine::run(args, &device),
+        Command::Relay(args) => mining::relay::run(args),
+        Command::Solve(args) => mining::solve::run(args, &device),
         Command::Devices(args) => devices::run(args, &device),
         Command::SelfTest(args) => self_test::run(args, &device),
         Command::Bench(args) => bench::run(args, &device),

@@ -1,0 +1,89 @@
+//! `--config FILE`: each key of a TOML file stands for the flag of its name, so the two cannot
+//! drift apart.
+
+use anyhow::{Context, anyhow, bail};
+use clap::error::ErrorKind;
+use clap::parser::ValueSource;
+use clap::{Arg, ArgMatches, Command};
+use std::ffi::OsString;
+use std::path::PathBuf;
+use toml::Value;
+
+/// The program's arguments, and after them what its configuration file sets and they do not.
+pub fn arguments(mut program: Command) -> anyhow::Result<Vec<OsString>> {
+    let mut arguments: Vec<_> = std::env::args_os().collect();
+    // Mistakes on the command line are left for the real parse to report.
+    let given = (program.clone().ignore_errors(true)).try_get_matches_from(&arguments);
+    program.build();
+    if let Ok(given) = given
+        && let Some((name, given)) = given.subcommand()
+        && let Some(command) = program.find_subcommand(name)
+        && let Ok(Some(file)) = given.try_get_one::<PathBuf>("config")
+    {
+        let flags = flags(&super::read_text(file, 1)?, command, given);
+        let flags = flags.with_context(|| format!("in {}", file.display()))?;
+        arguments.extend(flags.into_iter().map(OsString::from));
+    }
+    Ok(arguments)
+}
+
+fn flags(text: &str, command: &Command, given: &ArgMatches) -> anyhow::Result<Vec<String>> {
+    // The parser's own display quotes the line, which may hold the token.
+    let table: toml::Table = text.parse().map_err(|error: toml::de::Error| {
+        let before = text.bytes().take(error.span().unwrap_or_default().start);
+        let line = before.filter(|&byte| byte == b'\n').count() + 1;
+        anyhow!("line {line}: {}", error.message())
+    })?;
+    let options = command
+        .get_arguments()
+        .filter_map(|arg| Some((arg.get_long()?, arg)));
+    let options: Vec<_> = options
+        .filter(|(long, _)| !["config", "help"].contains(long))
+        .collect();
+    let mut all = Vec::new();
+    for (key, value) in table {
+        let spelled = key.to_lowercase().replace('_', "-");
+        let Some(&(long, arg)) = options.iter().find(|(long, _)| *long == spelled) else {
+            let known: Vec<_> = options.iter().map(|(long, _)| *long).collect();
+            bail!("unknown key {key:?}; the keys are {}", known.join(", "));
+        };
+        let flags = spell(long, arg, value).and_then(|flags| check(command, flags));
+        let flags = flags.with_context(|| format!("the key {key:?}"))?;
+        if given.value_source(arg.get_id().as_str()) != Some(ValueSource::CommandLine) {
+            all.extend(flags);
+        }
+    }
+    Ok(all)
+}
+
+fn spell(long: &str, arg: &Arg, value: Value) -> anyhow::Result<Vec<String>> {
+    let flag = |value| match (value, arg.get_action().takes_values()) {
+        (Value::Boolean(on), false) => Ok(on.then(|| format!("--{long}"))),
+        (_, false) => bail!("it must be true or false"),
+        (Value::String(text), true) => Ok(Some(format!("--{long}={text}"))),
+        (Value::Integer(number), true) => Ok(Some(format!("--{long}={number}"))),
+        (Value::Float(number), true) => Ok(Some(format!("--{long}={number}"))),
+        (other, true) => bail!(
+            "it must be a string or a number, not a {}",
+            other.type_str()
+        ),
+    };
+    let values = match value {
+        Value::Array(values) => values,
+        value => vec![value],
+    };
+    let flags = values.into_iter().map(flag);
+    flags.filter_map(Result::transpose).collect()
+}
+
+/// Parses one key's flags alone, so that a bad value is blamed on the file.
+fn check(command: &Command, flags: Vec<String>) -> anyhow::Result<Vec<String>> {
+    match (command.clone().no_binary_name(true)).try_get_matches_from(&flags) {
+        Err(error) if error.kind() != ErrorKind::MissingRequiredArgument => {
+            let message = error.to_string();
+            let first = message.lines().next().unwrap_or_default();
+            bail!("{}", first.trim_start_matches("error: "))
+        }
+        _ => Ok(flags),
+    }
+}

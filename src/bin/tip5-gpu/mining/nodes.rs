@@ -1,0 +1,104 @@
+//! The flags that `mine` and `relay` share.
+
+use anyhow::{Context, ensure};
+use std::path::{Path, PathBuf};
+use tip5_gpu::miner::{Address, Node, Nodes};
+
+#[derive(clap::Args)]
+pub struct NodeArgs {
+    /// A node's tarpc port, or http://HOST:PORT for a relay or JSON-RPC; repeat it for failover
+    #[arg(
+        long,
+        value_name = "HOST:PORT",
+        value_delimiter = ',',
+        default_value = "127.0.0.1:9799"
+    )]
+    node: Vec<Node>,
+    /// The node's .cookie file, one for each tarpc node in order [default: ask the node]
+    #[arg(long, value_name = "FILE")]
+    cookie: Vec<PathBuf>,
+    /// Pay this address, or the one in @FILE [default: the node's or the relay's own]
+    #[arg(long, value_name = "ADDRESS")]
+    address: Option<String>,
+    /// Skip proposals that pay fewer coins than this
+    #[arg(long, value_name = "COINS", default_value_t = 0.0)]
+    min_reward: f64,
+    /// The relay's bearer token, or @FILE to keep it out of the process list
+    #[arg(long)]
+    token: Option<String>,
+    /// Print a JSON object for each event
+    #[arg(long)]
+    pub json: bool,
+    /// Read options from a TOML file; flags win
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+}
+
+/// What the flags come to.
+pub struct Plan {
+    pub nodes: Nodes,
+    /// Rows for the start-up summary.
+    pub summary: Vec<(&'static str, String)>,
+}
+
+/// A flag's value, or the content of the file that it names after `@`.
+fn resolve(value: &str) -> anyhow::Result<String> {
+    match value.strip_prefix('@') {
+        Some(file) => super::read_text(Path::new(file), 1),
+        None => Ok(value.to_owned()),
+    }
+}
+
+impl NodeArgs {
+    pub fn token(&self) -> anyhow::Result<Option<String>> {
+        let read = |value| {
+            let token = resolve(value)?.trim().to_owned();
+            let plain = token.bytes().all(|byte| byte.is_ascii_graphic());
+            let fits = plain && (1..=1024).contains(&token.len());
+            ensure!(fits, "it must be 1 to 1,024 ASCII characters with no space");
+            Ok(token)
+        };
+        (self.token.as_deref().map(read).transpose()).context("bad --token")
+    }
+
+    /// `token` is sent to the nodes that are reached by HTTP.
+    pub fn plan(&self, token: Option<String>) -> anyhow::Result<Plan> {
+        let read = |value: &str| {
+            let place = if value.starts_with('@') {
+                value
+            } else {
+                "ADDRESS"
+            };
+            let address = resolve(value).and_then(|text| Ok(text.parse::<Address>()?));
+            address.with_context(|| format!("bad --address {place}"))
+        };
+        let address = self.address.as_deref().map(read).transpose()?;
+        let mut cookies = self.cookie.iter();
+        let with_secret = |node: &Node| match (node.is_http(), &token) {
+            (true, Some(token)) => node.clone().token(token),
+            (true, None) => node.clone(),
+            (false, _) => (cookies.next()).map_or(node.clone(), |file| node.clone().cookie(file)),
+        };
+        let mut nodes = Nodes::new(self.node.iter().map(with_secret)).min_reward(self.min_reward);
+        ensure!(
+            cookies.next().is_none(),
+            "there are more --cookie files than tarpc nodes; a relay needs none"
+        );
+        let mut summary: Vec<_> = (self.node.iter().map(|it| ("node", it.to_string()))).collect();
+        if let Some(address) = address {
+            summary.push(("rewards", address.to_string()));
+            nodes = nodes.address(address);
+        } else if self.node.iter().all(Node::is_http) {
+            summary.push(("rewards", "the relay's address".to_owned()));
+        } else {
+            summary.push((
+                "rewards",
+                "the node's wallet, or its --mining-address".to_owned(),
+            ));
+            let missing = "without --address, blocks are not restamped (5.6% more work after ten \
+                minutes), and one found as the node restarts is lost";
+            summary.push(("note", missing.to_owned()));
+        }
+        Ok(Plan { nodes, summary })
+    }
+}

@@ -1,0 +1,100 @@
+//! The live table, and how figures are written for people.
+
+use super::journal::{plain, tally};
+use super::sensors::Report;
+use console::style;
+use tip5_gpu::miner::Rates;
+
+/// A rate's digits and prefix alone, such as `412.3M`.
+pub fn si(value: f64) -> String {
+    crate::units::rate(value).replace([' ', '/', 's'], "")
+}
+
+pub fn duration(seconds: f64) -> String {
+    let units = [
+        (31_557_600.0, "years"),
+        (86_400.0, "days"),
+        (3600.0, "h"),
+        (60.0, "min"),
+    ];
+    let unit = units.into_iter().find(|(size, _)| seconds >= 2.0 * size);
+    let (size, name) = unit.unwrap_or((1.0, "s"));
+    format!("{:.1} {name}", seconds / size)
+}
+
+pub fn windows(rates: &Rates) -> [f64; 3] {
+    [rates.last_10s, rates.last_60s, rates.last_15m]
+}
+
+/// The rows, which fit 80 columns but for each device's name.
+pub fn rows(report: &Report) -> Vec<String> {
+    let row = |cells: [&str; 9], name: &str| {
+        let [
+            index,
+            state,
+            short,
+            minute,
+            long,
+            faults,
+            heat,
+            power,
+            kernel,
+        ] = cells;
+        format!(
+            "{index:>3} {state:8} {short:>6} {minute:>6} {long:>6} {faults:>6} {heat:>4} \
+             {power:>4} {kernel:12} {name}"
+        )
+    };
+    let titles = [
+        "#", "state", "10 s", "60 s", "15 min", "faults", "°C", "W", "kernel",
+    ];
+    let mut rows = vec![
+        String::new(),
+        style(row(titles, "device")).bold().to_string(),
+    ];
+    let reading = |value: Option<f64>| value.map_or("-".to_owned(), |value| format!("{value:.0}"));
+    for (index, device) in report.devices.iter().enumerate() {
+        let (status, sensors) = (&device.status, &device.reading);
+        let [short, minute, long] = windows(&status.rates).map(si);
+        let (index, faults) = (index.to_string(), status.faults.to_string());
+        let state = format!("{:?}", status.state).to_lowercase();
+        let (heat, power) = (reading(sensors.celsius), reading(sensors.watts));
+        let kernel = &status.kernel;
+        let cells = [
+            &index, &state, &short, &minute, &long, &faults, &heat, &power, kernel,
+        ];
+        rows.push(row(cells.map(String::as_str), &plain(&status.name)));
+    }
+    let status = &report.status;
+    if report.devices.len() > 1 {
+        let [short, minute, long] = windows(&status.rates).map(si);
+        rows.push(row(["all", "", &short, &minute, &long, "", "", "", ""], ""));
+    }
+    let mut outlook = Vec::new();
+    outlook.extend(status.work.as_ref().map(|work| match work.node {
+        Some(_) => format!("reward {:.4} coins", work.reward),
+        None => "demo, no reward".to_owned(),
+    }));
+    let (seconds, coins) = (status.expected_block_seconds, status.expected_coins_per_day);
+    outlook.extend(seconds.map(|seconds| format!("a block every {}", duration(seconds))));
+    outlook.extend(coins.map(|coins| format!("{coins:.3} coins a day")));
+    outlook.push(format!("idle {:.0}%", status.idle_share * 100.0));
+    rows.push(outlook.join(", "));
+    let up = duration(status.uptime_seconds);
+    rows.push(format!("blocks: {}; up {up}", tally(&status.blocks)));
+    let waiting = status.waiting.map(|reason| format!("waiting: {reason}"));
+    rows.extend(waiting.map(|row| style(row).yellow().to_string()));
+    rows
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn figures_take_a_fitting_unit() {
+        assert_eq!([6000.0, 412_345_678.0].map(si), ["6.00k", "412.3M"]);
+        let shown = [1.23, 119.0, 7200.0, 1e6].map(duration);
+        assert_eq!(shown, ["1.2 s", "119.0 s", "2.0 h", "11.6 days"]);
+    }
+}

@@ -1,0 +1,101 @@
+//! What a rig or a relay reports.
+
+use super::{Waiting, Work};
+use crate::Digest;
+use serde::Serialize;
+
+/// Something that happened. Its JSON is an object whose `event` is the name in snake case.
+///
+/// Devices are numbered from zero, in the order that they were given to the rig.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Event {
+    /// A device passed its self-test, at the start or after a fault.
+    #[non_exhaustive]
+    DeviceReady {
+        /// Its number.
+        device: usize,
+        /// Its name.
+        name: String,
+        /// The kernel that it runs.
+        kernel: String,
+    },
+    /// A device failed, and will be opened again.
+    #[non_exhaustive]
+    DeviceFault {
+        /// Its number.
+        device: usize,
+        /// What went wrong.
+        error: String,
+        /// The wait before the next try.
+        retry_seconds: u64,
+    },
+    /// A node answers.
+    #[non_exhaustive]
+    NodeUp {
+        /// Where it is.
+        node: String,
+        /// Its network, such as `main`.
+        network: String,
+    },
+    /// A node does not answer, or not usefully. It is tried again until it does.
+    #[non_exhaustive]
+    NodeDown {
+        /// Where it is.
+        node: String,
+        /// What went wrong.
+        error: String,
+    },
+    /// There is a new puzzle to mine.
+    Work(Work),
+    /// There is nothing to mine.
+    #[non_exhaustive]
+    Waiting {
+        /// Why.
+        reason: Waiting,
+    },
+    /// A solution passed its check on the CPU.
+    #[non_exhaustive]
+    Found {
+        /// The device that found it. A relay does not know.
+        device: Option<usize>,
+        /// The block's height, or zero in a demo.
+        height: u64,
+        /// The block's hash.
+        hash: Digest,
+    },
+    /// A found block's fate is known, or has changed. A demo's blocks have none.
+    #[non_exhaustive]
+    Block {
+        /// Its height.
+        height: u64,
+        /// Its hash.
+        hash: Digest,
+        /// What became of it.
+        fate: Fate,
+    },
+    /// Mining goes on, but the operator should know this.
+    #[non_exhaustive]
+    Notice {
+        /// A sentence for people.
+        message: String,
+    },
+    /// The last event. `join` now returns at once, with the error if there was one.
+    Stopped,
+}
+
+/// What became of a found block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Fate {
+    /// It is on the node's chain.
+    Accepted,
+    /// The node refused it, although its parent was the tip.
+    Rejected,
+    /// Another block took its place first.
+    Stale,
+    /// It was on the chain, and another has replaced it.
+    Orphaned,
+}

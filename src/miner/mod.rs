@@ -1,0 +1,58 @@
+//! An unattended miner: devices that restart when they fail, fed by nodes that may too.
+//!
+//! A [`Rig`] mines on its own threads, takes orders while it runs, and reports [`Event`]s. A
+//! [`Relay`] stands between one node and many rigs. Both need the `miner` feature.
+//!
+//! ```no_run
+//! use tip5_gpu::miner::{Event, Rig, Source};
+//!
+//! // `Source::nodes` mines real blocks.
+//! let rig = Rig::builder(Source::demo()).intensity(50).start(|event| {
+//!     if let Event::Found { hash, .. } = event {
+//!         println!("found {hash}");
+//!     }
+//! })?;
+//! rig.pause();
+//! rig.resume();
+//! println!("{} guesses a second", rig.status().rates.last_10s);
+//! rig.stop();
+//! rig.join()?;
+//! # Ok::<(), tip5_gpu::Error>(())
+//! ```
+
+mod chain;
+mod crew;
+mod event;
+mod feed;
+mod foreman;
+mod ledger;
+mod link;
+mod relay;
+mod rig;
+mod source;
+mod status;
+#[cfg(test)]
+mod tests;
+mod worker;
+
+pub use crate::neptune::node::{Address, Node, Waiting};
+pub use event::{Event, Fate};
+pub use relay::Relay;
+pub use rig::{Rig, RigBuilder};
+pub use source::{Nodes, Source};
+pub use status::{Blocks, DeviceState, DeviceStatus, Rates, Status, Work};
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// Every update under these locks is a plain assignment, so a panic leaves nothing half done.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn spawn<T: Send + 'static>(
+    name: &str,
+    body: impl FnOnce() -> T + Send + 'static,
+) -> crate::Result<std::thread::JoinHandle<T>> {
+    let spawned = std::thread::Builder::new().name(name.into()).spawn(body);
+    spawned.map_err(|error| crate::Error::Unavailable(format!("cannot start a thread: {error}")))
+}

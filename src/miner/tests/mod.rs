@@ -1,0 +1,285 @@
+//! Rigs whose devices are made to fail. Faults of nodes are in `tests/mining`.
+
+#[path = "../../../tests/mining/script.rs"]
+mod script;
+mod soak;
+
+use super::worker::Device;
+use super::{DeviceState, Event, Fate, Nodes, Rig, RigBuilder, Source, Waiting, lock};
+use crate::{Batch, DeviceChoice, Digest, Error, Hasher, Hit, Options, Result, Wait};
+use script::{EASY, IMPOSSIBLE, Script, until};
+use std::collections::HashSet;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc::{self, Receiver};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+type Outcome = Result<Option<Batch>>;
+pub(super) type Tamper = Arc<dyn Fn(Outcome) -> Outcome + Send + Sync>;
+
+pub(super) fn tampered(device: &Device, outcome: Outcome) -> Outcome {
+    match &device.tamper {
+        Some(tamper) => tamper(outcome),
+        None => outcome,
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Fault {
+    Lost,
+    Panic,
+    /// For longer than the watchdog allows.
+    Hang,
+    SkippedBatch,
+    /// The search's own check of a submission fails.
+    WrongDigest,
+    FalseHit,
+}
+
+impl Fault {
+    const ALL: [(Self, &str); 6] = [
+        (Self::Lost, "was lost"),
+        (Self::Panic, "panicked"),
+        (Self::Hang, "hangs"),
+        (Self::SkippedBatch, "skipped a batch"),
+        (Self::WrongDigest, "wrong result"),
+        (Self::FalseHit, "does not solve"),
+    ];
+
+    fn strike(self, mut batch: Batch) -> Outcome {
+        match self {
+            Self::Lost => return Err(Error::DeviceLost("injected".to_owned())),
+            Self::WrongDigest => return Err(Error::WrongResult("injected".to_owned())),
+            Self::Panic => std::panic::resume_unwind(Box::new(())),
+            Self::Hang => std::thread::sleep(Duration::from_secs(15)),
+            Self::SkippedBatch => batch.counters.start += 1,
+            Self::FalseHit => {
+                let (counter, nonce, hash) = (0, Digest::MAX, Digest::ZERO);
+                batch.hits = vec![Hit {
+                    counter,
+                    nonce,
+                    hash,
+                }];
+            }
+        }
+        Ok(Some(batch))
+    }
+}
+
+type Trap = Arc<Mutex<Option<Fault>>>;
+
+/// Adds a device whose next batch suffers whatever is put in the trap.
+fn with_trap(rig: RigBuilder, options: Options) -> (RigBuilder, Trap) {
+    let (mut rig, trap) = (rig.device(options), Trap::default());
+    let set = Arc::clone(&trap);
+    rig.devices.last_mut().unwrap().tamper = Some(Arc::new(move |outcome| {
+        let fault = lock(&set).take();
+        match (fault, outcome) {
+            (Some(fault), Ok(Some(batch))) => fault.strike(batch),
+            (_, outcome) => outcome,
+        }
+    }));
+    (rig, trap)
+}
+
+fn cpu() -> Options {
+    Options::new().device(DeviceChoice::Cpu)
+}
+
+fn for_node(node: &Script) -> RigBuilder {
+    let nodes = Nodes::new([node.place.parse().unwrap()]);
+    Rig::builder(Source::nodes(nodes)).intensity(15)
+}
+
+struct Events(Receiver<Event>);
+
+fn start(rig: RigBuilder) -> (Rig, Events) {
+    let (sender, events) = mpsc::channel();
+    let rig = rig.start(move |event| drop(sender.send(event)));
+    (rig.unwrap(), Events(events))
+}
+
+impl Events {
+    #[track_caller]
+    fn next(&self, wanted: impl Fn(&Event) -> bool) -> Event {
+        let all = std::iter::from_fn(|| self.0.recv_timeout(Duration::from_secs(240)).ok());
+        all.into_iter().find(wanted).expect("it never happened")
+    }
+
+    #[track_caller]
+    fn accepted(&self) {
+        self.next(|it| matches!(it, Event::Block { fate, .. } if *fate == Fate::Accepted));
+    }
+}
+
+#[test]
+fn each_fault_is_noticed_and_the_device_restarts_while_the_others_go_on() {
+    let node = Script::start(IMPOSSIBLE);
+    let (mut rig, mut traps) = (for_node(&node), Vec::new());
+    for _ in Fault::ALL {
+        let trap;
+        (rig, trap) = with_trap(rig, cpu());
+        traps.push(trap);
+    }
+    let (rig, events) = start(rig.device(cpu()).intensity(4));
+    let all_mining = || (rig.status().devices.iter()).all(|it| it.state == DeviceState::Mining);
+    for (index, (fault, expected)) in Fault::ALL.into_iter().enumerate() {
+        until(all_mining);
+        *lock(&traps[index]) = Some(fault);
+        let Event::DeviceFault {
+            device,
+            error,
+            retry_seconds,
+        } = events.next(|it| matches!(it, Event::DeviceFault { .. }))
+        else {
+            unreachable!()
+        };
+        assert!(error.contains(expected), "{fault:?}: {error}");
+        assert_eq!((device, retry_seconds), (index, 1));
+        events.next(|it| matches!(it, Event::DeviceReady { device, .. } if *device == index));
+    }
+    let faults: Vec<_> = rig.status().devices.iter().map(|it| it.faults).collect();
+    assert_eq!(faults, [1, 1, 1, 1, 1, 1, 0]);
+    assert_eq!(rig.status().blocks.found, 0);
+    node.world().difficulty = EASY;
+    node.world().rival();
+    events.accepted();
+}
+
+#[test]
+fn a_device_that_never_opens_backs_off_and_is_fatal_only_alone() {
+    let broken = || Device::new(|| Err(Error::Unavailable("unplugged".to_owned())));
+    let mut pair = Rig::builder(Source::demo()).intensity(5).device(cpu());
+    pair.devices.push(broken());
+    let (_rig, events) = start(pair);
+    for wait in [1, 2, 4] {
+        let fault = events.next(|it| matches!(it, Event::DeviceFault { .. }));
+        assert!(matches!(fault, Event::DeviceFault { retry_seconds, .. } if retry_seconds == wait));
+    }
+    events.next(|it| matches!(it, Event::Found { device, .. } if *device == Some(0)));
+
+    let mut alone = Rig::builder(Source::demo());
+    alone.devices.push(broken());
+    let (rig, events) = start(alone);
+    events.next(|it| *it == Event::Stopped);
+    assert_eq!(rig.join().unwrap_err().to_string(), "unplugged");
+}
+
+#[test]
+fn a_destroyed_wgpu_device_is_replaced() {
+    let node = Script::start(IMPOSSIBLE);
+    let current = Arc::new(Mutex::new(None));
+    let opened = Arc::clone(&current);
+    let mut rig = for_node(&node);
+    rig.devices.push(Device::new(move || {
+        let instance = wgpu::Instance::default();
+        let adapter = instance.request_adapter(&Default::default()).wait();
+        let request = adapter.unwrap().request_device(&Default::default());
+        let (device, queue) = request.wait().unwrap();
+        *lock(&opened) = Some(device.clone());
+        Hasher::from_device(&device, &queue, &Options::new()).wait()
+    }));
+    let (rig, events) = start(rig);
+    until(|| rig.status().rates.average > 0.0);
+    lock(&current).take().unwrap().destroy();
+    events.next(|it| matches!(it, Event::DeviceFault { .. }));
+    node.world().difficulty = EASY;
+    node.world().rival();
+    events.accepted();
+}
+
+#[test]
+fn a_card_is_found_again_when_its_neighbour_has_gone() {
+    let card = |index, bus: &str| {
+        let mut info = Hasher::open(&cpu()).wait().unwrap().device().clone();
+        (info.index, info.pci_bus_id) = (Some(index), bus.to_owned());
+        info
+    };
+    let find = super::worker::find_again;
+    assert_eq!(find(&card(1, "b"), &[card(0, "b"), card(1, "c")]), Some(0));
+    assert_eq!(find(&card(0, "a"), &[card(0, "b"), card(1, "c")]), None);
+    assert_eq!(find(&card(1, ""), &[card(0, ""), card(1, "")]), Some(1));
+}
+
+#[test]
+fn a_hit_counts_although_its_job_was_replaced_meanwhile() {
+    let node = Script::start(EASY);
+    let (solved, _) = node.world().proposal.unwrap();
+    let ((held, holding), (release, released)) = (mpsc::channel(), mpsc::channel::<()>());
+    let released = Mutex::new(released);
+    let mut rig = for_node(&node).device(cpu()).blocks(1);
+    rig.devices[0].tamper = Some(Arc::new(move |outcome| {
+        if matches!(&outcome, Ok(Some(batch)) if !batch.hits.is_empty()) {
+            let _ = (held.send(()), lock(&released).recv());
+        }
+        outcome
+    }));
+    let (_rig, events) = start(rig);
+    holding.recv().unwrap();
+    node.world().reward *= 2;
+    node.world().compose();
+    events.next(|it| matches!(it, Event::Work(work) if work.reward == 128.0));
+    drop(release);
+    events.accepted();
+    assert_eq!(node.world().chain[2].serial, Some(solved));
+}
+
+#[test]
+fn no_two_devices_rigs_or_restarts_repeat_work() {
+    let mut hashes = HashSet::new();
+    for _ in 0..2 {
+        let node = Script::start(EASY);
+        node.world().intake = script::Intake::Refuse;
+        let (_rig, events) = start(for_node(&node).device(cpu()).device(cpu()));
+        for _ in 0..8 {
+            let Event::Found { hash, .. } = events.next(|it| matches!(it, Event::Found { .. }))
+            else {
+                unreachable!()
+            };
+            assert!(hashes.insert(hash));
+        }
+    }
+    let nonces: HashSet<_> = (0..99)
+        .map(|_| super::worker::random_digest().unwrap())
+        .collect();
+    assert_eq!(nonces.len(), 99);
+}
+
+#[test]
+fn devices_idle_while_paused_or_without_work() {
+    let node = Script::start(IMPOSSIBLE);
+    let batches = Arc::new(AtomicUsize::new(0));
+    let counter = Arc::clone(&batches);
+    let mut rig = for_node(&node).hasher(Hasher::open(&cpu()).wait().unwrap());
+    rig.devices[0].tamper = Some(Arc::new(move |outcome| {
+        counter.fetch_add(1, Ordering::Relaxed);
+        outcome
+    }));
+    let (rig, events) = start(rig);
+    let count = || batches.load(Ordering::Relaxed);
+    let works = || {
+        let before = count();
+        until(|| count() > before + 3);
+    };
+    let idles_for = |why: Waiting| {
+        events.next(|it| matches!(it, Event::Waiting { reason } if *reason == why));
+        let before = count();
+        std::thread::sleep(Duration::from_secs(1));
+        // The batch in hand may still come in, and two in flight behind it.
+        assert!(count() <= before + 3);
+    };
+    works();
+    rig.pause();
+    idles_for(Waiting::Paused);
+    rig.set_intensity(200);
+    rig.resume();
+    works();
+    node.world().composing = false;
+    node.world().rival();
+    idles_for(Waiting::NoPuzzle);
+    let status = rig.status();
+    assert_eq!(status.intensity, 100);
+    assert!(status.idle_share > 0.0 && status.idle_share < 1.0);
+    drop(rig);
+    events.next(|it| *it == Event::Stopped);
+}

@@ -1,0 +1,53 @@
+//! The chains that a node can be on.
+
+use serde::Deserialize;
+use std::fmt;
+
+/// It deserializes from the tarpc form, and is displayed in the JSON-RPC form.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+pub(crate) enum Network {
+    Main,
+    TestnetMock,
+    RegTest,
+    Testnet(u8),
+}
+
+impl Network {
+    pub(crate) fn from_name(name: &str) -> Option<Self> {
+        Some(match name {
+            "main" => Self::Main,
+            "testnet-mock" => Self::TestnetMock,
+            "regtest" => Self::RegTest,
+            _ => Self::Testnet(name.strip_prefix("testnet-")?.parse().ok()?),
+        })
+    }
+
+    /// The letter that ends an address's prefix.
+    pub(crate) fn letter(self) -> char {
+        match self {
+            Self::Main => 'm',
+            Self::TestnetMock => 'z',
+            Self::RegTest => 'r',
+            Self::Testnet(_) => 't',
+        }
+    }
+
+    /// The time between blocks that the difficulty steers toward, in milliseconds.
+    pub(crate) fn block_interval(self) -> u64 {
+        match self {
+            Self::RegTest => 100,
+            _ => 588_000,
+        }
+    }
+}
+
+impl fmt::Display for Network {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Main => f.write_str("main"),
+            Self::TestnetMock => f.write_str("testnet-mock"),
+            Self::RegTest => f.write_str("regtest"),
+            Self::Testnet(number) => write!(f, "testnet-{number}"),
+        }
+    }
+}

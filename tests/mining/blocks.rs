@@ -1,0 +1,129 @@
+//! No found block is lost, and each is counted by what the chain shows.
+
+use crate::program::{ADDRESS, Program};
+use crate::script::{EASY, IMPOSSIBLE, Intake, Mood, Script, until};
+use serde_json::{Value, json};
+
+/// A miner that has found a block, which the node has seen and treated by `intake`.
+fn found(intake: Intake, flags: &str) -> (Script, Program, Value) {
+    let node = Script::start(EASY);
+    node.world().intake = intake;
+    node.world().difficulty = IMPOSSIBLE;
+    let mut miner = Program::mine(&node.place, flags);
+    let hash = miner.next("found")["hash"].take();
+    until(|| !node.world().received.is_empty());
+    (node, miner, hash)
+}
+
+#[test]
+fn a_block_goes_out_with_its_own_puzzle_after_a_better_one_came() {
+    for flags in ["", ADDRESS] {
+        let (node, mut miner, hash) = found(Intake::Drop, flags);
+        let (solved, _) = node.world().proposal.unwrap();
+        node.world().compose();
+        let sent = node.world().received.len();
+        until(|| node.world().received.len() > sent);
+        node.world().intake = Intake::Accept;
+        assert_eq!(miner.block("accepted")["hash"], hash);
+        assert_eq!(node.world().tip().serial, Some(solved));
+    }
+}
+
+#[test]
+fn a_whole_block_survives_a_restart() {
+    let (node, mut miner, hash) = found(Intake::Drop, ADDRESS);
+    node.world().restart();
+    node.world().intake = Intake::Accept;
+    assert_eq!(miner.block("accepted")["hash"], hash);
+}
+
+#[test]
+fn a_block_whose_answer_was_lost_is_found_on_the_chain() {
+    let (node, mut miner, hash) = found(Intake::AcceptSilently, "");
+    node.world().rival();
+    node.world().rival();
+    assert_eq!(miner.block("accepted")["hash"], hash);
+    assert_eq!(miner.stop()["rejected"], 0);
+}
+
+#[test]
+fn a_block_that_the_node_took_and_forgot_is_sent_again() {
+    let (node, mut miner, hash) = found(Intake::Forget, ADDRESS);
+    node.world().intake = Intake::Accept;
+    assert_eq!(miner.block("accepted")["hash"], hash);
+    assert!(node.world().received.len() >= 2);
+}
+
+#[test]
+fn another_node_takes_the_block_when_its_own_is_down() {
+    let (first, second) = (Script::start(EASY), Script::start(EASY));
+    first.world().intake = Intake::Drop;
+    second.world().mood = Mood::Down;
+    let mut miner = Program::mine(&first.place, &format!("--node {} {ADDRESS}", second.place));
+    let hash = miner.next("found")["hash"].take();
+    first.world().mood = Mood::Down;
+    second.world().mood = Mood::Normal;
+    assert_eq!(miner.block("accepted")["hash"], hash);
+    assert_eq!(second.world().chain[2].hash, hash);
+}
+
+#[test]
+fn a_beaten_block_is_stale() {
+    let (node, mut miner, hash) = found(Intake::Drop, "");
+    node.world().rival();
+    assert_eq!(miner.block("stale")["hash"], hash);
+    let blocks = miner.stop();
+    assert_eq!(
+        (&blocks["stale"], &blocks["accepted"]),
+        (&blocks["found"], &json!(0))
+    );
+}
+
+#[test]
+fn a_replaced_block_is_orphaned() {
+    let (node, mut miner, hash) = found(Intake::Accept, "");
+    miner.block("accepted");
+    let tip = node.world().rival();
+    miner.next_with("work", json!({"parent": tip}));
+    let mut world = node.world();
+    world.chain.truncate(2);
+    (0..3).for_each(|_| drop(world.rival()));
+    drop(world);
+    assert_eq!(miner.block("orphaned")["hash"], hash);
+    let blocks = miner.stop();
+    assert_eq!(
+        (&blocks["orphaned"], &blocks["accepted"]),
+        (&json!(1), &json!(0))
+    );
+}
+
+#[test]
+fn a_refused_block_is_rejected_and_ends_restamping() {
+    let (node, mut miner, hash) = found(Intake::Refuse, ADDRESS);
+    assert_eq!(miner.block("rejected")["hash"], hash);
+    miner.next_with("notice", json!({"message": "rejected a restamped block"}));
+    miner.next_with("work", json!({"restamped": null}));
+    node.world().intake = Intake::Accept;
+    miner.block("accepted");
+}
+
+#[test]
+fn a_signal_waits_for_a_block_that_is_being_sent() {
+    let (node, mut miner, hash) = found(Intake::Drop, "");
+    miner.waits("sending");
+    miner.signal("INT");
+    miner.next_with("notice", json!({"message": "second signal"}));
+    node.world().intake = Intake::Accept;
+    assert_eq!(miner.finish()["accepted"], 1);
+    assert_eq!(node.world().tip().hash, hash);
+}
+
+#[test]
+fn a_second_signal_does_not() {
+    let (_node, mut miner, _) = found(Intake::Drop, "");
+    miner.waits("sending");
+    miner.signal("TERM");
+    miner.next_with("notice", json!({"message": "second signal"}));
+    miner.signal("INT");
+    assert_eq!(miner.exit().code(), Some(130));
+}

@@ -1,0 +1,14 @@
+//! `solve`, `mine` and `relay`, run as a user runs them.
+
+#![cfg(all(unix, feature = "cli"))]
+
+mod blocks;
+mod commands;
+mod hiveos;
+mod jsonrpc;
+mod measure;
+mod nodes;
+mod program;
+mod real_node;
+mod relay;
+mod script;

@@ -1,0 +1,155 @@
+//! Nodes that are absent, restart, hang, lie or have nothing worth mining.
+
+use crate::program::{ADDRESS, Program, RECEIVER, refused};
+use crate::script::{COIN, EASY, IMPOSSIBLE, Mood, Script, until};
+use serde_json::json;
+
+#[test]
+fn a_node_that_is_absent_at_the_start_is_waited_for() {
+    let node = Script::absent(EASY);
+    let mut miner = Program::mine(&node.place, "--blocks 3");
+    miner.next_with(
+        "node_down",
+        json!({"node": node.place, "error": "cannot connect"}),
+    );
+    miner.waits("no_node");
+    node.listen();
+    let last = miner.next_with("block", json!({"height": 4, "fate": "accepted"}));
+    assert_eq!(miner.finish()["accepted"], 3);
+    assert_eq!(last["hash"], node.world().tip().hash);
+    assert!(miner.summary_row("note").contains("without --address"));
+}
+
+#[test]
+fn an_address_is_paid_by_a_restamped_block() {
+    let node = Script::start(EASY);
+    let mut miner = Program::mine(&node.place, &format!("--blocks 1 {ADDRESS}"));
+    assert!(miner.summary_row("rewards").starts_with("nolgar1"));
+    let stamp = miner.next("work")["restamped"].as_u64().unwrap();
+    miner.finish();
+    let header = node.world().tip().header.clone();
+    assert_eq!(header["guesser_receiver_data"]["receiver_digest"], RECEIVER);
+    assert_eq!(header["timestamp"], stamp - 3_600_000);
+}
+
+#[test]
+fn an_address_of_another_network_is_refused_before_mining() {
+    let node = Script::start(EASY);
+    node.world().network = "Main";
+    let words = format!("mine --device cpu --node {} {ADDRESS}", node.place);
+    refused(
+        &words,
+        "is for the network regtest, but the node is on main",
+    );
+    assert_eq!(node.world().count("FullPowPuzzleExternalKey"), 0);
+}
+
+#[test]
+fn a_cookie_that_is_missing_or_wrong_is_named() {
+    let node = Script::start(EASY);
+    let wrong = tempfile::NamedTempFile::new().unwrap();
+    let path = wrong.path().display().to_string();
+    let mut miner = Program::mine(&node.place, &format!("--cookie {path}"));
+    miner.next_with(
+        "node_down",
+        json!({"error": format!("{path}: it is not 32 bytes")}),
+    );
+    std::fs::write(&path, [9; 32]).unwrap();
+    miner.next_with("node_down", json!({"error": "refuses the cookie"}));
+    drop(wrong);
+    miner.next_with(
+        "node_down",
+        json!({"error": format!("{path}: No such file")}),
+    );
+}
+
+#[test]
+fn every_kind_of_failure_is_named_and_survived() {
+    let node = Script::start(IMPOSSIBLE);
+    let mut miner = Program::mine(&node.place, "--blocks 1");
+    for (mood, error) in [
+        (Mood::Garbage, "makes no sense"),
+        (Mood::Huge, "over the limit of 64 MiB"),
+        (Mood::Down, "closed the connection"),
+        (Mood::Hung, "in 10 s"),
+    ] {
+        miner.next("work");
+        node.world().mood = mood;
+        miner.next_with("node_down", json!({"error": error}));
+        miner.waits("no_node");
+        let mut world = node.world();
+        world.restart();
+        world.compose();
+    }
+    node.world().difficulty = EASY;
+    node.world().rival();
+    assert_eq!(miner.finish()["accepted"], 1);
+}
+
+#[test]
+fn a_puzzle_is_fetched_only_when_the_proposal_changes() {
+    let node = Script::start(IMPOSSIBLE);
+    let mut miner = Program::mine(&node.place, "");
+    miner.next_with("work", json!({"reward": 64.0}));
+    until(|| node.world().count("BestProposal") > 10);
+    assert_eq!(node.world().count("PowPuzzleInternalKey"), 1);
+    node.world().reward = 65 * COIN;
+    node.world().compose();
+    miner.next_with("work", json!({"reward": 65.0}));
+    assert_eq!(node.world().count("PowPuzzleInternalKey"), 2);
+    assert_eq!(node.world().connections, 1);
+}
+
+#[test]
+fn it_waits_while_work_would_be_wasted() {
+    let node = Script::start(IMPOSSIBLE);
+    node.world().network = "Main";
+    node.world().peers = 0;
+    let mut miner = Program::mine(&node.place, "--min-reward 64.5");
+    miner.waits("no_peers");
+    node.world().sync_status = json!({"Syncing": {"total_span": 9}});
+    node.world().peers = 3;
+    miner.waits("syncing");
+    node.world().sync_status = json!("Unknown");
+    miner.waits("low_reward");
+    assert!(miner.seen.iter().all(|event| event["event"] != "work"));
+    node.world().reward = 65 * COIN;
+    node.world().compose();
+    miner.next("work");
+    node.world().composing = false;
+    node.world().rival();
+    miner.waits("no_puzzle");
+}
+
+#[test]
+fn it_fails_over_and_returns_to_the_first_node() {
+    let (first, second) = (Script::start(IMPOSSIBLE), Script::start(IMPOSSIBLE));
+    let mut miner = Program::mine(&first.place, &format!("--node {}", second.place));
+    miner.next_with("work", json!({"node": first.place}));
+    first.world().mood = Mood::Hung;
+    miner.next_with("work", json!({"node": second.place}));
+    // The first node still hangs, and holds nothing up.
+    second.world().difficulty = EASY;
+    second.world().rival();
+    second.world().difficulty = IMPOSSIBLE;
+    assert_eq!(
+        miner.block("accepted")["hash"],
+        second.world().chain[3].hash
+    );
+
+    // It is back but behind, so its puzzle is stale until it catches up.
+    first.world().mood = Mood::Normal;
+    miner.next_with("node_up", json!({"node": first.place}));
+    let since = miner.seen.len();
+    let tip = second.world().rival();
+    miner.next_with("work", json!({"node": second.place, "parent": tip}));
+    assert!(
+        miner.seen[since..]
+            .iter()
+            .all(|it| it["node"] != first.place)
+    );
+    let chain = second.world().chain.clone();
+    first.world().chain = chain;
+    first.world().compose();
+    miner.next_with("work", json!({"node": first.place, "parent": tip}));
+}

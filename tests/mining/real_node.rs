@@ -1,0 +1,198 @@
+//! Against an unmodified `neptune-core`. `scripts/test-node` builds it and runs these, one at a
+//! time, in a network namespace that has only loopback.
+
+use crate::program::{ADDRESS, DATA, Program, RECEIVER, refused};
+use crate::script::until;
+use serde_json::{Value, json};
+use std::io::{Read, Write};
+use std::net::TcpStream;
+use std::process::{Child, Command};
+
+struct Node {
+    child: Child,
+    command: Command,
+    folder: tempfile::TempDir,
+    network: &'static str,
+    port: u16,
+}
+
+const COMPOSE: &str = "--compose --tx-proving-capability singleproof";
+
+impl Node {
+    /// Node 0 has the default ports.
+    fn start(network: &'static str, index: u16, flags: &str) -> Self {
+        let interfaces = std::fs::read_to_string("/proc/net/dev").unwrap();
+        let alone = interfaces
+            .lines()
+            .skip(2)
+            .all(|it| it.trim().starts_with("lo:"));
+        assert!(
+            alone,
+            "the node sends UPnP discovery: use scripts/test-node"
+        );
+        let folder = tempfile::tempdir().unwrap();
+        let log = std::fs::File::create(folder.path().join("log")).unwrap();
+        let [peer, port, quic, tcp] = [9798, 9799, 9800, 9801].map(|port| port + 10 * index);
+        let flags = format!(
+            "--network {network} --restrict-peers-to-list --peer-port {peer} --rpc-port {port} \
+             --quic-port {quic} --tcp-port {tcp} {flags}"
+        );
+        let mut command = Command::new(std::env::var_os("NEPTUNE_CORE").expect("NEPTUNE_CORE"));
+        command.args(flags.split_whitespace());
+        command.arg("--data-dir").arg(folder.path());
+        command.env("RUST_MIN_STACK", "67108864");
+        command.stdout(log.try_clone().unwrap()).stderr(log);
+        Self {
+            child: command.spawn().unwrap(),
+            command,
+            folder,
+            network,
+            port,
+        }
+    }
+
+    fn kill(&mut self) {
+        self.child.kill().unwrap();
+        self.child.wait().unwrap();
+    }
+
+    /// A client of the test's own. `Null` while the node does not answer.
+    fn ask(&self, call: &str, mut arguments: Value) -> Value {
+        let mut exchange = || {
+            let cookie = self.folder.path().join(self.network).join(".cookie");
+            arguments["token"] = json!({"Cookie": std::fs::read(cookie)?});
+            let trace =
+                json!({"trace_id": ([0u8; 16]), "span_id": 0, "sampling_decision": "Unsampled"});
+            let context = json!({"deadline": {"secs": 60, "nanos": 0}, "trace_context": trace});
+            let request = json!({"context": context, "id": 1, "message": {call: arguments}});
+            let request = json!({"Request": request}).to_string();
+            let mut stream = TcpStream::connect(("127.0.0.1", self.port))?;
+            stream
+                .write_all(&[&(request.len() as u32).to_be_bytes(), request.as_bytes()].concat())?;
+            let mut length = [0; 4];
+            stream.read_exact(&mut length)?;
+            let reply = stream.take(u32::from_be_bytes(length).into());
+            std::io::Result::Ok(serde_json::from_reader::<_, Value>(reply)?)
+        };
+        let reply = exchange().unwrap_or_default();
+        std::thread::sleep(std::time::Duration::from_millis(200));
+        reply["message"]["Ok"][call]["Ok"].clone()
+    }
+
+    fn hash(&self, selector: &Value) -> Value {
+        self.ask("BlockDigest", json!({"block_selector": selector}))
+    }
+
+    /// The header of a block that the miner reported, which must be on this node's chain.
+    #[track_caller]
+    fn header(&self, block: &Value) -> Value {
+        until(|| !self.hash(&block["height"]).is_null());
+        assert_eq!(self.hash(&block["height"]), block["hash"]);
+        self.ask("Header", json!({"block_selector": block["height"]}))
+    }
+}
+
+impl Drop for Node {
+    fn drop(&mut self) {
+        self.kill();
+        if std::thread::panicking() {
+            let log = std::fs::read_to_string(self.folder.path().join("log")).unwrap();
+            let lines: Vec<_> = log.lines().collect();
+            eprintln!("{}", lines[lines.len().saturating_sub(30)..].join("\n"));
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs scripts/test-node"]
+fn three_blocks_with_no_flags_become_the_tip() {
+    let json_rpc = "--listen-rpc 127.0.0.1:9797 --rpc-modules node,chain,mining";
+    let node = Node::start("regtest", 0, &format!("{COMPOSE} {json_rpc}"));
+    let mut miner = Program::start("mine --blocks 3");
+    let blocks = [(); 3].map(|()| miner.block("accepted"));
+    assert_eq!(miner.finish()["rejected"], 0);
+    let heights = blocks.each_ref().map(|it| node.header(it)["height"].take());
+    assert_eq!(heights, [1, 2, 3]);
+    assert_eq!(node.hash(&json!("tip")), blocks[2]["hash"]);
+
+    let words = format!("mine --device cpu --node http://127.0.0.1:9797 {ADDRESS}");
+    refused(&words, "a stock neptune-core");
+}
+
+#[test]
+#[ignore = "needs scripts/test-node"]
+fn an_address_is_paid_before_and_after_the_node_is_killed() {
+    let mut node = Node::start("regtest", 0, COMPOSE);
+    let mut miner = Program::start(&format!("mine --intensity 30 {ADDRESS}"));
+    miner.block("accepted");
+    miner.next("work");
+    node.kill();
+    miner.next("node_down");
+    node.child = node.command.spawn().unwrap();
+    miner.next("node_up");
+    miner.block("accepted");
+    let last = miner.block("accepted");
+    let blocks = miner.stop();
+    assert_eq!(
+        (&blocks["rejected"], &blocks["orphaned"]),
+        (&json!(0), &json!(0))
+    );
+    assert_eq!(blocks["accepted"], node.ask("BlockHeight", json!({})));
+
+    // The recorded template is the node's own account of what this address comes to.
+    let recorded = std::fs::read_to_string(format!("{DATA}/template.json")).unwrap();
+    let receiver = node.header(&last)["guesser_receiver_data"].take();
+    assert_eq!(receiver["receiver_digest"], RECEIVER);
+    assert!(recorded.contains(receiver["lock_script_hash"].as_str().unwrap()));
+}
+
+#[test]
+#[ignore = "needs scripts/test-node"]
+fn two_rigs_mine_through_a_relay_for_a_node_with_a_composing_peer() {
+    let composer = Node::start(
+        "regtest",
+        1,
+        &format!("{COMPOSE} --peer /ip4/127.0.0.1/tcp/9798"),
+    );
+    let guess = "--guess --minimum-guesser-fraction 1 --peer /ip4/127.0.0.1/tcp/9808";
+    until(|| !composer.ask("BestProposal", json!({})).is_null());
+    let node = Node::start("regtest", 0, guess);
+    let (mut relay, url) = Program::relay("127.0.0.1:9799", &format!("{ADDRESS} --token s3cret"));
+    let words = format!("mine --node {url} --token s3cret --intensity 20 --blocks 1");
+    for mut rig in [(); 2].map(|()| Program::start(&words)) {
+        let block = rig.block("accepted");
+        assert_eq!(rig.finish()["rejected"], 0);
+        for node in [&node, &composer] {
+            let receiver = node.header(&block)["guesser_receiver_data"].take();
+            assert_eq!(receiver["receiver_digest"], RECEIVER);
+        }
+    }
+    assert_eq!(relay.stop()["accepted"], 2);
+}
+
+#[test]
+#[ignore = "needs scripts/test-node"]
+fn a_restamped_block_becomes_the_tip_on_testnet_mock() {
+    let node = Node::start("testnet-mock", 0, COMPOSE);
+    // Mainnet's own check of the work applies from block 2, and the difficulty rises from there.
+    let mut miner = Program::start("mine --blocks 3");
+    let third = miner.next_with("block", json!({"height": 3, "fate": "accepted"}));
+    assert_eq!(miner.finish()["rejected"], 0);
+    assert_eq!(node.hash(&json!("tip")), third["hash"]);
+
+    // With the composer paused, the proposal ages as one does on mainnet.
+    until(|| !node.ask("BestProposal", json!({})).is_null());
+    node.ask("PauseMiner", json!({}));
+    std::thread::sleep(std::time::Duration::from_secs(8));
+    let proposal = node.ask("BestProposal", json!({}));
+    let address = "--address @tests/data/neptune/testnet-mock-address.txt";
+    let mut miner = Program::start(&format!("mine --blocks 1 {address}"));
+    let stamp = miner.next("work")["restamped"].as_u64().unwrap();
+    let block = miner.block("accepted");
+    let header = node.header(&block);
+    assert_eq!(node.hash(&json!("tip")), block["hash"]);
+    assert!(header["timestamp"].as_u64().unwrap() >= stamp);
+    assert!(stamp > proposal["timestamp"].as_u64().unwrap());
+    assert!(header["difficulty"][0].as_u64() < proposal["difficulty"][0].as_u64());
+    assert_eq!(header["guesser_receiver_data"]["receiver_digest"], RECEIVER);
+}

@@ -1,0 +1,164 @@
+//! The relay, as rigs and strangers see it.
+
+use crate::program::{ADDRESS, DATA, Program, RECEIVER, http, output, refused};
+use crate::script::{EASY, IMPOSSIBLE, Intake, Script, now, until};
+use serde_json::{Value, json};
+
+fn request(method: &str, params: Value) -> String {
+    json!({"jsonrpc": "2.0", "id": 7, "method": method, "params": params}).to_string()
+}
+
+fn call(url: &str, method: &str, params: Value) -> Value {
+    let (status, text) = http(url, None, Some(&request(method, params)));
+    let reply: Value = serde_json::from_str(&text).unwrap();
+    assert_eq!((status, &reply["id"]), (200, &json!(7)));
+    reply
+}
+
+/// The parameters of a good `mining_submitBlock`, found by `solve`.
+fn solved(url: &str) -> Value {
+    let (_, text) = http(
+        url,
+        None,
+        Some(&request("mining_getBlockTemplate", json!([""]))),
+    );
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, &text).unwrap();
+    let solution = output(&format!("solve --device cpu {}", file.path().display()));
+    let [template, solution] = [text, solution].map(|it| it.parse::<Value>().unwrap());
+    json!([template["result"]["template"]["block"], solution["pow"]])
+}
+
+#[test]
+fn two_rigs_mine_through_it_on_one_connection() {
+    for (address, receiver) in [(ADDRESS, RECEIVER), ("", &"0".repeat(80))] {
+        let node = Script::start(EASY);
+        let (mut relay, url) = Program::relay(&node.place, &format!("{address} --token s3cret"));
+        let flags = ["", address].map(|flag| format!("--token s3cret --blocks 2 {flag}"));
+        for mut rig in flags.map(|flags| Program::mine(&url, &flags)) {
+            let block = rig.block("accepted");
+            let blocks = rig.finish();
+            assert_eq!(
+                (&blocks["accepted"], &blocks["rejected"]),
+                (&json!(2), &json!(0))
+            );
+            let ours = node.world().chain[block["height"].as_u64().unwrap() as usize].clone();
+            assert_eq!(block["hash"], ours.hash);
+            assert_eq!(
+                ours.header["guesser_receiver_data"]["receiver_digest"],
+                receiver
+            );
+        }
+        assert_eq!(relay.stop()["accepted"], 4);
+        assert_eq!(node.world().connections, 1);
+    }
+}
+
+#[test]
+fn it_refuses_strangers_and_all_but_mining() {
+    let node = Script::start(IMPOSSIBLE);
+    let (mut relay, url) = Program::relay(&node.place, "--token s3cret");
+    relay.next("work");
+    let height = request("chain_height", json!([]));
+    let post = |token, body: &str| http(&url, token, Some(body));
+    assert_eq!(post(None, &height).0, 401);
+    assert_eq!(post(Some("s3creT"), &height).0, 401);
+    assert_eq!(post(Some("s3cret"), &" ".repeat(33_000)).0, 413);
+    for (body, expected) in [
+        (height, r#""height":1"#),
+        (request("personal_send", json!([])), "-32601"),
+        (request("mining_submitBlock", json!([{}, {}])), "-32602"),
+        ("[".repeat(30_000), "-32600"),
+        ("{".to_owned(), "-32700"),
+    ] {
+        let (_, reply) = post(Some("s3cret"), &body);
+        assert!(reply.contains(expected), "{reply}");
+    }
+    let mine = format!("mine --device cpu --node {url}");
+    refused(&mine, "--token");
+    refused(
+        &format!("{mine} --token s3cret {ADDRESS}"),
+        "this relay pays only",
+    );
+}
+
+#[test]
+fn it_pays_only_its_address_and_forwards_only_good_work() {
+    let node = Script::start(EASY);
+    node.world().padding = 3 << 20;
+    let (mut relay, url) = Program::relay(&node.place, ADDRESS);
+    relay.next("work");
+    let ours = std::fs::read_to_string(format!("{DATA}/template-address.txt")).unwrap();
+    let ask = |address: &str| call(&url, "mining_getBlockTemplate", json!([address]));
+    assert!(ask(ours.trim())["result"].to_string().len() < 2000);
+    let theirs = ask(&ours.trim().replacen('q', "p", 1));
+    assert_eq!(theirs["error"]["data"], "InvalidAddress");
+
+    let good = solved(&url);
+    let zero = json!("0".repeat(80));
+    for (field, value, cause) in [
+        ("/1/nonce", json!("1".repeat(80)), "InsufficientWork"),
+        ("/1/pathA/27", zero.clone(), "InsufficientWork"),
+        ("/0/proposal", zero, "InvalidBlock"),
+        ("/0/timestamp", json!(now() + 600_000), "InvalidBlock"),
+        ("/0/timestamp", json!(u64::MAX), "InvalidBlock"),
+    ] {
+        let mut bad = good.clone();
+        *bad.pointer_mut(field).unwrap() = value;
+        let reply = call(&url, "mining_submitBlock", bad);
+        assert_eq!(reply["error"]["data"]["SubmitBlock"], cause, "{field}");
+    }
+    assert_eq!(node.world().count("ProvideNewTip"), 0);
+
+    // The work is still good after a better proposal.
+    node.world().compose();
+    relay.next("work");
+    assert_eq!(
+        call(&url, "mining_submitBlock", good)["result"]["success"],
+        true
+    );
+    let hash = relay.block("accepted")["hash"].take();
+    assert_eq!(
+        call(&url, "archival_getBlockDigest", json!([2]))["result"]["digest"],
+        hash
+    );
+}
+
+#[test]
+fn work_from_before_it_restarted_is_still_good() {
+    let node = Script::start(EASY);
+    let (mut relay, url) = Program::relay(&node.place, ADDRESS);
+    relay.next("work");
+    let good = solved(&url);
+    relay.stop();
+    let (mut relay, url) = Program::relay(&node.place, ADDRESS);
+    relay.next("work");
+    call(&url, "mining_submitBlock", good);
+    assert_eq!(relay.block("accepted")["hash"], node.world().tip().hash);
+}
+
+#[test]
+fn a_rig_learns_why_it_waits_and_that_its_block_was_refused() {
+    let node = Script::start(EASY);
+    node.world().proposal = None;
+    node.world().intake = Intake::Refuse;
+    let (_relay, url) = Program::relay(&node.place, "--min-reward 65");
+    let mut rig = Program::mine(&url, "");
+    rig.waits("no_puzzle");
+    node.world().compose();
+    rig.waits("low_reward");
+    node.world().reward *= 2;
+    node.world().compose();
+    assert_eq!(rig.block("rejected")["hash"], node.world().received[0]);
+}
+
+#[test]
+fn it_restamps_every_thirty_seconds_without_fetching_again() {
+    let node = Script::start(IMPOSSIBLE);
+    let (mut relay, url) = Program::relay(&node.place, ADDRESS);
+    let [first, second] = [(); 2].map(|()| relay.next("work")["restamped"].as_u64().unwrap());
+    assert!(second - first > 29_000, "{first} {second}");
+    let served = || call(&url, "mining_getBlockTemplate", json!([""]));
+    until(|| served()["result"]["template"]["block"]["timestamp"] == second);
+    assert_eq!(node.world().count("FullPowPuzzleExternalKey"), 1);
+}
