@@ -34,7 +34,7 @@ impl Node {
         let log = std::fs::File::create(folder.path().join("log")).unwrap();
         let [peer, port, quic, tcp] = [9798, 9799, 9800, 9801].map(|port| port + 10 * index);
         let flags = format!(
-            "--network {network} --restrict-peers-to-list --peer-port {peer} --rpc-port {port} \
+            "--network {network} --peer-port {peer} --rpc-port {port} \
              --quic-port {quic} --tcp-port {tcp} {flags}"
         );
         let mut command = Command::new(std::env::var_os("NEPTUNE_CORE").expect("NEPTUNE_CORE"));
@@ -152,9 +152,9 @@ fn two_rigs_mine_through_a_relay_for_a_node_with_a_composing_peer() {
     let composer = Node::start(
         "regtest",
         1,
-        &format!("{COMPOSE} --peer /ip4/127.0.0.1/tcp/9798"),
+        COMPOSE,
     );
-    let guess = "--guess --minimum-guesser-fraction 1 --peer /ip4/127.0.0.1/tcp/9808";
+    let guess = "--guess --minimum-guesser-fraction 1 --peer /ip4/127.0.0.1/tcp/9811";
     until(|| !composer.ask("BestProposal", json!({})).is_null());
     let node = Node::start("regtest", 0, guess);
     let (mut relay, url) = Program::relay("127.0.0.1:9799", &format!("{ADDRESS} --token s3cret"));

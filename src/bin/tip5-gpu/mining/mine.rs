@@ -2,7 +2,7 @@
 
 use super::journal::{Journal, progress, tally};
 use super::nodes::NodeArgs;
-use super::sensors::Monitor;
+use super::sensors::{DeviceReport, Monitor};
 use super::session::{Session, forward};
 use super::{api, table};
 use crate::device::DeviceArgs;
@@ -105,7 +105,10 @@ fn attend(args: &Args, monitor: &Monitor, session: &mut Session, journal: &mut J
             journal.stopping(&status.blocks);
         }
         if journal.has_table() {
-            if disturbed || drawn.elapsed() >= REDRAW {
+            // A device's first opening logs to the terminal, where a redraw would erase it.
+            let opening = |it: &DeviceReport| it.status.kernel.is_empty() && it.status.faults == 0;
+            let due = disturbed || drawn.elapsed() >= REDRAW;
+            if due && !report.devices.iter().any(opening) {
                 journal.draw(&table::rows(&report));
                 drawn = Instant::now();
             }
