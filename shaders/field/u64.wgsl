@@ -8,8 +8,13 @@
 
 alias Wide = vec4<u64>;
 
+// These shift lane by lane, because Metal has no shift of 64-bit vectors by 32-bit ones.
+fn shift_right(x: Wide, bits: u32) -> Wide {
+    return Wide(x.x >> bits, x.y >> bits, x.z >> bits, x.w >> bits);
+}
+
 fn join(lo: vec4<u32>, hi: vec4<u32>) -> Wide {
-    return Wide(lo) | (Wide(hi) << vec4(32u));
+    return Wide(lo) | Wide(u64(hi.x) << 32u, u64(hi.y) << 32u, u64(hi.z) << 32u, u64(hi.w) << 32u);
 }
 
 fn low(x: Wide) -> vec4<u32> {
@@ -17,7 +22,7 @@ fn low(x: Wide) -> vec4<u32> {
 }
 
 fn high(x: Wide) -> vec4<u32> {
-    return vec4<u32>(x >> vec4(32u));
+    return vec4<u32>(shift_right(x, 32u));
 }
 
 fn split(x: Wide) -> Quad {

@@ -49,7 +49,7 @@ fn middle_limb(x: Quad) -> vec4<u32> {
 
 // The middle limb's product is below 2^23, so the first number is below 2^54.
 fn from_limbs(bottom: Wide, middle: vec4<u32>, top: Wide) -> Quad {
-    return fold(split((bottom >> vec4(2u)) + product(middle, vec4(1u << 30u))), split(top));
+    return fold(split(shift_right(bottom, 2u) + product(middle, vec4(1u << 30u))), split(top));
 }
 
 fn mds(s: State) -> State {

@@ -31,6 +31,25 @@ impl Gpu {
         &self,
         calls: F,
     ) -> impl Future<Output = Result<T>> + use<T, F> {
+        let (gpu, outcome) = (self.clone(), self.catching(calls));
+        async move {
+            let refusal = match outcome.await {
+                Err(refusal @ Error::Refused(_)) => refusal,
+                other => return other,
+            };
+            // Scopes never report loss itself, only its invalid buffers. A live device takes this.
+            let trivial = || drop(gpu.buffer_with(&[0; 4], BufferUsages::empty()));
+            Err(match gpu.catching(trivial).await {
+                Ok(()) => refusal,
+                Err(_) => lost("it takes no more commands"),
+            })
+        }
+    }
+
+    fn catching<T, F: FnOnce() -> T>(
+        &self,
+        calls: F,
+    ) -> impl Future<Output = Result<T>> + use<T, F> {
         let filters = [
             ErrorFilter::Validation,
             ErrorFilter::Internal,

@@ -8,6 +8,8 @@ mod pipeline;
 #[cfg(not(target_family = "wasm"))]
 mod poller;
 pub(crate) mod searcher;
+#[cfg(test)]
+pub(crate) mod testing;
 
 pub(crate) use context::{Gpu, Mapping};
 pub(crate) use pipeline::Pipeline;

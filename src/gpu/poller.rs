@@ -2,25 +2,46 @@
 
 use super::context::{Promise, lost, surviving_loss};
 use crate::{Error, Result};
+use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
+use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 /// A thread that polls while a mapping is awaited, and ends with the last handle.
 #[derive(Clone, Debug)]
-pub(super) struct Poller(Sender<(Instant, Promise)>);
+pub(super) struct Poller {
+    // Fields drop in order: the channel closes, and then the thread is joined.
+    requests: Sender<(Instant, Promise)>,
+    _thread: Arc<Joined>,
+}
+
+/// Drivers crash if a thread is still releasing a device when the process exits.
+#[derive(Debug)]
+struct Joined(Option<JoinHandle<()>>);
+
+impl Drop for Joined {
+    fn drop(&mut self) {
+        // Waking a task can drop it, and its handle, on the poller itself.
+        let is_other = |thread: &mut JoinHandle<()>| thread.thread().id() != thread::current().id();
+        if let Some(thread) = self.0.take_if(is_other) {
+            let _ = thread.join();
+        }
+    }
+}
 
 impl Poller {
     pub(super) fn start(device: wgpu::Device) -> Result<Self> {
-        let (sender, receiver) = channel();
-        std::thread::Builder::new()
+        let (requests, receiver) = channel();
+        let thread = thread::Builder::new()
             .name("tip5-gpu poller".into())
             .spawn(move || run(&device, &receiver))
             .map_err(|cause| Error::Unavailable(format!("cannot start a thread: {cause}")))?;
-        Ok(Self(sender))
+        let _thread = Arc::new(Joined(Some(thread)));
+        Ok(Self { requests, _thread })
     }
 
     pub(super) fn watch(&self, promise: Promise) {
-        if let Err(unsent) = self.0.send((Instant::now(), promise)) {
+        if let Err(unsent) = self.requests.send((Instant::now(), promise)) {
             unsent.0.1.settle(Err(lost("its poller has stopped")));
         }
     }

@@ -1,5 +1,7 @@
 //! The list of kernels, and the only place that assembles WGSL.
 
+#[cfg(test)]
+mod arithmetic_tests;
 pub(crate) mod edges;
 pub(crate) mod program;
 
@@ -181,5 +183,16 @@ impl Kernel {
     pub(crate) fn with_workgroup_size(mut self, size: u32) -> Self {
         self.workgroup_size = size;
         self
+    }
+}
+
+#[cfg(test)]
+impl Kernel {
+    /// This kernel with a fault: `from` replaced in its field and MDS.
+    pub(crate) fn edited(self, from: &str, to: &str) -> Self {
+        let edit = |parts: &[&str]| &*vec![&*parts.concat().replace(from, to).leak()].leak();
+        let (field, mds) = (edit(self.field), edit(self.mds));
+        assert!([self.field, self.mds].concat().concat().contains(from));
+        Self { field, mds, ..self }
     }
 }

@@ -230,3 +230,6 @@ async fn rate(engine: &Engine) -> Result<f64> {
     run_for(Duration::from_millis(60)).await?;
     run_for(Duration::from_millis(150)).await
 }
+
+#[cfg(test)]
+mod tests;

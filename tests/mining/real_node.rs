@@ -149,11 +149,7 @@ fn an_address_is_paid_before_and_after_the_node_is_killed() {
 #[test]
 #[ignore = "needs scripts/test-node"]
 fn two_rigs_mine_through_a_relay_for_a_node_with_a_composing_peer() {
-    let composer = Node::start(
-        "regtest",
-        1,
-        COMPOSE,
-    );
+    let composer = Node::start("regtest", 1, COMPOSE);
     let guess = "--guess --minimum-guesser-fraction 1 --peer /ip4/127.0.0.1/tcp/9811";
     until(|| !composer.ask("BestProposal", json!({})).is_null());
     let node = Node::start("regtest", 0, guess);
