@@ -1,0 +1,152 @@
+// A second baseline: this project's algorithms in CUDA, so that what WGSL gains from them is not
+// mistaken for a gain over CUDA. It makes the yardstick's guesses and is checked the same way.
+//
+//   nvcc -O3 -std=c++17 -arch=native ported.cu -o ported && ./ported
+//
+// Ported: keys as the last multiply's addend, the one-sided reduction, Karatsuba in the MDS, and
+// the shifted byte maps. Kept from the yardstick: a chain that is built in, and no threshold test.
+// It tries carries by compare and by PTX, and a whole or a five-lane last MDS, and prints the best.
+#define main yardstick_main
+#include "yardstick.cu"
+#undef main
+
+constexpr u64 RADIX = 0xffffffff, MINUS_RADIX = P - RADIX;
+__constant__ u64 KEYS[15][16];  // The five rounds, then the first round of each step.
+__shared__ u32 SHIFTED[4][256];
+
+// x + t modulo P, for t < P.
+template <bool PTX> DEVICE u64 add(u64 x, u64 t) {
+    u64 sum;
+    u32 mask;
+    if (PTX) asm("{add.cc.u64 %0, %2, %3; addc.u32 %1, 0, 0; neg.s32 %1, %1;}" : "=l"(sum), "=r"(mask) : "l"(x), "l"(t));
+    else sum = x + t, mask = (u32)(sum >> 32) < (u32)(x >> 32) ? ~0u : 0;
+    return sum + mask;
+}
+
+// a b + c + 2^64 modulo P. shaders/field/u64.wgsl says why.
+template <bool PTX> DEVICE u64 multiply_plus(u64 a, u64 b, u64 c) {
+    u128 z = (u128)a * b + c;
+    u64 lo = z, hi = z >> 64;
+    if (!PTX) {
+        u32 a0 = a, a1 = a >> 32, b0 = b, b1 = b >> 32;
+        u64 bottom = (u64)a0 * b0 + (u32)c, cross = (u64)a0 * b1 + (c >> 32);
+        u64 middle = (u64)a1 * b0 + cross + (bottom >> 32);
+        lo = join(bottom, middle);
+        hi = (u64)a1 * b1 + join(middle >> 32, (u32)(middle >> 32) < (u32)(cross >> 32));
+    }
+    return add<PTX>(lo, join(~(u32)(hi >> 32), hi) - (u32)hi);
+}
+
+template <bool PTX> DEVICE u64 square(u64 a) {
+    u32 a0 = a, a1 = a >> 32;
+    u64 bottom = (u64)a0 * a0 + 2, cross = (u64)a0 * a1 + 0x7fffffff, middle = cross + (bottom >> 32) + cross;
+    u64 hi = (u64)a1 * a1 + join(middle >> 32, (u32)(middle >> 32) < (u32)(cross >> 32));
+    return add<PTX>(join(bottom, middle), join(~(u32)(hi >> 32), hi) - (u32)hi);
+}
+
+DEVICE u32 map_bytes(u32 x) {
+    return SHIFTED[0][x & 255] | SHIFTED[1][x >> 8 & 255] | SHIFTED[2][x >> 16 & 255] | SHIFTED[3][x >> 24];
+}
+
+template <bool PTX, int BEGIN, int END> DEVICE void substitute_plus(u64* s, const u64* keys, bool live) {
+    if (!live) {
+        UNROLL for (int i = BEGIN; i < END; i++) s[i] = keys[i];
+        return;
+    }
+    UNROLL for (int i = BEGIN; i < END; i++) {
+        u64 word = canonical(s[i]), x2 = square<PTX>(s[i]);
+        if (i < 4) s[i] = add<PTX>(join(map_bytes(word), map_bytes(word >> 32)), keys[i]);
+        else s[i] = multiply_plus<PTX>(multiply_plus<PTX>(x2, s[i], MINUS_RADIX), square<PTX>(x2), keys[i]);
+    }
+}
+
+DEVICE constexpr double nega8(int i) { return (mds(i) - mds(i + 8)) / 2.0; }
+
+DEVICE void convolve_karatsuba(const double* x, double* y) {
+    double sum[8], difference[8], half[8];
+    UNROLL for (int i = 0; i < 8; i++) sum[i] = x[i] + x[i + 8], difference[i] = x[i] - x[i + 8];
+    convolve<8>(sum, half);
+    UNROLL for (int i = 0; i < 4; i++) {
+        double both = nega8(i) * (difference[0] + difference[4]);
+        UNROLL for (int j = 1; j < 4; j++) both = fma(nega8(i - j), difference[j] + difference[j + 4], both);
+        UNROLL for (int k = 0; k < 8; k += 4) {
+            double m = both;
+            UNROLL for (int j = 0; j < 4; j++) m = fma(nega8(i - j + 2 * k - 4) - nega8(i - j), difference[j + 4 - k], m);
+            y[i + k] = half[i + k] + m, y[i + k + 8] = half[i + k] - m;
+        }
+    }
+}
+
+template <bool PTX, bool SHORT_LAST> __global__ __launch_bounds__(GROUP) void ported_guesses(u64* out) {
+    UNROLL for (int i = 0; i < 4; i++) SHIFTED[i][threadIdx.x] = cube_map(threadIdx.x) << 8 * i;
+    u32 id = start();
+    u64 s[16] = {id};
+    _Pragma("unroll 1") for (int step = 0; step < 10; step++) {
+        bool right = step == 0 || step == 4;
+        UNROLL for (int i = 0; i < 5; i++) s[5 + i] = right ? s[i] : s[5 + i];
+        _Pragma("unroll 1") for (int round = 0; round < 5; round++) {
+            const u64* keys = KEYS[round > 0 ? round : 5 + step];
+            substitute_plus<PTX, 0, 5>(s, keys, round > 0 || (step > 1 && !right));
+            substitute_plus<PTX, 5, 10>(s, keys, round > 0 || right);
+            substitute_plus<PTX, 10, 16>(s, keys, round > 0 || step == 1);
+            if (SHORT_LAST && round == 4 && step > 0) {
+                mix_digest(s, OFFSETS[0]);
+                break;
+            }
+            double x[2][16], y[2][16], offset = OFFSETS[0].half[0][0];
+            split(s, x);
+            convolve_karatsuba(x[0], y[0]);
+            convolve_karatsuba(x[1], y[1]);
+            UNROLL for (int i = 0; i < 16; i++) s[i] = fold(y[0][i] + offset, y[1][i] + offset);
+        }
+    }
+    finish(out, id, canonical(s[4]));
+}
+
+u64 power(u64 x, u64 exponent) {
+    u64 y = 1;
+    for (int bit = 63; bit >= 0; bit--) y = (u128)y * y % P * (exponent >> bit & 1 ? x : 1) % P;
+    return y;
+}
+
+// The state that the MDS takes to y, through the Fourier transform. 2^12 has order 16.
+State unmix(const u64* y) {
+    State x{};
+    for (int k = 0; k < 16; k++) {
+        u128 numerator = 0, denominator = 0;
+        for (int j = 0; j < 16; j++) {
+            u128 root = power(4096, j * k);
+            numerator += root * y[j] % P, denominator += root * 16 * mds(j);
+        }
+        u128 term = numerator % P * power(denominator % P, P - 2) % P;
+        for (int j = 0; j < 16; j++) x[j] = (x[j] + term * power(4096, 15 * j * k)) % P;
+    }
+    return x;
+}
+
+int main() {
+    std::mt19937_64 random(std::random_device{}());
+    State fixed[10], keys[15];
+    for (int row = 0; row < 15; row++) {
+        int step = row - 5, first = 0, count = 16;
+        if (step < 0) {
+            keys[row] = unmix(ROUND_CONSTANTS + 16 * row);
+        } else {
+            for (u64& word : fixed[step]) word = random() % P;
+            std::fill_n(&fixed[step][first = FIRST_LANE[step]], count = LANE_COUNT[step], 0);
+            keys[row] = unmix(host_round(fixed[step], 0).data());
+        }
+        // The first step's five lanes are live, though only one is not zero.
+        for (int i = std::max(first, 4); i < first + std::max(count, 5); i++)
+            keys[row][i] = ((u128)keys[row][i] + MINUS_RADIX) % P;
+    }
+    Offsets no_constants = offsets(State{}.data());
+    check(cudaMemcpyToSymbol(KEYS, keys, sizeof keys));
+    check(cudaMemcpyToSymbol(OFFSETS, &no_constants, sizeof no_constants));
+
+    double best = 0;
+    for (auto kernel : {ported_guesses<false, false>, ported_guesses<false, true>, ported_guesses<true, false>,
+                        ported_guesses<true, true>})
+        best = std::max(best, rate(kernel, [&](u32 id) { return host_guess(fixed, id); }));
+    printf("{\"guesses_per_second\": %.0f}\n", best);
+}
