@@ -5,10 +5,10 @@
 //
 // Ported: keys as the last multiply's addend, the one-sided reduction, Karatsuba in the MDS, and
 // the shifted byte maps. Kept from the yardstick: a chain that is built in, and no threshold test.
-// It tries carries by compare and by PTX, and a whole or a five-lane last MDS, and prints the best.
-#define main yardstick_main
+// It tries three kinds of S-box, a whole or a five-lane last MDS, and two register budgets, and
+// prints the best rate.
+#define BASELINE_PARTS_ONLY
 #include "yardstick.cu"
-#undef main
 
 constexpr u64 RADIX = 0xffffffff, MINUS_RADIX = P - RADIX;
 __constant__ u64 KEYS[15][16];  // The five rounds, then the first round of each step.
@@ -77,7 +77,15 @@ DEVICE void convolve_karatsuba(const double* x, double* y) {
     }
 }
 
-template <bool PTX, bool SHORT_LAST> __global__ __launch_bounds__(GROUP) void ported_guesses(u64* out) {
+// Ours with carries by compare, ours with carries in PTX, or the yardstick's with its constants.
+enum SBox { COMPARE, CARRY, YARDSTICK };
+
+template <SBox KIND, int BEGIN, int END> DEVICE void any_substitute(u64* s, int row, bool live) {
+    if (KIND == YARDSTICK) substitute<BEGIN, END>(s, live);
+    else substitute_plus<KIND == CARRY, BEGIN, END>(s, KEYS[row], live);
+}
+
+template <SBox KIND, bool SHORT_LAST, int BLOCKS> __global__ __launch_bounds__(GROUP, BLOCKS) void ported_guesses(u64* out) {
     UNROLL for (int i = 0; i < 4; i++) SHIFTED[i][threadIdx.x] = cube_map(threadIdx.x) << 8 * i;
     u32 id = start();
     u64 s[16] = {id};
@@ -85,19 +93,20 @@ template <bool PTX, bool SHORT_LAST> __global__ __launch_bounds__(GROUP) void po
         bool right = step == 0 || step == 4;
         UNROLL for (int i = 0; i < 5; i++) s[5 + i] = right ? s[i] : s[5 + i];
         _Pragma("unroll 1") for (int round = 0; round < 5; round++) {
-            const u64* keys = KEYS[round > 0 ? round : 5 + step];
-            substitute_plus<PTX, 0, 5>(s, keys, round > 0 || (step > 1 && !right));
-            substitute_plus<PTX, 5, 10>(s, keys, round > 0 || right);
-            substitute_plus<PTX, 10, 16>(s, keys, round > 0 || step == 1);
+            int row = round > 0 ? round : 5 + step;
+            const Offsets& added = OFFSETS[KIND == YARDSTICK ? row : 0];
+            any_substitute<KIND, 0, 5>(s, row, round > 0 || (step > 1 && !right));
+            any_substitute<KIND, 5, 10>(s, row, round > 0 || right);
+            any_substitute<KIND, 10, 16>(s, row, round > 0 || step == 1);
             if (SHORT_LAST && round == 4 && step > 0) {
-                mix_digest(s, OFFSETS[0]);
+                mix_digest(s, added);
                 break;
             }
-            double x[2][16], y[2][16], offset = OFFSETS[0].half[0][0];
+            double x[2][16], y[2][16];
             split(s, x);
             convolve_karatsuba(x[0], y[0]);
             convolve_karatsuba(x[1], y[1]);
-            UNROLL for (int i = 0; i < 16; i++) s[i] = fold(y[0][i] + offset, y[1][i] + offset);
+            UNROLL for (int i = 0; i < 16; i++) s[i] = fold(y[0][i] + added.half[i][0], y[1][i] + added.half[i][1]);
         }
     }
     finish(out, id, canonical(s[4]));
@@ -124,29 +133,40 @@ State unmix(const u64* y) {
     return x;
 }
 
+template <SBox KIND> double best_rate(const State* fixed) {
+    double best = 0;
+    for (auto kernel : {ported_guesses<KIND, false, 2>, ported_guesses<KIND, true, 2>,
+                        ported_guesses<KIND, false, 3>, ported_guesses<KIND, true, 3>})
+        best = std::max(best, rate(kernel, [&](u32 id) { return host_guess(fixed, id); }));
+    return best;
+}
+
 int main() {
     std::mt19937_64 random(std::random_device{}());
     State fixed[10], keys[15];
+    Offsets table[15];
     for (int row = 0; row < 15; row++) {
         int step = row - 5, first = 0, count = 16;
+        State constants;
         if (step < 0) {
-            keys[row] = unmix(ROUND_CONSTANTS + 16 * row);
+            std::copy_n(ROUND_CONSTANTS + 16 * row, 16, constants.begin());
         } else {
             for (u64& word : fixed[step]) word = random() % P;
             std::fill_n(&fixed[step][first = FIRST_LANE[step]], count = LANE_COUNT[step], 0);
-            keys[row] = unmix(host_round(fixed[step], 0).data());
+            constants = host_round(fixed[step], 0);
         }
+        table[row] = offsets(constants.data());
+        keys[row] = unmix(constants.data());
         // The first step's five lanes are live, though only one is not zero.
         for (int i = std::max(first, 4); i < first + std::max(count, 5); i++)
             keys[row][i] = ((u128)keys[row][i] + MINUS_RADIX) % P;
     }
-    Offsets no_constants = offsets(State{}.data());
-    check(cudaMemcpyToSymbol(KEYS, keys, sizeof keys));
-    check(cudaMemcpyToSymbol(OFFSETS, &no_constants, sizeof no_constants));
+    check(cudaMemcpyToSymbol(OFFSETS, table, sizeof table));
+    double best = best_rate<YARDSTICK>(fixed);
 
-    double best = 0;
-    for (auto kernel : {ported_guesses<false, false>, ported_guesses<false, true>, ported_guesses<true, false>,
-                        ported_guesses<true, true>})
-        best = std::max(best, rate(kernel, [&](u32 id) { return host_guess(fixed, id); }));
+    table[0] = offsets(State{}.data());
+    check(cudaMemcpyToSymbol(OFFSETS, table, sizeof table));
+    check(cudaMemcpyToSymbol(KEYS, keys, sizeof keys));
+    best = std::max({best, best_rate<COMPARE>(fixed), best_rate<CARRY>(fixed)});
     printf("{\"guesses_per_second\": %.0f}\n", best);
 }

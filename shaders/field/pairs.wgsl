@@ -12,8 +12,7 @@ fn add(x: Quad, key: Quad) -> Quad {
     return unwrap(Quad(lo, x.hi + key.hi + flag(lo < x.lo)), x.hi);
 }
 
-// a + φ·b ≡ φ·b.lo + t, where t = a.lo − b.hi + φ·(a.hi + b.hi) is in [0, φ² − φ].
-// a.hi may also be negative, in two's complement, if a.hi + b.hi is positive.
+// Here a.hi may also be negative, in two's complement, if a.hi + b.hi is positive.
 fn fold(a: Quad, b: Quad) -> Quad {
     return unwrap(Quad(a.lo - b.hi, a.hi + b.hi + b.lo - flag(a.lo < b.hi)), b.lo);
 }

@@ -49,12 +49,9 @@ fn add(x: Quad, key: Quad) -> Quad {
 
 // Takes two numbers whose high halves sum to less than φ − 1. Returns a word ≡ a + φ·b.
 //
-// t is below φ·(φ − 1), so it does not wrap. If `upper` carries, its low half is below t's high
-// half, which leaves room for the correction.
+// a + φ·b ≡ φ·b.lo + t, where t = a.lo − b.hi + φ·(a.hi + b.hi) is in [0, φ² − φ].
 fn fold(a: Quad, b: Quad) -> Quad {
-    let t = join(a.lo, a.hi) + product(b.hi, ONES);
-    let upper = Wide(high(t)) + Wide(b.lo);
-    return split(join(low(t), low(upper)) + product(high(upper), ONES));
+    return unwrap(join(a.lo, a.hi + b.hi + b.lo) - Wide(b.hi), b.lo);
 }
 
 // Takes a 128-bit number z with 32-bit digits z0..z3. Returns a word ≡ z + φ².
