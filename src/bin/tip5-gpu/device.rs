@@ -114,7 +114,10 @@ impl DeviceArgs {
 
     /// The devices that the flags select: all of them if there is no `--device`.
     pub fn listed(&self) -> Result<Vec<DeviceInfo>> {
-        let all = tip5_gpu::devices(&self.options()).wait();
+        let all = match (&self.device[..], self.backend) {
+            ([DeviceChoice::Cpu], None) => Vec::new(),
+            _ => tip5_gpu::devices(&self.options()).wait(),
+        };
         if let (Some(backend), []) = (self.backend, &all[..]) {
             bail!("no {backend:?} device was found; is its driver installed?");
         }
