@@ -17,6 +17,9 @@ mod wait;
 pub use error::{Error, Result};
 pub use gpu::adapter::{DeviceInfo, DeviceKind, cards, devices};
 pub use hasher::Hasher;
+// For the `shader` command, and not stable interface.
+#[doc(hidden)]
+pub use kernel::translate::{Language, Shader};
 pub use options::{Backend, DeviceChoice, Options};
 pub use search::{Batch, Hit, Puzzle, PuzzleBuilder, Search, SearchOptions};
 pub use tip5::{Digest, Element, Params};

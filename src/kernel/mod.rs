@@ -3,7 +3,12 @@
 #[cfg(test)]
 mod arithmetic_tests;
 pub(crate) mod edges;
+#[cfg(test)]
+mod layout_tests;
+#[cfg(test)]
+mod metal_tests;
 pub(crate) mod program;
+pub(crate) mod translate;
 
 use crate::tip5::constants::MDS_COLUMN;
 use wgpu::Features;

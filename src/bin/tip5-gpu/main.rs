@@ -5,6 +5,7 @@ mod device;
 mod devices;
 mod mining;
 mod self_test;
+mod shader;
 mod tune;
 mod units;
 
@@ -36,6 +37,8 @@ enum Command {
     SelfTest(self_test::Args),
     /// Time each kernel beside twenty-first on all CPU cores
     Bench(bench::Args),
+    /// Print the shader of the kernel that --kernel names
+    Shader(shader::Args),
     /// Time every kernel and workgroup size, and keep the fastest for later runs
     Tune,
 }
@@ -49,6 +52,7 @@ fn run() -> anyhow::Result<()> {
         Command::Devices(args) => devices::run(args, &device),
         Command::SelfTest(args) => self_test::run(args, &device),
         Command::Bench(args) => bench::run(args, &device),
+        Command::Shader(args) => shader::run(args, &device),
         Command::Tune => tune::run(&device),
     }
 }

@@ -1,0 +1,1 @@
+// naga includes this, but uses nothing from it.

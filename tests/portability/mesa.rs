@@ -1,0 +1,78 @@
+//! Each kernel on Vulkan and GL, on a device with no more than WebGPU's default limits.
+
+use serde_json::{Value, from_value};
+use tip5_gpu::wgpu::{self, Backends, Features};
+use tip5_gpu::{Digest, Element, Hasher, Options, Puzzle, SearchOptions, Shader, Wait};
+
+/// Opens each kernel that needs no more than these features, and checks it.
+fn check_kernels(backends: Backends, features: Features) {
+    let instance = wgpu::Instance::new(wgpu::InstanceDescriptor {
+        backends,
+        ..wgpu::InstanceDescriptor::new_without_display_handle()
+    });
+    let adapter = instance.request_adapter(&Default::default()).wait();
+    let adapter = adapter.expect("scripts/check-mesa installs a software adapter");
+    let options = Options::new().cache_dir(None);
+    let shaders = Shader::all(&options.clone().without(!features)).unwrap();
+    let searches: Vec<_> = shaders
+        .iter()
+        .filter(|shader| shader.entry() == "search")
+        .collect();
+    assert!(!searches.is_empty());
+    for shader in searches {
+        println!("kernel {}", shader.kernel());
+        let descriptor = wgpu::DeviceDescriptor {
+            required_features: shader.features(),
+            required_limits: wgpu::Limits::defaults(),
+            ..Default::default()
+        };
+        let (device, queue) = adapter.request_device(&descriptor).wait().unwrap();
+        let options = options.clone().kernel(shader.kernel());
+        let hasher = Hasher::from_device(&device, &queue, &options)
+            .wait()
+            .unwrap();
+        check_searches(&hasher);
+    }
+}
+
+fn vectors(kind: &str) -> Vec<Value> {
+    let all: Value = serde_json::from_str(include_str!("../data/tip5.json")).unwrap();
+    from_value(all[kind].clone()).unwrap()
+}
+
+/// With a known answer as the threshold, a search finds that nonce and exactly the lower hashes.
+fn check_searches(hasher: &Hasher) {
+    for vector in vectors("kernel_mast_hash") {
+        let puzzle = Puzzle::kernel_mast_hash(
+            from_value(vector["kernel_auth_path"].clone()).unwrap(),
+            from_value(vector["header_auth_path"].clone()).unwrap(),
+        );
+        let nonce: Digest = from_value(vector["nonce"].clone()).unwrap();
+        let digest: Digest = from_value(vector["digest"].clone()).unwrap();
+        let first = nonce.0[0].value();
+        let counters = first..first + 700;
+        let options = SearchOptions::new().nonce(nonce).counters(counters.clone());
+        let hits = hasher
+            .search(&puzzle, digest, options)
+            .unwrap()
+            .all_hits()
+            .wait()
+            .unwrap();
+        assert_eq!((hits[0].nonce, hits[0].hash), (nonce, digest));
+
+        let [_, b, c, d, e] = nonce.0;
+        let expected =
+            counters.filter(|&a| puzzle.hash(Digest([Element::new(a), b, c, d, e])) <= digest);
+        assert!(hits.iter().map(|hit| hit.counter).eq(expected));
+    }
+}
+
+#[test]
+fn every_kernel_is_exact_on_vulkan() {
+    check_kernels(Backends::VULKAN, Features::all());
+}
+
+#[test]
+fn kernels_without_optional_features_are_exact_on_gl() {
+    check_kernels(Backends::GL, Features::empty());
+}
