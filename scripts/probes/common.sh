@@ -1,0 +1,116 @@
+# shellcheck shell=bash
+# What the scripts/check-* commands share. They run on x86-64 Debian or Ubuntu.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/../.."
+
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/tip5-gpu
+mkdir -p "$cache"
+
+step() { printf '\n== %s\n' "$*" >&2; }
+
+fail() {
+    echo "error: $*" >&2
+    exit 1
+}
+
+as_root() {
+    if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+# Installs those of the named Debian packages that are missing.
+need_packages() {
+    local package missing=()
+    for package in "$@"; do
+        [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
+            missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    step "Installing ${missing[*]}"
+    as_root apt-get update -qq
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${missing[@]}" >&2
+}
+
+# once FOLDER COMMAND...: runs a command that fills a folder, unless it has already succeeded.
+once() {
+    local folder=$1
+    shift
+    [[ -e $folder/.ready ]] && return
+    step "Setting up $folder"
+    "$@"
+    as_root touch "$folder/.ready"
+}
+
+# A Rust toolchain with the other targets' standard libraries, apart from the user's own.
+cross_version=1.96.0
+cross=$cache/rust-$cross_version
+
+install_cross_toolchain() {
+    command -v micromamba >/dev/null || fail "micromamba is needed to install Rust for other targets"
+    micromamba create -q -y -p "$cross" -c conda-forge \
+        {rust,rust-src,rust-std-wasm32-unknown-unknown,rust-std-aarch64-apple-darwin}="$cross_version"
+}
+
+# Cargo from that toolchain, unoptimised. Its output is in $cache/cross-target.
+cross_cargo() {
+    once "$cross" install_cross_toolchain
+    PATH=$cross/bin:$PATH CARGO_TARGET_DIR=$cache/cross-target CARGO_PROFILE_DEV_OPT_LEVEL=0 \
+        CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_LINKER=cc cargo "$@"
+}
+
+# Sets TIP5_GPU to the program, built for this machine, unless it already names one.
+build_program() {
+    [[ ${TIP5_GPU:-} ]] && return
+    cargo build --quiet --bin tip5-gpu
+    TIP5_GPU=${CARGO_TARGET_DIR:-$PWD/target}/debug/tip5-gpu
+}
+
+# write_shaders FOLDER LANGUAGE [FLAG...]: writes every shader that the flags allow, as
+# FOLDER/KERNEL.ENTRY.LANGUAGE.
+write_shaders() {
+    local folder=$1 language=$2 list kernel entry
+    shift 2
+    build_program
+    mkdir -p "$folder"
+    list=$("$TIP5_GPU" shader --list "$@")
+    [[ $list ]] || fail "no shader is listed"
+    while read -r kernel entry; do
+        "$TIP5_GPU" shader --kernel "$kernel" --entry "$entry" --lang "$language" >"$folder/$kernel.$entry.$language"
+    done <<<"$list"
+}
+
+# fresh_folder NAME: empties and prints the folder for one check's output.
+fresh_folder() {
+    rm -rf "${cache:?}/checks/$1"
+    mkdir -p "$cache/checks/$1"
+    echo "$cache/checks/$1"
+}
+
+# Debian 13 in a folder, for its Wine 10 and Mesa 25.
+trixie=$cache/trixie
+
+install_trixie() {
+    need_packages debootstrap debian-archive-keyring
+    as_root rm -rf --one-file-system "$trixie"
+    as_root debootstrap --variant=minbase trixie "$trixie" >&2
+    as_root cp /etc/hosts /etc/resolv.conf "$trixie/etc/"
+    enter_trixie "$PWD/scripts" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -qq --no-install-recommends wine wine64 mesa-vulkan-drivers libvulkan1 xvfb xauth >&2
+}
+
+# The mounts are private to the command, and end with it.
+enter_trixie() {
+    # shellcheck disable=SC2016
+    as_root unshare --mount sh -ec '
+        root=$1
+        mount --rbind /dev "$root/dev"
+        mount --rbind /proc "$root/proc"
+        mount --bind "$2" "$root/mnt"
+        shift 2
+        exec chroot "$root" env -i -C /mnt HOME=/root PATH=/usr/sbin:/usr/bin "$@"' sh "$trixie" "$@"
+}
+
+# in_trixie FOLDER [NAME=VALUE...] COMMAND...: runs a command there, in that folder of this machine.
+in_trixie() {
+    once "$trixie" install_trixie
+    enter_trixie "$@"
+}
