@@ -1,0 +1,65 @@
+name: Release
+
+on:
+  push:
+    tags: ["v*"]
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+defaults:
+  run:
+    shell: bash
+
+jobs:
+  archive:
+    strategy:
+      matrix:
+        include:
+          # The oldest glibc on offer, so that the program starts on older mining rigs.
+          - { os: ubuntu-22.04, target: x86_64-unknown-linux-gnu }
+          - { os: macos-15, target: aarch64-apple-darwin }
+          - { os: windows-2025, target: x86_64-pc-windows-msvc }
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 60
+    env:
+      NAME: tip5-gpu-${{ matrix.target }}
+    steps:
+      - uses: actions/checkout@v4
+      - run: rustup update stable && rustup default stable
+      - run: |
+          cargo install --locked --path . --root built
+          mv built/bin "$NAME"
+          cp -r README.md LICENSE* docs "$NAME"
+          "$NAME/tip5-gpu" --version
+      - if: runner.os == 'Windows'
+        uses: ./.github/actions/dxc
+        with:
+          folder: ${{ env.NAME }}
+      - if: runner.os == 'Windows'
+        run: 7z a "$NAME.zip" "$NAME"
+      - if: runner.os != 'Windows'
+        run: tar -czf "$NAME.tar.gz" "$NAME"
+      - uses: actions/upload-artifact@v4
+        with:
+          name: ${{ env.NAME }}
+          path: ${{ env.NAME }}.*
+          if-no-files-found: error
+
+  draft:
+    if: github.ref_type == 'tag'
+    needs: archive
+    runs-on: ubuntu-24.04
+    permissions:
+      contents: write
+    steps:
+      - uses: actions/download-artifact@v4
+        with:
+          merge-multiple: true
+      - run: |
+          sha256sum tip5-gpu-* > SHA256SUMS
+          gh release create "$GITHUB_REF_NAME" --draft --generate-notes tip5-gpu-* SHA256SUMS
+        env:
+          GH_TOKEN: ${{ github.token }}
+          GH_REPO: ${{ github.repository }}

@@ -1,0 +1,40 @@
+name: Test
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  test:
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - { os: ubuntu-24.04, backend: vulkan }
+          - { os: macos-15, backend: metal }
+          - { os: windows-2025, backend: dx12 }
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 90
+    defaults:
+      run:
+        shell: bash
+    steps:
+      - uses: actions/checkout@v4
+      - run: rustup update stable && rustup default stable
+      - uses: Swatinem/rust-cache@v2
+      - if: runner.os == 'Linux'
+        run: scripts/check-mesa
+      - if: runner.os == 'Windows'
+        uses: ./.github/actions/dxc
+        with:
+          folder: target/debug
+      - run: cargo test --locked
+      - run: cargo run --locked -- self-test --report --backend ${{ matrix.backend }}
+      - if: runner.os == 'Windows'
+        run: cargo run --locked -- self-test --report --backend dx12
+        env:
+          WGPU_DX12_COMPILER: fxc
