@@ -51,10 +51,11 @@ install_cross_toolchain() {
 }
 
 # Cargo from that toolchain, unoptimised. Its output is in $cache/cross-target.
+# Only Windows needs RUSTC_BOOTSTRAP, but build scripts would run again whenever it changed.
 cross_cargo() {
     once "$cross" install_cross_toolchain
     PATH=$cross/bin:$PATH CARGO_TARGET_DIR=$cache/cross-target CARGO_PROFILE_DEV_OPT_LEVEL=0 \
-        CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_LINKER=cc cargo "$@"
+        CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_LINKER=cc RUSTC_BOOTSTRAP=1 cargo "$@"
 }
 
 # Sets TIP5_GPU to the program, built for this machine, unless it already names one.
