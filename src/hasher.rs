@@ -1,5 +1,6 @@
 //! The handle that all hashing goes through.
 
+use crate::batch::{Settings, Stages};
 use crate::gpu::{Gpu, Pipeline, adapter};
 use crate::kernel::Kernel;
 use crate::{DeviceChoice, DeviceInfo, Error, Options, Result, tuner};
@@ -13,12 +14,17 @@ pub(crate) const CPU_KERNEL: &str = "reference";
 /// Clones share the device. On native targets it is `Send + Sync`, and its futures run on any
 /// executor or through [`Wait`](crate::Wait).
 #[derive(Clone, Debug)]
-pub struct Hasher(Arc<Inner>);
+pub struct Hasher {
+    inner: Arc<Inner>,
+    pub(crate) settings: Settings,
+}
 
 #[derive(Debug)]
 struct Inner {
     info: DeviceInfo,
+    /// Both are `None` on the CPU.
     engine: Option<Engine>,
+    stages: Option<Stages>,
 }
 
 /// A kernel on a device.
@@ -88,8 +94,20 @@ impl Hasher {
     }
 
     async fn on(gpu: Gpu, info: DeviceInfo, options: &Options) -> Result<Self> {
-        let engine = Some(tuner::choose(&gpu, &info, options).await?);
-        Ok(Self(Arc::new(Inner { info, engine })))
+        let engine = tuner::choose(&gpu, &info, options).await?;
+        Ok(Self::new(info, Some(engine), options))
+    }
+
+    fn new(info: DeviceInfo, engine: Option<Engine>, options: &Options) -> Self {
+        let stages = engine.as_ref().map(|engine| Stages::new(engine, options));
+        Self {
+            inner: Arc::new(Inner {
+                info,
+                engine,
+                stages,
+            }),
+            settings: Settings::default(),
+        }
     }
 
     fn cpu(options: &Options) -> Result<Self> {
@@ -101,13 +119,13 @@ impl Hasher {
         }
         match &options.kernel {
             Some(name) if name != CPU_KERNEL => Err(tuner::no_such_kernel(name, &info)),
-            _ => Ok(Self(Arc::new(Inner { info, engine: None }))),
+            _ => Ok(Self::new(info, None, options)),
         }
     }
 
     /// The device in use.
     pub fn device(&self) -> &DeviceInfo {
-        &self.0.info
+        &self.inner.info
     }
 
     /// The name of the kernel in use. Kernel names are not stable interface.
@@ -118,6 +136,11 @@ impl Hasher {
 
     /// `None` on the CPU.
     pub(crate) fn engine(&self) -> Option<&Engine> {
-        self.0.engine.as_ref()
+        self.inner.engine.as_ref()
+    }
+
+    /// `None` on the CPU.
+    pub(crate) fn stages(&self) -> Option<&Stages> {
+        self.inner.stages.as_ref()
     }
 }

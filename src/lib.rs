@@ -1,5 +1,6 @@
 //! Tip5 on any GPU.
 
+mod batch;
 mod error;
 mod gpu;
 mod hasher;
@@ -14,6 +15,7 @@ mod tuner;
 #[cfg(not(target_family = "wasm"))]
 mod wait;
 
+pub use batch::{AnyDigest, BufferJob, BufferTable, FieldElement, MerkleTree, Progress, Table};
 pub use error::{Error, Result};
 pub use gpu::adapter::{DeviceInfo, DeviceKind, cards, devices};
 pub use hasher::Hasher;

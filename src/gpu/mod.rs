@@ -4,10 +4,12 @@
 
 pub(crate) mod adapter;
 mod context;
+pub(crate) mod pass;
 mod pipeline;
 #[cfg(not(target_family = "wasm"))]
 mod poller;
 pub(crate) mod searcher;
+pub(crate) mod staging;
 #[cfg(test)]
 pub(crate) mod testing;
 

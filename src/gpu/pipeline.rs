@@ -78,6 +78,13 @@ impl Pipeline {
             .min(1 << 30)
     }
 
+    /// The workgroups of a dispatch over this many items.
+    pub(crate) fn workgroups(&self, items: u32) -> u32 {
+        let [width, height] =
+            rectangle(items.div_ceil(self.items_per_workgroup), self.longest_side);
+        width * height
+    }
+
     /// Records a dispatch over 1 to `most_items` items. Returns how many workgroups it has.
     pub(crate) fn record(
         &self,

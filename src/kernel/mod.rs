@@ -19,6 +19,9 @@ macro_rules! shaders {
     };
 }
 
+// It comes after the macro, which it uses.
+mod module;
+
 /// One way to compute Tip5 on a GPU.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Kernel {
@@ -44,7 +47,8 @@ const U64: Kernel = Kernel {
     lockstep: false,
 };
 
-const U32: Kernel = Kernel {
+/// It needs no optional feature.
+pub(crate) const U32: Kernel = Kernel {
     name: "u32",
     features: Features::empty(),
     field: shaders!("field/pairs", "field/u32"),
@@ -113,8 +117,20 @@ pub(crate) const SEARCH: Entry = Entry {
     parts: shaders!("entry/search"),
 };
 
+pub(crate) const NONCES: Entry = Entry {
+    name: "nonces",
+    driver: Driver::Chain,
+    parts: shaders!("entry/pass", "entry/nonces"),
+};
+
+pub(crate) const SPONGE: Entry = Entry {
+    name: "sponge",
+    driver: Driver::Permute,
+    parts: shaders!("entry/pass", "entry/sponge"),
+};
+
 /// Every entry point.
-pub(crate) const ENTRIES: &[Entry] = &[SEARCH];
+pub(crate) const ENTRIES: &[Entry] = &[SEARCH, NONCES, SPONGE];
 
 /// The most hits that one submission of a search can list.
 pub(crate) const MAX_HITS: usize = 4096;

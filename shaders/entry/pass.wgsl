@@ -1,0 +1,81 @@
+// What the batch entry points share: one pass over items in buffers, and its receipt.
+// Buffers hold Montgomery words as (low, high). Positions count words from a binding's start.
+
+// The flags of `sponge.wgsl`. A sponge starts at zero unless one of the first two is set.
+const RESUME = 1u; // it starts from `states`
+const FIXED_LENGTH = 2u; // it starts with ones in its capacity
+const PAD = 4u; // the input ends in this pass, and takes its padding
+const SUSPEND = 8u; // it goes to `states`, and gives no digest
+const RAGGED = 16u; // the input begins with `count` + 1 positions, which bound the items
+const EXTENSION = 32u; // a column's cell has three words, not one
+// Digests go to `input`, since one place of a buffer must not be writable through two bindings.
+const IN_PLACE = 64u;
+
+// The host keeps every word that these numbers reach within its binding.
+struct Job {
+    count: u32,
+    // The item that writes the receipt, and a number that no other pass has.
+    probe: u32,
+    ticket: u32,
+    flags: u32,
+    // Where item 0 lies in each buffer.
+    input: u32,
+    output: u32,
+    states: u32,
+    // The words that each item absorbs, and the lane that takes the first. With lane 10 and no
+    // words, a full state is permuted once.
+    length: u32,
+    lane: u32,
+    // From one item to the next, and what lies between two cells of an item.
+    item_stride: u32,
+    cell_gap: u32,
+}
+
+struct Receipt {
+    // The input of the probe's last permutation, and the digest of its output.
+    before: State,
+    after: array<vec2<u32>, 5>,
+    ticket: u32,
+    workgroups_run: atomic<u32>,
+}
+
+@group(0) @binding(1) var<uniform> job: Job;
+@group(0) @binding(2) var<storage, read_write> receipt: Receipt;
+@group(0) @binding(3) var<storage, read_write> input: array<vec2<u32>>;
+@group(0) @binding(4) var<storage, read_write> output: array<vec2<u32>>;
+
+fn has(flags: u32) -> bool {
+    return (job.flags & flags) != 0u;
+}
+
+fn quad_of(a: vec2<u32>, b: vec2<u32>, c: vec2<u32>, d: vec2<u32>) -> Quad {
+    return Quad(vec4(a.x, b.x, c.x, d.x), vec4(a.y, b.y, c.y, d.y));
+}
+
+fn store_digest(item: u32, s: State) {
+    let words = digest_words(s);
+    let at = job.output + 5u * item;
+    if has(IN_PLACE) {
+        input[at] = words[0];
+        input[at + 1u] = words[1];
+        input[at + 2u] = words[2];
+        input[at + 3u] = words[3];
+        input[at + 4u] = words[4];
+    } else {
+        output[at] = words[0];
+        output[at + 1u] = words[1];
+        output[at + 2u] = words[2];
+        output[at + 3u] = words[3];
+        output[at + 4u] = words[4];
+    }
+}
+
+// Every thread calls this last.
+fn sign_off(at: Invocation) {
+    if at.thread == 0u {
+        atomicAdd(&receipt.workgroups_run, 1u);
+        if item_of(at) == 0u {
+            receipt.ticket = job.ticket;
+        }
+    }
+}

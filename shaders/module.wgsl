@@ -1,0 +1,58 @@
+// What other shaders may call. A word is a Montgomery word as (low, high). Each function takes
+// any words and returns reduced ones.
+
+// Every thread of the workgroup calls this once, in uniform control flow, before it hashes.
+// `thread` is its `local_invocation_index`, and `threads` is the size of the workgroup.
+fn tip5_init(thread: u32, threads: u32) {
+    WORKGROUP_SIZE = threads;
+    fill_byte_map(thread);
+}
+
+// The word of a number below 2^64.
+fn tip5_from_value(value: vec2<u32>) -> vec2<u32> {
+    let word = montgomery(Quad(value.xxxx, value.yyyy));
+    return vec2(word.lo.x, word.hi.x);
+}
+
+// The canonical value of a word.
+fn tip5_value(word: vec2<u32>) -> vec2<u32> {
+    let value = canonical(Quad(word.xxxx, word.yyyy));
+    return vec2(value.lo.x, value.hi.x);
+}
+
+// The permutation. Each place that calls it gets a copy, and two overflow an instruction cache.
+fn tip5_permute(x: array<vec2<u32>, 16>) -> array<vec2<u32>, 16> {
+    var s = State(
+        pack(x[0], x[1], x[2], x[3]),
+        pack(x[4], x[5], x[6], x[7]),
+        pack(x[8], x[9], x[10], x[11]),
+        pack(x[12], x[13], x[14], x[15]),
+    );
+    for (var round = 0u; round < ROUNDS; round++) {
+        let k = round_keys(round);
+        s = mds(State(look_up_plus(s[0], k[0]), power7_plus(s[1], k[1]), power7_plus(s[2], k[2]), power7_plus(s[3], k[3])));
+    }
+    let a = unpack(s[0]);
+    let b = unpack(s[1]);
+    let c = unpack(s[2]);
+    let d = unpack(s[3]);
+    return array(a[0], a[1], a[2], a[3], b[0], b[1], b[2], b[3], c[0], c[1], c[2], c[3], d[0], d[1], d[2], d[3]);
+}
+
+// The hash of two digests. It calls `tip5_permute`.
+fn tip5_hash_pair(l: array<vec2<u32>, 5>, r: array<vec2<u32>, 5>) -> array<vec2<u32>, 5> {
+    let one = vec2(0xffffffffu, 0u);
+    let x = tip5_permute(array(l[0], l[1], l[2], l[3], l[4], r[0], r[1], r[2], r[3], r[4], one, one, one, one, one, one));
+    return array(x[0], x[1], x[2], x[3], x[4]);
+}
+
+fn pack(a: vec2<u32>, b: vec2<u32>, c: vec2<u32>, d: vec2<u32>) -> Quad {
+    return Quad(vec4(a.x, b.x, c.x, d.x), vec4(a.y, b.y, c.y, d.y));
+}
+
+fn unpack(words: Quad) -> array<vec2<u32>, 4> {
+    let x = reduced(words);
+    return array(vec2(x.lo.x, x.hi.x), vec2(x.lo.y, x.hi.y), vec2(x.lo.z, x.hi.z), vec2(x.lo.w, x.hi.w));
+}
+
+var<private> WORKGROUP_SIZE: u32;

@@ -1,0 +1,151 @@
+//! The types that batches take: this crate's, and `twenty-first`'s with that feature.
+
+use crate::{Digest, Element, Error, Result};
+use bytemuck::Pod;
+
+/// A type that lies in memory as Montgomery words. It cannot be named outside this crate.
+///
+/// # Safety
+///
+/// It has the size and alignment of `Words`, which is made of `u64`s alone, and any bits are a
+/// value of it.
+pub unsafe trait Plain: Copy + Send + Sync + 'static {
+    /// Its words.
+    type Words: Pod;
+}
+
+/// An element of the base field or of its cubic extension, which hashes as its three coefficients.
+///
+/// It is [`Element`] or `[Element; 3]`, or with the `twenty-first` feature, that crate's
+/// `BFieldElement` or `XFieldElement`. Digests come back in the same crate's type.
+pub trait FieldElement: Plain {
+    /// The base field's element.
+    type Base: Plain;
+    /// The digest that goes with it.
+    type Digest: AnyDigest;
+}
+
+/// [`Digest`], or with the `twenty-first` feature, that crate's.
+pub trait AnyDigest: Plain {}
+
+// SAFETY: `Element` is a transparent `u64`.
+unsafe impl Plain for Element {
+    type Words = u64;
+}
+
+// SAFETY: `Digest` is a transparent array of five `Element`s.
+unsafe impl Plain for Digest {
+    type Words = [u64; 5];
+}
+
+// SAFETY: an array is its items, with no padding.
+unsafe impl<T: Plain, const N: usize> Plain for [T; N] {
+    type Words = [T::Words; N];
+}
+
+impl FieldElement for Element {
+    type Base = Self;
+    type Digest = Digest;
+}
+
+impl FieldElement for [Element; 3] {
+    type Base = Element;
+    type Digest = Digest;
+}
+
+impl AnyDigest for Digest {}
+
+/// The words of one `T`.
+pub(super) const fn width<T: Plain>() -> usize {
+    const {
+        assert!(size_of::<T>() == size_of::<T::Words>());
+        assert!(align_of::<T>() == align_of::<u64>());
+    }
+    size_of::<T>() / size_of::<u64>()
+}
+
+pub(super) fn words<T: Plain>(values: &[T]) -> &[u64] {
+    // SAFETY: by `Plain`, the slice is this many aligned and initialised `u64`s.
+    unsafe { std::slice::from_raw_parts(values.as_ptr().cast(), values.len() * width::<T>()) }
+}
+
+pub(super) fn words_mut<T: Plain>(values: &mut [T]) -> &mut [u64] {
+    let len = values.len() * width::<T>();
+    // SAFETY: as in `words`, and whatever is written is a value of `T`.
+    unsafe { std::slice::from_raw_parts_mut(values.as_mut_ptr().cast(), len) }
+}
+
+/// Zeros whose pages are not touched yet, so that the threads that fill them share that cost.
+pub(super) fn zeroed<T: Plain>(count: usize) -> Result<Vec<T>> {
+    let words = bytemuck::allocation::try_zeroed_vec::<T::Words>(count)
+        .map_err(|()| Error::Unavailable(format!("the host has no memory for {count} results")))?;
+    let (pointer, len, capacity) = words.into_raw_parts();
+    // SAFETY: by `Plain`, `T` has the layout that this was allocated with, and zeros are a `T`.
+    Ok(unsafe { Vec::from_raw_parts(pointer.cast(), len, capacity) })
+}
+
+#[cfg(feature = "twenty-first")]
+mod twenty_first_types {
+    use super::{AnyDigest, FieldElement, Plain};
+    use crate::Element;
+    use twenty_first::prelude::{BFieldElement, Digest, XFieldElement};
+
+    // Their `Digest` has no `repr`, so its layout is checked: one field that fills it.
+    const _: () = {
+        assert!(size_of::<Digest>() == size_of::<[BFieldElement; 5]>());
+        assert!(align_of::<Digest>() == align_of::<u64>());
+        assert!(std::mem::offset_of!(Digest, 0) == 0);
+        assert!(BFieldElement::new(2).raw_u64() == Element::new(2).word());
+    };
+
+    // SAFETY: it is a transparent `u64`, and its safe `from_raw_u64` takes any bits.
+    unsafe impl Plain for BFieldElement {
+        type Words = u64;
+    }
+
+    // SAFETY: it is a transparent array of three `BFieldElement`s.
+    unsafe impl Plain for XFieldElement {
+        type Words = [u64; 3];
+    }
+
+    // SAFETY: by the assertions above, it is an array of five `BFieldElement`s.
+    unsafe impl Plain for Digest {
+        type Words = [u64; 5];
+    }
+
+    impl FieldElement for BFieldElement {
+        type Base = Self;
+        type Digest = Digest;
+    }
+
+    impl FieldElement for XFieldElement {
+        type Base = BFieldElement;
+        type Digest = Digest;
+    }
+
+    impl AnyDigest for Digest {}
+
+    impl From<BFieldElement> for Element {
+        fn from(element: BFieldElement) -> Self {
+            Self::reduce(element.raw_u64().into())
+        }
+    }
+
+    impl From<Element> for BFieldElement {
+        fn from(element: Element) -> Self {
+            Self::from_raw_u64(element.word())
+        }
+    }
+
+    impl From<Digest> for crate::Digest {
+        fn from(digest: Digest) -> Self {
+            Self(digest.0.map(Element::from))
+        }
+    }
+
+    impl From<crate::Digest> for Digest {
+        fn from(digest: crate::Digest) -> Self {
+            Self(digest.0.map(BFieldElement::from))
+        }
+    }
+}
