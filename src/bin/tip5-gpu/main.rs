@@ -3,6 +3,9 @@
 mod bench;
 mod device;
 mod devices;
+mod hash;
+mod lines;
+mod merkle;
 mod mining;
 mod self_test;
 mod shader;
@@ -31,6 +34,10 @@ enum Command {
     Relay(mining::relay::Args),
     /// Find the proof of work for a puzzle in a file
     Solve(mining::solve::Args),
+    /// Hash each line of a file or of standard input
+    Hash(hash::Args),
+    /// Print the Merkle root of a file of hex digests
+    Merkle(merkle::Args),
     /// List the devices and their kernels
     Devices(devices::Args),
     /// Test every kernel on every device
@@ -49,6 +56,8 @@ fn run() -> anyhow::Result<()> {
         Command::Mine(args) => mining::mine::run(args, &device),
         Command::Relay(args) => mining::relay::run(args),
         Command::Solve(args) => mining::solve::run(args, &device),
+        Command::Hash(args) => hash::run(args, &device),
+        Command::Merkle(args) => merkle::run(args, &device),
         Command::Devices(args) => devices::run(args, &device),
         Command::SelfTest(args) => self_test::run(args, &device),
         Command::Bench(args) => bench::run(args, &device),

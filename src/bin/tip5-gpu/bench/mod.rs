@@ -1,7 +1,9 @@
 //! `bench`: each kernel beside `twenty-first` on all cores.
 
+mod batch;
 mod chains;
 mod search;
+mod tables;
 
 use crate::device::{DeviceArgs, describe};
 use crate::units::rate;
@@ -42,6 +44,10 @@ enum Workload {
     KernelMast,
     /// Permutations, ten in a row on each thread
     Permute,
+    /// Rows of 100 elements, from host memory to host memory
+    Rows,
+    /// Leaves of a Merkle tree, from host memory to the root
+    Merkle,
 }
 
 impl Workload {
@@ -51,6 +57,8 @@ impl Workload {
             Self::Guess => chains::GUESS,
             Self::KernelMast => chains::KERNEL_MAST,
             Self::Permute => chains::PERMUTE,
+            Self::Rows => return batch::rows(hasher, time),
+            Self::Merkle => return batch::merkle(hasher, time),
         };
         match hasher {
             Some(hasher) => search::ours(chain, hasher, time),

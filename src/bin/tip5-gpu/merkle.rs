@@ -1,0 +1,46 @@
+//! `merkle`.
+
+use crate::device::DeviceArgs;
+use crate::lines::InputArgs;
+use anyhow::{Result, bail, ensure};
+use std::io::{Write, stdout};
+use tip5_gpu::{Digest, Wait};
+
+/// The leaves that are held at once, 10 MiB of them. Each such subtree is kept as its root.
+const SUBTREE: usize = 1 << 18;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    input: InputArgs,
+}
+
+pub fn run(args: Args, flags: &DeviceArgs) -> Result<()> {
+    let (mut lines, hasher) = args.input.open(flags)?;
+    let (mut leaves, mut roots) = (Vec::new(), Vec::new());
+    while let Some(leaf) = lines.next(leaf)? {
+        leaves.push(leaf);
+        if leaves.len() == SUBTREE {
+            roots.push(hasher.merkle_root(&leaves).wait()?);
+            leaves.clear();
+        }
+    }
+    let count = roots.len() as u64 * SUBTREE as u64 + leaves.len() as u64;
+    ensure!(
+        count.is_power_of_two(),
+        "{} ends at line {} with {count} leaves, and a Merkle tree takes a power of two",
+        lines.name,
+        lines.count(),
+    );
+    let top = if roots.is_empty() { leaves } else { roots };
+    let root = hasher.merkle_root(&top).wait()?;
+    lines.progress.finish_and_clear();
+    Ok(writeln!(stdout(), "{root}")?)
+}
+
+fn leaf(fields: &[&str]) -> Result<Digest> {
+    match fields {
+        [digest] => Ok(digest.parse()?),
+        _ => bail!("expected one hex digest, not {} fields", fields.len()),
+    }
+}

@@ -1,0 +1,9 @@
+//! The batch API and its commands, against the recorded vectors and `twenty-first`.
+
+mod buffers;
+mod commands;
+mod fixtures;
+mod host;
+mod limits;
+mod module;
+mod vectors;
