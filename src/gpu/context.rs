@@ -63,7 +63,11 @@ impl Gpu {
             for error in errors {
                 match error.await {
                     Some(wgpu::Error::OutOfMemory { .. }) => return Err(Error::OutOfMemory),
-                    Some(other) => return Err(Error::Refused(other.to_string())),
+                    Some(other) => {
+                        let lines = other.to_string();
+                        let words: Vec<&str> = lines.split_whitespace().collect();
+                        return Err(Error::Refused(words.join(" ")));
+                    }
                     None => {}
                 }
             }

@@ -54,13 +54,13 @@ fn poll(device: &wgpu::Device) -> Result<()> {
     Ok(())
 }
 
-/// How long to rest after waiting this long. Short work is seen at once, and long work costs at
-/// most 500 polls a second.
+/// How long to rest after waiting this long. Short work is seen at once. A search's submissions
+/// wait 50 ms or more with another queued behind them, so about a hundred polls a second do.
 fn rest(waited: Duration) -> Duration {
-    if waited < Duration::from_micros(500) {
-        Duration::ZERO
-    } else {
-        (waited / 32).min(Duration::from_millis(2))
+    match waited.as_micros() {
+        ..500 => Duration::ZERO,
+        500..40_000 => waited / 32,
+        _ => Duration::from_millis(8),
     }
 }
 
