@@ -17,19 +17,6 @@ as_root() {
     if ((EUID == 0)); then "$@"; else sudo "$@"; fi
 }
 
-# Installs those of the named Debian packages that are missing.
-need_packages() {
-    local package missing=()
-    for package in "$@"; do
-        [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
-            missing+=("$package")
-    done
-    ((${#missing[@]})) || return 0
-    step "Installing ${missing[*]}"
-    as_root apt-get update -qq
-    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${missing[@]}" >&2
-}
-
 # once FOLDER COMMAND...: runs a command that fills a folder, unless it has already succeeded.
 once() {
     local folder=$1
@@ -90,7 +77,7 @@ fresh_folder() {
 trixie=$cache/trixie
 
 install_trixie() {
-    need_packages debootstrap debian-archive-keyring
+    scripts/install-packages debootstrap debian-archive-keyring >&2
     as_root rm -rf --one-file-system "$trixie"
     as_root debootstrap --variant=minbase trixie "$trixie" >&2
     as_root cp /etc/hosts /etc/resolv.conf "$trixie/etc/"

@@ -23,7 +23,9 @@ slow=0
 for limit in fxc=20000 dxc=5000; do
     compiler=${limit%=*}
     for file in "$compiler"/*.hlsl; do
-        milliseconds=$(WINEPATH=Z:/mnt/dxc wine hlsl.exe "$compiler" "$file") || fail "$file does not compile"
+        # A compiler can take hours over one shader, so it is stopped after a minute.
+        milliseconds=$(ulimit -t 60 && WINEPATH=Z:/mnt/dxc wine hlsl.exe "$compiler" "$file") ||
+            fail "$file does not compile within a minute"
         printf '%s %-28s %6d ms\n' "$compiler" "$(basename "$file" .hlsl)" "$milliseconds"
         ((milliseconds <= ${limit#*=})) || slow=$((slow + 1))
     done

@@ -4,6 +4,7 @@ use super::Gpu;
 use crate::kernel::{KERNELS, Kernel};
 use crate::options::{Backend, Options};
 use crate::{Error, Result};
+use std::sync::Once;
 use wgpu::{DeviceType, Features};
 
 /// What kind of processor a device is.
@@ -189,7 +190,24 @@ pub(crate) fn nth<'a, T>(list: &'a [T], index: usize, options: &Options) -> Resu
     })
 }
 
+/// Without DXC, wgpu falls back to Windows' old compiler, which has no int64. This says so once.
+fn advise_dxc(adapter: &wgpu::Adapter) {
+    static ADVISED: Once = Once::new();
+    if adapter.get_info().backend == wgpu::Backend::Dx12
+        && !adapter.features().contains(Features::SHADER_INT64)
+    {
+        ADVISED.call_once(|| {
+            log::warn!(
+                "DX12 has no 64-bit integers here, so only the slower 32-bit kernels run, and \
+                 they compile slowly. Put dxcompiler.dll from \
+                 https://github.com/microsoft/DirectXShaderCompiler/releases beside the program"
+            );
+        });
+    }
+}
+
 pub(crate) async fn open(adapter: &wgpu::Adapter, options: &Options) -> Result<Gpu> {
+    advise_dxc(adapter);
     let wanted = (Features::SHADER_INT64 | Features::SHADER_F64) - options.without;
     let descriptor = wgpu::DeviceDescriptor {
         label: Some("tip5-gpu"),

@@ -1,14 +1,14 @@
 //! `self-test`.
 
+use crate::bench::guess_rate;
 use crate::device::{DeviceArgs, advise, describe};
 use crate::units::rate;
 use anyhow::ensure;
 use std::env::consts::{ARCH, OS};
 use std::io::{Write, stdout};
 use std::time::{Duration, Instant};
-use tip5_gpu::neptune::Template;
 use tip5_gpu::wgpu::Features;
-use tip5_gpu::{DeviceInfo, DeviceKind, Digest, Hasher, Options, SearchOptions, Wait};
+use tip5_gpu::{DeviceInfo, DeviceKind, Hasher, Options, Wait};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -94,21 +94,8 @@ fn test(options: &Options, with_timings: bool) -> anyhow::Result<String> {
     if !with_timings {
         return Ok("ok".into());
     }
-    let guesses = rate(guess_rate(&hasher)?);
+    let guesses = rate(guess_rate(&hasher, Duration::from_secs(1))?);
     Ok(format!(
         "ok, compiled and tested in {seconds:.2} s, guesses {guesses}"
     ))
-}
-
-fn guess_rate(hasher: &Hasher) -> anyhow::Result<f64> {
-    let puzzle = Template::example().puzzle(Digest::ZERO);
-    let mut search = hasher.search(&puzzle, Digest::ZERO, SearchOptions::new())?;
-    let (began, mut guesses) = (Instant::now(), 0);
-    while began.elapsed() < Duration::from_secs(1) {
-        guesses = search
-            .next()
-            .wait()?
-            .map_or(guesses, |batch| batch.counters.end);
-    }
-    Ok(guesses as f64 / began.elapsed().as_secs_f64())
 }

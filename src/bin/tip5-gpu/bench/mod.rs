@@ -67,6 +67,11 @@ impl Workload {
     }
 }
 
+/// Guesses a second at Neptune's block hash.
+pub fn guess_rate(hasher: &Hasher, time: Duration) -> Result<f64> {
+    Workload::Guess.measure(Some(hasher), time)
+}
+
 #[derive(serde::Serialize)]
 struct Row<'a> {
     device: &'a str,
