@@ -69,7 +69,7 @@ fn the_report_has_what_a_bug_report_needs() {
         "adapter",
         "driver",
         "int64",
-        "ok, compiled",
+        "ok, search compiled",
         "/s",
     ] {
         assert!(report.contains(expected), "no {expected:?} in:\n{report}");

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, from_value};
 use tip5_gpu::wgpu::{self, Backends, Features};
-use tip5_gpu::{Digest, Element, Hasher, Options, Puzzle, SearchOptions, Shader, Wait};
+use tip5_gpu::{Digest, Element, Hasher, Options, Params, Puzzle, SearchOptions, Shader, Wait};
 
 /// Opens each kernel that needs no more than these features, and checks it.
 fn check_kernels(backends: Backends, features: Features) {
@@ -32,6 +32,7 @@ fn check_kernels(backends: Backends, features: Features) {
             .wait()
             .unwrap();
         check_searches(&hasher);
+        check_batches(&hasher);
     }
 }
 
@@ -60,10 +61,56 @@ fn check_searches(hasher: &Hasher) {
             .unwrap();
         assert_eq!((hits[0].nonce, hits[0].hash), (nonce, digest));
 
+        assert_eq!(
+            hasher.hash_nonces(&puzzle, &[nonce]).wait().unwrap(),
+            [digest]
+        );
+
         let [_, b, c, d, e] = nonce.0;
         let expected =
             counters.filter(|&a| puzzle.hash(Digest([Element::new(a), b, c, d, e])) <= digest);
         assert!(hits.iter().map(|hit| hit.counter).eq(expected));
+    }
+}
+
+fn check_batches(hasher: &Hasher) {
+    let elements = |value: &Value| -> Vec<Element> {
+        let values: Vec<u64> = from_value(value.clone()).unwrap();
+        values.into_iter().map(Element::new).collect()
+    };
+    let state = |value: &Value| <[Element; 16]>::try_from(elements(value)).unwrap();
+    let (inputs, outputs): (Vec<_>, Vec<_>) = (vectors("permute").iter())
+        .map(|vector| (state(&vector["input"]), state(&vector["output"])))
+        .unzip();
+    assert_eq!(hasher.permute_many(&inputs).wait().unwrap(), outputs);
+
+    for (kind, params) in [
+        ("hash_varlen", Params::NEPTUNE),
+        ("nockchain_hash_varlen", Params::NOCKCHAIN),
+    ] {
+        let (inputs, digests): (Vec<_>, Vec<Digest>) = (vectors(kind).iter())
+            .map(|vector| {
+                (
+                    elements(&vector["input"]),
+                    from_value::<Digest>(vector["digest"].clone()).unwrap(),
+                )
+            })
+            .unzip();
+        assert_eq!(
+            hasher
+                .with_params(params)
+                .hash_varlen_many(&inputs)
+                .wait()
+                .unwrap(),
+            digests
+        );
+    }
+    for vector in vectors("merkle_root") {
+        let leaves: Vec<Digest> = from_value(vector["leaves"].clone()).unwrap();
+        assert_eq!(
+            hasher.merkle_root(&leaves).wait().unwrap().to_string(),
+            vector["digest"]
+        );
     }
 }
 

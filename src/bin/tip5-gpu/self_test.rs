@@ -88,14 +88,15 @@ fn details(device: &DeviceInfo) -> String {
 /// The verdict on the options' kernel, if it passes.
 fn test(options: &Options, with_timings: bool) -> anyhow::Result<String> {
     let began = Instant::now();
-    // Opening a kernel by name runs its self-test.
+    // Opening a kernel by name tests its search, and warming it up tests the other entry points.
     let hasher = Hasher::open(options).wait()?;
     let seconds = began.elapsed().as_secs_f64();
+    hasher.warm_up().wait()?;
     if !with_timings {
         return Ok("ok".into());
     }
     let guesses = rate(guess_rate(&hasher, Duration::from_secs(1))?);
     Ok(format!(
-        "ok, compiled and tested in {seconds:.2} s, guesses {guesses}"
+        "ok, search compiled and tested in {seconds:.2} s, guesses {guesses}"
     ))
 }
