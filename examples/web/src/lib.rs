@@ -1,0 +1,56 @@
+//! What `main.js` needs from tip5-gpu. Every call is async, so the page stays live.
+
+use tip5_gpu::neptune::Template;
+use tip5_gpu::{Backend, Digest, Element, Hasher, Options, SearchOptions};
+use wasm_bindgen::prelude::*;
+use web_time::Instant;
+
+/// Naming the back end makes a missing GPU an error, where the library would use the CPU.
+fn options() -> Options {
+    Options::new().backend(Backend::WebGpu)
+}
+
+/// The kernels that this browser's GPU can run. Empty if it has no adapter.
+#[wasm_bindgen]
+pub async fn kernels() -> Vec<String> {
+    let devices = tip5_gpu::devices(&options()).await;
+    let kernels = devices.first().map_or(&[][..], |device| &device.kernels);
+    kernels.iter().map(|name| name.to_string()).collect()
+}
+
+/// A kernel that has passed its self-test.
+#[wasm_bindgen]
+pub struct Kernel(Hasher);
+
+#[wasm_bindgen]
+impl Kernel {
+    /// Compiles and self-tests each of the kernel's shaders.
+    pub async fn open(name: String) -> Result<Kernel, JsError> {
+        let hasher = Hasher::open(&options().kernel(name)).await?;
+        hasher.warm_up().await?;
+        Ok(Self(hasher))
+    }
+
+    /// Guesses a second at a recorded Neptune block, timed for this long.
+    pub async fn benchmark(&self, seconds: f64) -> Result<f64, JsError> {
+        let puzzle = Template::example().puzzle(Digest::ZERO);
+        let mut search = self.0.search(&puzzle, Digest::ZERO, SearchOptions::new())?;
+        let (began, mut guesses) = (Instant::now(), 0);
+        while began.elapsed().as_secs_f64() < seconds {
+            guesses = search
+                .next()
+                .await?
+                .map_or(guesses, |batch| batch.counters.end);
+        }
+        Ok(guesses as f64 / began.elapsed().as_secs_f64())
+    }
+
+    /// The `hash_varlen` of decimal elements, in hex.
+    pub async fn hash(&self, elements: Vec<String>) -> Result<String, JsError> {
+        let elements: Vec<Element> = elements
+            .iter()
+            .map(|text| text.parse())
+            .collect::<Result<_, _>>()?;
+        Ok(self.0.hash_varlen_many(&[elements]).await?[0].to_string())
+    }
+}
