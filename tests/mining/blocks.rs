@@ -124,6 +124,9 @@ fn a_second_signal_does_not() {
     miner.waits("sending");
     miner.signal("TERM");
     miner.next_with("notice", json!({"message": "second signal"}));
-    miner.signal("INT");
+    until(|| {
+        miner.signal("INT");
+        miner.has_exited()
+    });
     assert_eq!(miner.exit().code(), Some(130));
 }

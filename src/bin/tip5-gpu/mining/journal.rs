@@ -30,7 +30,11 @@ pub fn plain(text: &str) -> String {
     text.replace(char::is_control, " ")
 }
 
-pub fn tally(blocks: &Blocks) -> String {
+/// A demo's blocks have no fate.
+pub fn tally(blocks: &Blocks, demo: bool) -> String {
+    if demo {
+        return format!("{} found", blocks.found);
+    }
     format!(
         "{} found, {} accepted, {} rejected, {} stale, {} orphaned",
         blocks.found, blocks.accepted, blocks.rejected, blocks.stale, blocks.orphaned

@@ -71,10 +71,8 @@ pub fn run(args: Args, devices: &DeviceArgs) -> anyhow::Result<()> {
     monitor.rig.join()?;
     let report = monitor.report();
     let status = &report.status;
-    let (what, blocks) = match args.demo {
-        true => ("demo over", format!("{} found", status.blocks.found)),
-        false => ("stopped", tally(&status.blocks)),
-    };
+    let what = if args.demo { "demo over" } else { "stopped" };
+    let blocks = tally(&status.blocks, args.demo);
     let faults: u64 = report.devices.iter().map(|it| it.status.faults).sum();
     let text = format!(
         "{what} after {}: average rate {}; blocks: {blocks}; faults: {faults}",
@@ -109,7 +107,7 @@ fn attend(args: &Args, monitor: &Monitor, session: &mut Session, journal: &mut J
             let opening = |it: &DeviceReport| it.status.kernel.is_empty() && it.status.faults == 0;
             let due = disturbed || drawn.elapsed() >= REDRAW;
             if due && !report.devices.iter().any(opening) {
-                journal.draw(&table::rows(&report));
+                journal.draw(&table::rows(&report, args.demo));
                 drawn = Instant::now();
             }
         } else if status.mining_seconds >= next_line && !stopping {

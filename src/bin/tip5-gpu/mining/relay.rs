@@ -78,7 +78,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     }
     relay.join()?;
     let blocks = relay.blocks();
-    let text = format!("stopped; blocks: {}", tally(&blocks));
+    let text = format!("stopped; blocks: {}", tally(&blocks, false));
     journal.figures("summary", &json!({"blocks": blocks}), &text);
     Ok(())
 }

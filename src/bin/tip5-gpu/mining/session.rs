@@ -11,6 +11,8 @@ use tip5_gpu::miner::Event;
 /// Events wait for a stalled terminal or pipe up to this many, and are then dropped, so that
 /// mining never waits for output.
 const BACKLOG: usize = 10_000;
+/// Signals this close together count as one: `timeout` signals a program, and then its group.
+const ECHO: Duration = Duration::from_millis(40);
 
 /// A line from the rig, or from another part of the program.
 pub enum Entry {
@@ -27,11 +29,19 @@ pub struct Session {
 impl Session {
     /// From now on a first SIGINT or SIGTERM is noted, and a second ends the process.
     pub fn start() -> anyhow::Result<(Self, SyncSender<Entry>)> {
-        let signalled = Arc::new(AtomicBool::new(false));
+        let [signalled, armed] = [(); 2].map(|()| Arc::new(AtomicBool::new(false)));
         for signal in [SIGINT, SIGTERM] {
-            flag::register_conditional_shutdown(signal, 128 + signal, Arc::clone(&signalled))?;
+            flag::register_conditional_shutdown(signal, 128 + signal, Arc::clone(&armed))?;
             flag::register(signal, Arc::clone(&signalled))?;
         }
+        let first = Arc::clone(&signalled);
+        std::thread::spawn(move || {
+            while !first.load(Ordering::Relaxed) {
+                std::thread::sleep(ECHO);
+            }
+            std::thread::sleep(ECHO);
+            armed.store(true, Ordering::Relaxed);
+        });
         let (sender, entries) = mpsc::sync_channel(BACKLOG);
         let session = Self {
             entries,

@@ -27,7 +27,7 @@ pub fn windows(rates: &Rates) -> [f64; 3] {
 }
 
 /// The rows, which fit 80 columns but for each device's name.
-pub fn rows(report: &Report) -> Vec<String> {
+pub fn rows(report: &Report, demo: bool) -> Vec<String> {
     let row = |cells: [&str; 9], name: &str| {
         let [
             index,
@@ -71,17 +71,16 @@ pub fn rows(report: &Report) -> Vec<String> {
         rows.push(row(["all", "", &short, &minute, &long, "", "", "", ""], ""));
     }
     let mut outlook = Vec::new();
-    outlook.extend(status.work.as_ref().map(|work| match work.node {
-        Some(_) => format!("reward {:.4} coins", work.reward),
-        None => "demo, no reward".to_owned(),
-    }));
+    let paid = status.work.as_ref().filter(|_| !demo);
+    outlook.extend(paid.map(|work| format!("reward {:.4} coins", work.reward)));
+    outlook.extend(demo.then(|| "demo, no reward".to_owned()));
     let (seconds, coins) = (status.expected_block_seconds, status.expected_coins_per_day);
     outlook.extend(seconds.map(|seconds| format!("a block every {}", duration(seconds))));
     outlook.extend(coins.map(|coins| format!("{coins:.3} coins a day")));
     outlook.push(format!("idle {:.0}%", status.idle_share * 100.0));
     rows.push(outlook.join(", "));
     let up = duration(status.uptime_seconds);
-    rows.push(format!("blocks: {}; up {up}", tally(&status.blocks)));
+    rows.push(format!("blocks: {}; up {up}", tally(&status.blocks, demo)));
     let waiting = status.waiting.map(|reason| format!("waiting: {reason}"));
     rows.extend(waiting.map(|row| style(row).yellow().to_string()));
     rows
