@@ -273,7 +273,7 @@ impl<F: Fn(Note)> Worker<F> {
     }
 }
 
-pub(super) fn random_digest() -> Result<Digest> {
+fn random_digest() -> Result<Digest> {
     let mut words = [0; 5];
     getrandom::fill(bytemuck::cast_slice_mut(&mut words))
         .map_err(|error| Error::Unavailable(format!("no random numbers: {error}")))?;

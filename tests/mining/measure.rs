@@ -1,8 +1,8 @@
 //! The figures in `docs/mining-reference.md`. They depend on the machine, so no test run includes
-//! them: `cargo test --release --test mining measure:: -- --ignored --nocapture --test-threads 1`.
+//! them: `cargo test --test mining measure:: -- --ignored --nocapture --test-threads 1`.
 
 use crate::program::{ADDRESS, DATA, Program};
-use crate::script::{EASY, IMPOSSIBLE, Script, until};
+use crate::script::{IMPOSSIBLE, Script, until};
 use serde_json::json;
 use std::time::{Duration, Instant};
 
@@ -12,8 +12,7 @@ fn percentiles(mut times: Vec<Duration>) -> String {
     format!("median {median:.0?}, 99% {high:.0?}, most {most:.0?}")
 }
 
-/// From a new tip to the arrival of a block on it, at a difficulty that the first batches meet.
-/// So it is an upper bound on the time until the device is on the new puzzle.
+/// From a new tip to the end of the first batch on it, at a difficulty that this batch meets.
 #[test]
 #[ignore = "a measurement"]
 fn time_to_a_new_tip() {
@@ -27,7 +26,7 @@ fn time_to_a_new_tip() {
         let times = (0..40).map(|round| {
             std::thread::sleep(Duration::from_millis(700 + 13 * round));
             let mut world = node.world();
-            world.difficulty = EASY;
+            world.difficulty = 150;
             world.rival();
             world.difficulty = IMPOSSIBLE;
             drop(world);
@@ -48,7 +47,8 @@ fn time_to_a_new_tip() {
 #[ignore = "a measurement"]
 fn a_thousand_rigs_on_one_relay() {
     const RIGS: u32 = 1000;
-    const POLLS: u32 = 4 * 30;
+    const POLLS: u32 = 5 * 30;
+    const THREADS: u32 = 20;
     let node = Script::start(IMPOSSIBLE);
     node.world().padding = 3 << 20;
     let (mut relay, url) = Program::relay(&node.place, ADDRESS);
@@ -57,14 +57,18 @@ fn a_thousand_rigs_on_one_relay() {
     let address = std::fs::read_to_string(format!("{DATA}/template-address.txt")).unwrap();
     let body = json!({"id": 1, "method": "mining_getBlockTemplate", "params": [address.trim()]});
     let (body, start) = (body.to_string(), Instant::now() + Duration::from_secs(1));
-    let pace = Duration::from_millis(250);
-    let rig = |index: u32| {
-        let agent = ureq::Agent::config_builder()
-            .proxy(None)
-            .build()
-            .new_agent();
-        let poll = |round: u32| {
-            let due = start + pace * round + pace * index / RIGS;
+    let pace = Duration::from_millis(200);
+    // Each rig has its own connection. They share threads, to leave the cores to the relay.
+    let rigs = |thread: u32| {
+        let agent = |_| {
+            ureq::Agent::config_builder()
+                .proxy(None)
+                .build()
+                .new_agent()
+        };
+        let agents: Vec<_> = (0..RIGS / THREADS).map(agent).collect();
+        let poll = |(agent, turn): (&ureq::Agent, u32)| {
+            let due = start + pace * (turn * THREADS + thread) / RIGS;
             std::thread::sleep(due.saturating_duration_since(Instant::now()));
             let mut reply = agent.post(&url).send(&body).unwrap();
             assert!(
@@ -76,15 +80,21 @@ fn a_thousand_rigs_on_one_relay() {
             );
             due.elapsed()
         };
-        (0..POLLS).map(poll).collect::<Vec<_>>()
+        let turns = agents.iter().cycle().zip(0..POLLS * RIGS / THREADS);
+        turns.map(poll).collect::<Vec<_>>()
     };
     let times: Vec<_> = std::thread::scope(|scope| {
-        let rigs: Vec<_> = (0..RIGS).map(|it| scope.spawn(move || rig(it))).collect();
+        let threads: Vec<_> = (0..THREADS)
+            .map(|it| scope.spawn(move || rigs(it)))
+            .collect();
         for second in 1..30 {
             until(|| start.elapsed().as_secs() >= second);
             node.world().compose();
         }
-        rigs.into_iter().flat_map(|it| it.join().unwrap()).collect()
+        threads
+            .into_iter()
+            .flat_map(|it| it.join().unwrap())
+            .collect()
     });
     let proc = |file| std::fs::read_to_string(format!("/proc/{}/{file}", relay.id())).unwrap();
     let (status, stat) = (proc("status"), proc("stat"));

@@ -226,10 +226,11 @@ fn a_hit_counts_although_its_job_was_replaced_meanwhile() {
 
 #[test]
 fn no_two_devices_rigs_or_restarts_repeat_work() {
+    // The puzzle never changes, and each refusal starts every search again from counter zero.
+    let node = Script::start(EASY);
+    node.world().intake = script::Intake::Refuse;
     let mut hashes = HashSet::new();
     for _ in 0..2 {
-        let node = Script::start(EASY);
-        node.world().intake = script::Intake::Refuse;
         let (_rig, events) = start(for_node(&node).device(cpu()).device(cpu()));
         for _ in 0..8 {
             let Event::Found { hash, .. } = events.next(|it| matches!(it, Event::Found { .. }))
@@ -239,10 +240,6 @@ fn no_two_devices_rigs_or_restarts_repeat_work() {
             assert!(hashes.insert(hash));
         }
     }
-    let nonces: HashSet<_> = (0..99)
-        .map(|_| super::worker::random_digest().unwrap())
-        .collect();
-    assert_eq!(nonces.len(), 99);
 }
 
 #[test]

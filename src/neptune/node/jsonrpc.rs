@@ -175,7 +175,7 @@ impl Client for JsonRpc {
     }
 
     fn pace(&self) -> Duration {
-        Duration::from_millis(250)
+        Duration::from_millis(200)
     }
 
     fn poll(&mut self) -> Answer<(Tip, Offer)> {

@@ -9,7 +9,7 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpSocket};
 use tokio::sync::Semaphore;
 
 /// The limit for a request's body and, apart, its head. A rig's largest is under 8 KiB.
@@ -39,7 +39,7 @@ pub fn serve(
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()?;
-    let listener = runtime.block_on(TcpListener::bind(address));
+    let listener = runtime.block_on(async { listen(address, connections) });
     let listener = listener.with_context(|| format!("cannot listen on {address}"))?;
     let address = listener.local_addr()?;
     let (handle, seats) = (Arc::new(handle), Arc::new(Semaphore::new(connections)));
@@ -71,6 +71,18 @@ pub fn serve(
     };
     std::thread::spawn(move || runtime.block_on(accept));
     Ok(address)
+}
+
+/// A whole farm connects at once when the relay restarts, which overflows the default backlog.
+fn listen(address: SocketAddr, backlog: usize) -> std::io::Result<TcpListener> {
+    let socket = match address {
+        SocketAddr::V4(_) => TcpSocket::new_v4()?,
+        SocketAddr::V6(_) => TcpSocket::new_v6()?,
+    };
+    // On Unix it lets a restart bind at once. On Windows it would let another program take the port.
+    socket.set_reuseaddr(cfg!(unix))?;
+    socket.bind(address)?;
+    socket.listen(backlog as u32)
 }
 
 async fn read(request: Request<Incoming>) -> Result<Request<Bytes>, StatusCode> {
