@@ -10,7 +10,7 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 /// A device that has run this long since its last fault starts its back-off afresh.
-const FORGIVEN: Duration = Duration::from_secs(300);
+const FORGIVEN: Duration = Duration::from_secs(60);
 /// A hung thread cannot be killed, and holds its device's memory. With this many, a device waits
 /// for one of them to end.
 const MAX_HUNG: usize = 4;

@@ -185,7 +185,9 @@ impl<F: Fn(Note)> Worker<F> {
 
     fn mine(&self) -> Result<()> {
         self.pulse.allow(Some(OPEN_LIMIT));
-        let hasher = (self.device.open)()?;
+        let hasher = (self.device.open)();
+        release_freed_memory();
+        let hasher = hasher?;
         (self.tell)(Note::Ready {
             name: hasher.device().name.clone(),
             kernel: hasher.kernel().to_owned(),
@@ -270,6 +272,19 @@ impl<F: Fn(Note)> Worker<F> {
         }
         (self.tell)(Note::Guessed(batch.counters.end - batch.counters.start));
         Ok(())
+    }
+}
+
+/// glibc keeps what a shader compiler freed in that thread's arena, and each opening of a device
+/// is on new threads. Without this, every restart would leave the process megabytes larger.
+fn release_freed_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    {
+        // SAFETY: this is glibc's signature, and the function is thread-safe for any argument.
+        unsafe extern "C" {
+            safe fn malloc_trim(pad: usize) -> std::ffi::c_int;
+        }
+        malloc_trim(0);
     }
 }
 
