@@ -9,7 +9,7 @@ use tip5_gpu::neptune::{Pow, Template};
 fn solve_meets_the_puzzles_threshold_or_another() {
     for (name, flag, difficulty) in [
         ("puzzle", "", 6000),
-        ("template", "--difficulty 90000", 90_000),
+        ("template", "--difficulty 9.0e4", 90_000),
     ] {
         let file = format!("tests/data/neptune/{name}.json");
         let solution: Value = output(&format!("solve {flag} {file}")).parse().unwrap();
@@ -34,7 +34,12 @@ fn bad_arguments_name_the_place_and_the_cause() {
         "solve tests/data/neptune/puzzle-solution.json",
         "missing field",
     );
-    refused(&format!("solve --difficulty 0 {puzzle}"), "--difficulty");
+    for difficulty in ["0", "1.000", "1.25e1", "1e99", "1,000", "e"] {
+        refused(
+            &format!("solve --difficulty {difficulty} {puzzle}"),
+            "a whole number of guesses",
+        );
+    }
     refused(
         &format!("solve --difficulty {} {puzzle}", u128::MAX),
         "out of reach",

@@ -13,11 +13,24 @@ const MAX_DIFFICULTY: f64 = 1e19;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Solve at this difficulty, not the puzzle's own
-    #[arg(long, value_name = "D")]
+    /// Solve at this difficulty, such as 6000 or 1e9, not the puzzle's own
+    #[arg(long, value_name = "D", value_parser = difficulty)]
     difficulty: Option<NonZeroU128>,
     /// A puzzle from the node's tarpc port, or its reply to mining_getBlockTemplate
     file: PathBuf,
+}
+
+/// Reads `1000000`, `1_000_000`, `1e6` or `2.5e6`, exactly.
+fn difficulty(text: &str) -> Result<NonZeroU128, &'static str> {
+    let exact = || {
+        let text = text.trim().replace('_', "").to_lowercase();
+        let (number, exponent) = text.split_once('e').unwrap_or((&text, "0"));
+        let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
+        let zeros = (exponent.parse::<u32>().ok()?).checked_sub(fraction.len().try_into().ok()?)?;
+        let digits: u128 = format!("{whole}{fraction}").parse().ok()?;
+        NonZeroU128::new(digits.checked_mul(10u128.checked_pow(zeros)?)?)
+    };
+    exact().ok_or("a difficulty is a whole number of guesses, from 1 to 1e19, such as 6000 or 1e9")
 }
 
 pub fn run(args: Args, devices: &DeviceArgs) -> anyhow::Result<()> {
