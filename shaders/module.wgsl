@@ -28,9 +28,15 @@ fn tip5_permute(x: array<vec2<u32>, 16>) -> array<vec2<u32>, 16> {
         pack(x[8], x[9], x[10], x[11]),
         pack(x[12], x[13], x[14], x[15]),
     );
-    for (var round = 0u; round < ROUNDS; round++) {
-        let k = round_keys(round);
-        s = mds(State(look_up_plus(s[0], k[0]), power7_plus(s[1], k[1]), power7_plus(s[2], k[2]), power7_plus(s[3], k[3])));
+    // The map's first entry is zero. A compiler cannot know that, so it keeps one copy of the
+    // round, and the branch that spares DXC minutes of work.
+    let rounds = ROUNDS + byte_map[0];
+    for (var round = 0u; round < rounds; round++) {
+        if round < ROUNDS {
+            let k = round_keys(round);
+            s = State(look_up_plus(s[0], k[0]), power7_plus(s[1], k[1]), power7_plus(s[2], k[2]), power7_plus(s[3], k[3]));
+        }
+        s = mds(s);
     }
     let a = unpack(s[0]);
     let b = unpack(s[1]);

@@ -14,12 +14,16 @@ struct Schedule {
 fn permute(input: State) -> State {
     var s = input;
     for (var round = 0u; round < schedule.rounds; round++) {
-        s = mds(State(
-            look_up_plus(s[0], schedule.keys[round][0]),
-            power7_plus(s[1], schedule.keys[round][1]),
-            power7_plus(s[2], schedule.keys[round][2]),
-            power7_plus(s[3], schedule.keys[round][3]),
-        ));
+        // Always true. With no branch in this loop, DXC takes minutes over the 32-bit kernels.
+        if round < MAX_ROUNDS {
+            s = State(
+                look_up_plus(s[0], schedule.keys[round][0]),
+                power7_plus(s[1], schedule.keys[round][1]),
+                power7_plus(s[2], schedule.keys[round][2]),
+                power7_plus(s[3], schedule.keys[round][3]),
+            );
+        }
+        s = mds(s);
     }
     return s;
 }

@@ -12,7 +12,7 @@ const EXTENSION = 32u; // a column's cell has three words, not one
 const IN_PLACE = 64u;
 
 // The host keeps every word that these numbers reach within its binding.
-struct Job {
+struct PassJob {
     count: u32,
     // The item that writes the receipt, and a number that no other pass has.
     probe: u32,
@@ -39,7 +39,7 @@ struct Receipt {
     workgroups_run: atomic<u32>,
 }
 
-@group(0) @binding(1) var<uniform> job: Job;
+@group(0) @binding(1) var<uniform> job: PassJob;
 @group(0) @binding(2) var<storage, read_write> receipt: Receipt;
 @group(0) @binding(3) var<storage, read_write> input: array<vec2<u32>>;
 @group(0) @binding(4) var<storage, read_write> output: array<vec2<u32>>;

@@ -181,3 +181,51 @@ async fn agrees(stream: Stream<'_>, work: Work<'_>) -> Result<()> {
         false => Err(Error::WrongResult("it failed a batch self-test".into())),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Wait;
+    use crate::gpu::testing::open;
+    use crate::kernel::U32;
+
+    #[test]
+    fn kernels_that_fail_to_compile_or_are_wrong_give_way_to_the_next() {
+        let (gpu, _) = open();
+        let faulty = [U32.edited("fn fold", "fn"), U32.edited("0x7ffu", "0x7feu")];
+        let outcome = |kernels: &[Kernel]| {
+            let lazy = Lazy {
+                entry: SPONGE,
+                kernels: kernels.to_vec(),
+                compiled: OnceLock::new(),
+            };
+            lazy.get(&gpu).wait().map(drop)
+        };
+        assert!(matches!(outcome(&faulty[..1]), Err(Error::Refused(_))));
+        outcome(&[faulty[0], faulty[1], U32]).unwrap();
+    }
+
+    #[test]
+    fn each_check_catches_its_fault() {
+        let (gpu, _) = open();
+        for (entry, from, to, cause) in [
+            (SPONGE, "= job.ticket", "= 0u", "did not run"),
+            (SPONGE, "_run, 1u)", "_run, 0u)", "ran 0 of 1 workgroups"),
+            (
+                SPONGE,
+                "permute(s)",
+                "mds(permute(s))",
+                "another result on the CPU",
+            ),
+            (SPONGE, "* job.cell_gap", "* 0u", "another hash on the CPU"),
+            (SPONGE, "input[at + 4u] =", "_ =", "self-test"),
+            (NONCES, "output[at] =", "_ =", "self-test"),
+        ] {
+            let edited = entry.parts.concat().replace(from, to).leak();
+            let parts = vec![&*edited].leak();
+            let outcome = tested(&gpu, &U32, &Entry { parts, ..entry }).wait();
+            let is_caught = matches!(&outcome, Err(Error::WrongResult(it)) if it.contains(cause));
+            assert!(is_caught, "{from}: {:?}", outcome.map(drop));
+        }
+    }
+}

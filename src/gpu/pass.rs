@@ -24,32 +24,32 @@ pub(crate) mod flag {
     pub(super) const IN_PLACE: u32 = 64;
 }
 
-/// The twin of `Job` in `entry/pass.wgsl`.
+/// The twin of `PassJob` in `entry/pass.wgsl`.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
-struct Job {
-    count: u32,
-    probe: u32,
-    ticket: u32,
-    flags: u32,
-    input: u32,
-    output: u32,
-    states: u32,
-    length: u32,
-    lane: u32,
-    item_stride: u32,
-    cell_gap: u32,
+pub(crate) struct PassJob {
+    pub(crate) count: u32,
+    pub(crate) probe: u32,
+    pub(crate) ticket: u32,
+    pub(crate) flags: u32,
+    pub(crate) input: u32,
+    pub(crate) output: u32,
+    pub(crate) states: u32,
+    pub(crate) length: u32,
+    pub(crate) lane: u32,
+    pub(crate) item_stride: u32,
+    pub(crate) cell_gap: u32,
     padding: u32,
 }
 
 /// The twin of `Receipt` in `entry/pass.wgsl`.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct Receipt {
-    before: [Quad; 4],
-    after: [u64; 5],
-    ticket: u32,
-    workgroups_run: u32,
+pub(crate) struct Receipt {
+    pub(crate) before: [Quad; 4],
+    pub(crate) after: [u64; 5],
+    pub(crate) ticket: u32,
+    pub(crate) workgroups_run: u32,
 }
 
 /// Some words of a buffer.
@@ -192,7 +192,7 @@ impl Stage {
     }
 
     /// The windows of a pass's input, output and states, and its job.
-    fn place(&self, pass: &Pass) -> ([Span; 3], Job) {
+    fn place(&self, pass: &Pass) -> ([Span; 3], PassJob) {
         static TICKETS: AtomicU32 = AtomicU32::new(1);
         let mut input = self.window(&pass.input, 0);
         let mut output = self.window(&pass.output, 1);
@@ -207,7 +207,7 @@ impl Stage {
             (span.as_ref()).map_or(0, |span| (span.words.start - window.words.start) as u32)
         };
         let ticket = TICKETS.fetch_add(1, Ordering::Relaxed);
-        let job = Job {
+        let job = PassJob {
             count: pass.count as u32,
             // A multiplicative hash moves the probe about, so that in time it visits every core.
             probe: ((u64::from(ticket.wrapping_mul(0x9e37_79b9)) * pass.count) >> 32) as u32,
@@ -233,12 +233,12 @@ impl Stage {
         let placed: Vec<_> = passes.iter().map(|pass| self.place(pass)).collect();
         let mut bytes = vec![0; passes.len() * self.stride as usize];
         for (room, (_, job)) in bytes.chunks_mut(self.stride as usize).zip(&placed) {
-            room[..size_of::<Job>()].copy_from_slice(bytemuck::bytes_of(job));
+            room[..size_of::<PassJob>()].copy_from_slice(bytemuck::bytes_of(job));
         }
         let jobs = self.gpu.buffer_with(&bytes, Usage::UNIFORM);
         let usage = Usage::STORAGE | Usage::COPY_SRC | Usage::COPY_DST;
         let receipts = self.gpu.buffer(jobs.size(), usage);
-        let bind = |(index, (windows, job)): (u64, ([Span; 3], Job))| {
+        let bind = |(index, (windows, job)): (u64, ([Span; 3], PassJob))| {
             let mut bindings = vec![
                 keys.as_entire_buffer_binding(),
                 binding(&jobs, index * self.stride, self.stride),
@@ -286,7 +286,7 @@ fn binding(buffer: &wgpu::Buffer, offset: u64, size: u64) -> wgpu::BufferBinding
 /// Passes that are ready to record.
 #[derive(Debug)]
 pub(super) struct Bound {
-    passes: Vec<(wgpu::BindGroup, Job)>,
+    passes: Vec<(wgpu::BindGroup, PassJob)>,
     pipeline: Pipeline,
     driver: Driver,
     pub(super) receipts: wgpu::Buffer,

@@ -187,3 +187,37 @@ fn a_device_with_too_few_bindings_says_so() {
         "{error}"
     );
 }
+
+/// A software adapter's memory is the process's, so a child process caps its own address space.
+#[cfg(target_os = "linux")]
+#[test]
+fn running_out_of_memory_is_an_error() {
+    use tip5_gpu::{Backend, DeviceChoice, DeviceKind, Element, Params};
+    if std::env::var_os("TIP5_TEST_CHILD").is_none() {
+        let mut child = assert_cmd::Command::new(std::env::current_exe().unwrap());
+        child.args(["--exact", "limits::running_out_of_memory_is_an_error"]);
+        let stdout = child.env("TIP5_TEST_CHILD", "1").unwrap().stdout;
+        return assert!(String::from_utf8_lossy(&stdout).contains("1 passed"));
+    }
+    let options = options().backend(Backend::Vulkan).kernel("u32");
+    let devices = tip5_gpu::devices(&options).wait();
+    let software = (devices.iter()).position(|device| device.kind == DeviceKind::Software);
+    let choice = DeviceChoice::Index(software.expect("this test needs lavapipe"));
+    let hasher = Hasher::open(&options.device(choice)).wait().unwrap();
+    let hasher = hasher.with_memory_budget(u64::MAX).unwrap();
+    let cells: Vec<Element> = bytemuck::zeroed_vec(1 << 24);
+    let hash = |cells| hasher.hash_rows(&Table::from_rows(cells, 64)?).wait();
+    hash(&cells[..64]).unwrap();
+
+    let status = std::fs::read_to_string("/proc/self/status").unwrap();
+    let mut words = status.split_whitespace().skip_while(|it| *it != "VmSize:");
+    let kib: u64 = words.nth(1).unwrap().parse().unwrap();
+    let (soft, hard) = rlimit::Resource::AS.get().unwrap();
+    let cap = |bytes| rlimit::Resource::AS.set(bytes, hard).unwrap();
+    cap((kib << 10) + (100 << 20));
+    let outcome = hash(&cells).map(drop);
+    cap(soft);
+    assert!(matches!(outcome, Err(Error::OutOfMemory)), "{outcome:?}");
+    let expected = Params::NEPTUNE.hash_varlen(&cells[..64]);
+    assert_eq!(hash(&cells[..64]).unwrap(), [expected]);
+}
