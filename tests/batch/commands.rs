@@ -69,6 +69,7 @@ fn untidy_files_read_as_clean_ones() {
         "\u{feff}1,2,3\r\n\r\n[ ]",
         "\n \t\n1;2;3;;\n;;;\n()\n\n",
         "1\t2\t3\n[],\n",
+        "  1, 2;\t3\n[]",
         "[1, 2, 3],\n[]\n",
         "\"1\",\"2\",\"3\"\n\"[]\"\n",
     ] {
@@ -104,6 +105,9 @@ fn a_bad_line_is_named_with_its_cause() {
             "line 3: field 2: 1844",
         ),
         ("hash", "1 -2".into(), "line 1: field 2: \"-2\""),
+        ("hash", ",2,3".into(), "empty cell before field 1"),
+        ("hash", "7,\"1,000\"".into(), "\"1,000\" may be one number"),
+        ("hash", "7;12 000 000".into(), "\"12 000 000\" may be one"),
         ("hash", "1,,3".into(), "line 1: it has an empty cell"),
         ("hash", "[1,\n2]".into(), "line 1: its brackets"),
         ("hash", "1\r2\r".into(), "line 1: it has a carriage return"),

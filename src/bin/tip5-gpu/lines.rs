@@ -111,8 +111,8 @@ impl Lines {
 
 /// A line's fields, or `None` if it is blank. A line of brackets alone has no fields.
 ///
-/// Brackets and quotes only separate. But a line's brackets must pair up, and no cell may be
-/// missing between two others: either would hash something other than what was meant.
+/// Brackets and quotes only separate. It refuses what might hash as something other than was
+/// meant: a list over several lines, a missing cell, and a number with grouped digits.
 fn fields(line: &[u8]) -> Result<Option<Vec<&str>>> {
     ensure!(
         line.len() as u64 <= LONGEST_LINE,
@@ -120,7 +120,7 @@ fn fields(line: &[u8]) -> Result<Option<Vec<&str>>> {
     );
     let line = str::from_utf8(line).map_err(|_| anyhow!("it is not UTF-8 text"))?;
     let is_padding = |c: char| c.is_whitespace() || matches!(c, ',' | ';');
-    let line = line.trim_matches(is_padding);
+    let line = line.trim_end_matches(is_padding).trim_start();
     ensure!(
         !line.contains('\r'),
         "it has a carriage return within it; end lines with LF or CRLF"
@@ -129,15 +129,37 @@ fn fields(line: &[u8]) -> Result<Option<Vec<&str>>> {
         line.matches(['[', '(']).count() == line.matches([']', ')']).count(),
         "its brackets do not pair up; put each input on one line"
     );
+    let cells = |ends: &'static [char]| line.split(ends).filter(|cell| cell.len() < line.len());
+    let grouped = (cells(&[';', '\t', '"']).find(|cell| is_grouped(cell, |c| c == ',')))
+        .or_else(|| cells(&[';', '\t', '"', ',']).find(|it| is_grouped(it, char::is_whitespace)));
+    if let Some(cell) = grouped {
+        bail!(
+            "{:?} may be one number or several; do not separate thousands",
+            cell.trim()
+        );
+    }
     let separates = |c: char| c.is_whitespace() || matches!(c, '[' | ']' | '(' | ')' | '"' | '\'');
     let (mut fields, mut follows_gap) = (Vec::new(), false);
     for cell in line.split([',', ';']) {
         let before = fields.len();
         fields.extend(cell.split(separates).filter(|field| !field.is_empty()));
         if follows_gap && fields.len() > before {
-            bail!("it has an empty cell after field {before}");
+            bail!("it has an empty cell before field {}", before + 1);
         }
-        follows_gap = before > 0 && fields.len() == before;
+        follows_gap |= cell.trim_matches([' ', '\t', '"']).is_empty();
     }
     Ok((!fields.is_empty() || line.contains(['[', '('])).then_some(fields))
+}
+
+/// Whether a cell is a 64-bit number with its digits in threes, such as `1,000`.
+fn is_grouped(cell: &str, is_separator: fn(char) -> bool) -> bool {
+    let is_digits = |group: &str| group.bytes().all(|byte| byte.is_ascii_digit());
+    let Some((first, rest)) = cell.trim().split_once(is_separator) else {
+        return false;
+    };
+    let is_group =
+        |(index, group): (usize, &str)| index < 6 && group.len() == 3 && is_digits(group);
+    (1..=3).contains(&first.len())
+        && is_digits(first)
+        && rest.split(is_separator).enumerate().all(is_group)
 }
