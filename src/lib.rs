@@ -1,4 +1,39 @@
-//! Tip5 on any GPU.
+//! The Tip5 hash function on any GPU, through WGSL and wgpu. Results are bit for bit those of the
+//! `twenty-first` crate.
+//!
+//! ```
+//! use tip5_gpu::{Element, Hasher, Options, Params, Table, Wait};
+//!
+//! // A GPU if there is one, else a software adapter, else the CPU.
+//! let hasher = Hasher::open(&Options::new()).wait()?;
+//!
+//! let cells: Vec<Element> = (0..1024 * 20).map(Element::new).collect();
+//! let table = Table::from_rows(&cells, 20)?;
+//! let leafs = hasher.hash_rows(&table).wait()?;
+//! assert_eq!(leafs[0], Params::NEPTUNE.hash_varlen(&cells[..20]));
+//!
+//! let tree = hasher.merkle_tree(&leafs).wait()?;
+//! assert_eq!(tree.authentication_structure(&[7])?.len(), 10);
+//! assert_eq!(tree.root(), hasher.merkle_root_of_rows(&table).wait()?);
+//! # Ok::<(), tip5_gpu::Error>(())
+//! ```
+//!
+//! | To | Start at |
+//! |---|---|
+//! | Hash many inputs | [`Hasher::hash_rows`], [`Hasher::hash_varlen_many`], [`Hasher::hash_pair_many`] |
+//! | Build a Merkle tree | [`Hasher::merkle_tree`], [`Hasher::merkle_root_of_rows`] |
+//! | Search a proof-of-work puzzle | [`Puzzle`], [`Hasher::search`] |
+//! | Use your own device, buffers or shader | [`Hasher::from_device`], [`BufferJob`], [`Hasher::wgsl_module`] |
+//! | Hash one input on the CPU | [`Params`] |
+//!
+//! Calls are async, and run on any executor or in a browser. On native targets, `.wait()` from
+//! the `Wait` trait blocks on one. The library never prints and never exits.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `twenty-first` | That crate's elements and digests in every batch call, with no conversion |
+//! | `miner` | The `miner` module: an unattended Neptune Cash rig |
+//! | `cli` (default) | The `tip5-gpu` program, and both of the above |
 
 mod batch;
 mod error;
