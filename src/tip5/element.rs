@@ -109,12 +109,13 @@ impl FromStr for Element {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let shown = crate::error::quoted(text);
+        let shown = || crate::error::quoted(text);
         match text.parse::<u64>() {
             Ok(value) => value.try_into(),
-            Err(e) if *e.kind() == std::num::IntErrorKind::PosOverflow => Err(too_large(shown)),
+            Err(e) if *e.kind() == std::num::IntErrorKind::PosOverflow => Err(too_large(shown())),
             Err(_) => Err(Error::invalid(format!(
-                "{shown} is not a field element: expected a whole decimal number, 0 or more"
+                "{} is not a field element: expected a whole decimal number, 0 or more",
+                shown()
             ))),
         }
     }
