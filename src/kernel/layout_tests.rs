@@ -4,6 +4,7 @@ use super::ENTRIES;
 use super::program::{Program, Quad, Round, Schedule};
 use super::translate::Shader;
 use crate::Options;
+use crate::gpu::pass::{PassJob, Receipt};
 use crate::gpu::searcher::{Findings, Job};
 use naga::{AddressSpace, Handle, Module, Type, TypeInner};
 use std::mem::offset_of;
@@ -51,6 +52,10 @@ fn every_struct_in_a_buffer_has_a_rust_twin_with_its_layout() {
         Schedule { rounds, keys }
         Job { nonce, threshold, count, probe }
         Findings { probe_hash, workgroups_run, hit_count, hits }
+        PassJob {
+            count, probe, ticket, flags, input, output, states, length, lane, item_stride, cell_gap
+        }
+        Receipt { before, after, ticket, workgroups_run }
     };
     // Kernels differ in arithmetic alone, so one of them shows every buffer.
     let shaders = Shader::all(&Options::new().kernel("u32")).unwrap();
@@ -67,11 +72,16 @@ fn every_struct_in_a_buffer_has_a_rust_twin_with_its_layout() {
             .flat_map(|(_, global)| structs_in(&module, global.ty));
         let shared: Vec<_> = shared.collect();
         assert!(!shared.is_empty());
-        for (name, layout) in shared {
+        for (name, (size, fields)) in shared {
             let twin = twins.iter().find(|(twin, _)| *twin == name);
-            let (_, twin) =
+            let (_, (twin_size, twin_fields)) =
                 twin.unwrap_or_else(|| panic!("list the Rust twin of {name} in this test"));
-            assert_eq!(&layout, twin, "{name} in {}", shader.entry());
+            assert_eq!(&fields, twin_fields, "{name}");
+            // The host may pad a uniform to a whole number of 16-byte rows.
+            assert!(
+                [size, size.next_multiple_of(16)].contains(twin_size),
+                "{name}"
+            );
         }
     }
 }

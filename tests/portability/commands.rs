@@ -54,6 +54,11 @@ fn shader_says_what_is_wrong_and_what_there_is() {
 }
 
 #[test]
+fn self_test_takes_the_cpu() {
+    assert_eq!(text("self-test --device cpu"), "CPU\n  reference  ok\n");
+}
+
+#[test]
 fn the_report_has_what_a_bug_report_needs() {
     let report = text("self-test --report --device 0 --kernel u32");
     let manifest = include_str!("../../Cargo.toml");

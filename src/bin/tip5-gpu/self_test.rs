@@ -8,7 +8,11 @@ use std::env::consts::{ARCH, OS};
 use std::io::{Write, stdout};
 use std::time::{Duration, Instant};
 use tip5_gpu::wgpu::Features;
-use tip5_gpu::{DeviceInfo, DeviceKind, Hasher, Options, Wait};
+use tip5_gpu::{DeviceChoice, DeviceInfo, DeviceKind, Element, Hasher, Options, Wait};
+
+/// The kernels are tested against the CPU reference, and this tests that too.
+const HASH_OF_NOTHING: &str =
+    "403651cf544769206972310ae1752412618ccc448b11612fcb220e193b03b81d0a331f441175cd52";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,18 +35,15 @@ pub fn run(args: Args, flags: &DeviceArgs) -> anyhow::Result<()> {
         )?;
     }
     let mut devices = flags.listed()?;
-    devices.retain(|device| device.kind != DeviceKind::Cpu);
     if devices.is_empty() {
         advise(DeviceKind::Cpu);
+        let cpu = Hasher::open(&Options::new().device(DeviceChoice::Cpu)).wait()?;
+        devices.push(cpu.device().clone());
     }
-    ensure!(
-        !devices.is_empty(),
-        "there is no GPU or software adapter to test"
-    );
     let mut failures = 0;
     for device in &devices {
         writeln!(stdout(), "{}", describe(device))?;
-        if args.report {
+        if args.report && device.kind != DeviceKind::Cpu {
             write!(stdout(), "{}", details(device))?;
         }
         for kernel in flags.kernels(device) {
@@ -92,6 +93,11 @@ fn test(options: &Options, with_timings: bool) -> anyhow::Result<String> {
     let hasher = Hasher::open(options).wait()?;
     let seconds = began.elapsed().as_secs_f64();
     hasher.warm_up().wait()?;
+    let digest = hasher.hash_varlen_many(&[[Element::ZERO; 0]]).wait()?[0].to_string();
+    ensure!(
+        digest == HASH_OF_NOTHING,
+        "the empty input hashes to {digest}"
+    );
     if !with_timings {
         return Ok("ok".into());
     }
