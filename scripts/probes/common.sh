@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What the scripts/check-* commands share. They run on x86-64 Debian or Ubuntu.
+# What the scripts/check-* commands share. They run on x86-64 Debian 12.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/../.."
 
