@@ -1,5 +1,5 @@
-//! Twenty minutes of mining while devices and the node fail in turn, on Linux:
-//! `cargo test --lib soak -- --ignored --nocapture`.
+//! Twenty minutes of mining while devices and the node fail in turn, on Linux. The variable sets
+//! what `mine` sets for itself: `MALLOC_TRIM_THRESHOLD_=131072 cargo test --lib soak -- --ignored --nocapture`.
 
 use super::script::{Intake, Mood, Script, until};
 use super::{Fault, start, with_trap};

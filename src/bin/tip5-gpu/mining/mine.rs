@@ -39,7 +39,23 @@ pub struct Args {
     api: Option<SocketAddr>,
 }
 
+/// After large frees, glibc lets each thread's arena keep tens of megabytes. Setting the threshold,
+/// here to its default, turns that off. It affects the whole process, so the library leaves it.
+fn keep_memory_flat() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    {
+        use std::ffi::c_int;
+        const M_TRIM_THRESHOLD: c_int = -1;
+        // SAFETY: this is glibc's signature. It takes no pointer, and no other thread runs yet.
+        unsafe extern "C" {
+            safe fn mallopt(parameter: c_int, value: c_int) -> c_int;
+        }
+        mallopt(M_TRIM_THRESHOLD, 128 << 10);
+    }
+}
+
 pub fn run(args: Args, devices: &DeviceArgs) -> anyhow::Result<()> {
+    keep_memory_flat();
     let (source, mut summary) = if args.demo {
         let mode = "demo: a recorded puzzle, with no node and no reward";
         (Source::demo(), vec![("mode", mode.to_owned())])
