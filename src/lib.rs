@@ -64,3 +64,7 @@ pub use tuner::{Candidate, tune};
 #[cfg(not(target_family = "wasm"))]
 pub use wait::Wait;
 pub use wgpu;
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;
