@@ -108,10 +108,35 @@ fn has_compute_shaders(backend: wgpu::Backend, version: &str) -> bool {
 }
 
 /// Every adapter that can run a kernel: real GPUs first, then by back end, then cards first.
+///
+/// Unless it is asked for, GL is loaded only if nothing else has a GPU. NVIDIA's driver can
+/// deadlock every Vulkan device of the process when an EGL instance is released beside them.
 pub(crate) async fn list(options: &Options) -> Vec<(wgpu::Adapter, DeviceInfo)> {
-    let backends = options
-        .backend
-        .map_or(wgpu::Backends::all(), Backend::to_wgpu);
+    let first = (options.backend).map_or(wgpu::Backends::PRIMARY, Backend::to_wgpu);
+    let mut found = enumerate(first, options).await;
+    if options.backend.is_none() && !found.iter().any(|(_, info)| info.is_gpu()) {
+        found.extend(enumerate(wgpu::Backends::GL, options).await);
+    }
+    found.sort_by_key(|(_, info)| {
+        (
+            !info.is_gpu(),
+            info.backend,
+            info.kind != DeviceKind::Discrete,
+        )
+    });
+    for (index, (_, info)) in found.iter_mut().enumerate() {
+        info.index = Some(index);
+    }
+    found
+}
+
+async fn enumerate(
+    backends: wgpu::Backends,
+    options: &Options,
+) -> Vec<(wgpu::Adapter, DeviceInfo)> {
+    if !wgpu::Instance::enabled_backend_features().intersects(backends) {
+        return Vec::new();
+    }
     let instance = wgpu::Instance::new(wgpu::InstanceDescriptor {
         backends,
         // The debug flags of a debug build turn shader optimisation off on DX12.
@@ -127,23 +152,14 @@ pub(crate) async fn list(options: &Options) -> Vec<(wgpu::Adapter, DeviceInfo)> 
             found.push((adapter, info));
         }
     }
-    found.sort_by_key(|(_, info)| {
-        (
-            !info.is_gpu(),
-            info.backend,
-            info.kind != DeviceKind::Discrete,
-        )
-    });
-    for (index, (_, info)) in found.iter_mut().enumerate() {
-        info.index = Some(index);
-    }
     found
 }
 
 /// Lists the devices that the options' back end reaches, best first.
 ///
-/// A card appears once for each back end that reaches it; [`cards`] picks one of each. An index
-/// holds for the same back-end option on the same machine.
+/// A card appears once for each back end that reaches it; [`cards`] picks one of each. GL is listed
+/// only if the options name it or no other back end has a GPU. An index holds for the same
+/// back-end option on the same machine.
 pub async fn devices(options: &Options) -> Vec<DeviceInfo> {
     (list(options).await.into_iter().map(|(_, info)| info)).collect()
 }
