@@ -4,6 +4,7 @@
 
 mod blocks;
 mod commands;
+#[cfg(target_os = "linux")]
 mod hiveos;
 mod jsonrpc;
 mod measure;
