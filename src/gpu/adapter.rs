@@ -110,7 +110,7 @@ fn has_compute_shaders(backend: wgpu::Backend, version: &str) -> bool {
 /// Every adapter that can run a kernel: real GPUs first, then by back end, then cards first.
 ///
 /// Unless it is asked for, GL is loaded only if nothing else has a GPU. NVIDIA's driver can
-/// deadlock every Vulkan device of the process when an EGL instance is released beside them.
+/// deadlock if an EGL instance and a Vulkan device are released at the same time.
 pub(crate) async fn list(options: &Options) -> Vec<(wgpu::Adapter, DeviceInfo)> {
     let first = (options.backend).map_or(wgpu::Backends::PRIMARY, Backend::to_wgpu);
     let mut found = enumerate(first, options).await;

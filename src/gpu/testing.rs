@@ -10,10 +10,10 @@ use wgpu::BufferUsages as Usage;
 pub(crate) fn open() -> (Gpu, DeviceInfo) {
     let (adapter, info) = (adapter::list(&Options::new()).wait().into_iter().next())
         .expect("the tests need an adapter; scripts/test installs one");
-    (
-        adapter::open(&adapter, &Options::new()).wait().unwrap(),
-        info,
-    )
+    let gpu = adapter::open(&adapter, &Options::new()).wait().unwrap();
+    // NVIDIA's driver can deadlock if a device is released just as another test's thread ends.
+    std::mem::forget(gpu.clone());
+    (gpu, info)
 }
 
 /// The kernels that this device allows.
