@@ -137,7 +137,7 @@ impl Client for Tarpc {
     }
 
     fn pace(&self) -> Duration {
-        Duration::from_millis(100)
+        Duration::from_millis(50)
     }
 
     fn poll(&mut self) -> Answer<(Tip, Offer)> {
