@@ -143,6 +143,12 @@ async fn enumerate(
         flags: wgpu::InstanceFlags::empty().with_env(),
         ..wgpu::InstanceDescriptor::new_without_display_handle_from_env()
     });
+    // Releasing the last instance unloads the driver, whose code a thread still runs as it ends.
+    #[cfg(not(target_family = "wasm"))]
+    if backends.contains(wgpu::Backends::VULKAN) {
+        static KEPT: std::sync::OnceLock<wgpu::Instance> = std::sync::OnceLock::new();
+        KEPT.get_or_init(|| instance.clone());
+    }
     let mut found = Vec::new();
     for adapter in instance.enumerate_adapters(backends).await {
         let kernels = allowed(adapter.features(), &adapter.limits(), options);
