@@ -1,9 +1,9 @@
-//! The figures of `docs/library.md`: a prover's batches beside `twenty-first` on all cores.
+//! The figures of `docs/performance.md`: a prover's batches beside `twenty-first` on all cores.
 //!
 //! `cargo bench --bench provers -- [--shrink BITS] [--budget MIB] [SECTION]...`
 //!
 //! The sections are `device`, `host`, `scaling`, `nonces` and `crossover`, and by default all
-//! run. The full size needs 4 GB on the GPU, and 12 GB on the host.
+//! run. The full size needs 4 GB on the GPU, and 16 GB on the host.
 //! `--shrink` divides the sizes by a power of two. Every result is compared with `twenty-first`'s.
 
 #[allow(dead_code, reason = "the program's `bench` command uses the rest")]
@@ -19,7 +19,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 use tables::{Input, WIDTH, cells, digests};
 use tip5_gpu::wgpu::{self, BufferUsages as Usage};
-use tip5_gpu::{BufferJob, BufferTable, Hasher, Options, Wait};
+use tip5_gpu::{BufferJob, BufferTable, DeviceChoice, Hasher, Options, Wait};
 use twenty_first::prelude::{BFieldElement, Digest, MerkleTree, Tip5};
 
 const PERMUTATIONS_PER_ROW: usize = WIDTH / 10 + 1;
@@ -63,7 +63,7 @@ fn main() -> Result<()> {
         bench.nonces(1_000_000 >> args.shrink)?;
     }
     if wants("crossover") {
-        bench.crossovers()?;
+        bench.crossover(bench.leaves)?;
     }
     if wants("device") || wants("host") {
         let (cells, leaves) = (cells(bench.rows * WIDTH), digests(bench.leaves));
@@ -349,21 +349,30 @@ impl Bench {
         Ok(())
     }
 
-    /// Microseconds on each side at each power of two, up to where the GPU has clearly won.
-    fn crossovers(&self) -> Result<()> {
-        const MOST: usize = 1 << 17;
-        let (rows, nonces) = (Input::Rows(cells(MOST * WIDTH)), digests(MOST));
-        let (leaves, puzzle) = (Input::Leaves(nonces.clone()), chains::KERNEL_MAST.puzzle()?);
-        let batch = |input: &Input, n| race(9, || input.ours(&self.hasher, n), || input.peer(n));
-        let guesses = |n: usize| {
-            let ours = || self.hasher.hash_nonces(&puzzle, &nonces[..n]).wait();
-            race(9, ours, || chains::KERNEL_MAST.peer_hashes(&nonces[..n]))
-        };
-        println!("µs here / in twenty-first: nonces, rows, leaves to a root");
-        for n in (6..=MOST.min(self.rows).ilog2()).map(|bits| 1 << bits) {
-            let times = [guesses(n)?, batch(&rows, n)?, batch(&leaves, n)?];
-            let shown = times.map(|[a, b]| format!("{:8.0} / {:<8.0}", a * 1e6, b * 1e6));
-            println!("{n:7} {}", shown.concat());
+    /// Each power of two, on a hasher that chooses between the GPU and the CPU. Small sizes are
+    /// also timed on each of those alone.
+    fn crossover(&self, most: usize) -> Result<()> {
+        const SMALL: usize = 1 << 17;
+        let open = |device| Hasher::open(&Options::new().device(device)).wait();
+        let (either, cpu) = (open(DeviceChoice::Auto)?, open(DeviceChoice::Cpu)?);
+        let hashers = [&either, &self.hasher, &cpu];
+        let (rows, leaves) = (
+            Input::Rows(cells(most * WIDTH)),
+            Input::Leaves(digests(most)),
+        );
+        for (name, input) in [("rows", rows), ("leaves to a root", leaves)] {
+            println!("{name}: µs in twenty-first; speed-up by choice, on the GPU, on the CPU");
+            for count in (8..=most.ilog2()).map(|bits| 1 << bits) {
+                let (runs, sides) = if count <= SMALL { (21, 3) } else { (3, 1) };
+                let (peer, expected) = median(runs, || Ok(input.peer(count)))?;
+                print!("{count:9} {:9.0}", peer * 1e6);
+                for hasher in &hashers[..sides] {
+                    let (ours, result) = median(runs, || Ok(input.ours(hasher, count)?))?;
+                    ensure!(result == expected, "a result differs from twenty-first's");
+                    print!(" {:6.2}", peer / ours);
+                }
+                println!();
+            }
         }
         Ok(())
     }

@@ -10,14 +10,28 @@ fn tip5_init(thread: u32, threads: u32) {
 
 // The word of a number below 2^64.
 fn tip5_from_value(value: vec2<u32>) -> vec2<u32> {
-    let word = montgomery(Quad(value.xxxx, value.yyyy));
-    return vec2(word.lo.x, word.hi.x);
+    return first_word(montgomery(four_of(value)));
 }
 
 // The canonical value of a word.
 fn tip5_value(word: vec2<u32>) -> vec2<u32> {
-    let value = canonical(Quad(word.xxxx, word.yyyy));
-    return vec2(value.lo.x, value.hi.x);
+    return first_word(canonical(four_of(word)));
+}
+
+// The word of the sum of two elements.
+fn tip5_add(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    return first_word(reduced(add(four_of(a), four_of(b))));
+}
+
+// The word of a − b.
+fn tip5_subtract(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    return first_word(reduced(subtract(four_of(a), four_of(b))));
+}
+
+// The word of the product of two elements. Each word carries a factor of φ², and `canonical`
+// takes one of them away.
+fn tip5_multiply(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    return first_word(canonical(multiply(four_of(a), four_of(b))));
 }
 
 // The permutation. Each place that calls it gets a copy, and two overflow an instruction cache.
@@ -50,6 +64,14 @@ fn tip5_hash_pair(l: array<vec2<u32>, 5>, r: array<vec2<u32>, 5>) -> array<vec2<
     let one = vec2(0xffffffffu, 0u);
     let x = tip5_permute(array(l[0], l[1], l[2], l[3], l[4], r[0], r[1], r[2], r[3], r[4], one, one, one, one, one, one));
     return array(x[0], x[1], x[2], x[3], x[4]);
+}
+
+fn four_of(word: vec2<u32>) -> Quad {
+    return Quad(word.xxxx, word.yyyy);
+}
+
+fn first_word(words: Quad) -> vec2<u32> {
+    return vec2(words.lo.x, words.hi.x);
 }
 
 fn pack(a: vec2<u32>, b: vec2<u32>, c: vec2<u32>, d: vec2<u32>) -> Quad {

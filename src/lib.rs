@@ -4,7 +4,7 @@
 //! ```
 //! use tip5_gpu::{Element, Hasher, Options, Params, Table, Wait};
 //!
-//! // A GPU if there is one, else a software adapter, else the CPU.
+//! // A GPU if there is one, and the CPU wherever that is faster.
 //! let hasher = Hasher::open(&Options::new()).wait()?;
 //!
 //! let cells: Vec<Element> = (0..1024 * 20).map(Element::new).collect();
@@ -36,6 +36,9 @@
 //! | `cli` (default) | The `tip5-gpu` program, and both of the above |
 
 mod batch;
+mod cpu;
+mod device;
+mod engine;
 mod error;
 mod gpu;
 mod hasher;
@@ -44,23 +47,25 @@ mod kernel;
 pub mod miner;
 pub mod neptune;
 mod options;
+mod pace;
 mod search;
 mod tip5;
-mod tuner;
 #[cfg(not(target_family = "wasm"))]
 mod wait;
 
-pub use batch::{AnyDigest, BufferJob, BufferTable, FieldElement, MerkleTree, Progress, Table};
+pub use batch::{AnyDigest, FieldElement, Progress, Table};
+pub use device::{DeviceInfo, DeviceKind, cards};
+pub use engine::{Candidate, Search, tune};
 pub use error::{Error, Result};
-pub use gpu::adapter::{DeviceInfo, DeviceKind, cards, devices};
-pub use hasher::Hasher;
+pub use gpu::adapter::devices;
+pub use gpu::{BufferJob, BufferTable};
+pub use hasher::{Hasher, MerkleTree};
 // For the `shader` command, and not stable interface.
 #[doc(hidden)]
 pub use kernel::translate::{Language, Shader};
-pub use options::{Backend, DeviceChoice, Options};
-pub use search::{Batch, Hit, Puzzle, PuzzleBuilder, Search, SearchOptions};
-pub use tip5::{Digest, Element, Params};
-pub use tuner::{Candidate, tune};
+pub use options::{Backend, DeviceChoice, Feature, Options};
+pub use search::{Batch, Hit, SearchOptions};
+pub use tip5::{Digest, Element, InputLine, Params, Puzzle, PuzzleBuilder};
 #[cfg(not(target_family = "wasm"))]
 pub use wait::Wait;
 pub use wgpu;

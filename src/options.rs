@@ -7,7 +7,10 @@ use std::path::PathBuf;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum DeviceChoice {
-    /// The first that works: a real GPU, else a software adapter, else the CPU.
+    /// The first real GPU that works, else the CPU. A software adapter is slower than the CPU, so
+    /// it is considered only if the options name a back end or a GPU kernel.
+    ///
+    /// If they name neither, each batch goes to whichever of the GPU and the CPU ends it sooner.
     #[default]
     Auto,
     /// This entry of [`devices`](crate::devices).
@@ -56,10 +59,29 @@ impl Backend {
     }
 }
 
-/// Its name in lower case, as `--backend` takes it.
+/// Its name in lower case.
 impl fmt::Display for Backend {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+/// An optional feature of a GPU that some kernels need.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Feature {
+    /// 64-bit integers in shaders.
+    Int64,
+    /// 64-bit floating point in shaders.
+    F64,
+}
+
+impl Feature {
+    pub(crate) fn to_wgpu(self) -> wgpu::Features {
+        match self {
+            Self::Int64 => wgpu::Features::SHADER_INT64,
+            Self::F64 => wgpu::Features::SHADER_F64,
+        }
     }
 }
 
@@ -82,7 +104,7 @@ impl Options {
             backend: None,
             kernel: None,
             without: wgpu::Features::empty(),
-            cache_dir: crate::tuner::cache::default_dir(),
+            cache_dir: default_cache_dir(),
         }
     }
 
@@ -105,17 +127,28 @@ impl Options {
         self
     }
 
-    /// Treats the device as lacking these features, such as `SHADER_INT64` and `SHADER_F64`.
+    /// Treats the device as lacking this feature.
+    pub fn without_feature(self, feature: Feature) -> Self {
+        self.without(feature.to_wgpu())
+    }
+
+    /// As [`without_feature`](Self::without_feature), in wgpu's terms.
     pub fn without(mut self, features: wgpu::Features) -> Self {
         self.without |= features;
         self
     }
 
-    /// Keeps kernel timings in this folder, or nowhere. The default is `tip5-gpu` in the user's
-    /// cache folder. A missing, corrupt or unwritable cache only costs a new timing.
+    /// Keeps kernel timings in this folder, or nowhere. The default is `tip5-gpu` in
+    /// `XDG_CACHE_HOME`, or else in the user's cache folder. A missing, corrupt or unwritable cache
+    /// only costs a new timing.
     pub fn cache_dir(mut self, folder: Option<PathBuf>) -> Self {
         self.cache_dir = folder;
         self
+    }
+
+    /// Whether the caller named no device, back end or kernel.
+    pub(crate) fn names_nothing(&self) -> bool {
+        self.device == DeviceChoice::Auto && self.backend.is_none() && self.kernel.is_none()
     }
 }
 
@@ -123,4 +156,14 @@ impl Default for Options {
     fn default() -> Self {
         Self::new()
     }
+}
+
+fn default_cache_dir() -> Option<PathBuf> {
+    #[cfg(not(target_family = "wasm"))]
+    return (std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from))
+        .filter(|folder| folder.is_absolute())
+        .or_else(dirs::cache_dir)
+        .map(|folder| folder.join("tip5-gpu"));
+    #[cfg(target_family = "wasm")]
+    None
 }

@@ -9,6 +9,7 @@ const find = (selector) => document.querySelector(selector);
 function say(state, text) {
   find("#status").dataset.state = state;
   find("#status").textContent = text;
+  find("#after-failure").hidden = state !== "failed";
 }
 
 /** @returns {Promise<string>} the adapter's name */
@@ -25,11 +26,14 @@ async function findAdapter() {
 /** @param {import("./pkg/tip5_gpu_web.js").Kernel} kernel */
 function offerHashing(kernel) {
   find("form").hidden = false;
+  // A result is shown only while the field still holds the line that it came from.
+  find("#elements").oninput = () => (find("output").textContent = "");
   find("form").onsubmit = async (event) => {
     event.preventDefault();
+    const line = find("#elements").value;
     find("output").textContent = "";
-    const digest = kernel.hash(find("#elements").value.match(/[^\s,]+/g) ?? []);
-    find("output").textContent = await digest.catch((error) => error.message);
+    const result = await kernel.hash(line).catch((error) => `Not hashed: ${error.message}`);
+    if (find("#elements").value === line) find("output").textContent = result;
   };
 }
 

@@ -19,7 +19,7 @@ const SOFTWARE_GPU = ["--enable-unsafe-webgpu", "--use-webgpu-adapter=swiftshade
 async function visit(name, { flags = [], before = () => {} }, check) {
   const browser = await chromium.launch({ executablePath, args: flags });
   try {
-    const page = await browser.newPage({ viewport: { width: 760, height: 520 } });
+    const page = await browser.newPage({ viewport: { width: 760, height: 900 } });
     page.setDefaultTimeout(600_000);
     const complaints = [];
     page.on("pageerror", (error) => complaints.push(error.message));
@@ -49,9 +49,15 @@ await visit("webgpu", { flags: SOFTWARE_GPU }, async (page, status) => {
     return page.textContent("output:not(:empty)");
   };
   assert.match(await hash("1, 18446744069414584321"), /18446744069414584321/);
+  assert.match(await hash("1,,3"), /empty cell before field 2/);
+  assert.match(await hash(" "), /type some elements/);
+  assert.equal(await hash("[1; 2; 3]"), await hash("1 2 3"));
+  await page.fill("#elements", "4");
+  assert.equal(await page.textContent("output"), "");
+  assert.ok(await page.isHidden("#after-failure"));
   // Elements do not fit JavaScript's numbers, so they are read as strings.
   const known = JSON.parse(vectors.replace(/"[^"]*"|(\d+)/g, (text, digits) => (digits ? `"${text}"` : text))).hash_varlen;
-  for (const { input, digest } of known) assert.equal(await hash(input.join(", ")), digest);
+  for (const { input, digest } of known) assert.equal(await hash(`[${input.join(", ")}]`), digest);
   console.log(`${known.length} digests match the vectors`);
 
   const shaders = readdirSync(`${site}/shaders`);
@@ -66,7 +72,10 @@ await visit("webgpu", { flags: SOFTWARE_GPU }, async (page, status) => {
   console.log(`Chromium's compiler accepts all ${shaders.length} shaders with no warning`);
 });
 
-await visit("no-adapter", { flags: ["--disable-gpu"] }, async (_, status) => assert.match(status, /no WebGPU adapter/));
+await visit("no-adapter", { flags: ["--disable-gpu"] }, async (page, status) => {
+  assert.match(status, /no WebGPU adapter/);
+  assert.ok(await page.isVisible("#after-failure"));
+});
 await visit("no-webgpu", { before: () => delete Navigator.prototype.gpu }, async (_, status) =>
   assert.match(status, /has no WebGPU/),
 );

@@ -1,4 +1,4 @@
-// What the batch entry points share: one pass over items in buffers, and its receipt.
+// What the batch entry points share: one pass over items in buffers.
 // Buffers hold Montgomery words as (low, high). Positions count words from a binding's start.
 
 // The flags of `sponge.wgsl`. A sponge starts at zero unless one of the first two is set.
@@ -13,10 +13,7 @@ const IN_PLACE = 64u;
 
 // The host keeps every word that these numbers reach within its binding.
 struct PassJob {
-    count: u32,
-    // The item that writes the receipt, and a number that no other pass has.
-    probe: u32,
-    ticket: u32,
+    ticket: Ticket,
     flags: u32,
     // Where item 0 lies in each buffer.
     input: u32,
@@ -29,18 +26,16 @@ struct PassJob {
     // From one item to the next, and what lies between two cells of an item.
     item_stride: u32,
     cell_gap: u32,
+    // Where the probe's result lies, in the buffer that takes the results.
+    probe_result: u32,
 }
 
-struct Receipt {
-    // The input of the probe's last permutation, and the digest of its output.
-    before: State,
-    after: array<vec2<u32>, 5>,
-    ticket: u32,
-    workgroups_run: atomic<u32>,
+struct PassReport {
+    receipt: Receipt,
 }
 
 @group(0) @binding(1) var<uniform> job: PassJob;
-@group(0) @binding(2) var<storage, read_write> receipt: Receipt;
+@group(0) @binding(2) var<storage, read_write> report: PassReport;
 @group(0) @binding(3) var<storage, read_write> input: array<vec2<u32>>;
 @group(0) @binding(4) var<storage, read_write> output: array<vec2<u32>>;
 
@@ -70,12 +65,13 @@ fn store_digest(item: u32, s: State) {
     }
 }
 
-// Every thread calls this last.
-fn sign_off(at: Invocation) {
-    if at.thread == 0u {
-        atomicAdd(&receipt.workgroups_run, 1u);
-        if item_of(at) == 0u {
-            receipt.ticket = job.ticket;
-        }
+// Reads the probe's result back into the receipt. The host gives its position apart from
+// `job.output`, so a compiler cannot put the words that it meant to store in place of the load.
+fn note_stored_digest() {
+    let at = job.probe_result;
+    if has(IN_PLACE) {
+        report.receipt.stored = array(input[at], input[at + 1u], input[at + 2u], input[at + 3u], input[at + 4u]);
+    } else {
+        report.receipt.stored = array(output[at], output[at + 1u], output[at + 2u], output[at + 3u], output[at + 4u]);
     }
 }

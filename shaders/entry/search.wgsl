@@ -1,26 +1,23 @@
 // Hashes the nonces of a run of counters, and lists those at or under a threshold.
 
-struct Job {
+struct SearchJob {
+    // The first counter plus the count of items is at most p.
+    ticket: Ticket,
     // Reduced Montgomery words in lanes 1–4. Lane 0 is the first counter, as a canonical value.
     nonce: array<Quad, 2>,
     // Canonical values in lanes 0–4.
     threshold: array<Quad, 2>,
-    // The first counter plus this is at most p.
-    count: u32,
-    // The item whose hash goes back for the host to check.
-    probe: u32,
 }
 
-struct Findings {
-    probe_hash: array<vec2<u32>, 5>,
-    workgroups_run: atomic<u32>,
+struct SearchReport {
+    receipt: Receipt,
     // All hits are counted, so the host can tell when the list was too short.
     hit_count: atomic<u32>,
     hits: array<u32, MAX_HITS>,
 }
 
-@group(0) @binding(1) var<uniform> job: Job;
-@group(0) @binding(2) var<storage, read_write> findings: Findings;
+@group(0) @binding(1) var<uniform> job: SearchJob;
+@group(0) @binding(2) var<storage, read_write> report: SearchReport;
 
 // Per lane: −1, 0 or 1 as the word's canonical value is below, at or above the limit.
 fn compare(words: Quad, limit: Quad) -> vec4<i32> {
@@ -50,18 +47,16 @@ fn main(at: Invocation) {
     let nonce = State(choose(first, counter, vec4(true, false, false, false)), job.nonce[1], Quad(), Quad());
     let hash = run_chain(nonce, at.thread);
 
-    if item < job.count && leads(at) {
+    if item < job.ticket.count && leads(at) {
         if is_hit(hash) {
-            let slot = atomicAdd(&findings.hit_count, 1u);
+            let slot = atomicAdd(&report.hit_count, 1u);
             if slot < MAX_HITS {
-                findings.hits[slot] = item;
+                report.hits[slot] = item;
             }
         }
-        if item == job.probe {
-            findings.probe_hash = digest_words(hash);
+        if item == job.ticket.probe {
+            report.receipt.after = digest_words(hash);
         }
     }
-    if at.thread == 0u {
-        atomicAdd(&findings.workgroups_run, 1u);
-    }
+    sign_receipt(at);
 }

@@ -65,12 +65,12 @@ fn run_sponge(item: u32) {
         s[1] = absorb(s[1], row, first + 4u);
         s[2] = choose(s[2], absorb(s[2], row, first + 8u), vec4(true, true, false, false));
         if done + RATE <= filled {
-            if item == job.probe {
-                receipt.before = s;
+            if item == job.ticket.probe {
+                report.receipt.before = s;
             }
             s = permute(s);
-            if item == job.probe {
-                receipt.after = digest_words(s);
+            if item == job.ticket.probe {
+                report.receipt.after = digest_words(s);
             }
         }
     }
@@ -80,8 +80,14 @@ fn run_sponge(item: u32) {
         store_quad(home + 4u, s[1]);
         store_quad(home + 8u, s[2]);
         store_quad(home + 12u, s[3]);
+        if item == job.ticket.probe {
+            report.receipt.stored = digest_words(State(load_quad(job.probe_result), load_quad(job.probe_result + 4u), Quad(), Quad()));
+        }
     } else {
         store_digest(item, s);
+        if item == job.ticket.probe {
+            note_stored_digest();
+        }
     }
 }
 
@@ -89,8 +95,8 @@ fn run_sponge(item: u32) {
 fn main(at: Invocation) {
     fill_byte_map(at.thread);
     let item = item_of(at);
-    if item < job.count {
+    if item < job.ticket.count {
         run_sponge(item);
     }
-    sign_off(at);
+    sign_receipt(at);
 }

@@ -7,9 +7,9 @@ fn unwrap(sum: Quad, x_hi: vec4<u32>) -> Quad {
     return Quad(sum.lo - flag(wrapped), sum.hi + flag(wrapped & (sum.lo != ZEROS)));
 }
 
-fn add(x: Quad, key: Quad) -> Quad {
-    let lo = x.lo + key.lo;
-    return unwrap(Quad(lo, x.hi + key.hi + flag(lo < x.lo)), x.hi);
+fn add_reduced(x: Quad, y: Quad) -> Quad {
+    let lo = x.lo + y.lo;
+    return unwrap(Quad(lo, x.hi + y.hi + flag(lo < x.lo)), x.hi);
 }
 
 // Here a.hi may also be negative, in two's complement, if a.hi + b.hi is positive.

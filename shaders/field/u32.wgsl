@@ -16,7 +16,7 @@ fn product_plus(a: vec4<u32>, b: vec4<u32>, c: vec4<u32>, d: vec4<u32>) -> Quad 
 
 // Takes a 128-bit number z. Returns a word ≡ z + φ². The second term is in [0, φ² − φ].
 fn reduce_plus_radix(lo: Quad, hi: Quad) -> Quad {
-    return add(lo, Quad(~hi.hi - hi.lo, hi.lo - flag(~hi.hi < hi.lo)));
+    return add_reduced(lo, Quad(~hi.hi - hi.lo, hi.lo - flag(~hi.hi < hi.lo)));
 }
 
 // −φ² mod p.
@@ -43,7 +43,6 @@ fn square(a: Quad) -> Quad {
     );
 }
 
-fn power7_plus(x: Quad, key: Quad) -> Quad {
-    let x2 = square(x);
-    return multiply_plus(multiply_plus(x2, x, MINUS_RADIX), square(x2), key);
+fn multiply(a: Quad, b: Quad) -> Quad {
+    return multiply_plus(a, b, MINUS_RADIX);
 }

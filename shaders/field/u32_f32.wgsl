@@ -72,12 +72,12 @@ fn upper_product(a: Half, b: Half) -> vec4<u32> {
     return a.big * b.wrapped + a.small * b.big;
 }
 
-// Returns a·b + key + radixes·φ², for any word `key` and radixes of 0 or 1.
+// Returns a·b + c + radixes·φ², for any word c and radixes of 0 or 1.
 //
 // The constants add 16·p = 16 + φ·(2^21 − 16) + 2^15·φ·(2^21 − 64), to keep two sums positive.
 // `lo` is within 1.01·2^30 of zero. `hi` is below 3.02·2^30, and positive since its products
 // come to more than −2^21 + 16. The tops are within 2^17 + 1 of zero, and in [−1, 3·2^17].
-fn multiply_plus(a: Loose, b: Loose, key: Quad, radixes: u32) -> Product {
+fn multiply_loose_plus(a: Loose, b: Loose, c: Quad, radixes: u32) -> Product {
     let sum = Half(
         b.lo.small + b.hi.small,
         b.lo.big + b.hi.big,
@@ -91,16 +91,16 @@ fn multiply_plus(a: Loose, b: Loose, key: Quad, radixes: u32) -> Product {
     let a_top = top_of(ya, a_estimate, A_ORIGIN_BITS);
     let b_top = top_of(yb, b_estimate, B_ORIGIN_BITS);
 
-    let da = a.lo.small * b.lo.small - a.hi.small * b.hi.small + (key.lo & SMALL_MASK) + (16u - radixes);
-    let db = a.lo.small * b.hi.small + a.hi.small * sum.small + (key.hi & SMALL_MASK) + (0x1ffff0u + radixes);
+    let da = a.lo.small * b.lo.small - a.hi.small * b.hi.small + (c.lo & SMALL_MASK) + (16u - radixes);
+    let db = a.lo.small * b.hi.small + a.hi.small * sum.small + (c.hi & SMALL_MASK) + (0x1ffff0u + radixes);
     // Whatever passes φ² comes back as φ − 1 times itself.
     let lo = da - (yb >> BIG_BITS);
     let hi = db + (ya >> BIG_BITS) + (yb >> BIG_BITS);
     return Product(
         lo & SMALL_MASK,
-        (ya & BIG_MASK) - b_top + shift_signed(lo, SMALL_BITS) + (key.lo >> SMALL_BITS),
+        (ya & BIG_MASK) - b_top + shift_signed(lo, SMALL_BITS) + (c.lo >> SMALL_BITS),
         hi & SMALL_MASK,
-        (yb & BIG_MASK) + a_top + b_top + (hi >> SMALL_BITS) + (key.hi >> SMALL_BITS) + 0x1fffc0u,
+        (yb & BIG_MASK) + a_top + b_top + (hi >> SMALL_BITS) + (c.hi >> SMALL_BITS) + 0x1fffc0u,
     );
 }
 
@@ -121,13 +121,14 @@ fn word_of(x: Product) -> Quad {
     );
 }
 
-fn multiply(a: Loose, b: Loose) -> Loose {
-    return carried(multiply_plus(a, b, Quad(), 0u));
+fn loose_of(word: Quad) -> Loose {
+    return Loose(half_of_word(word.lo), half_of_word(word.hi));
 }
 
-// Only x and x³ are ever the second factor, so only they pay for a sum of halves.
-fn power7_plus(word: Quad, key: Quad) -> Quad {
-    let x = Loose(half_of_word(word.lo), half_of_word(word.hi));
-    let x3 = multiply(multiply(x, x), x);
-    return word_of(multiply_plus(multiply(x3, x3), x, key, 1u));
+fn multiply_loose(a: Loose, b: Loose) -> Loose {
+    return carried(multiply_loose_plus(a, b, Quad(), 0u));
+}
+
+fn multiply(a: Quad, b: Quad) -> Quad {
+    return word_of(multiply_loose_plus(loose_of(a), loose_of(b), Quad(), 0u));
 }

@@ -1,6 +1,7 @@
 // Field arithmetic on 32 × 32 → 64-bit multiplies. Needs int64.
 //
-// Every field file defines `add`, `fold` and `power7_plus`, with the contracts given here.
+// Every field defines `multiply`, `add_reduced` and `fold`, with the contracts given here.
+// `sums.wgsl` builds `add` and `subtract` on them.
 //
 // One fact finds every carry with a single 32-bit compare. If t ≤ φ² − φ, then the high half of t
 // plus a carry from below is under φ, so x + t wraps exactly when its high half is below x's.
@@ -43,8 +44,8 @@ fn unwrap(sum: Wide, x_hi: vec4<u32>) -> Quad {
 }
 
 // Takes any word and a reduced word. Returns a word ≡ their sum.
-fn add(x: Quad, key: Quad) -> Quad {
-    return unwrap(join(x.lo, x.hi) + join(key.lo, key.hi), x.hi);
+fn add_reduced(x: Quad, y: Quad) -> Quad {
+    return unwrap(join(x.lo, x.hi) + join(y.lo, y.hi), x.hi);
 }
 
 // Takes two numbers whose high halves sum to less than φ − 1. Returns a word ≡ a + φ·b.
@@ -89,9 +90,7 @@ fn square(a: Quad) -> Quad {
     return reduce_plus_radix(join(low(bottom), low(middle)), top);
 }
 
-// Takes any word and a reduced word. Returns a word ≡ x^7 + key + φ².
-// φ^12 ≡ 1, so the seventh power of a Montgomery word is the seventh power's Montgomery word.
-fn power7_plus(x: Quad, key: Quad) -> Quad {
-    let x2 = square(x);
-    return multiply_plus(multiply_plus(x2, x, MINUS_RADIX), square(x2), key);
+// Takes any two words. Returns a word ≡ a·b.
+fn multiply(a: Quad, b: Quad) -> Quad {
+    return multiply_plus(a, b, MINUS_RADIX);
 }

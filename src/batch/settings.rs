@@ -1,11 +1,12 @@
 //! What a handle's batch calls share: parameters, a memory budget, and a watcher.
 
-use crate::{Error, Hasher, Params, Result};
+use super::{Items, Request, Task};
+use crate::{Error, Params, Result};
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
 /// The smallest memory budget.
-const LEAST_BUDGET: u64 = 256 << 10;
+pub(crate) const LEAST_BUDGET: u64 = 256 << 10;
 
 /// How far a batch call has come, in permutations.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,9 +22,9 @@ type Watcher = dyn Fn(Progress) -> ControlFlow<()> + Send + Sync;
 
 #[derive(Clone)]
 pub(crate) struct Settings {
-    pub(super) params: Params,
-    pub(super) budget: u64,
-    watcher: Option<Arc<Watcher>>,
+    pub(crate) params: Params,
+    pub(crate) budget: u64,
+    pub(crate) watcher: Option<Arc<Watcher>>,
 }
 
 impl Default for Settings {
@@ -43,8 +44,20 @@ impl std::fmt::Debug for Settings {
 }
 
 impl Settings {
+    /// A request for all of these items, with no folds.
+    pub(crate) fn request<'a>(&self, task: Task<'a>, items: &'a Items<'a>) -> Request<'a> {
+        Request {
+            task,
+            params: self.params,
+            items,
+            range: 0..items.count(),
+            folds: 0,
+            budget: self.budget,
+        }
+    }
+
     /// Starts to count a call of this many permutations.
-    pub(super) fn meter(&self, total: u64) -> Meter<'_> {
+    pub(crate) fn meter(&self, total: u64) -> Meter<'_> {
         Meter {
             progress: Progress { done: 0, total },
             watcher: self.watcher.as_deref(),
@@ -53,59 +66,27 @@ impl Settings {
 }
 
 /// The progress of one call.
-pub(super) struct Meter<'a> {
+pub(crate) struct Meter<'a> {
     progress: Progress,
     watcher: Option<&'a Watcher>,
 }
 
 impl Meter<'_> {
+    pub(crate) fn done(&self) -> u64 {
+        self.progress.done
+    }
+
+    /// Counts more work. Call it before the first report, so that every report has one total.
+    pub(crate) fn add_to_total(&mut self, permutations: u64) {
+        self.progress.total += permutations;
+    }
+
     /// Reports more permutations. Fails if the watcher cancels.
-    pub(super) fn advance(&mut self, permutations: u64) -> Result<()> {
+    pub(crate) fn advance(&mut self, permutations: u64) -> Result<()> {
         self.progress.done += permutations;
         match self.watcher.map(|watcher| watcher(self.progress)) {
             Some(ControlFlow::Break(())) => Err(Error::Cancelled),
             _ => Ok(()),
         }
-    }
-}
-
-/// Settings of the batch calls. Each returns a new handle to the same device, which costs nothing.
-impl Hasher {
-    /// Hashes batches with these parameters, not Neptune's. A [`Puzzle`](crate::Puzzle) keeps its own.
-    #[must_use]
-    pub fn with_params(&self, params: Params) -> Self {
-        let mut hasher = self.clone();
-        hasher.settings.params = params;
-        hasher
-    }
-
-    /// Keeps each call's working memory within this many bytes, on the host and the device
-    /// together. Its input and its result do not count. Fails below 256 KiB.
-    ///
-    /// The default is 256 MiB. One call's buffers are kept for the next, until the device's last
-    /// handle is dropped.
-    pub fn with_memory_budget(&self, bytes: u64) -> Result<Self> {
-        if bytes < LEAST_BUDGET {
-            return Err(Error::invalid(format!(
-                "a memory budget of {bytes} bytes is below the least, {LEAST_BUDGET}"
-            )));
-        }
-        let mut hasher = self.clone();
-        hasher.settings.budget = bytes;
-        Ok(hasher)
-    }
-
-    /// Calls `watcher` after each chunk of a batch, which takes about 50 ms or less.
-    ///
-    /// If it returns `Break`, the call ends with [`Error::Cancelled`]. Dropping a call's future
-    /// cancels it too.
-    #[must_use]
-    pub fn with_progress(
-        &self,
-        watcher: impl Fn(Progress) -> ControlFlow<()> + Send + Sync + 'static,
-    ) -> Self {
-        let mut hasher = self.clone();
-        hasher.settings.watcher = Some(Arc::new(watcher));
-        hasher
     }
 }

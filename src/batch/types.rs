@@ -56,7 +56,7 @@ impl FieldElement for [Element; 3] {
 impl AnyDigest for Digest {}
 
 /// The words of one `T`.
-pub(super) const fn width<T: Plain>() -> usize {
+pub(crate) const fn width<T: Plain>() -> usize {
     const {
         assert!(size_of::<T>() == size_of::<T::Words>());
         assert!(align_of::<T>() == align_of::<u64>());
@@ -64,24 +64,46 @@ pub(super) const fn width<T: Plain>() -> usize {
     size_of::<T>() / size_of::<u64>()
 }
 
-pub(super) fn words<T: Plain>(values: &[T]) -> &[u64] {
+pub(crate) fn words<T: Plain>(values: &[T]) -> &[u64] {
     // SAFETY: by `Plain`, the slice is this many aligned and initialised `u64`s.
     unsafe { std::slice::from_raw_parts(values.as_ptr().cast(), values.len() * width::<T>()) }
 }
 
-pub(super) fn words_mut<T: Plain>(values: &mut [T]) -> &mut [u64] {
+pub(crate) fn words_mut<T: Plain>(values: &mut [T]) -> &mut [u64] {
     let len = values.len() * width::<T>();
     // SAFETY: as in `words`, and whatever is written is a value of `T`.
     unsafe { std::slice::from_raw_parts_mut(values.as_mut_ptr().cast(), len) }
 }
 
-/// Zeros whose pages are not touched yet, so that the threads that fill them share that cost.
-pub(super) fn zeroed<T: Plain>(count: usize) -> Result<Vec<T>> {
-    let words = bytemuck::allocation::try_zeroed_vec::<T::Words>(count)
+/// Zeros that no one thread has had to write.
+pub(crate) fn zeroed<T: Plain>(count: usize) -> Result<Vec<T>> {
+    #[cfg_attr(not(target_os = "linux"), allow(unused_mut))]
+    let mut words = bytemuck::allocation::try_zeroed_vec::<T::Words>(count)
         .map_err(|()| Error::Unavailable(format!("the host has no memory for {count} results")))?;
+    #[cfg(target_os = "linux")]
+    make_pages(bytemuck::cast_slice_mut(&mut words));
     let (pointer, len, capacity) = words.into_raw_parts();
     // SAFETY: by `Plain`, `T` has the layout that this was allocated with, and zeros are a `T`.
     Ok(unsafe { Vec::from_raw_parts(pointer.cast(), len, capacity) })
+}
+
+/// Makes the pages of a large result, on every core and as huge pages where the system allows.
+/// Faulting them in one by one, and later freeing them, takes longer than a GPU takes to fill them.
+#[cfg(target_os = "linux")]
+fn make_pages(bytes: &mut [u8]) {
+    use rayon::prelude::*;
+    const HUGE_PAGE: usize = 2 << 20;
+    let advise = |pages: &mut [u8], advice: libc::c_int| {
+        // SAFETY: these are whole pages that we borrow, and neither advice changes their bytes.
+        // If the system refuses, they are made when they are first written.
+        unsafe { libc::madvise(pages.as_mut_ptr().cast(), pages.len(), advice) };
+    };
+    if bytes.len() >= 16 * HUGE_PAGE {
+        let skip = bytes.as_ptr().addr().wrapping_neg() % HUGE_PAGE;
+        let pages = bytes[skip..].as_chunks_mut::<HUGE_PAGE>().0;
+        advise(pages.as_flattened_mut(), libc::MADV_HUGEPAGE);
+        (pages.par_iter_mut()).for_each(|page| advise(page, libc::MADV_POPULATE_WRITE));
+    }
 }
 
 #[cfg(feature = "twenty-first")]

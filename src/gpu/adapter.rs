@@ -1,95 +1,10 @@
-//! Finding adapters, describing them, and opening one.
+//! Finding adapters, and opening one.
 
 use super::Gpu;
 use crate::kernel::{KERNELS, Kernel};
-use crate::options::{Backend, Options};
-use crate::{Error, Result};
+use crate::{Backend, DeviceInfo, DeviceKind, Error, Options, Result};
 use std::sync::Once;
-use wgpu::{DeviceType, Features};
-
-/// What kind of processor a device is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum DeviceKind {
-    /// A graphics card.
-    Discrete,
-    /// Any other real GPU: integrated, virtual, or of a kind that its driver does not tell.
-    Integrated,
-    /// A driver that runs shaders on the CPU, such as Mesa's lavapipe.
-    Software,
-    /// The CPU, with no driver.
-    Cpu,
-}
-
-/// A device, as [`devices`] lists it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct DeviceInfo {
-    /// Its place in the list, for [`DeviceChoice::Index`](crate::DeviceChoice::Index).
-    /// `None` for the CPU and for a device that the caller opened.
-    pub index: Option<usize>,
-    /// The name that its driver gives.
-    pub name: String,
-    /// The API that reaches it. `None` for the CPU.
-    pub backend: Option<Backend>,
-    /// What kind of processor it is.
-    pub kind: DeviceKind,
-    /// The driver's name and version.
-    pub driver: String,
-    /// The PCI vendor id, or 0.
-    pub vendor_id: u32,
-    /// The PCI device id, or 0.
-    pub device_id: u32,
-    /// The PCI address, such as `0000:01:00.0`, or empty.
-    pub pci_bus_id: String,
-    /// The optional features that it offers.
-    pub features: Features,
-    /// The kernels that its features and limits allow. Their names are not stable interface.
-    pub kernels: Vec<&'static str>,
-}
-
-impl DeviceInfo {
-    pub(crate) fn cpu() -> Self {
-        Self {
-            index: None,
-            name: "CPU".into(),
-            backend: None,
-            kind: DeviceKind::Cpu,
-            driver: String::new(),
-            vendor_id: 0,
-            device_id: 0,
-            pci_bus_id: String::new(),
-            features: Features::empty(),
-            kernels: vec![crate::hasher::CPU_KERNEL],
-        }
-    }
-
-    pub(crate) fn new(info: wgpu::AdapterInfo, features: Features, kernels: &[Kernel]) -> Self {
-        Self {
-            index: None,
-            features,
-            backend: Backend::from_wgpu(info.backend),
-            kind: match info.device_type {
-                DeviceType::DiscreteGpu => DeviceKind::Discrete,
-                DeviceType::Cpu => DeviceKind::Software,
-                _ => DeviceKind::Integrated,
-            },
-            name: info.name,
-            driver: format!("{} {}", info.driver, info.driver_info)
-                .trim()
-                .into(),
-            vendor_id: info.vendor,
-            device_id: info.device,
-            pci_bus_id: info.device_pci_bus_id,
-            kernels: kernels.iter().map(|kernel| kernel.name).collect(),
-        }
-    }
-
-    /// Whether it is GPU hardware.
-    pub fn is_gpu(&self) -> bool {
-        matches!(self.kind, DeviceKind::Discrete | DeviceKind::Integrated)
-    }
-}
+use wgpu::Features;
 
 /// The kernels that a device with these features and limits may use under the options.
 pub(crate) fn allowed(features: Features, limits: &wgpu::Limits, options: &Options) -> Vec<Kernel> {
@@ -98,6 +13,15 @@ pub(crate) fn allowed(features: Features, limits: &wgpu::Limits, options: &Optio
         .iter()
         .filter_map(|kernel| kernel.fitted(features, limits)))
     .collect()
+}
+
+pub(crate) fn describe(
+    info: wgpu::AdapterInfo,
+    features: Features,
+    kernels: &[Kernel],
+) -> DeviceInfo {
+    let names = kernels.iter().map(|kernel| kernel.name).collect();
+    DeviceInfo::new(info, features, names)
 }
 
 /// wgpu asks for desktop GL 3.3, and NVIDIA's driver gives just that. Its extensions then report
@@ -154,7 +78,7 @@ async fn enumerate(
         let kernels = allowed(adapter.features(), &adapter.limits(), options);
         let info = adapter.get_info();
         if !kernels.is_empty() && has_compute_shaders(info.backend, &info.driver_info) {
-            let info = DeviceInfo::new(info, adapter.features(), &kernels);
+            let info = describe(info, adapter.features(), &kernels);
             found.push((adapter, info));
         }
     }
@@ -163,33 +87,11 @@ async fn enumerate(
 
 /// Lists the devices that the options' back end reaches, best first.
 ///
-/// A card appears once for each back end that reaches it; [`cards`] picks one of each. GL is listed
+/// A card appears once for each back end that reaches it; [`cards`](crate::cards) picks one of each. GL is listed
 /// only if the options name it or no other back end has a GPU. An index holds for the same
 /// back-end option on the same machine.
 pub async fn devices(options: &Options) -> Vec<DeviceInfo> {
     (list(options).await.into_iter().map(|(_, info)| info)).collect()
-}
-
-/// Each real GPU of a [`devices`] list once, or else its best software adapter.
-///
-/// Identical cards can share every id, so this takes all the cards of the best back end.
-pub fn cards(devices: &[DeviceInfo]) -> Vec<DeviceInfo> {
-    let Some(best) = devices.first() else {
-        return Vec::new();
-    };
-    let mut cards = vec![best.clone()];
-    for device in &devices[1..] {
-        // Two Vulkan drivers may list one card, at one address.
-        let is_repeat = |card: &DeviceInfo| {
-            !card.pci_bus_id.is_empty()
-                && card.pci_bus_id == device.pci_bus_id
-                && card.driver != device.driver
-        };
-        if device.is_gpu() && device.backend == best.backend && !cards.iter().any(is_repeat) {
-            cards.push(device.clone());
-        }
-    }
-    cards
 }
 
 pub(crate) fn none_found(options: &Options) -> Error {
@@ -245,30 +147,6 @@ pub(crate) async fn open(adapter: &wgpu::Adapter, options: &Options) -> Result<G
         ))
     })?;
     Gpu::new(device, queue)
-}
-
-#[test]
-fn cards_keeps_twins_and_drops_other_views_of_them() {
-    let device = |backend, kind, bus: &str, driver: &str| DeviceInfo {
-        backend: Some(backend),
-        kind,
-        pci_bus_id: bus.into(),
-        driver: driver.into(),
-        ..DeviceInfo::cpu()
-    };
-    let list = [
-        device(Backend::Vulkan, DeviceKind::Discrete, "1", "radv"),
-        device(Backend::Vulkan, DeviceKind::Discrete, "2", "radv"),
-        device(Backend::Vulkan, DeviceKind::Discrete, "1", "amdvlk"),
-        device(Backend::Dx12, DeviceKind::Discrete, "1", "amd"),
-        device(Backend::Dx12, DeviceKind::Discrete, "1", "amd"),
-        device(Backend::Vulkan, DeviceKind::Software, "", "lavapipe"),
-        device(Backend::Gl, DeviceKind::Software, "", "llvmpipe"),
-    ];
-    assert_eq!(cards(&list), list[..2]);
-    assert_eq!(cards(&list[3..]), list[3..5]);
-    assert_eq!(cards(&list[5..]), list[5..6]);
-    assert_eq!(cards(&[]), []);
 }
 
 #[test]

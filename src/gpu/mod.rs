@@ -1,17 +1,39 @@
-//! The only place that calls wgpu: adapters, pipelines, submissions and waiting for them.
+//! Everything that calls wgpu: adapters, pipelines, submissions and waiting for them.
 //!
+//! Searches, streamed batches and jobs on the caller's buffers all go through one `Queue`.
 //! Everything here is async and runs in a browser. `poller` is the one native addition.
 
 pub(crate) mod adapter;
+#[cfg(test)]
+mod arithmetic_tests;
+mod buffers;
 mod context;
-pub(crate) mod pass;
+#[cfg(test)]
+mod layout_tests;
+mod mapping;
+#[cfg(test)]
+mod metal_tests;
+mod pass;
 mod pipeline;
+mod plan;
 #[cfg(not(target_family = "wasm"))]
 mod poller;
-pub(crate) mod searcher;
-pub(crate) mod staging;
+mod queue;
+mod receipt;
+mod resident;
+mod search;
+mod slot;
+mod span;
+mod stage;
+pub(crate) mod stream;
 #[cfg(test)]
 pub(crate) mod testing;
+mod upload;
 
-pub(crate) use context::{Gpu, Mapping};
-pub(crate) use pipeline::Pipeline;
+pub use buffers::BufferTable;
+pub(crate) use buffers::{checked, checked_output};
+pub(crate) use context::Gpu;
+pub(crate) use plan::Planner;
+pub use resident::BufferJob;
+pub(crate) use search::GpuSearch;
+pub(crate) use stage::Stage;

@@ -2,18 +2,18 @@
 
 use super::Gpu;
 use crate::Result;
-use crate::kernel::{Entry, Kernel};
+use crate::kernel::{EntryPoint, Kernel};
 
 /// A compiled shader, and the shape of its dispatches.
 #[derive(Clone, Debug)]
-pub(crate) struct Pipeline {
+pub(super) struct Pipeline {
     pipeline: wgpu::ComputePipeline,
     items_per_workgroup: u32,
     longest_side: u32,
 }
 
 impl Pipeline {
-    pub(crate) async fn compile(gpu: &Gpu, kernel: &Kernel, entry: &Entry) -> Result<Self> {
+    pub(super) async fn compile(gpu: &Gpu, kernel: &Kernel, entry: &EntryPoint) -> Result<Self> {
         let label = format!("{} {}", kernel.name, entry.name);
         // Only Direct3D's compilers take long enough that a user should be told.
         let is_slow = gpu.device.adapter_info().backend == wgpu::Backend::Dx12;
@@ -55,7 +55,7 @@ impl Pipeline {
     }
 
     /// Binds these buffers to bindings 0, 1 and so on. Call it inside `scoped`.
-    pub(crate) fn bind(&self, gpu: &Gpu, buffers: &[wgpu::BufferBinding<'_>]) -> wgpu::BindGroup {
+    pub(super) fn bind(&self, gpu: &Gpu, buffers: &[wgpu::BufferBinding<'_>]) -> wgpu::BindGroup {
         let entries: Vec<_> = (0..)
             .zip(buffers)
             .map(|(binding, buffer)| wgpu::BindGroupEntry {
@@ -71,7 +71,7 @@ impl Pipeline {
     }
 
     /// The most items of one dispatch. With its spare threads, their indices still fit a `u32`.
-    pub(crate) fn most_items(&self) -> u32 {
+    pub(super) fn most_items(&self) -> u32 {
         let workgroups = self.longest_side.saturating_mul(self.longest_side);
         workgroups
             .saturating_mul(self.items_per_workgroup)
@@ -79,26 +79,25 @@ impl Pipeline {
     }
 
     /// The workgroups of a dispatch over this many items.
-    pub(crate) fn workgroups(&self, items: u32) -> u32 {
+    pub(super) fn workgroups(&self, items: u32) -> u32 {
         let [width, height] =
             rectangle(items.div_ceil(self.items_per_workgroup), self.longest_side);
         width * height
     }
 
-    /// Records a dispatch over 1 to `most_items` items. Returns how many workgroups it has.
-    pub(crate) fn record(
+    /// Records a dispatch over 1 to `most_items` items.
+    pub(super) fn record(
         &self,
         encoder: &mut wgpu::CommandEncoder,
         bindings: &wgpu::BindGroup,
         items: u32,
-    ) -> u32 {
+    ) {
         let [width, height] =
             rectangle(items.div_ceil(self.items_per_workgroup), self.longest_side);
         let mut pass = encoder.begin_compute_pass(&Default::default());
         pass.set_pipeline(&self.pipeline);
         pass.set_bind_group(0, bindings, &[]);
         pass.dispatch_workgroups(width, height, 1);
-        width * height
     }
 }
 

@@ -1,7 +1,9 @@
 //! Drives a native device, as a browser does by itself, so that futures work on any executor.
 
-use super::context::{Promise, lost, surviving_loss};
+use super::context::lost;
+use super::mapping::Promise;
 use crate::{Error, Result};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::thread::{self, JoinHandle};
@@ -11,7 +13,7 @@ use std::time::{Duration, Instant};
 #[derive(Clone, Debug)]
 pub(super) struct Poller {
     // Fields drop in order: the channel closes, and then the thread is joined.
-    requests: Sender<(Instant, Promise)>,
+    watches: Sender<Watch>,
     _thread: Arc<Joined>,
 }
 
@@ -31,53 +33,86 @@ impl Drop for Joined {
 
 impl Poller {
     pub(super) fn start(device: wgpu::Device) -> Result<Self> {
-        let (requests, receiver) = channel();
+        let (watches, receiver) = channel();
         let thread = thread::Builder::new()
             .name("tip5-gpu poller".into())
             .spawn(move || run(&device, &receiver))
             .map_err(|cause| Error::Unavailable(format!("cannot start a thread: {cause}")))?;
         let _thread = Arc::new(Joined(Some(thread)));
-        Ok(Self { requests, _thread })
+        Ok(Self { watches, _thread })
     }
 
-    pub(super) fn watch(&self, promise: Promise) {
-        if let Err(unsent) = self.requests.send((Instant::now(), promise)) {
-            unsent.0.1.settle(Err(lost("its poller has stopped")));
+    pub(super) fn watch(&self, promise: Promise, is_timed: bool) {
+        let watch = Watch {
+            promise,
+            since: Instant::now(),
+            is_timed,
+        };
+        if let Err(unsent) = self.watches.send(watch) {
+            (unsent.0.promise).settle(Ok(Err(lost("its poller has stopped"))));
+        }
+    }
+}
+
+/// A mapping that someone waits for.
+struct Watch {
+    promise: Promise,
+    since: Instant,
+    is_timed: bool,
+}
+
+impl Watch {
+    /// How long to rest before polling again. Short work is seen at once. A search's submissions
+    /// wait 50 ms or more with another queued behind them, so about a hundred polls a second do.
+    fn rest(&self) -> Duration {
+        let waited = self.since.elapsed();
+        match waited.as_micros() {
+            ..500 => Duration::ZERO,
+            500..40_000 if self.is_timed => Duration::from_micros(20),
+            500..40_000 => waited / 32,
+            _ => Duration::from_millis(8),
         }
     }
 }
 
 /// The one function that polls a device. It never blocks in wgpu, so a hung device cannot trap it
 /// and an app that shares the device never waits for it.
-fn poll(device: &wgpu::Device) -> Result<()> {
-    surviving_loss(|| device.poll(wgpu::PollType::Poll))?.map_err(lost)?;
-    Ok(())
-}
-
-/// How long to rest after waiting this long. Short work is seen at once. A search's submissions
-/// wait 50 ms or more with another queued behind them, so about a hundred polls a second do.
-fn rest(waited: Duration) -> Duration {
-    match waited.as_micros() {
-        ..500 => Duration::ZERO,
-        500..40_000 => waited / 32,
-        _ => Duration::from_millis(8),
+///
+/// wgpu panics here when the device is lost, and that becomes an error. Any other panic comes from
+/// an app's callback, and its message is the outer error.
+fn poll(device: &wgpu::Device) -> Result<Result<()>, String> {
+    match catch_unwind(AssertUnwindSafe(|| device.poll(wgpu::PollType::Poll))) {
+        Ok(status) => Ok(status.map(drop).map_err(lost)),
+        Err(panic) => {
+            let text = panic.downcast_ref::<String>().map(String::as_str);
+            match text.or(panic.downcast_ref().copied()) {
+                Some(text) if text.starts_with("Error in Device::poll") => Ok(Err(lost(text))),
+                text => Err(text.unwrap_or("a wgpu callback panicked").to_owned()),
+            }
+        }
     }
 }
 
-fn run(device: &wgpu::Device, requests: &Receiver<(Instant, Promise)>) {
-    let mut awaited: Vec<(Instant, Promise)> = Vec::new();
+fn run(device: &wgpu::Device, watches: &Receiver<Watch>) {
+    let mut awaited: Vec<Watch> = Vec::new();
+    // A callback's panic goes on in every call that is waiting, or if none is, in the next one.
+    let mut panic: Option<String> = None;
     loop {
-        let patience = (awaited.first()).map_or(Duration::MAX, |(since, _)| rest(since.elapsed()));
-        match requests.recv_timeout(patience) {
-            Ok(request) => awaited.push(request),
+        match watches.recv_timeout(awaited.first().map_or(Duration::MAX, Watch::rest)) {
+            Ok(watch) => awaited.push(watch),
             Err(RecvTimeoutError::Timeout) => {}
             Err(RecvTimeoutError::Disconnected) => return,
         }
-        if let Err(error) = poll(device) {
-            for (_, promise) in &awaited {
-                promise.settle(Err(error.clone()));
+        match panic.take().map_or_else(|| poll(device), Err) {
+            Ok(Ok(())) => {}
+            Ok(Err(error)) => {
+                (awaited.iter()).for_each(|it| it.promise.settle(Ok(Err(error.clone()))));
             }
+            Err(message) if awaited.iter().any(|it| it.promise.is_awaited()) => {
+                (awaited.iter()).for_each(|it| it.promise.settle(Err(Box::new(message.clone()))));
+            }
+            Err(message) => panic = Some(message),
         }
-        awaited.retain(|(_, promise)| promise.is_awaited());
+        awaited.retain(|watch| watch.promise.is_awaited());
     }
 }

@@ -1,28 +1,38 @@
 //! A device for unit tests. With no adapter they fail.
 
-use super::{Gpu, Pipeline, adapter};
+use super::pipeline::Pipeline;
+use super::{Gpu, adapter};
 use crate::kernel::program::{Quad, quads};
-use crate::kernel::{Driver, Entry, Kernel};
+use crate::kernel::{Driver, EntryPoint, KERNELS, Kernel};
 use crate::{DeviceInfo, Options, Wait};
 use wgpu::BufferUsages as Usage;
 
-/// A new device on the best adapter.
+/// Every kernel that this system can have: off Linux, no software adapter offers f64.
+pub(crate) fn kernels() -> Vec<Kernel> {
+    let is_possible = |kernel: &&Kernel| {
+        cfg!(target_os = "linux") || !kernel.features.contains(wgpu::Features::SHADER_F64)
+    };
+    KERNELS.iter().filter(is_possible).copied().collect()
+}
+
+pub(crate) fn kernel(name: &str) -> Kernel {
+    *KERNELS.iter().find(|kernel| kernel.name == name).unwrap()
+}
+
+/// A new device on the best adapter that runs all those kernels. It may be a software one.
 pub(crate) fn open() -> (Gpu, DeviceInfo) {
-    let (adapter, info) = (adapter::list(&Options::new()).wait().into_iter().next())
-        .expect("the tests need an adapter; scripts/test installs one");
+    let runs_all = |info: &DeviceInfo| kernels().iter().all(|it| info.kernels.contains(&it.name));
+    let adapters = adapter::list(&Options::new()).wait();
+    let (adapter, info) = (adapters.into_iter().find(|(_, info)| runs_all(info)))
+        .expect("the tests need an adapter that runs every kernel; scripts/test installs one");
     let gpu = adapter::open(&adapter, &Options::new()).wait().unwrap();
     // NVIDIA's driver can deadlock if a device is released just as another test's thread ends.
     std::mem::forget(gpu.clone());
     (gpu, info)
 }
 
-/// The kernels that this device allows.
-pub(crate) fn kernels(gpu: &Gpu) -> Vec<Kernel> {
-    adapter::allowed(gpu.device.features(), &gpu.device.limits(), &Options::new())
-}
-
 /// Puts each state `s` through a WGSL expression, which may use any of the kernel's functions.
-pub(crate) fn evaluate(
+pub(super) fn evaluate(
     gpu: &Gpu,
     kernel: &Kernel,
     expression: &str,
@@ -39,7 +49,7 @@ pub(crate) fn evaluate(
         }}"
     );
     let parts = vec![&*main.leak()].leak();
-    let entry = Entry {
+    let entry = EntryPoint {
         name: "test",
         driver: Driver::Permute,
         parts,
@@ -65,10 +75,6 @@ pub(crate) fn evaluate(
             u64::from(state[i / 4].hi[i % 4]) << 32 | u64::from(state[i / 4].lo[i % 4])
         })
     };
-    gpu.take(&readback)
-        .wait()
-        .unwrap()
-        .into_iter()
-        .map(words)
-        .collect()
+    let states = bytemuck::pod_collect_to_vec(&readback.get_mapped_range(..).unwrap());
+    states.into_iter().map(words).collect()
 }

@@ -1,16 +1,11 @@
 //! The list of kernels, and the only place that assembles WGSL.
 
-#[cfg(test)]
-mod arithmetic_tests;
-pub(crate) mod edges;
-#[cfg(test)]
-mod layout_tests;
-#[cfg(test)]
-mod metal_tests;
 pub(crate) mod program;
 pub(crate) mod translate;
 
+use crate::search::MAX_HITS;
 use crate::tip5::constants::MDS_COLUMN;
+use crate::tip5::reference::MAX_ROUNDS;
 use wgpu::Features;
 
 macro_rules! shaders {
@@ -27,8 +22,9 @@ mod module;
 pub(crate) struct Kernel {
     pub(crate) name: &'static str,
     pub(crate) features: Features,
-    field: &'static [&'static str],
-    mds: &'static [&'static str],
+    pub(crate) field: &'static [&'static str],
+    power7: &'static [&'static str],
+    pub(crate) mds: &'static [&'static str],
     /// The threads that share one hash of a chain: 1 or 16. Other entry points always use one.
     pub(crate) threads_per_hash: u32,
     /// A power of two from 64 to 512. The tuner may replace it.
@@ -41,6 +37,7 @@ const U64: Kernel = Kernel {
     name: "u64",
     features: Features::SHADER_INT64,
     field: shaders!("field/u64"),
+    power7: shaders!("sbox/power7"),
     mds: shaders!("mds/split", "mds/wrapping", "mds/u64"),
     threads_per_hash: 1,
     workgroup_size: 128,
@@ -52,6 +49,7 @@ pub(crate) const U32: Kernel = Kernel {
     name: "u32",
     features: Features::empty(),
     field: shaders!("field/pairs", "field/u32"),
+    power7: shaders!("sbox/power7"),
     mds: shaders!("mds/wrapping", "mds/u32", "mds/halves"),
     threads_per_hash: 1,
     workgroup_size: 256,
@@ -66,7 +64,7 @@ const F32_MDS: &[&str] = shaders!(
     "mds/halves"
 );
 
-/// Every kernel. This list drives the tests, the benchmarks, the tuner and `--kernel`.
+/// Every kernel. This list drives the tests, the benchmarks and the tuner.
 pub(crate) const KERNELS: &[Kernel] = &[
     Kernel {
         name: "u64-f64",
@@ -83,6 +81,7 @@ pub(crate) const KERNELS: &[Kernel] = &[
     Kernel {
         name: "u32-f32",
         field: shaders!("field/pairs", "field/u32_f32"),
+        power7: shaders!("sbox/power7_loose"),
         mds: F32_MDS,
         ..U32
     },
@@ -105,39 +104,36 @@ pub(crate) enum Driver {
 
 /// A compute shader's `main`, which any kernel can complete.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Entry {
+pub(crate) struct EntryPoint {
     pub(crate) name: &'static str,
     pub(crate) driver: Driver,
     pub(crate) parts: &'static [&'static str],
 }
 
-pub(crate) const SEARCH: Entry = Entry {
+pub(crate) const SEARCH: EntryPoint = EntryPoint {
     name: "search",
     driver: Driver::Chain,
-    parts: shaders!("entry/search"),
+    parts: shaders!("entry/receipt", "entry/search"),
 };
 
-pub(crate) const NONCES: Entry = Entry {
+pub(crate) const NONCES: EntryPoint = EntryPoint {
     name: "nonces",
     driver: Driver::Chain,
-    parts: shaders!("entry/pass", "entry/nonces"),
+    parts: shaders!("entry/receipt", "entry/pass", "entry/nonces"),
 };
 
-pub(crate) const SPONGE: Entry = Entry {
+pub(crate) const SPONGE: EntryPoint = EntryPoint {
     name: "sponge",
     driver: Driver::Permute,
-    parts: shaders!("entry/pass", "entry/sponge"),
+    parts: shaders!("entry/receipt", "entry/pass", "entry/sponge"),
 };
 
 /// Every entry point.
-pub(crate) const ENTRIES: &[Entry] = &[SEARCH, NONCES, SPONGE];
-
-/// The most hits that one submission of a search can list.
-pub(crate) const MAX_HITS: usize = 4096;
+pub(crate) const ENTRIES: &[EntryPoint] = &[SEARCH, NONCES, SPONGE];
 
 impl Kernel {
     /// The threads that share one item of this entry point.
-    pub(crate) fn threads_per_item(&self, entry: &Entry) -> u32 {
+    pub(crate) fn threads_per_item(&self, entry: &EntryPoint) -> u32 {
         match entry.driver {
             Driver::Chain => self.threads_per_hash,
             Driver::Permute => 1,
@@ -145,8 +141,7 @@ impl Kernel {
     }
 
     /// The whole shader.
-    pub(crate) fn source(&self, entry: &Entry) -> String {
-        let common: &[&str] = shaders!("word", "lookup", "invocation");
+    pub(crate) fn source(&self, entry: &EntryPoint) -> String {
         let driver: &[&str] = match (entry.driver, self.threads_per_hash) {
             (Driver::Permute, _) => shaders!("permute"),
             (Driver::Chain, 1) => shaders!("chain/program", "chain/one_thread"),
@@ -154,12 +149,24 @@ impl Kernel {
         };
         let header = self.header(entry);
         let header = [header.as_str()];
-        let parts = [&header, common, self.field, self.mds, driver, entry.parts];
+        let parts = [
+            &header[..],
+            &self.round(),
+            shaders!("invocation"),
+            driver,
+            entry.parts,
+        ];
         parts.concat().join("\n")
     }
 
+    /// The field, and the layers of a round that are built on it.
+    fn round(&self) -> Vec<&'static str> {
+        let shared: &[&str] = shaders!("field/sums", "sbox/lookup");
+        [shaders!("word"), self.field, shared, self.power7, self.mds].concat()
+    }
+
     /// The numbers that the host defines.
-    fn header(&self, entry: &Entry) -> String {
+    fn header(&self, entry: &EntryPoint) -> String {
         let mut text = String::new();
         if self.features.contains(Features::SHADER_F64) {
             text += "enable wgpu_f64;\n\n";
@@ -176,7 +183,7 @@ impl Kernel {
         for (name, value) in [
             ("WORKGROUP_SIZE", self.workgroup_size as usize),
             ("THREADS_PER_HASH", self.threads_per_item(entry) as usize),
-            ("MAX_ROUNDS", program::MAX_ROUNDS),
+            ("MAX_ROUNDS", MAX_ROUNDS),
             ("MAX_CHAIN_ROUNDS", program::MAX_CHAIN_ROUNDS),
             ("MAX_CHAIN_KEYS", program::MAX_CHAIN_KEYS),
             ("MAX_HITS", MAX_HITS),

@@ -17,8 +17,7 @@ impl Kernel {
             .lines()
             .filter(|line| !line.contains("WORKGROUP_SIZE"));
         let keys = round_keys(&Schedule::new(params));
-        let common: &[&str] = shaders!("module", "word", "lookup");
-        let parts = [common, self.field, self.mds, &[&keys]].concat();
+        let parts = [shaders!("module"), &self.round()[..], &[&keys]].concat();
         prefixed(&header.chain(parts).collect::<Vec<_>>().join("\n"))
     }
 }

@@ -1,15 +1,12 @@
 //! Parameters and puzzles as the shaders read them.
 
-use crate::search::puzzle::Link;
-use crate::tip5::constants::MDS_COLUMN;
-use crate::tip5::reference::{State, substitute};
+use crate::tip5::inverse::unmix;
+use crate::tip5::puzzle::Link;
+use crate::tip5::reference::{MAX_ROUNDS, State, substitute};
 use crate::{Element, Params, Puzzle};
 use bytemuck::{Pod, Zeroable};
 use std::array;
-use std::sync::LazyLock;
 
-/// The most rounds of any [`Params`].
-pub(crate) const MAX_ROUNDS: usize = 7;
 pub(crate) const MAX_CHAIN_ROUNDS: usize = MAX_ROUNDS * Puzzle::MAX_STEPS;
 pub(crate) const MAX_CHAIN_KEYS: usize = MAX_ROUNDS + Puzzle::MAX_STEPS;
 
@@ -30,25 +27,6 @@ pub(crate) fn quads<const N: usize>(numbers: &[u64]) -> [Quad; N] {
             hi: four.map(|number| (number >> 32) as u32),
         }
     })
-}
-
-/// The state that the MDS matrix takes to this one.
-pub(crate) fn unmix(state: &State) -> State {
-    // A circulant matrix inverts its column's discrete Fourier transform. 2^12 has order 16.
-    static INVERSE_COLUMN: LazyLock<State> = LazyLock::new(|| {
-        let root = Element::new(1 << 12);
-        let transform = |x: &State, step: usize| -> State {
-            array::from_fn(|k| dot(|j| x[j].times(root.power((step * j * k % 16) as u64))))
-        };
-        let spectrum = transform(&MDS_COLUMN.map(|c| Element::new(c.into())), 1);
-        let inverse = |x: Element| x.times(Element::new(16)).power(Element::MODULUS - 2);
-        transform(&spectrum.map(inverse), 15)
-    });
-    array::from_fn(|i| dot(|j| INVERSE_COLUMN[(16 + i - j) % 16].times(state[j])))
-}
-
-fn dot(term: impl Fn(usize) -> Element) -> Element {
-    (0..16).map(term).fold(Element::ZERO, Element::plus)
 }
 
 /// Bit q: quad q takes its S-box. Bit 4: lane 4 alone does.

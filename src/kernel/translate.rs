@@ -1,6 +1,6 @@
 //! The shaders in each back end's language, for people and tools to inspect.
 
-use super::{ENTRIES, Entry, KERNELS, Kernel};
+use super::{ENTRIES, EntryPoint, KERNELS, Kernel};
 use crate::error::quoted;
 use crate::{Error, Options, Result};
 use naga::back::{glsl, hlsl, msl, spv};
@@ -26,7 +26,7 @@ pub enum Language {
 #[derive(Clone, Copy, Debug)]
 pub struct Shader {
     pub(crate) kernel: Kernel,
-    pub(crate) entry: Entry,
+    pub(crate) entry: EntryPoint,
 }
 
 impl Shader {

@@ -1,20 +1,20 @@
 //! The newest blocks of one node's chain.
 
+use super::node::{Answer, Client, Network, Tip};
 use crate::Digest;
-use crate::neptune::node::{Answer, Client, Network, Tip};
 use std::collections::BTreeMap;
 
 /// How many blocks under the tip are remembered, and so how deep an orphan is noticed.
 const DEPTH: u64 = 16;
 
 #[derive(Clone)]
-pub(super) struct Chain {
+pub(super) struct RecentBlocks {
     pub(super) network: Network,
     pub(super) tip: Tip,
     hashes: BTreeMap<u64, Digest>,
 }
 
-impl Chain {
+impl RecentBlocks {
     /// The chain that ends at `tip`. It asks the node only for blocks that `old` lacks.
     pub(super) fn follow(old: Option<&Self>, tip: Tip, client: &mut dyn Client) -> Answer<Self> {
         let below = tip.height.saturating_sub(DEPTH)..tip.height;

@@ -1,7 +1,7 @@
 //! The watchdog: starts each device's worker, notices its faults, and starts another.
 
 use super::ledger::Solution;
-use super::status::Meter;
+use super::status::RateMeter;
 use super::worker::{Board, Device, Note, Pulse, Worker};
 use super::{DeviceState, DeviceStatus, Event, lock};
 use crate::{Error, Result};
@@ -40,7 +40,7 @@ struct Member {
     faults_in_a_row: u32,
     last_error: Option<String>,
     /// From when it was first ready.
-    meter: Option<Meter>,
+    meter: Option<RateMeter>,
     status: DeviceStatus,
 }
 
@@ -61,7 +61,8 @@ impl Member {
         self.status.faults += 1;
         self.last_error = Some(error.clone());
         let wait = back_off(self.faults_in_a_row);
-        self.shift = Shift::Off { until: now + wait };
+        let until = now + wait / self.device.back_off_divisor;
+        self.shift = Shift::Off { until };
         Event::DeviceFault {
             device,
             error,
@@ -119,7 +120,7 @@ impl Crew {
                 pci_bus_id,
             } => {
                 member.shift = Shift::Ready(memo.pulse, now);
-                member.meter.get_or_insert_with(|| Meter::new(now));
+                member.meter.get_or_insert_with(|| RateMeter::new(now));
                 let status = &mut member.status;
                 (status.name, status.kernel) = (name.clone(), kernel.clone());
                 status.pci_bus_id = pci_bus_id;

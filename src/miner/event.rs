@@ -1,6 +1,6 @@
 //! What a rig or a relay reports.
 
-use super::{Waiting, Work};
+use super::{SetupProblem, Waiting, Work};
 use crate::Digest;
 use serde::Serialize;
 
@@ -46,6 +46,9 @@ pub enum Event {
         node: String,
         /// What went wrong.
         error: String,
+        /// The setting to change, if the error points to one. It is not in the JSON.
+        #[serde(skip)]
+        problem: Option<SetupProblem>,
     },
     /// There is a new puzzle to mine.
     Work(Work),

@@ -1,17 +1,16 @@
 //! Many nodes as one supply of jobs: failover, restamping, and the return of found blocks.
 
-use super::chain::Chain;
+use super::chain::RecentBlocks;
 use super::ledger::{Ledger, Solution};
 use super::link::{self, Report, View};
+use super::node::{Answer, BlockForm, Offer, Proposal};
 use super::source::Job;
 use super::{Event, Nodes, Waiting};
-use crate::neptune::node::{Answer, Claim, Offer, Proposal};
 use crate::{Error, Result};
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
 use std::time::{Duration, Instant, SystemTime};
 
-const RESTAMP_INTERVAL: Duration = Duration::from_secs(30);
 /// How long a whole block is mined after its node fell silent. It covers a restart, and four
 /// times in five the tip has not moved by then.
 const GRACE: Duration = Duration::from_secs(120);
@@ -27,7 +26,8 @@ struct Peer {
     outbox: Sender<Arc<Solution>>,
     /// `None` until it first answers or fails.
     view: Option<Answer<View>>,
-    /// Its last proposal that needs nothing kept by the node, and when it last answered.
+    /// Its last proposal that came as a whole block, which stays good if the node restarts, and
+    /// when it last answered.
     whole: Option<(Arc<Proposal>, Instant)>,
 }
 
@@ -65,7 +65,13 @@ impl Feed {
         }
         let peers = nodes.list.iter().enumerate().map(|(index, node)| {
             Ok(Peer {
-                outbox: link::start(index, node.clone(), nodes.address.clone(), report.clone())?,
+                outbox: link::start(
+                    index,
+                    node.clone(),
+                    nodes.address.clone(),
+                    nodes.timers,
+                    report.clone(),
+                )?,
                 view: None,
                 whole: None,
             })
@@ -91,10 +97,12 @@ impl Feed {
                     events.push(Event::NodeUp { node, network });
                 }
                 let whole = match &view.offer {
-                    Ok(new) => Some(Arc::clone(new)).filter(|it| !matches!(it.claim, Claim::Id(_))),
+                    Ok(new) => {
+                        Some(Arc::clone(new)).filter(|it| !matches!(it.form, BlockForm::Id(_)))
+                    }
                     // A restarted node has lost its proposal, but would take the block.
                     Err(Waiting::NoPuzzle) => peer.whole.take().map(|(it, _)| it).filter(|it| {
-                        matches!(it.claim, Claim::Tarpc(_))
+                        matches!(it.form, BlockForm::Tarpc(_))
                             && it.template.parent() == view.chain.tip.hash
                     }),
                     Err(_) => None,
@@ -103,8 +111,12 @@ impl Feed {
             }
             Err(failure) => {
                 if !matches!(&peer.view, Some(Err(last)) if last == failure) {
-                    let error = failure.message.clone();
-                    events.push(Event::NodeDown { node, error });
+                    let (error, problem) = (failure.message.clone(), failure.problem);
+                    events.push(Event::NodeDown {
+                        node,
+                        error,
+                        problem,
+                    });
                 }
                 self.ledger.disconnected(report.node);
             }
@@ -136,10 +148,12 @@ impl Feed {
                 message: message.to_owned(),
             });
         }
+        let resend = self.nodes.timers.resend;
         for (index, (peer, chain)) in self.peers.iter().zip(chains).enumerate() {
-            if let Some(block) = chain.and_then(|it| self.ledger.dispatch(index, it.tip.hash, now))
+            if let Some(block) =
+                chain.and_then(|it| self.ledger.dispatch(index, it.tip.hash, now, resend))
             {
-                // A link outlives its outbox.
+                // This cannot fail: the link's thread ends only when this sender is dropped.
                 let _ = peer.outbox.send(block);
             }
         }
@@ -192,14 +206,23 @@ impl Feed {
         now: Instant,
         events: &mut Vec<Event>,
     ) -> Arc<Job> {
-        let current =
-            (self.current.take()).filter(|(job, _)| Arc::ptr_eq(&job.candidate.proposal, proposal));
+        let current = (self.current.take())
+            .filter(|(job, _)| Arc::ptr_eq(&job.stamped_block.proposal, proposal));
         let job = match current {
-            Some((job, stamped)) if now - stamped < RESTAMP_INTERVAL => (job, stamped),
+            Some((job, stamped)) if now - stamped < self.nodes.timers.restamp => (job, stamped),
             old => {
-                let candidate = proposal.at(clock().filter(|_| self.restamping));
-                let same = old.filter(|(job, _)| job.candidate.template == candidate.template);
-                let job = same.map_or_else(|| Arc::new(Job { candidate, node }), |(job, _)| job);
+                let stamped_block = proposal.at(clock().filter(|_| self.restamping));
+                let same =
+                    old.filter(|(job, _)| job.stamped_block.template == stamped_block.template);
+                let job = same.map_or_else(
+                    || {
+                        Arc::new(Job {
+                            stamped_block,
+                            node,
+                        })
+                    },
+                    |(job, _)| job,
+                );
                 (job, now)
             }
         };
@@ -219,7 +242,7 @@ impl Feed {
     }
 
     /// The chain of the node that the job came from, else of the first that answers.
-    pub(super) fn chain(&self) -> Option<Arc<Chain>> {
+    pub(super) fn chain(&self) -> Option<Arc<RecentBlocks>> {
         let own = self.current.iter().map(|(job, _)| &self.peers[job.node]);
         let view = own.chain(&self.peers).find_map(Peer::view)?;
         Some(Arc::clone(&view.chain))

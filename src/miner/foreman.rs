@@ -57,7 +57,7 @@ impl Foreman {
         let (mut last, mut stopped_at) = (Instant::now(), None);
         let mut failure = Ok(());
         loop {
-            // Read first: whatever an ended worker sent is then among the messages below.
+            // This is read before the messages, so that no last message of a worker is missed.
             let crew_ended = stopped_at.is_some() && self.crew.has_ended();
             let first = messages.recv_timeout(TICK).ok();
             let now = Instant::now();
@@ -122,7 +122,7 @@ impl Foreman {
             // from its difficulty, so the devices never idle.
             Supplier::Demo(job, chosen) => {
                 let fitting = status.rates.last_10s * DEMO_BLOCK_SECONDS;
-                let ratio = job.candidate.template.difficulty() / fitting;
+                let ratio = job.stamped_block.template.difficulty() / fitting;
                 let settled = status.mining_seconds - *chosen > 0.7 && status.waiting.is_none();
                 if settled && fitting > 0.0 && !(0.33..3.0).contains(&ratio) {
                     (*job, *chosen) = (Job::demo(fitting), status.mining_seconds);

@@ -1,19 +1,17 @@
 //! Found blocks: which to send where, and what the chain says became of them.
 
-use super::chain::Chain;
+use super::chain::RecentBlocks;
+use super::node::Network;
 use super::source::Job;
 use super::{Blocks, Event, Fate, Node};
 use crate::Digest;
 use crate::neptune::Pow;
-use crate::neptune::node::Network;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-/// A block that a node took, but that is not on its chain after this long, is sent again.
-const RESEND: Duration = Duration::from_secs(5);
 /// For this long, only the node that a block came from may call it stale.
 const ORIGIN_DECIDES: Duration = Duration::from_secs(60);
-/// Six block intervals. No node has had to say that a block this old is stale.
+/// Six block intervals. A block this old counts as stale, even if no node has said so.
 const EXPIRY: Duration = Duration::from_secs(3600);
 /// How many blocks with a fate are watched for a change of it.
 const WATCHED: usize = 64;
@@ -28,7 +26,7 @@ pub(super) struct Solution {
 impl Solution {
     /// `None` unless `pow` solves the job.
     pub(super) fn checked(job: Arc<Job>, pow: Pow) -> Option<Self> {
-        let template = &job.candidate.template;
+        let template = &job.stamped_block.template;
         let hash = template.block_hash(&pow);
         (template.is_solved_by(&pow)).then_some(Self { job, pow, hash })
     }
@@ -36,7 +34,7 @@ impl Solution {
     pub(super) fn event(&self, device: Option<usize>) -> Event {
         Event::Found {
             device,
-            height: self.job.candidate.proposal.height,
+            height: self.job.stamped_block.proposal.height,
             hash: self.hash,
         }
     }
@@ -52,27 +50,27 @@ enum Delivery {
     Refused,
 }
 
-struct Entry {
+struct FoundBlock {
     hash: Digest,
     parent: Digest,
     height: u64,
     network: Network,
     origin: usize,
     found: Instant,
-    /// It holds a whole block, so it is dropped once there is a fate.
+    /// It is dropped once the fate is known, because a whole block takes megabytes.
     solution: Option<Arc<Solution>>,
     fate: Option<Fate>,
     deliveries: Vec<Delivery>,
 }
 
-impl Entry {
+impl FoundBlock {
     fn is_open_at(&self, node: usize, parent: Digest) -> bool {
         let closed = [Delivery::Impossible, Delivery::Refused];
         self.fate.is_none() && self.parent == parent && !closed.contains(&self.deliveries[node])
     }
 
     /// Its fate by the chains of the nodes that answer.
-    fn judge(&self, chains: &[Option<&Chain>], now: Instant) -> Option<Fate> {
+    fn judge(&self, chains: &[Option<&RecentBlocks>], now: Instant) -> Option<Fate> {
         let chain = |node: usize| chains[node].filter(|chain| chain.network == self.network);
         let mut all = (0..chains.len()).filter_map(chain);
         if (all.clone()).any(|chain| chain.at(self.height) == Some(self.hash)) {
@@ -89,7 +87,7 @@ impl Entry {
             || differs(self.height - 1, self.parent)
             || others_count
                 && all.any(|it| it.at(self.height).is_some() && it.is_past(self.parent));
-        // The chain has gone by, and the node cannot say with which block.
+        // The chain is past this height, and the node cannot say which block it has there.
         let passed = origin.is_some_and(|chain| chain.tip.height > self.height);
         let delivery = self.deliveries[self.origin];
         match self.fate {
@@ -105,7 +103,7 @@ impl Entry {
 
 #[derive(Default)]
 pub(super) struct Ledger {
-    entries: Vec<Entry>,
+    entries: Vec<FoundBlock>,
     pub(super) counts: Blocks,
 }
 
@@ -115,15 +113,15 @@ impl Ledger {
         if self.entries.iter().any(|it| it.hash == solution.hash) {
             return false;
         }
-        let (origin, proposal) = (solution.job.node, &solution.job.candidate.proposal);
+        let (origin, proposal) = (solution.job.node, &solution.job.stamped_block.proposal);
         let delivery = |(index, node): (usize, &Node)| {
-            if index == origin || node.takes(&proposal.claim) {
+            if index == origin || node.takes(&proposal.form) {
                 Delivery::Due
             } else {
                 Delivery::Impossible
             }
         };
-        self.entries.push(Entry {
+        self.entries.push(FoundBlock {
             hash: solution.hash,
             parent: proposal.template.parent(),
             height: proposal.height,
@@ -150,11 +148,12 @@ impl Ledger {
         node: usize,
         tip: Digest,
         now: Instant,
+        resend_after: Duration,
     ) -> Option<Arc<Solution>> {
         let entry = (self.entries.iter_mut()).find(|it| it.is_open_at(node, tip))?;
         match entry.deliveries[node] {
             Delivery::Due => {}
-            Delivery::Taken(at) if now - at >= RESEND => {}
+            Delivery::Taken(at) if now - at >= resend_after => {}
             _ => return None,
         }
         entry.deliveries[node] = Delivery::InFlight;
@@ -183,7 +182,7 @@ impl Ledger {
     /// Updates every fate. Returns whether a block that we restamped was rejected.
     pub(super) fn judge(
         &mut self,
-        chains: &[Option<&Chain>],
+        chains: &[Option<&RecentBlocks>],
         now: Instant,
         events: &mut Vec<Event>,
     ) -> bool {
@@ -194,7 +193,7 @@ impl Ledger {
             };
             *self.counts.count(entry.fate.replace(fate)) -= 1;
             *self.counts.count(Some(fate)) += 1;
-            let stamp = (entry.solution.take()).and_then(|it| it.job.candidate.restamped());
+            let stamp = (entry.solution.take()).and_then(|it| it.job.stamped_block.restamped());
             stamp_rejected |= fate == Fate::Rejected && stamp.is_some();
             let (height, hash) = (entry.height, entry.hash);
             events.push(Event::Block { height, hash, fate });
@@ -210,7 +209,7 @@ impl Ledger {
 
     /// The hashes of the recent blocks that a node refused.
     pub(super) fn rejected(&self) -> Vec<Digest> {
-        let rejected = |entry: &&Entry| entry.fate == Some(Fate::Rejected);
+        let rejected = |entry: &&FoundBlock| entry.fate == Some(Fate::Rejected);
         let entries = self.entries.iter().filter(rejected);
         entries.map(|entry| entry.hash).collect()
     }

@@ -1,18 +1,18 @@
 //! One thread for each node: it polls, sends blocks and reconnects, so that a node that hangs
 //! holds up nothing else.
 
-use super::chain::Chain;
+use super::chain::RecentBlocks;
 use super::ledger::Solution;
+use super::node::{Answer, Offer};
+use super::timers::Timers;
 use super::{Address, Node};
-use crate::neptune::node::{Answer, Offer};
 use crate::{Digest, Result};
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
-use std::time::Duration;
 
 /// What a node showed at one poll.
 pub(super) struct View {
-    pub(super) chain: Arc<Chain>,
+    pub(super) chain: Arc<RecentBlocks>,
     pub(super) offer: Offer,
 }
 
@@ -29,6 +29,7 @@ pub(super) fn start(
     index: usize,
     node: Node,
     address: Option<Address>,
+    timers: Timers,
     report: impl Fn(Report) + Send + 'static,
 ) -> Result<Sender<Arc<Solution>>> {
     let (sender, outbox) = mpsc::channel();
@@ -40,8 +41,8 @@ pub(super) fn start(
         });
     };
     super::spawn("tip5 node", move || {
-        while let Err(failure) = converse(&node, address.as_ref(), &outbox, &report) {
-            let rest = Duration::from_secs(if failure.lasting { 5 } else { 1 });
+        while let Err(failure) = converse(&node, address.as_ref(), timers, &outbox, &report) {
+            let rest = timers.retry * if failure.lasting { 5 } else { 1 };
             report(Err(failure), None);
             loop {
                 match outbox.recv_timeout(rest) {
@@ -59,23 +60,27 @@ pub(super) fn start(
 fn converse(
     node: &Node,
     address: Option<&Address>,
+    timers: Timers,
     outbox: &Receiver<Arc<Solution>>,
     report: &impl Fn(Answer<View>, Option<(Digest, bool)>),
 ) -> Answer<()> {
-    let mut client = node.connect(address)?;
-    let mut known: Option<Arc<Chain>> = None;
+    let mut client = node.connect(address, timers)?;
+    let mut known: Option<Arc<RecentBlocks>> = None;
     let mut receipt = None;
     loop {
         let (tip, offer) = client.poll()?;
         let chain = match known {
             Some(chain) if chain.tip == tip => chain,
-            old => Arc::new(Chain::follow(old.as_deref(), tip, &mut *client)?),
+            old => Arc::new(RecentBlocks::follow(old.as_deref(), tip, &mut *client)?),
         };
         known = Some(Arc::clone(&chain));
         report(Ok(View { chain, offer }), receipt.take());
         match outbox.recv_timeout(client.pace()) {
             Ok(block) => {
-                receipt = Some((block.hash, client.submit(&block.job.candidate, &block.pow)?));
+                receipt = Some((
+                    block.hash,
+                    client.submit(&block.job.stamped_block, &block.pow)?,
+                ));
             }
             Err(RecvTimeoutError::Timeout) => {}
             Err(RecvTimeoutError::Disconnected) => return Ok(()),

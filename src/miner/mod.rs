@@ -27,16 +27,18 @@ mod feed;
 mod foreman;
 mod ledger;
 mod link;
+mod node;
 mod relay;
 mod rig;
 mod source;
 mod status;
 #[cfg(test)]
 mod tests;
+mod timers;
 mod worker;
 
-pub use crate::neptune::node::{Address, Node, Waiting};
 pub use event::{Event, Fate};
+pub use node::{Address, Node, SetupProblem, Waiting};
 pub use relay::Relay;
 pub use rig::{Rig, RigBuilder};
 pub use source::{Nodes, Source};

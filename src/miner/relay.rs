@@ -1,13 +1,13 @@
 //! Serves one node's puzzles to many rigs, so that none of them holds its cookie.
 
-use super::chain::Chain;
+use super::chain::RecentBlocks;
 use super::feed::{Announcer, Feed, clock};
 use super::ledger::Solution;
 use super::link::Report;
+use super::node::{METHOD_NOT_FOUND, Proposal, RpcError};
 use super::source::Job;
 use super::{Address, Blocks, Event, Nodes, Waiting, lock};
 use crate::neptune::Pow;
-use crate::neptune::node::{METHOD_NOT_FOUND, Proposal, RpcError};
 use crate::{Digest, Result};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -30,13 +30,13 @@ const CLOCK_SLACK_MS: u64 = 30_000;
 /// The opaque `block` that rigs get. It names the work by its content, so it is still good after
 /// the relay restarts.
 #[derive(Serialize, Deserialize)]
-struct Ticket {
+struct RelayTicket {
     proposal: Digest,
     timestamp: Option<u64>,
 }
 
 #[derive(Deserialize)]
-struct Request<'a> {
+struct RpcRequest<'a> {
     method: String,
     #[serde(borrow)]
     params: Option<&'a RawValue>,
@@ -50,7 +50,7 @@ struct Counter {
     /// The result of `mining_getBlockTemplate`.
     template: String,
     /// The last chain that a node showed.
-    chain: Option<Arc<Chain>>,
+    chain: Option<Arc<RecentBlocks>>,
     /// Proposals with their fingerprints and nodes, newest first.
     proposals: VecDeque<(Digest, Arc<Proposal>, usize)>,
     rejected: Vec<Digest>,
@@ -95,7 +95,7 @@ impl Relay {
 
     /// The JSON-RPC reply to one request. The caller limits its size: a rig's are under 8 KiB.
     pub fn answer(&self, request: &[u8]) -> String {
-        let (id, outcome) = match serde_json::from_slice::<Request>(request) {
+        let (id, outcome) = match serde_json::from_slice::<RpcRequest>(request) {
             Ok(request) => {
                 let params = request.params.map_or("[]", RawValue::get);
                 (request.id, self.call(&request.method, params))
@@ -157,7 +157,7 @@ impl Relay {
         Ok(result.to_string())
     }
 
-    fn submit(&self, ticket: &Ticket, pow: Pow) -> Result<(), RpcError> {
+    fn submit(&self, ticket: &RelayTicket, pow: Pow) -> Result<(), RpcError> {
         let refuse = |cause| error(-32000, "RPC error", json!({"SubmitBlock": cause}));
         let mut counter = lock(&self.counter);
         if counter.stopping || counter.blocks.pending + counter.inbox.len() as u64 >= MAX_PENDING {
@@ -168,12 +168,18 @@ impl Relay {
         let known = counter.proposals.iter().find(|it| it.0 == ticket.proposal);
         let (_, proposal, node) = known.ok_or_else(|| refuse("InvalidBlock"))?;
         // A later stamp is an easier puzzle, so one that we cannot have given is refused.
-        let (candidate, node) = (proposal.at(ticket.timestamp), *node);
+        let (stamped_block, node) = (proposal.at(ticket.timestamp), *node);
         let early = ticket.timestamp > clock().map(|now| now + CLOCK_SLACK_MS);
-        if early || candidate.restamped() != ticket.timestamp {
+        if early || stamped_block.restamped() != ticket.timestamp {
             return Err(refuse("InvalidBlock"));
         }
-        let solution = Solution::checked(Arc::new(Job { candidate, node }), pow);
+        let solution = Solution::checked(
+            Arc::new(Job {
+                stamped_block,
+                node,
+            }),
+            pow,
+        );
         let solution = solution.ok_or_else(|| refuse("InsufficientWork"))?;
         if counter.rejected.contains(&solution.hash) {
             return Err(refuse("InvalidBlock"));
@@ -216,10 +222,10 @@ impl Counter {
                 return;
             }
         };
-        let (template, proposal) = (&job.candidate.template, &job.candidate.proposal);
-        let ticket = Ticket {
+        let (template, proposal) = (&job.stamped_block.template, &job.stamped_block.proposal);
+        let ticket = RelayTicket {
             proposal: proposal.fingerprint(),
-            timestamp: job.candidate.restamped(),
+            timestamp: job.stamped_block.restamped(),
         };
         // The fields hold a 128-bit number, which a `Value` cannot.
         let fields = serde_json::to_string(&template.0).expect("a puzzle is plain data");

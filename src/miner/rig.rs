@@ -14,6 +14,9 @@ use std::thread::JoinHandle;
 ///
 /// A device that is lost, hangs or computes wrongly is opened again while the others go on. A
 /// found block is sent until a node's chain shows what became of it.
+///
+/// Call [`join`](Self::join) before the process exits: a driver can crash if a thread is still
+/// releasing its device then.
 pub struct Rig {
     board: Arc<Board>,
     status: Arc<Mutex<Status>>,

@@ -1,9 +1,10 @@
 //! Where puzzles come from: nodes, or a demo.
 
+use super::node::{BlockForm, Network, Proposal, StampedBlock};
+use super::timers::Timers;
 use super::{Address, Node, Work};
 use crate::Digest;
 use crate::neptune::Template;
-use crate::neptune::node::{Candidate, Claim, Network, Proposal};
 use std::num::NonZeroU128;
 use std::sync::Arc;
 
@@ -31,6 +32,7 @@ pub struct Nodes {
     pub(super) list: Vec<Node>,
     pub(super) address: Option<Address>,
     pub(super) min_reward: f64,
+    pub(super) timers: Timers,
 }
 
 impl Nodes {
@@ -44,6 +46,7 @@ impl Nodes {
             list,
             address: None,
             min_reward: 0.0,
+            timers: Timers::default(),
         }
     }
 
@@ -59,28 +62,35 @@ impl Nodes {
         self.min_reward = coins;
         self
     }
+
+    /// For the tests of the program, and not stable interface.
+    #[doc(hidden)]
+    pub fn timer(mut self, name: &str, milliseconds: u16) -> crate::Result<Self> {
+        self.timers.set(name, milliseconds)?;
+        Ok(self)
+    }
 }
 
 /// A block to mine, and the index of the node that offered it.
 pub(super) struct Job {
-    pub(super) candidate: Candidate,
+    pub(super) stamped_block: StampedBlock,
     pub(super) node: usize,
 }
 
 impl Job {
     pub(super) fn parent(&self) -> Digest {
-        self.candidate.template.parent()
+        self.stamped_block.template.parent()
     }
 
     pub(super) fn describe(&self, node: Option<&Node>) -> Work {
-        let template = &self.candidate.template;
+        let template = &self.stamped_block.template;
         Work {
             node: node.map(Node::to_string),
-            height: self.candidate.proposal.height,
+            height: self.stamped_block.proposal.height,
             parent: template.parent(),
             difficulty: template.difficulty(),
             reward: template.reward(),
-            restamped: self.candidate.restamped(),
+            restamped: self.stamped_block.restamped(),
         }
     }
 
@@ -91,10 +101,13 @@ impl Job {
             template: Template::example().with_difficulty(difficulty),
             network: Network::RegTest,
             height: 0,
-            claim: Claim::Id(Digest::ZERO),
+            form: BlockForm::Id(Digest::ZERO),
             stamper: Ok(None),
         });
-        let candidate = proposal.at(None);
-        Arc::new(Self { candidate, node: 0 })
+        let stamped_block = proposal.at(None);
+        Arc::new(Self {
+            stamped_block,
+            node: 0,
+        })
     }
 }

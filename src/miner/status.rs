@@ -146,13 +146,13 @@ pub enum DeviceState {
 const LONGEST_WINDOW: Duration = Duration::from_secs(15 * 60);
 
 /// Counts guesses, and keeps the total at each second of the longest window.
-pub(super) struct Meter {
+pub(super) struct RateMeter {
     start: Instant,
     total: u128,
     samples: VecDeque<(Instant, u128)>,
 }
 
-impl Meter {
+impl RateMeter {
     pub(super) fn new(start: Instant) -> Self {
         Self {
             start,
@@ -195,7 +195,7 @@ mod tests {
     #[test]
     fn each_window_sees_its_own_past_and_memory_is_bounded() {
         let start = Instant::now();
-        let mut meter = Meter::new(start);
+        let mut meter = RateMeter::new(start);
         let mut rates = meter.read(start);
         assert_eq!(rates, Rates::default());
         for second in 1..=1800 {

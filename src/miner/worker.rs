@@ -5,7 +5,6 @@ use super::lock;
 use super::source::Job;
 use crate::{Batch, Digest, Element, Error, Hasher, Result, Search, SearchOptions, Wait};
 use crate::{DeviceChoice, DeviceInfo, Options};
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
@@ -13,12 +12,14 @@ use std::time::{Duration, Instant};
 /// Opening compiles, tests and times every kernel.
 const OPEN_LIMIT: Duration = Duration::from_secs(180);
 /// A batch takes about 50 ms, so a device that has not answered in this long has hung.
-const BATCH_LIMIT: Duration = Duration::from_secs(8);
+pub(super) const BATCH_LIMIT: Duration = Duration::from_secs(8);
 
 /// How to open a device, now and after each fault.
 #[derive(Clone)]
 pub(super) struct Device {
     pub(super) open: Arc<dyn Fn() -> Result<Hasher> + Send + Sync>,
+    /// Tests shorten the waits after faults by this factor.
+    pub(super) back_off_divisor: u32,
     /// Stands between the device and the rig, to inject faults.
     #[cfg(test)]
     pub(super) tamper: Option<super::tests::Tamper>,
@@ -28,6 +29,7 @@ impl Device {
     pub(super) fn new(open: impl Fn() -> Result<Hasher> + Send + Sync + 'static) -> Self {
         Self {
             open: Arc::new(open),
+            back_off_divisor: 1,
             #[cfg(test)]
             tamper: None,
         }
@@ -55,7 +57,7 @@ impl Device {
     }
 }
 
-/// The present index of a device. Among twins with no PCI address, it is taken not to have moved.
+/// The present index of a device. If identical cards have no PCI address, it keeps its old index.
 pub(super) fn find_again(old: &DeviceInfo, listed: &[DeviceInfo]) -> Option<usize> {
     let key = |it: &DeviceInfo| (it.name.clone(), it.backend, it.pci_bus_id.clone());
     let twins = listed.iter().filter(|it| key(it) == key(old));
@@ -137,7 +139,7 @@ impl Pulse {
         self.dismissed.load(Ordering::Relaxed)
     }
 
-    fn allow(&self, limit: Option<Duration>) {
+    pub(super) fn allow(&self, limit: Option<Duration>) {
         *lock(&self.deadline) = limit.map(|limit| Instant::now() + limit);
     }
 }
@@ -173,14 +175,19 @@ struct Run {
 
 impl<F: Fn(Note)> Worker<F> {
     pub(super) fn run(self) {
-        // wgpu and drivers panic in more places than the one that the core guards. Nothing that
-        // the panic touched is used again.
-        let error = match catch_unwind(AssertUnwindSafe(|| self.mine())) {
-            Ok(Ok(())) => return,
-            Ok(Err(error)) => error.to_string(),
-            Err(_) => "the driver or wgpu panicked".to_owned(),
-        };
-        (self.tell)(Note::Failed(error));
+        /// A panic ends this thread, and the rig must still hear of it to start another.
+        struct PanicNotice<'a, F: Fn(Note)>(&'a F);
+        impl<F: Fn(Note)> Drop for PanicNotice<'_, F> {
+            fn drop(&mut self) {
+                if std::thread::panicking() {
+                    self.0(Note::Failed("its thread panicked".to_owned()));
+                }
+            }
+        }
+        let _notice = PanicNotice(&self.tell);
+        if let Err(error) = self.mine() {
+            (self.tell)(Note::Failed(error.to_string()));
+        }
     }
 
     fn mine(&self) -> Result<()> {
@@ -201,7 +208,7 @@ impl<F: Fn(Note)> Worker<F> {
             self.pulse.allow(Some(BATCH_LIMIT));
             // A fresh nonce keeps this search apart from every other, on any machine.
             let nonce = random_digest()?;
-            let template = &job.candidate.template;
+            let template = &job.stamped_block.template;
             let (puzzle, threshold) = (template.puzzle(nonce), template.threshold());
             let search = hasher.search(&puzzle, threshold, SearchOptions::new())?;
             self.search(Run {
@@ -248,7 +255,7 @@ impl<F: Fn(Note)> Worker<F> {
             let start = Instant::now();
             let batch = run.search.next().wait();
             #[cfg(test)]
-            let batch = super::tests::tampered(&self.device, batch);
+            let batch = super::tests::tampered(&self.device, &self.pulse, batch);
             let Some(batch) = batch? else { break };
             self.take(&mut run, &batch)?;
             if intensity < 100 {
@@ -262,7 +269,7 @@ impl<F: Fn(Note)> Worker<F> {
     fn take(&self, run: &mut Run, batch: &Batch) -> Result<()> {
         // Other hits of the batch would be this one's siblings, and only one can be on the chain.
         if let Some(hit) = batch.hits.first() {
-            let pow = run.job.candidate.template.pow(run.nonce, hit.nonce);
+            let pow = run.job.stamped_block.template.pow(run.nonce, hit.nonce);
             let solution = Solution::checked(Arc::clone(&run.job), pow);
             let wrong = || Error::WrongResult("a hit does not solve the puzzle".to_owned());
             (self.tell)(Note::Found(Box::new(solution.ok_or_else(wrong)?)));

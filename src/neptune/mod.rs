@@ -1,21 +1,24 @@
 //! Neptune Cash's block hash: the puzzle that a node hands out, and the field that solves it.
 //!
 //! ```
-//! use tip5_gpu::Digest;
 //! use tip5_gpu::neptune::Template;
+//! use tip5_gpu::{Digest, Hasher, Options, SearchOptions, Wait};
 //!
-//! let template = Template::example();
-//! let (nonce, root) = (Digest::MAX, Digest::ZERO);
-//! // A search varies `root`, at ten permutations a guess.
-//! let hash = template.puzzle(nonce).hash(root);
-//! assert_eq!(hash, template.block_hash(&template.pow(nonce, root)));
+//! let (template, nonce) = (Template::example(), Digest::MAX);
+//! // A search varies the field's `root`, at ten permutations a guess.
+//! let hasher = Hasher::open(&Options::new()).wait()?;
+//! let first_guesses = SearchOptions::new().counters(0..30_000);
+//! let search = hasher.search(&template.puzzle(nonce), template.threshold(), first_guesses)?;
+//! let root = search.all_hits().wait()?[0].nonce;
+//!
+//! assert!(template.is_solved_by(&template.pow(nonce, root)));
+//! assert!(!template.is_solved_by(&template.pow(Digest::ZERO, root)));
+//! # Ok::<(), tip5_gpu::Error>(())
 //! ```
 
-mod json;
-#[cfg(all(feature = "miner", not(target_family = "wasm")))]
-pub(crate) mod node;
+pub(crate) mod json;
 mod pow;
-mod template;
+pub(crate) mod template;
 
 pub use pow::Pow;
 pub use template::Template;

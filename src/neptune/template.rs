@@ -87,8 +87,7 @@ impl Template {
 
     /// A puzzle recorded from a node on `regtest`, at difficulty 6,000.
     pub fn example() -> Self {
-        Self::from_json(include_str!("../../tests/data/neptune/puzzle.json"))
-            .expect("the recorded puzzle is valid")
+        Self::from_json(include_str!("example.json")).expect("the recorded puzzle is valid")
     }
 
     /// The same puzzle with the threshold of another difficulty.
@@ -184,8 +183,8 @@ impl Template {
 mod tests {
     use super::*;
 
-    const PUZZLE: &str = include_str!("../../tests/data/neptune/puzzle.json");
-    const TEMPLATE: &str = include_str!("../../tests/data/neptune/template.json");
+    const PUZZLE: &str = test_support::PUZZLE;
+    const TEMPLATE: &str = test_support::TEMPLATE;
 
     #[derive(Deserialize)]
     struct Solution {
@@ -193,9 +192,14 @@ mod tests {
         block_hash: Digest,
     }
 
+    #[test]
+    fn the_example_is_the_recorded_puzzle() {
+        assert_eq!(Template::example(), Template::from_json(PUZZLE).unwrap());
+    }
+
     fn solutions() -> [(Template, Solution); 2] {
-        let for_puzzle = include_str!("../../tests/data/neptune/puzzle-solution.json");
-        let for_template = include_str!("../../tests/data/neptune/template-solution.json");
+        let for_puzzle = test_support::PUZZLE_SOLUTION;
+        let for_template = test_support::TEMPLATE_SOLUTION;
         [(PUZZLE, for_puzzle), (TEMPLATE, for_template)].map(|(template, solution)| {
             let template = Template::from_json(template).unwrap();
             (template, json::parse(solution).unwrap())

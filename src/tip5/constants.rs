@@ -12,6 +12,16 @@ pub(crate) const fn byte_map(byte: u8) -> u8 {
     ((byte as u32 + 1).pow(3) % 257 - 1) as u8
 }
 
+/// [`byte_map`] as a table.
+pub(crate) static BYTE_MAP: [u8; 256] = {
+    let (mut table, mut byte) = ([0; 256], 0);
+    while byte < 256 {
+        table[byte] = byte_map(byte as u8);
+        byte += 1;
+    }
+    table
+};
+
 /// Neptune's round constants, as canonical values.
 #[rustfmt::skip]
 pub(super) const NEPTUNE: [[u64; 16]; 5] = [

@@ -8,8 +8,10 @@ use std::array;
 pub(crate) type State = [Element; 16];
 /// The lanes that a sponge overwrites with input.
 pub(crate) const RATE: usize = 10;
+/// The most rounds of any [`Params`].
+pub(crate) const MAX_ROUNDS: usize = 7;
 /// The leading lanes that go through the byte map, not the seventh power.
-const LOOKUP_LANES: usize = 4;
+pub(crate) const LOOKUP_LANES: usize = 4;
 
 /// A Tip5 instance: its rounds and their constants. Its methods are the CPU reference.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

@@ -109,6 +109,12 @@ fn a_bad_line_is_named_with_its_cause() {
         ("hash", "7,\"1,000\"".into(), "\"1,000\" may be one number"),
         ("hash", "7;12 000 000".into(), "\"12 000 000\" may be one"),
         ("hash", "1,,3".into(), "line 1: it has an empty cell"),
+        ("hash", "1\t\t3".into(), "empty cell before field 2"),
+        (
+            "hash",
+            "1\t2\n\t2\t3".into(),
+            "line 2: it has an empty cell",
+        ),
         ("hash", "[1,\n2]".into(), "line 1: its brackets"),
         ("hash", "1\r2\r".into(), "line 1: it has a carriage return"),
         ("hash", "1 ".repeat(33 << 20), "line 1: it is longer than"),

@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use std::sync::LazyLock;
-use tip5_gpu::{DeviceChoice, Element, Hasher, Options, Wait, wgpu};
+use tip5_gpu::{Element, Hasher, Options, Wait, wgpu};
 use twenty_first::prelude::{BFieldElement, Digest, MerkleTree, Tip5};
 
 pub const LEAST_BUDGET: u64 = 256 << 10;
@@ -12,14 +12,8 @@ pub fn options() -> Options {
     Options::new().cache_dir(None)
 }
 
-/// Each kernel of the best adapter, and then the CPU.
-pub static EVERY_KERNEL: LazyLock<Vec<Hasher>> = LazyLock::new(|| {
-    let devices = tip5_gpu::devices(&options()).wait();
-    let best = devices.first().expect("these tests need an adapter");
-    let named = |name: &&str| options().device(DeviceChoice::Index(0)).kernel(*name);
-    let all = (best.kernels.iter().map(named)).chain([options().device(DeviceChoice::Cpu)]);
-    all.map(|it| Hasher::open(&it).wait().unwrap()).collect()
-});
+/// Each kernel of an adapter, and then each of the CPU's.
+pub static EVERY_KERNEL: LazyLock<Vec<Hasher>> = LazyLock::new(crate::kernels::every_kernel);
 
 /// A device as an app would open it, with no optional feature.
 pub struct App {

@@ -3,7 +3,9 @@
 use crate::fixtures::*;
 use proptest::collection::vec;
 use proptest::prelude::*;
-use tip5_gpu::{Element, Error, Hasher, Params, Puzzle, Table, Wait};
+use tip5_gpu::{
+    DeviceChoice, DeviceKind, Element, Error, Feature, Hasher, Options, Params, Puzzle, Table, Wait,
+};
 use twenty_first::prelude::{self as peer, BFieldElement, Digest, Tip5, XFieldElement};
 
 fn digest() -> impl Strategy<Value = Digest> + Clone {
@@ -92,7 +94,8 @@ proptest! {
 /// With no kernel named, up to 2,048 nonces take another kernel than more do.
 #[test]
 fn nonces_on_both_sides_of_the_switch_of_kernels() {
-    let options = options().without(tip5_gpu::wgpu::Features::SHADER_F64);
+    let options = options().device(crate::kernels::full_adapter());
+    let options = options.without_feature(Feature::F64);
     let hasher = Hasher::open(&options).wait().unwrap();
     hasher.warm_up().wait().unwrap();
     let puzzle = Puzzle::builder_with(Params::NOCKCHAIN).hash_varlen();
@@ -201,4 +204,45 @@ fn threads_share_a_handle_and_move_its_futures() {
             scope.spawn(|| work.wait());
         }
     });
+}
+
+#[test]
+fn with_nothing_named_a_software_adapter_gives_way_to_the_cpu() {
+    let has_gpu = tip5_gpu::devices(&options()).wait()[0].is_gpu();
+    let device = |options: Options| Hasher::open(&options).wait().unwrap().device().clone();
+    let chosen = device(options());
+    assert_eq!(
+        (chosen.is_gpu(), chosen.kind == DeviceKind::Cpu),
+        (has_gpu, !has_gpu)
+    );
+    assert_eq!(device(options().kernel("u32")).index, Some(0));
+    for name in ["portable", "reference"] {
+        assert_eq!(device(options().kernel(name)).kind, DeviceKind::Cpu);
+    }
+}
+
+/// The CPU cuts a batch by its threads, so every count of them must give the same tree.
+#[test]
+fn the_cpu_is_exact_on_any_count_of_threads() {
+    let cpu = Hasher::open(&options().device(DeviceChoice::Cpu))
+        .wait()
+        .unwrap();
+    let cells = elements(8, 13 << 13);
+    let ragged = Vec::from_iter((0..300).map(|index| &cells[index..][..index * index % 997]));
+    let ragged_hashes = Vec::from_iter(ragged.iter().map(|it| Tip5::hash_varlen(it)));
+    for threads in [1, 3, 16, 100] {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads);
+        pool.build().unwrap().install(|| {
+            assert_eq!(cpu.hash_varlen_many(&ragged).wait().unwrap(), ragged_hashes);
+            for height in 0..=13 {
+                let table = Table::from_rows(&cells[..13 << height], 13).unwrap();
+                let leafs = row_hashes(&cells[..13 << height], 13);
+                let expected = nodes(&leafs);
+                assert!(cpu.merkle_tree_of_rows(&table).wait().unwrap().nodes() == expected);
+                assert!(cpu.merkle_tree(&leafs).wait().unwrap().nodes() == expected);
+                assert_eq!(cpu.merkle_root_of_rows(&table).wait().unwrap(), expected[1]);
+                assert_eq!(cpu.merkle_root(&leafs).wait().unwrap(), expected[1]);
+            }
+        });
+    }
 }

@@ -4,6 +4,8 @@ mod buffers;
 mod commands;
 mod fixtures;
 mod host;
+#[path = "../shared/kernels.rs"]
+mod kernels;
 mod limits;
 mod module;
 mod vectors;

@@ -5,7 +5,7 @@ use crate::vectors::VECTORS;
 use tip5_gpu::{Element, Params, wgpu};
 use twenty_first::prelude::BFieldElement;
 
-/// Takes and gives canonical values. `STEP` is one of the two statements below.
+/// Takes and gives canonical values. `STEP` is one of the statements below.
 const SHADER: &str = "
     alias State = array<vec2<u32>, 16>;
     alias Quad = array<vec2<u32>, 5>;
@@ -25,6 +25,15 @@ const PERMUTE: &str = "s = tip5_permute(s);";
 const HASH_PAIR: &str = "
     var hash = tip5_hash_pair(Quad(s[0], s[1], s[2], s[3], s[4]), Quad(s[5], s[6], s[7], s[8], s[9]));
     for (var i = 0; i < 5; i++) { s[i] = hash[i]; }";
+
+/// Takes each lane's number as a word, which may be unreduced, and gives words.
+const ARITHMETIC: &str = "
+    let a = byte_map[id.x][0];
+    let b = byte_map[id.x][1];
+    byte_map[id.x][0] = tip5_add(a, b);
+    byte_map[id.x][1] = tip5_subtract(a, b);
+    byte_map[id.x][2] = tip5_multiply(a, b);
+    if true { return; }";
 
 fn run(app: &App, module: &str, step: &str, values: &[u64]) -> Vec<u64> {
     let shader = app
@@ -66,11 +75,32 @@ fn run(app: &App, module: &str, step: &str, values: &[u64]) -> Vec<u64> {
         .collect()
 }
 
-#[test]
-fn every_kernels_module_permutes_in_a_callers_shader() {
+fn app_with_every_feature() -> App {
     let optional = wgpu::Features::SHADER_INT64 | wgpu::Features::SHADER_F64;
     let features = EVERY_KERNEL[0].device().features & optional;
-    let app = App::with(wgpu::Limits::default(), features, "u32");
+    App::with(wgpu::Limits::default(), features, "u32")
+}
+
+#[test]
+fn every_kernels_module_adds_subtracts_and_multiplies() {
+    let halves = [0, 1, 2, 0x7fff, 1 << 31, u32::MAX - 1, u32::MAX].map(u64::from);
+    let words = halves.map(|hi| halves.map(|lo| hi << 32 | lo)).concat();
+    let pairs = Vec::from_iter(words.iter().flat_map(|a| words.iter().map(|b| [*a, *b])));
+    let inputs = Vec::from_iter(pairs.iter().flat_map(|pair| pair.repeat(8)));
+    let app = app_with_every_feature();
+    for hasher in &*EVERY_KERNEL {
+        let outputs = run(&app, &hasher.wgsl_module(), ARITHMETIC, &inputs);
+        for (pair, output) in pairs.iter().zip(outputs.chunks(16)) {
+            let [a, b] = pair.map(|word| BFieldElement::from_raw_u64(word % Element::MODULUS));
+            let expected = [a + b, a - b, a * b].map(|it| it.raw_u64());
+            assert_eq!(output[..3], expected, "{pair:x?} in {}", hasher.kernel());
+        }
+    }
+}
+
+#[test]
+fn every_kernels_module_permutes_in_a_callers_shader() {
+    let app = app_with_every_feature();
     let inputs = Vec::from_iter(VECTORS.permute.iter().flat_map(|case| case.input));
     let outputs = Vec::from_iter(VECTORS.permute.iter().flat_map(|case| case.output));
     for hasher in EVERY_KERNEL

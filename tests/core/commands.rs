@@ -53,8 +53,8 @@ fn self_test_and_tune_report_each_kernel() {
 fn bench_prints_a_line_for_the_peer_and_each_kernel() {
     for (workload, flag, kernel) in [
         ("guess", "--kernel u32", "u32"),
-        ("kernel-mast", "--device cpu", "reference"),
-        ("permute", "--device cpu", "reference"),
+        ("kernel-mast", "--device cpu --kernel portable", "portable"),
+        ("permute", "--kernel portable", "portable"),
     ] {
         let lines = output(&format!(
             "bench --json --seconds 0.01 --workload {workload} {flag}"
@@ -110,7 +110,7 @@ fn with_no_driver_the_cpu_stands_in_and_says_so() {
         command.env(variable, "none.json");
     }
     let success = command.assert().success();
-    assert!(String::from_utf8_lossy(&success.get_output().stdout).contains("reference"));
+    assert!(String::from_utf8_lossy(&success.get_output().stdout).contains("portable"));
     assert!(
         String::from_utf8_lossy(&success.get_output().stderr).contains("install a Vulkan driver")
     );

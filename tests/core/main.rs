@@ -2,6 +2,9 @@
 
 #[cfg(feature = "cli")]
 mod commands;
+#[path = "../shared/kernels.rs"]
+mod kernels;
+mod layers;
 mod reference;
 mod search;
 

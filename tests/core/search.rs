@@ -1,21 +1,12 @@
-//! Searches on every kernel of the best adapter, and on the CPU.
+//! Searches on every kernel of an adapter and of the CPU.
 
 use super::*;
 use oracle::Tip5;
 use std::ops::Range;
 use std::sync::LazyLock;
-use tip5_gpu::{DeviceChoice, Hasher, Options, Params, Puzzle, SearchOptions, Wait};
+use tip5_gpu::{Hasher, Params, Puzzle, SearchOptions, Wait};
 
-static HASHERS: LazyLock<Vec<Hasher>> = LazyLock::new(|| {
-    let devices = tip5_gpu::devices(&Options::new()).wait();
-    let best = devices
-        .first()
-        .expect("the tests need an adapter; scripts/test installs one");
-    let named = best.kernels.iter().map(|name| Options::new().kernel(*name));
-    let all = named.chain([Options::new().device(DeviceChoice::Cpu)]);
-    all.map(|options| Hasher::open(&options).wait().unwrap())
-        .collect()
-});
+static HASHERS: LazyLock<Vec<Hasher>> = LazyLock::new(kernels::every_kernel);
 
 fn with_counter(mut nonce: Digest, counter: u64) -> Digest {
     nonce.0[0] = Element::new(counter);

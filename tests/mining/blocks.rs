@@ -48,7 +48,7 @@ fn a_block_whose_answer_was_lost_is_found_on_the_chain() {
 
 #[test]
 fn a_block_that_the_node_took_and_forgot_is_sent_again() {
-    let (node, mut miner, hash) = found(Intake::Forget, ADDRESS);
+    let (node, mut miner, hash) = found(Intake::Forget, &format!("{ADDRESS} --timer resend=200"));
     node.world().intake = Intake::Accept;
     assert_eq!(miner.block("accepted")["hash"], hash);
     assert!(node.world().received.len() >= 2);

@@ -12,4 +12,5 @@ mod nodes;
 mod program;
 mod real_node;
 mod relay;
-mod script;
+
+use test_support::script;

@@ -66,12 +66,12 @@ fn a_cookie_that_is_missing_or_wrong_is_named() {
 #[test]
 fn every_kind_of_failure_is_named_and_survived() {
     let node = Script::start(IMPOSSIBLE);
-    let mut miner = Program::mine(&node.place, "--blocks 1");
+    let mut miner = Program::mine(&node.place, "--blocks 1 --timer reply=2000");
     for (mood, error) in [
         (Mood::Garbage, "makes no sense"),
         (Mood::Huge, "over the limit of 64 MiB"),
         (Mood::Down, "closed the connection"),
-        (Mood::Hung, "in 10 s"),
+        (Mood::Hung, "in 2 s"),
     ] {
         miner.next("work");
         node.world().mood = mood;
@@ -105,7 +105,7 @@ fn it_waits_while_work_would_be_wasted() {
     let node = Script::start(IMPOSSIBLE);
     node.world().network = "Main";
     node.world().peers = 0;
-    let mut miner = Program::mine(&node.place, "--min-reward 64.5");
+    let mut miner = Program::mine(&node.place, "--min-reward 64.5 --timer health=50");
     miner.waits("no_peers");
     node.world().sync_status = json!({"Syncing": {"total_span": 9}});
     node.world().peers = 3;
@@ -124,7 +124,10 @@ fn it_waits_while_work_would_be_wasted() {
 #[test]
 fn it_fails_over_and_returns_to_the_first_node() {
     let (first, second) = (Script::start(IMPOSSIBLE), Script::start(IMPOSSIBLE));
-    let mut miner = Program::mine(&first.place, &format!("--node {}", second.place));
+    let mut miner = Program::mine(
+        &first.place,
+        &format!("--node {} --timer reply=3000", second.place),
+    );
     miner.next_with("work", json!({"node": first.place}));
     first.world().mood = Mood::Hung;
     miner.next_with("work", json!({"node": second.place}));

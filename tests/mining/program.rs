@@ -66,7 +66,7 @@ impl Program {
     /// A miner on the CPU that leaves most of it to other tests.
     pub fn mine(node: &str, flags: &str) -> Self {
         Self::start(&format!(
-            "mine --device cpu --intensity 20 --node {node} {flags}"
+            "mine --device cpu --intensity 20 --timer retry=50 --node {node} {flags}"
         ))
     }
 

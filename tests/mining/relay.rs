@@ -3,6 +3,7 @@
 use crate::program::{ADDRESS, DATA, Program, RECEIVER, http, output, refused};
 use crate::script::{EASY, IMPOSSIBLE, Intake, Script, now, until};
 use serde_json::{Value, json};
+use tip5_gpu::neptune::Template;
 
 fn request(method: &str, params: Value) -> String {
     json!({"jsonrpc": "2.0", "id": 7, "method": method, "params": params}).to_string()
@@ -15,8 +16,8 @@ fn call(url: &str, method: &str, params: Value) -> Value {
     reply
 }
 
-/// The parameters of a good `mining_submitBlock`, found by `solve`.
-fn solved(url: &str) -> Value {
+/// The relay's puzzle, and the parameters of a good `mining_submitBlock`, found by `solve`.
+fn solved(url: &str) -> (Template, Value) {
     let (_, text) = http(
         url,
         None,
@@ -25,8 +26,12 @@ fn solved(url: &str) -> Value {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, &text).unwrap();
     let solution = output(&format!("solve --device cpu {}", file.path().display()));
+    let puzzle = Template::from_json(&text).unwrap();
     let [template, solution] = [text, solution].map(|it| it.parse::<Value>().unwrap());
-    json!([template["result"]["template"]["block"], solution["pow"]])
+    (
+        puzzle,
+        json!([template["result"]["template"]["block"], solution["pow"]]),
+    )
 }
 
 #[test]
@@ -94,10 +99,21 @@ fn it_pays_only_its_address_and_forwards_only_good_work() {
     let theirs = ask(&ours.trim().replacen('q', "p", 1));
     assert_eq!(theirs["error"]["data"], "InvalidAddress");
 
-    let good = solved(&url);
+    let (puzzle, good) = solved(&url);
+    // One nonce in 6,000 would solve it too.
+    let is_losing = |nonce: &Value| {
+        let mut pow = good[1].clone();
+        pow["nonce"] = nonce.clone();
+        !puzzle.is_solved_by(&serde_json::from_value(pow).unwrap())
+    };
+    let mut nonces = (1..=9).map(|digit| json!(digit.to_string().repeat(80)));
     let zero = json!("0".repeat(80));
     for (field, value, cause) in [
-        ("/1/nonce", json!("1".repeat(80)), "InsufficientWork"),
+        (
+            "/1/nonce",
+            nonces.find(is_losing).unwrap(),
+            "InsufficientWork",
+        ),
         ("/1/pathA/27", zero.clone(), "InsufficientWork"),
         ("/0/proposal", zero, "InvalidBlock"),
         ("/0/timestamp", json!(now() + 600_000), "InvalidBlock"),
@@ -129,7 +145,7 @@ fn work_from_before_it_restarted_is_still_good() {
     let node = Script::start(EASY);
     let (mut relay, url) = Program::relay(&node.place, ADDRESS);
     relay.next("work");
-    let good = solved(&url);
+    let (_, good) = solved(&url);
     relay.stop();
     let (mut relay, url) = Program::relay(&node.place, ADDRESS);
     relay.next("work");
@@ -153,12 +169,12 @@ fn a_rig_learns_why_it_waits_and_that_its_block_was_refused() {
 }
 
 #[test]
-fn it_restamps_every_thirty_seconds_without_fetching_again() {
+fn it_restamps_at_intervals_without_fetching_again() {
     let node = Script::start(IMPOSSIBLE);
-    let (mut relay, url) = Program::relay(&node.place, ADDRESS);
+    let (mut relay, url) = Program::relay(&node.place, &format!("{ADDRESS} --timer restamp=300"));
     let [first, second] = [(); 2].map(|()| relay.next("work")["restamped"].as_u64().unwrap());
-    assert!(second - first > 29_000, "{first} {second}");
+    assert!(second - first > 250, "{first} {second}");
     let served = || call(&url, "mining_getBlockTemplate", json!([""]));
-    until(|| served()["result"]["template"]["block"]["timestamp"] == second);
+    until(|| served()["result"]["template"]["block"]["timestamp"].as_u64() >= Some(second));
     assert_eq!(node.world().count("FullPowPuzzleExternalKey"), 1);
 }

@@ -55,7 +55,11 @@ fn shader_says_what_is_wrong_and_what_there_is() {
 
 #[test]
 fn self_test_takes_the_cpu() {
-    assert_eq!(text("self-test --device cpu"), "CPU\n  reference  ok\n");
+    let report = text("self-test --device cpu");
+    assert!(report.starts_with("CPU\n") && report.ends_with("  portable   ok\n"));
+    // Version 0.1 had this one CPU kernel.
+    let flags = "self-test --device cpu --kernel reference";
+    assert_eq!(text(flags), "CPU\n  reference  ok\n");
 }
 
 #[test]

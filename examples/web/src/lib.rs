@@ -1,7 +1,7 @@
 //! What `main.js` needs from tip5-gpu. Every call is async, so the page stays live.
 
 use tip5_gpu::neptune::Template;
-use tip5_gpu::{Backend, Digest, Element, Hasher, Options, SearchOptions};
+use tip5_gpu::{Backend, Digest, Hasher, InputLine, Options, SearchOptions};
 use wasm_bindgen::prelude::*;
 use web_time::Instant;
 
@@ -45,12 +45,10 @@ impl Kernel {
         Ok(guesses as f64 / began.elapsed().as_secs_f64())
     }
 
-    /// The `hash_varlen` of decimal elements, in hex.
-    pub async fn hash(&self, elements: Vec<String>) -> Result<String, JsError> {
-        let elements: Vec<Element> = elements
-            .iter()
-            .map(|text| text.parse())
-            .collect::<Result<_, _>>()?;
+    /// The `hash_varlen` of a line, in hex. It reads the line as the `hash` command does.
+    pub async fn hash(&self, line: String) -> Result<String, JsError> {
+        let blank = || JsError::new("type some elements, or [] for none");
+        let elements = InputLine::parse(&line)?.ok_or_else(blank)?.elements()?;
         Ok(self.0.hash_varlen_many(&[elements]).await?[0].to_string())
     }
 }

@@ -2,8 +2,7 @@
 
 use anyhow::{Result, bail, ensure};
 use clap::ValueEnum;
-use tip5_gpu::wgpu::Features;
-use tip5_gpu::{Backend, DeviceChoice, DeviceInfo, DeviceKind, Hasher, Options, Wait};
+use tip5_gpu::{Backend, DeviceChoice, DeviceInfo, DeviceKind, Feature, Hasher, Options, Wait};
 
 const DRIVER_ADVICE: &str = if cfg!(target_os = "macos") {
     "Metal comes with macOS, so a virtual machine may be hiding the GPU"
@@ -74,9 +73,9 @@ impl DeviceArgs {
             options = options.kernel(kernel);
         }
         self.without.iter().fold(options, |options, feature| {
-            options.without(match feature {
-                FeatureName::Int64 => Features::SHADER_INT64,
-                FeatureName::F64 => Features::SHADER_F64,
+            options.without_feature(match feature {
+                FeatureName::Int64 => Feature::Int64,
+                FeatureName::F64 => Feature::F64,
             })
         })
     }
@@ -106,14 +105,19 @@ impl DeviceArgs {
             describe(hasher.device()),
             hasher.kernel()
         );
-        if self.device.is_empty() {
-            advise(hasher.device().kind);
-        }
+        self.advise_unless_chosen(hasher.device().kind);
         Ok(hasher)
     }
 
     /// The devices that the flags select: all of them if there is no `--device`.
     pub fn listed(&self) -> Result<Vec<DeviceInfo>> {
+        // A CPU kernel's name is enough to choose the CPU.
+        if self.device.is_empty()
+            && self.kernel.is_some()
+            && let Ok(cpu) = self.cpu()
+        {
+            return Ok(vec![cpu]);
+        }
         let all = match (&self.device[..], self.backend) {
             ([DeviceChoice::Cpu], None) => Vec::new(),
             _ => tip5_gpu::devices(&self.options()).wait(),
@@ -135,10 +139,7 @@ impl DeviceArgs {
                     Some(info) => info.clone(),
                     None => bail!("there is no device {index}: `devices` lists {}", all.len()),
                 },
-                _ => Hasher::open(&self.options().device(*device))
-                    .wait()?
-                    .device()
-                    .clone(),
+                _ => self.cpu()?,
             });
         }
         Ok(listed)
@@ -157,20 +158,46 @@ impl DeviceArgs {
             .map_or(device.kernels.clone(), |name| vec![name])
     }
 
-    /// The options for each chosen device. By default that is each card once.
-    pub fn each(&self) -> Result<Vec<Options>> {
+    /// Whether no flag names a device, a back end or a kernel.
+    pub fn names_nothing(&self) -> bool {
+        self.device.is_empty() && self.backend.is_none() && self.kernel.is_none()
+    }
+
+    /// The devices that `--device` names, or each card once. With no card it is the best software
+    /// adapter, and with no adapter the CPU.
+    pub fn cards(&self) -> Result<Vec<DeviceInfo>> {
         let mut devices = self.listed()?;
         if self.device.is_empty() {
             devices = tip5_gpu::cards(&devices);
-            advise(devices.first().map_or(DeviceKind::Cpu, |best| best.kind));
         }
-        Ok(match &devices[..] {
-            [] => vec![self.options().device(DeviceChoice::Cpu)],
-            _ => devices
-                .iter()
-                .map(|device| self.options_for(device))
-                .collect(),
-        })
+        if devices.is_empty() {
+            devices.push(self.cpu()?);
+        }
+        Ok(devices)
+    }
+
+    /// The options for each device to mine on. The CPU is faster than a software adapter, so one of
+    /// those is taken only if a flag asks for it.
+    pub fn miners(&self) -> Result<Vec<Options>> {
+        let mut devices = self.cards()?;
+        if self.names_nothing() && !devices[0].is_gpu() {
+            devices = vec![self.cpu()?];
+        }
+        self.advise_unless_chosen(devices[0].kind);
+        Ok(devices.iter().map(|it| self.options_for(it)).collect())
+    }
+
+    /// Fails if the flags name a back end, or a kernel that the CPU lacks.
+    pub fn cpu(&self) -> Result<DeviceInfo> {
+        let cpu = Hasher::open(&self.options().device(DeviceChoice::Cpu)).wait()?;
+        Ok(cpu.device().clone())
+    }
+
+    /// Says so if the device is no GPU, unless the flags chose it.
+    pub fn advise_unless_chosen(&self, kind: DeviceKind) {
+        if self.device.is_empty() && !(kind == DeviceKind::Cpu && self.kernel.is_some()) {
+            advise(kind);
+        }
     }
 }
 

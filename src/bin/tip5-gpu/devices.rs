@@ -43,7 +43,7 @@ pub fn run(args: Args, flags: &DeviceArgs) -> anyhow::Result<()> {
     }
     match devices.first() {
         None => advise(DeviceKind::Cpu),
-        Some(best) if best.index == Some(0) => advise(best.kind),
+        Some(best) if best.index == Some(0) && !best.is_gpu() => advise(DeviceKind::Cpu),
         Some(_) => {}
     }
     Ok(())

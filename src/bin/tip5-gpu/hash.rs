@@ -5,7 +5,7 @@ use crate::lines::{InputArgs, Lines};
 use anyhow::{Context, Result, bail};
 use std::fmt::Display;
 use std::io::{BufWriter, ErrorKind, Write, stdout};
-use tip5_gpu::{Digest, Element, Wait};
+use tip5_gpu::{Digest, Element, InputLine, Wait};
 
 /// What is held at once: 8 MiB of elements, or this many short lines.
 const BATCH_ELEMENTS: usize = 1 << 20;
@@ -54,14 +54,14 @@ pub fn run(args: Args, flags: &DeviceArgs) -> Result<()> {
 /// Prints a line for each input. The lines before a bad one are printed before it is reported.
 fn stream<T, R: Display>(
     mut lines: Lines,
-    parse: fn(&[&str]) -> Result<T>,
+    parse: fn(&InputLine<'_>) -> Result<T>,
     hash: impl Fn(&[T]) -> tip5_gpu::Result<Vec<R>>,
 ) -> Result<()> {
     let most_lines = if lines.is_typed { 1 } else { BATCH_LINES };
     loop {
         let (mut batch, mut size) = (Vec::new(), 0);
         let has_more = loop {
-            match lines.next(|fields| Ok((parse(fields)?, fields.len()))) {
+            match lines.next(|line| Ok((parse(line)?, line.fields().len()))) {
                 Ok(Some((input, fields))) => {
                     batch.push(input);
                     size += fields;
@@ -85,27 +85,24 @@ fn stream<T, R: Display>(
     }
 }
 
-fn elements(fields: &[&str]) -> Result<Vec<Element>> {
-    let parse = |(field, number): (&&str, usize)| {
-        (field.parse()).with_context(|| format!("field {number}"))
-    };
-    fields.iter().zip(1..).map(parse).collect()
+fn elements(line: &InputLine<'_>) -> Result<Vec<Element>> {
+    Ok(line.elements()?)
 }
 
-fn exactly<const N: usize>(fields: &[&str]) -> Result<[Element; N]> {
-    match elements(fields)?.try_into() {
+fn exactly<const N: usize>(line: &InputLine<'_>) -> Result<[Element; N]> {
+    match line.elements()?.try_into() {
         Ok(array) => Ok(array),
-        Err(_) => bail!("this mode takes {N} elements, not {}", fields.len()),
+        Err(_) => bail!("this mode takes {N} elements, not {}", line.fields().len()),
     }
 }
 
-fn pair(fields: &[&str]) -> Result<[Digest; 2]> {
+fn pair(line: &InputLine<'_>) -> Result<[Digest; 2]> {
     // No element has over 20 digits.
-    if let [left, right] = fields
+    if let [left, right] = line.fields()
         && left.len().max(right.len()) > 20
     {
         return Ok([left.parse()?, right.parse()?]);
     }
-    let lanes = exactly::<10>(fields)?;
+    let lanes = exactly::<10>(line)?;
     Ok([0, 5].map(|first| Digest(std::array::from_fn(|lane| lanes[first + lane]))))
 }

@@ -1,11 +1,11 @@
 //! Reading the text that `hash` and `merkle` take: one input a line, of any number of lines.
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 use std::fs::File;
 use std::io::{BufRead, BufReader, IsTerminal, Read, stdin};
 use std::path::PathBuf;
-use tip5_gpu::{Hasher, Params};
+use tip5_gpu::{Hasher, InputLine, Params};
 
 /// The most bytes of a line: about three million elements.
 const LONGEST_LINE: u64 = 64 << 20;
@@ -90,8 +90,11 @@ impl Lines {
         self.number
     }
 
-    /// What `parse` makes of the fields of the next line that is not blank. Errors name the line.
-    pub fn next<T>(&mut self, parse: impl FnOnce(&[&str]) -> Result<T>) -> Result<Option<T>> {
+    /// What `parse` makes of the next line that is not blank. Errors name the line.
+    pub fn next<T>(
+        &mut self,
+        parse: impl FnOnce(&InputLine<'_>) -> Result<T>,
+    ) -> Result<Option<T>> {
         loop {
             self.line.clear();
             let mut reader = (&mut self.reader).take(LONGEST_LINE + 1);
@@ -102,64 +105,19 @@ impl Lines {
             }
             self.number += 1;
             let place = || format!("{}, line {}", self.name, self.number);
-            if let Some(fields) = fields(&self.line).with_context(place)? {
-                return parse(&fields).with_context(place).map(Some);
+            if let Some(line) = split(&self.line).with_context(place)? {
+                return parse(&line).with_context(place).map(Some);
             }
         }
     }
 }
 
-/// A line's fields, or `None` if it is blank. A line of brackets alone has no fields.
-///
-/// Brackets and quotes only separate. It refuses what might hash as something other than was
-/// meant: a list over several lines, a missing cell, and a number with grouped digits.
-fn fields(line: &[u8]) -> Result<Option<Vec<&str>>> {
+/// `None` if the line is blank.
+fn split(line: &[u8]) -> Result<Option<InputLine<'_>>> {
     ensure!(
         line.len() as u64 <= LONGEST_LINE,
         "it is longer than {LONGEST_LINE} bytes"
     );
     let line = str::from_utf8(line).map_err(|_| anyhow!("it is not UTF-8 text"))?;
-    let is_padding = |c: char| c.is_whitespace() || matches!(c, ',' | ';');
-    let line = line.trim_end_matches(is_padding).trim_start();
-    ensure!(
-        !line.contains('\r'),
-        "it has a carriage return within it; end lines with LF or CRLF"
-    );
-    ensure!(
-        line.matches(['[', '(']).count() == line.matches([']', ')']).count(),
-        "its brackets do not pair up; put each input on one line"
-    );
-    let cells = |ends: &'static [char]| line.split(ends).filter(|cell| cell.len() < line.len());
-    let grouped = (cells(&[';', '\t', '"']).find(|cell| is_grouped(cell, |c| c == ',')))
-        .or_else(|| cells(&[';', '\t', '"', ',']).find(|it| is_grouped(it, char::is_whitespace)));
-    if let Some(cell) = grouped {
-        bail!(
-            "{:?} may be one number or several; do not separate thousands",
-            cell.trim()
-        );
-    }
-    let separates = |c: char| c.is_whitespace() || matches!(c, '[' | ']' | '(' | ')' | '"' | '\'');
-    let (mut fields, mut follows_gap) = (Vec::new(), false);
-    for cell in line.split([',', ';']) {
-        let before = fields.len();
-        fields.extend(cell.split(separates).filter(|field| !field.is_empty()));
-        if follows_gap && fields.len() > before {
-            bail!("it has an empty cell before field {}", before + 1);
-        }
-        follows_gap |= cell.trim_matches([' ', '\t', '"']).is_empty();
-    }
-    Ok((!fields.is_empty() || line.contains(['[', '('])).then_some(fields))
-}
-
-/// Whether a cell is a 64-bit number with its digits in threes, such as `1,000`.
-fn is_grouped(cell: &str, is_separator: fn(char) -> bool) -> bool {
-    let is_digits = |group: &str| group.bytes().all(|byte| byte.is_ascii_digit());
-    let Some((first, rest)) = cell.trim().split_once(is_separator) else {
-        return false;
-    };
-    let is_group =
-        |(index, group): (usize, &str)| index < 6 && group.len() == 3 && is_digits(group);
-    (1..=3).contains(&first.len())
-        && is_digits(first)
-        && rest.split(is_separator).enumerate().all(is_group)
+    Ok(InputLine::parse(line)?)
 }

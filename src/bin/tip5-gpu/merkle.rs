@@ -4,7 +4,7 @@ use crate::device::DeviceArgs;
 use crate::lines::InputArgs;
 use anyhow::{Result, bail, ensure};
 use std::io::{Write, stdout};
-use tip5_gpu::{Digest, Wait};
+use tip5_gpu::{Digest, InputLine, Wait};
 
 /// The leaves that are held at once, 10 MiB of them. Each such subtree is kept as its root.
 const SUBTREE: usize = 1 << 18;
@@ -38,9 +38,9 @@ pub fn run(args: Args, flags: &DeviceArgs) -> Result<()> {
     Ok(writeln!(stdout(), "{root}")?)
 }
 
-fn leaf(fields: &[&str]) -> Result<Digest> {
-    match fields {
+fn leaf(line: &InputLine<'_>) -> Result<Digest> {
+    match line.fields() {
         [digest] => Ok(digest.parse()?),
-        _ => bail!("expected one hex digest, not {} fields", fields.len()),
+        fields => bail!("expected one hex digest, not {} fields", fields.len()),
     }
 }

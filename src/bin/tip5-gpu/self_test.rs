@@ -8,7 +8,7 @@ use std::env::consts::{ARCH, OS};
 use std::io::{Write, stdout};
 use std::time::{Duration, Instant};
 use tip5_gpu::wgpu::Features;
-use tip5_gpu::{DeviceChoice, DeviceInfo, DeviceKind, Element, Hasher, Options, Wait};
+use tip5_gpu::{DeviceInfo, DeviceKind, Element, Hasher, Options, Wait};
 
 /// The kernels are tested against the CPU reference, and this tests that too.
 const HASH_OF_NOTHING: &str =
@@ -37,8 +37,9 @@ pub fn run(args: Args, flags: &DeviceArgs) -> anyhow::Result<()> {
     let mut devices = flags.listed()?;
     if devices.is_empty() {
         advise(DeviceKind::Cpu);
-        let cpu = Hasher::open(&Options::new().device(DeviceChoice::Cpu)).wait()?;
-        devices.push(cpu.device().clone());
+    }
+    if devices.is_empty() || flags.names_nothing() {
+        devices.push(flags.cpu()?);
     }
     let mut failures = 0;
     for device in &devices {

@@ -1,25 +1,23 @@
-//! Rigs whose devices are made to fail. Faults of nodes are in `tests/mining`.
+//! Rigs whose devices are made to fail. The program's own tests make nodes fail.
 
-#[path = "../../../tests/mining/script.rs"]
-mod script;
 mod soak;
 
-use super::worker::Device;
+use super::worker::{BATCH_LIMIT, Device, Pulse};
 use super::{DeviceState, Event, Fate, Nodes, Rig, RigBuilder, Source, Waiting, lock};
 use crate::{Batch, DeviceChoice, Digest, Error, Hasher, Hit, Options, Result, Wait};
-use script::{EASY, IMPOSSIBLE, Script, until};
 use std::collections::HashSet;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{self, Receiver};
-use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::{Duration, Instant};
+use test_support::script::{self, EASY, IMPOSSIBLE, Script, until};
 
 type Outcome = Result<Option<Batch>>;
-pub(super) type Tamper = Arc<dyn Fn(Outcome) -> Outcome + Send + Sync>;
+pub(super) type Tamper = Arc<dyn Fn(&Arc<Pulse>, Outcome) -> Outcome + Send + Sync>;
 
-pub(super) fn tampered(device: &Device, outcome: Outcome) -> Outcome {
+pub(super) fn tampered(device: &Device, pulse: &Arc<Pulse>, outcome: Outcome) -> Outcome {
     match &device.tamper {
-        Some(tamper) => tamper(outcome),
+        Some(tamper) => tamper(pulse, outcome),
         None => outcome,
     }
 }
@@ -28,7 +26,7 @@ pub(super) fn tampered(device: &Device, outcome: Outcome) -> Outcome {
 enum Fault {
     Lost,
     Panic,
-    /// For longer than the watchdog allows.
+    /// Until the watchdog gives it up. Its deadline is brought forward, so that takes no time.
     Hang,
     SkippedBatch,
     /// The search's own check of a submission fails.
@@ -46,12 +44,16 @@ impl Fault {
         (Self::FalseHit, "does not solve"),
     ];
 
-    fn strike(self, mut batch: Batch) -> Outcome {
+    fn strike(self, pulse: &Pulse, mut batch: Batch) -> Outcome {
         match self {
             Self::Lost => return Err(Error::DeviceLost("injected".to_owned())),
             Self::WrongDigest => return Err(Error::WrongResult("injected".to_owned())),
             Self::Panic => std::panic::resume_unwind(Box::new(())),
-            Self::Hang => std::thread::sleep(Duration::from_secs(15)),
+            Self::Hang => {
+                assert!(pulse.is_overdue(Instant::now() + BATCH_LIMIT + Duration::from_millis(1)));
+                pulse.allow(Some(Duration::ZERO));
+                until(|| pulse.is_dismissed());
+            }
             Self::SkippedBatch => batch.counters.start += 1,
             Self::FalseHit => {
                 let (counter, nonce, hash) = (0, Digest::MAX, Digest::ZERO);
@@ -72,10 +74,10 @@ type Trap = Arc<Mutex<Option<Fault>>>;
 fn with_trap(rig: RigBuilder, options: Options) -> (RigBuilder, Trap) {
     let (mut rig, trap) = (rig.device(options), Trap::default());
     let set = Arc::clone(&trap);
-    rig.devices.last_mut().unwrap().tamper = Some(Arc::new(move |outcome| {
+    rig.devices.last_mut().unwrap().tamper = Some(Arc::new(move |pulse, outcome| {
         let fault = lock(&set).take();
         match (fault, outcome) {
-            (Some(fault), Ok(Some(batch))) => fault.strike(batch),
+            (Some(fault), Ok(Some(batch))) => fault.strike(pulse, batch),
             (_, outcome) => outcome,
         }
     }));
@@ -93,7 +95,8 @@ fn for_node(node: &Script) -> RigBuilder {
 
 struct Events(Receiver<Event>);
 
-fn start(rig: RigBuilder) -> (Rig, Events) {
+fn start(mut rig: RigBuilder) -> (Rig, Events) {
+    (rig.devices.iter_mut()).for_each(|device| device.back_off_divisor = 100);
     let (sender, events) = mpsc::channel();
     let rig = rig.start(move |event| drop(sender.send(event)));
     (rig.unwrap(), Events(events))
@@ -186,6 +189,9 @@ fn a_destroyed_wgpu_device_is_replaced() {
     node.world().difficulty = EASY;
     node.world().rival();
     events.accepted();
+    // A thread that unloads a driver as the process exits crashes it.
+    rig.stop();
+    rig.join().unwrap();
 }
 
 #[test]
@@ -208,7 +214,7 @@ fn a_hit_counts_although_its_job_was_replaced_meanwhile() {
     let ((held, holding), (release, released)) = (mpsc::channel(), mpsc::channel::<()>());
     let released = Mutex::new(released);
     let mut rig = for_node(&node).device(cpu()).blocks(1);
-    rig.devices[0].tamper = Some(Arc::new(move |outcome| {
+    rig.devices[0].tamper = Some(Arc::new(move |_, outcome| {
         if matches!(&outcome, Ok(Some(batch)) if !batch.hits.is_empty()) {
             let _ = (held.send(()), lock(&released).recv());
         }
@@ -246,9 +252,11 @@ fn no_two_devices_rigs_or_restarts_repeat_work() {
 fn devices_idle_while_paused_or_without_work() {
     let node = Script::start(IMPOSSIBLE);
     let batches = Arc::new(AtomicUsize::new(0));
-    let counter = Arc::clone(&batches);
+    let pulse = Arc::new(OnceLock::new());
+    let (counter, kept_pulse) = (Arc::clone(&batches), Arc::clone(&pulse));
     let mut rig = for_node(&node).hasher(Hasher::open(&cpu()).wait().unwrap());
-    rig.devices[0].tamper = Some(Arc::new(move |outcome| {
+    rig.devices[0].tamper = Some(Arc::new(move |pulse, outcome| {
+        kept_pulse.get_or_init(|| Arc::clone(pulse));
         counter.fetch_add(1, Ordering::Relaxed);
         outcome
     }));
@@ -261,7 +269,8 @@ fn devices_idle_while_paused_or_without_work() {
     let idles_for = |why: Waiting| {
         events.next(|it| matches!(it, Event::Waiting { reason } if *reason == why));
         let before = count();
-        std::thread::sleep(Duration::from_secs(1));
+        // A worker has a deadline except while it waits for orders.
+        until(|| !pulse.wait().is_overdue(Instant::now() + 2 * BATCH_LIMIT));
         // The batch in hand may still come in, and two in flight behind it.
         assert!(count() <= before + 3);
     };

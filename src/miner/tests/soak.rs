@@ -1,13 +1,13 @@
 //! Twenty minutes of mining while devices and the node fail in turn, on Linux. The variable sets
 //! what `mine` sets for itself: `MALLOC_TRIM_THRESHOLD_=131072 cargo test --lib soak -- --ignored --nocapture`.
 
-use super::script::{Intake, Mood, Script, until};
 use super::{Fault, start, with_trap};
 use crate::Options;
 use crate::miner::{Event, Fate, Nodes, Rig, Source, lock};
 use std::collections::HashMap;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
+use test_support::script::{Intake, Mood, Script, until};
 
 const MINUTES: u64 = 20;
 
@@ -48,10 +48,13 @@ fn trouble(node: &Script, round: usize) {
 fn soak() {
     let node = Script::start(40_000);
     node.world().padding = 1 << 20;
-    let address = include_str!("../../../tests/data/neptune/template-address.txt");
+    let address = test_support::TEMPLATE_ADDRESS;
     let nodes = Nodes::new([node.place.parse().unwrap()]).address(address.parse().unwrap());
-    let (rig, first) = with_trap(Rig::builder(Source::nodes(nodes)), Options::new());
-    let (rig, second) = with_trap(rig.intensity(15), Options::new());
+    let (rig, first) = with_trap(
+        Rig::builder(Source::nodes(nodes)),
+        Options::new().kernel("u32"),
+    );
+    let (rig, second) = with_trap(rig.intensity(15), Options::new().kernel("u32"));
     let (rig, events) = start(rig);
     until(|| rig.status().rates.average > 0.0);
     println!("on {}", rig.status().devices[0].name);

@@ -11,7 +11,7 @@ use anyhow::{Result, ensure};
 use clap::ValueEnum;
 use std::io::{Write, stdout};
 use std::time::Duration;
-use tip5_gpu::{Hasher, Wait};
+use tip5_gpu::{DeviceKind, Hasher, Wait};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -102,16 +102,19 @@ impl Args {
 }
 
 pub fn run(args: Args, flags: &DeviceArgs) -> Result<()> {
+    let mut devices = flags.cards()?;
+    if flags.names_nothing() && devices[0].kind == DeviceKind::Software {
+        devices.push(flags.cpu()?);
+    }
+    flags.advise_unless_chosen(devices[devices.len() - 1].kind);
     // Opening first refuses bad flags before any output, and tunes the workgroup sizes.
-    let mut devices = Vec::new();
-    for options in flags.each()? {
-        let hasher = Hasher::open(&options).wait()?;
+    for device in &devices {
+        let hasher = Hasher::open(&flags.options_for(device)).wait()?;
         log::info!(
             "{} uses kernel {}",
             describe(hasher.device()),
             hasher.kernel()
         );
-        devices.push(hasher.device().clone());
     }
     if !args.json {
         writeln!(

@@ -38,7 +38,7 @@ fn flags(text: &str, command: &Command, given: &ArgMatches) -> anyhow::Result<Ve
         .get_arguments()
         .filter_map(|arg| Some((arg.get_long()?, arg)));
     let options: Vec<_> = options
-        .filter(|(long, _)| !["config", "help"].contains(long))
+        .filter(|(long, _)| !["config", "help", "timer"].contains(long))
         .collect();
     let mut all = Vec::new();
     for (key, value) in table {

@@ -1,11 +1,12 @@
 //! Output: a line for each event, as text or JSON, with the live table under them on a terminal.
 
-use super::session::Entry;
+use super::session::LogLine;
 use super::table::{duration, si};
 use crate::units::rate;
 use console::{Term, style};
 use serde::Serialize;
 use serde_json::json;
+use std::collections::BTreeSet;
 use std::io::{self, ErrorKind, Write};
 use std::time::SystemTime;
 use tip5_gpu::miner::{Blocks, Event, Fate, Status, Work};
@@ -18,6 +19,8 @@ pub struct Journal {
     drawn: usize,
     /// Restamps and proposals of equal reward are not worth a line.
     last_work: Option<Work>,
+    /// What has been advised about the nodes.
+    advice: BTreeSet<&'static str>,
     closed: bool,
 }
 
@@ -49,6 +52,7 @@ impl Journal {
             screen: Some(Term::buffered_stdout()).filter(|term| !json && capable(term)),
             drawn: 0,
             last_work: None,
+            advice: BTreeSet::new(),
             closed: false,
         }
     }
@@ -79,11 +83,26 @@ impl Journal {
         }
     }
 
-    pub fn entry(&mut self, entry: Entry) {
+    /// An error of the miner's, with the advice that its nodes' problems called for.
+    pub fn advised(&self, error: tip5_gpu::Error) -> anyhow::Error {
+        let advice = Vec::from_iter(self.advice.iter().copied());
+        match advice[..] {
+            [] => error.into(),
+            _ => anyhow::anyhow!("{error}: {}", advice.join("; ")),
+        }
+    }
+
+    pub fn entry(&mut self, mut entry: LogLine) {
+        if let LogLine::Event(Event::NodeDown { error, problem, .. }) = &mut entry
+            && let Some(advice) = problem.and_then(super::nodes::advice)
+        {
+            *error += &format!(": {advice}");
+            self.advice.insert(advice);
+        }
         match entry {
-            Entry::Event(event) if self.json => self.object(&event),
-            Entry::Event(event) => self.event(event),
-            Entry::Notice(message) => self.notice(&message),
+            LogLine::Event(event) if self.json => self.object(&event),
+            LogLine::Event(event) => self.event(event),
+            LogLine::Notice(message) => self.notice(&message),
         }
     }
 

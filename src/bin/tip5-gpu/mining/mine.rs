@@ -64,7 +64,7 @@ pub fn run(args: Args, devices: &DeviceArgs) -> anyhow::Result<()> {
         (Source::nodes(plan.nodes), plan.summary)
     };
     let (mut session, log) = Session::start()?;
-    let cards = devices.each()?;
+    let cards = devices.miners()?;
     summary.push((
         "devices",
         format!("{} at intensity {}", cards.len(), args.intensity),
@@ -84,7 +84,7 @@ pub fn run(args: Args, devices: &DeviceArgs) -> anyhow::Result<()> {
     attend(&args, &monitor, &mut session, &mut journal);
 
     journal.draw(&[]);
-    monitor.rig.join()?;
+    monitor.rig.join().map_err(|error| journal.advised(error))?;
     let report = monitor.report();
     let status = &report.status;
     let what = if args.demo { "demo over" } else { "stopped" };

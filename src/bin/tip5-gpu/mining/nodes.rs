@@ -2,7 +2,7 @@
 
 use anyhow::{Context, ensure};
 use std::path::{Path, PathBuf};
-use tip5_gpu::miner::{Address, Node, Nodes};
+use tip5_gpu::miner::{Address, Node, Nodes, SetupProblem};
 
 #[derive(clap::Args)]
 pub struct NodeArgs {
@@ -32,6 +32,25 @@ pub struct NodeArgs {
     /// Read options from a TOML file; flags win
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
+    /// For the tests, and not stable interface
+    #[arg(long, hide = true, value_name = "NAME=MS")]
+    timer: Vec<String>,
+}
+
+/// What to type to mend a problem.
+pub fn advice(problem: SetupProblem) -> Option<&'static str> {
+    Some(match problem {
+        SetupProblem::Token => "give it with --token",
+        SetupProblem::Cookie => "name its .cookie file with --cookie",
+        SetupProblem::RemoteTarpc => "run `tip5-gpu relay` there and use http://",
+        SetupProblem::Address => "give one with --address",
+        SetupProblem::RpcModules => "start the node with --rpc-modules node,chain,mining,archival",
+        SetupProblem::RpcTemplates => {
+            "use its tarpc port (leave out --node), or run `tip5-gpu relay` beside it, or build \
+             it with --features serde_json/arbitrary_precision"
+        }
+        _ => return None,
+    })
 }
 
 /// What the flags come to.
@@ -84,6 +103,10 @@ impl NodeArgs {
             cookies.next().is_none(),
             "there are more --cookie files than tarpc nodes; a relay needs none"
         );
+        for timer in &self.timer {
+            let (name, time) = timer.split_once('=').context("--timer takes NAME=MS")?;
+            nodes = nodes.timer(name, time.parse().context("bad --timer")?)?;
+        }
         let mut summary: Vec<_> = (self.node.iter().map(|it| ("node", it.to_string()))).collect();
         if let Some(address) = address {
             summary.push(("rewards", address.to_string()));

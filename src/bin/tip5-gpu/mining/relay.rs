@@ -76,7 +76,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
             journal.stopping(&relay.blocks());
         }
     }
-    relay.join()?;
+    relay.join().map_err(|error| journal.advised(error))?;
     let blocks = relay.blocks();
     let text = format!("stopped; blocks: {}", tally(&blocks, false));
     journal.figures("summary", &json!({"blocks": blocks}), &text);

@@ -1,6 +1,6 @@
 //! Temperature, power and fan speed from NVML or sysfs, and the `--max-temp` thermostat.
 
-use super::session::Entry;
+use super::session::LogLine;
 use nvml_wrapper::Nvml;
 use nvml_wrapper::enum_wrappers::device::TemperatureSensor;
 use serde::Serialize;
@@ -50,7 +50,7 @@ pub struct Monitor {
 }
 
 impl Monitor {
-    pub fn start(rig: Rig, max_temp: Option<u8>, log: SyncSender<Entry>) -> Arc<Self> {
+    pub fn start(rig: Rig, max_temp: Option<u8>, log: SyncSender<LogLine>) -> Arc<Self> {
         let readings = Mutex::default();
         let monitor = Arc::new(Self { rig, readings });
         let shared = Arc::clone(&monitor);
@@ -106,7 +106,7 @@ impl Watcher {
         &mut self,
         rig: &Rig,
         devices: &[DeviceStatus],
-        log: &SyncSender<Entry>,
+        log: &SyncSender<LogLine>,
     ) -> Vec<Reading> {
         let read = |device: &DeviceStatus| {
             let bus = device.pci_bus_id.as_deref()?;
@@ -137,7 +137,7 @@ impl Watcher {
                 _ => continue,
             };
             rig.set_device_paused(index, *heat == Heat::Hot);
-            let _ = log.try_send(Entry::Notice(format!("device #{index} {message}")));
+            let _ = log.try_send(LogLine::Notice(format!("device #{index} {message}")));
         }
         readings
     }

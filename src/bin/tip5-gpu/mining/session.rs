@@ -15,20 +15,20 @@ const BACKLOG: usize = 10_000;
 const ECHO: Duration = Duration::from_millis(40);
 
 /// A line from the rig, or from another part of the program.
-pub enum Entry {
+pub enum LogLine {
     Event(Event),
     Notice(String),
 }
 
 pub struct Session {
-    entries: Receiver<Entry>,
+    entries: Receiver<LogLine>,
     signalled: Arc<AtomicBool>,
     ended: bool,
 }
 
 impl Session {
     /// From now on a first SIGINT or SIGTERM is noted, and a second ends the process.
-    pub fn start() -> anyhow::Result<(Self, SyncSender<Entry>)> {
+    pub fn start() -> anyhow::Result<(Self, SyncSender<LogLine>)> {
         let [signalled, armed] = [(); 2].map(|()| Arc::new(AtomicBool::new(false)));
         for signal in [SIGINT, SIGTERM] {
             flag::register_conditional_shutdown(signal, 128 + signal, Arc::clone(&armed))?;
@@ -56,22 +56,22 @@ impl Session {
     }
 
     /// What arrives in the next tenth of a second. `None` once the miner has stopped.
-    pub fn tick(&mut self) -> Option<Vec<Entry>> {
+    pub fn tick(&mut self) -> Option<Vec<LogLine>> {
         let first = match self.entries.recv_timeout(Duration::from_millis(100)) {
             _ if self.ended => return None,
             Err(RecvTimeoutError::Disconnected) => return None,
             first => first.ok(),
         };
         let entries: Vec<_> = first.into_iter().chain(self.entries.try_iter()).collect();
-        self.ended = (entries.iter()).any(|entry| matches!(entry, Entry::Event(Event::Stopped)));
+        self.ended = (entries.iter()).any(|entry| matches!(entry, LogLine::Event(Event::Stopped)));
         Some(entries)
     }
 }
 
 /// The miner's event callback. Only its last event may wait for room.
-pub fn forward(sender: SyncSender<Entry>) -> impl FnMut(Event) {
+pub fn forward(sender: SyncSender<LogLine>) -> impl FnMut(Event) {
     move |event| match event {
-        Event::Stopped => drop(sender.send(Entry::Event(event))),
-        _ => drop(sender.try_send(Entry::Event(event))),
+        Event::Stopped => drop(sender.send(LogLine::Event(event))),
+        _ => drop(sender.try_send(LogLine::Event(event))),
     }
 }

@@ -1,0 +1,153 @@
+//! What is known about a device before it is opened.
+
+use crate::error::quoted;
+use crate::{Backend, Error, Feature};
+use wgpu::{DeviceType, Features};
+
+/// What kind of processor a device is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum DeviceKind {
+    /// A graphics card.
+    Discrete,
+    /// Any other real GPU: integrated, virtual, or of a kind that its driver does not tell.
+    Integrated,
+    /// A driver that runs shaders on the CPU, such as Mesa's lavapipe.
+    Software,
+    /// The CPU, with no driver.
+    Cpu,
+}
+
+/// A device, as [`devices`](crate::devices) lists it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct DeviceInfo {
+    /// Its place in the list, for [`DeviceChoice::Index`](crate::DeviceChoice::Index).
+    /// `None` for the CPU and for a device that the caller opened.
+    pub index: Option<usize>,
+    /// The name that its driver gives.
+    pub name: String,
+    /// The API that reaches it. `None` for the CPU.
+    pub backend: Option<Backend>,
+    /// What kind of processor it is.
+    pub kind: DeviceKind,
+    /// The driver's name and version.
+    pub driver: String,
+    /// The PCI vendor id, or 0.
+    pub vendor_id: u32,
+    /// The PCI device id, or 0.
+    pub device_id: u32,
+    /// The PCI address, such as `0000:01:00.0`, or empty.
+    pub pci_bus_id: String,
+    /// The optional features that it offers, in wgpu's terms. See also [`has`](Self::has).
+    pub features: Features,
+    /// The kernels that its features and limits allow. Their names are not stable interface.
+    pub kernels: Vec<&'static str>,
+}
+
+impl DeviceInfo {
+    pub(crate) fn cpu(kernels: Vec<&'static str>) -> Self {
+        Self {
+            index: None,
+            name: "CPU".into(),
+            backend: None,
+            kind: DeviceKind::Cpu,
+            driver: String::new(),
+            vendor_id: 0,
+            device_id: 0,
+            pci_bus_id: String::new(),
+            features: Features::empty(),
+            kernels,
+        }
+    }
+
+    pub(crate) fn new(
+        info: wgpu::AdapterInfo,
+        features: Features,
+        kernels: Vec<&'static str>,
+    ) -> Self {
+        Self {
+            index: None,
+            features,
+            backend: Backend::from_wgpu(info.backend),
+            kind: match info.device_type {
+                DeviceType::DiscreteGpu => DeviceKind::Discrete,
+                DeviceType::Cpu => DeviceKind::Software,
+                _ => DeviceKind::Integrated,
+            },
+            name: info.name,
+            driver: format!("{} {}", info.driver, info.driver_info)
+                .trim()
+                .into(),
+            vendor_id: info.vendor,
+            device_id: info.device,
+            pci_bus_id: info.device_pci_bus_id,
+            kernels,
+        }
+    }
+
+    /// Whether it is GPU hardware.
+    pub fn is_gpu(&self) -> bool {
+        matches!(self.kind, DeviceKind::Discrete | DeviceKind::Integrated)
+    }
+
+    /// Whether it offers this feature.
+    pub fn has(&self, feature: Feature) -> bool {
+        self.features.contains(feature.to_wgpu())
+    }
+
+    pub(crate) fn lacks_kernel(&self, name: &str) -> Error {
+        Error::Unavailable(format!(
+            "{:?} has no kernel {} with these features; it has: {}",
+            self.name,
+            quoted(name),
+            self.kernels.join(", ")
+        ))
+    }
+}
+
+/// Each real GPU of a [`devices`](crate::devices) list once, or else its best software adapter.
+///
+/// Identical cards can share every id, so this takes all the cards of the best back end.
+pub fn cards(devices: &[DeviceInfo]) -> Vec<DeviceInfo> {
+    let Some(best) = devices.first() else {
+        return Vec::new();
+    };
+    let mut cards = vec![best.clone()];
+    for device in &devices[1..] {
+        // Two Vulkan drivers may list one card, at one address.
+        let is_repeat = |card: &DeviceInfo| {
+            !card.pci_bus_id.is_empty()
+                && card.pci_bus_id == device.pci_bus_id
+                && card.driver != device.driver
+        };
+        if device.is_gpu() && device.backend == best.backend && !cards.iter().any(is_repeat) {
+            cards.push(device.clone());
+        }
+    }
+    cards
+}
+
+#[test]
+fn cards_keeps_twins_and_drops_other_views_of_them() {
+    let device = |backend, kind, bus: &str, driver: &str| DeviceInfo {
+        backend: Some(backend),
+        kind,
+        pci_bus_id: bus.into(),
+        driver: driver.into(),
+        ..DeviceInfo::cpu(Vec::new())
+    };
+    let list = [
+        device(Backend::Vulkan, DeviceKind::Discrete, "1", "radv"),
+        device(Backend::Vulkan, DeviceKind::Discrete, "2", "radv"),
+        device(Backend::Vulkan, DeviceKind::Discrete, "1", "amdvlk"),
+        device(Backend::Dx12, DeviceKind::Discrete, "1", "amd"),
+        device(Backend::Dx12, DeviceKind::Discrete, "1", "amd"),
+        device(Backend::Vulkan, DeviceKind::Software, "", "lavapipe"),
+        device(Backend::Gl, DeviceKind::Software, "", "llvmpipe"),
+    ];
+    assert_eq!(cards(&list), list[..2]);
+    assert_eq!(cards(&list[3..]), list[3..5]);
+    assert_eq!(cards(&list[5..]), list[5..6]);
+    assert_eq!(cards(&[]), []);
+}

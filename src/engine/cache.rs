@@ -1,0 +1,64 @@
+//! Timings kept between runs. Any failure here only costs a new timing.
+
+use super::Candidate;
+use crate::DeviceInfo;
+use crate::kernel::{Kernel, SEARCH};
+use serde::{Deserialize, Serialize};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+
+/// A kernel that passed, in a file that lists them fastest first.
+#[derive(Serialize, Deserialize)]
+struct Row {
+    kernel: String,
+    workgroup_size: u32,
+    guesses_per_second: f64,
+}
+
+/// The file for this adapter, driver and shader text.
+pub(super) fn path(folder: &Path, info: &DeviceInfo, kernels: &[Kernel]) -> PathBuf {
+    let mut key = DefaultHasher::new();
+    let backend = info.backend.map(|backend| backend.to_string());
+    (
+        &info.name,
+        info.vendor_id,
+        info.device_id,
+        &info.driver,
+        backend,
+    )
+        .hash(&mut key);
+    for kernel in kernels {
+        kernel.source(&SEARCH).hash(&mut key);
+    }
+    folder.join(format!("tuning-{:016x}.json", key.finish()))
+}
+
+/// The file's kernels and their guesses a second, fastest first. Rows that name none of `variants`
+/// are ignored.
+pub(super) fn load(path: &Path, variants: &[Kernel]) -> Vec<(Kernel, f64)> {
+    let bytes = std::fs::read(path).unwrap_or_default();
+    let rows: Vec<Row> = serde_json::from_slice(&bytes).unwrap_or_default();
+    let named = |row: &Row| {
+        let is_named = |v: &&Kernel| v.name == row.kernel && v.workgroup_size == row.workgroup_size;
+        Some((*variants.iter().find(is_named)?, row.guesses_per_second))
+    };
+    rows.iter().filter_map(named).collect()
+}
+
+pub(super) fn store(path: &Path, ranked: &[Candidate]) {
+    let row = |candidate: &Candidate| {
+        Some(Row {
+            kernel: candidate.kernel.into(),
+            workgroup_size: candidate.workgroup_size,
+            guesses_per_second: *candidate.guesses_per_second.as_ref().ok()?,
+        })
+    };
+    let rows: Vec<Row> = ranked.iter().filter_map(row).collect();
+    let write = || -> std::io::Result<()> {
+        std::fs::create_dir_all(path.parent().unwrap_or(path))?;
+        std::fs::write(path, serde_json::to_vec(&rows)?)
+    };
+    if let Err(cause) = write() {
+        log::warn!("cannot keep the kernel timings in {path:?}: {cause}");
+    }
+}

@@ -1,0 +1,79 @@
+//! The engine below `Hasher`: a GPU or the CPU, with kernels that have passed their tests there.
+//!
+//! `open` picks the device, `choice` and `race` pick its kernels, and `route` sends each batch to
+//! one of them. Past `Runner`, nothing asks which kind of device it has.
+
+mod cache;
+mod choice;
+mod open;
+mod race;
+mod ranking;
+mod route;
+mod router;
+mod runner;
+mod search;
+mod self_test;
+#[cfg(test)]
+mod tests;
+
+pub use open::tune;
+pub use race::Candidate;
+pub(crate) use route::Kept;
+pub use search::Search;
+
+use crate::gpu::Stage;
+use crate::kernel::Kernel;
+use crate::{DeviceInfo, Digest, Error, Puzzle, Result, SearchOptions};
+use choice::BatchRunners;
+use router::Router;
+use runner::Runner;
+use std::sync::Mutex;
+
+#[derive(Debug)]
+pub(crate) struct Engine {
+    pub(crate) info: DeviceInfo,
+    search: Runner,
+    batches: BatchRunners,
+    /// For items that are too long for a GPU, and batches that the router gives to the CPU.
+    cpu_batches: BatchRunners,
+    /// Only a GPU that the caller left to the library's choice has one.
+    router: Option<Mutex<Router>>,
+}
+
+impl Engine {
+    pub(crate) fn kernel_name(&self) -> &'static str {
+        self.search.kernel_name()
+    }
+
+    /// `None` on the CPU.
+    pub(crate) fn gpu_kernel(&self) -> Option<Kernel> {
+        self.search.stage().map(|stage| stage.kernel)
+    }
+
+    pub(crate) fn search(
+        &self,
+        puzzle: &Puzzle,
+        threshold: Digest,
+        options: SearchOptions,
+    ) -> Result<Search> {
+        Search::new(&self.search, puzzle, threshold, options)
+    }
+
+    /// Compiles and tests everything that a batch may need.
+    pub(crate) async fn warm_up(&self) -> Result<()> {
+        self.batches.warm_up().await?;
+        self.cpu_batches.warm_up().await
+    }
+
+    /// The sponge, if it is on a device that the caller opened and so has buffers on.
+    pub(crate) async fn callers_sponge(&self) -> Result<&Stage> {
+        let stage = match self.info.index {
+            None => self.batches.sponge.get().await?.stage(),
+            Some(_) => None,
+        };
+        stage.ok_or_else(|| {
+            let cause = "hashing your buffers needs a hasher on their device, from `from_device`";
+            Error::Unavailable(cause.into())
+        })
+    }
+}

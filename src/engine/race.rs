@@ -1,0 +1,268 @@
+//! Choosing a GPU's search kernel and workgroup size by timing them on the user's own device.
+
+use super::choice::{Untested, first_passing};
+use super::ranking::{fair_rates, turns};
+use super::runner::Runner;
+use super::self_test::Role;
+use super::{Search, cache};
+use crate::gpu::{Gpu, adapter};
+use crate::kernel::Kernel;
+use crate::{DeviceInfo, Digest, Element, Error, Options, Puzzle, Result, SearchOptions};
+use std::path::PathBuf;
+use std::time::Duration;
+use web_time::Instant;
+
+const WORKGROUP_SIZES: [u32; 4] = [64, 128, 256, 512];
+/// The turns that each kernel gets in the heat that decides, and the length of one.
+pub(super) const ROUNDS: usize = 9;
+const TURN: Duration = Duration::from_millis(10);
+/// The runs that it takes for a search to grow to a turn's length on the fastest card.
+const WARM_UP_RUNS: usize = 6;
+/// The permutations of a guess at the puzzle that is timed.
+pub(super) const PERMUTATIONS_PER_GUESS: f64 = 10.0;
+
+/// A kernel with one workgroup size, as [`tune`](crate::tune) found it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Candidate {
+    /// The kernel's name, which is not stable interface.
+    pub kernel: &'static str,
+    /// The threads of a workgroup.
+    pub workgroup_size: u32,
+    /// How long it took to compile and pass its self-test.
+    pub start_time: Duration,
+    /// Its rate on ten permutations a guess, or why it cannot be used.
+    pub guesses_per_second: Result<f64>,
+}
+
+/// A search kernel that has passed its test, and its guesses a second if it has been timed.
+pub(super) struct Winner {
+    pub(super) runner: Runner,
+    pub(super) rate: Option<f64>,
+}
+
+/// A kernel that has been compiled and tested.
+struct Entrant {
+    kernel: Kernel,
+    start_time: Duration,
+    /// The kernel's fault, if it has shown one.
+    racer: Result<Racer>,
+}
+
+struct Racer {
+    runner: Runner,
+    search: Search,
+    /// Its timings in the present heat, and its fair rate in the last.
+    timings: Vec<f64>,
+    rate: f64,
+}
+
+impl Entrant {
+    fn rate(&self) -> f64 {
+        self.racer.as_ref().map_or(0.0, |racer| racer.rate)
+    }
+}
+
+/// The kernels of one device. A fault of the device ends the race, and nothing is kept of it.
+pub(super) struct Race<'a> {
+    gpu: &'a Gpu,
+    info: &'a DeviceInfo,
+    options: &'a Options,
+    kernels: Vec<Kernel>,
+    pub(super) cache: Option<PathBuf>,
+    /// After a heat they are fastest first, and failures last.
+    entrants: Vec<Entrant>,
+}
+
+impl<'a> Race<'a> {
+    pub(super) fn new(gpu: &'a Gpu, info: &'a DeviceInfo, options: &'a Options) -> Self {
+        let kernels = adapter::allowed(gpu.device.features(), &gpu.device.limits(), options);
+        Self {
+            gpu,
+            info,
+            options,
+            cache: (options.cache_dir.as_ref()).map(|folder| cache::path(folder, info, &kernels)),
+            kernels,
+            entrants: Vec::new(),
+        }
+    }
+
+    /// The named kernel, else the cached choice, else the winner of a short race.
+    pub(super) async fn choose(mut self) -> Result<Winner> {
+        let variants = self.variants(&self.kernels);
+        let cached = (self.cache.as_ref()).map_or(Vec::new(), |path| cache::load(path, &variants));
+        if let Some(name) = &self.options.kernel {
+            let tuned = cached.iter().find(|(kernel, _)| kernel.name == name);
+            let kernel = tuned.map_or(self.named(name)?, |(kernel, _)| *kernel);
+            let runner = first_passing(&[self.on_gpu(kernel)], Role::Search).await??;
+            return Ok(Winner { runner, rate: None });
+        }
+        if let Some(&(kernel, rate)) = cached.first()
+            && let Ok(runner) = first_passing(&[self.on_gpu(kernel)], Role::Search).await?
+        {
+            let rate = Some(rate);
+            return Ok(Winner { runner, rate });
+        }
+        self.run_short().await?;
+        self.finish()
+    }
+
+    /// Every workgroup size of the named kernel, or of all of them.
+    pub(super) async fn run_all(mut self) -> Result<Vec<Candidate>> {
+        let kernels = match &self.options.kernel {
+            Some(name) => vec![self.named(name)?],
+            None => self.kernels.clone(),
+        };
+        for kernel in self.variants(&kernels) {
+            self.enter(kernel).await?;
+        }
+        self.run_heat(ROUNDS).await?;
+        if self.options.kernel.is_none() {
+            self.store();
+        }
+        Ok(self.candidates())
+    }
+
+    /// Each kernel as listed, then other workgroup sizes for those near the lead. A slow compiler
+    /// gets no more of the second kind once the race has taken five seconds.
+    async fn run_short(&mut self) -> Result<()> {
+        let name = &self.info.name;
+        log::info!("compiling and timing the kernels for {name:?}; the choice is kept");
+        let began = Instant::now();
+        let mut kernels = self.kernels.clone();
+        kernels.retain(|kernel| kernel.threads_per_hash == 1);
+        for &kernel in &kernels {
+            self.enter(kernel).await?;
+        }
+        self.run_heat(5).await?;
+        let is_near = |other: &&Entrant| other.rate() > 0.85 * self.entrants[0].rate();
+        let near: Vec<Kernel> =
+            (self.entrants.iter().filter(is_near).map(|it| it.kernel)).collect();
+        for kernel in self.variants(&near) {
+            if !kernels.contains(&kernel) && began.elapsed() < Duration::from_secs(5) {
+                self.enter(kernel).await?;
+            }
+        }
+        self.run_heat(ROUNDS).await
+    }
+
+    /// Compiles and tests a kernel, and grows its search to the length of a turn.
+    pub(super) async fn enter(&mut self, kernel: Kernel) -> Result<()> {
+        let (untested, began) = (self.on_gpu(kernel), Instant::now());
+        let runner = untested.test(Role::Search).await?;
+        let start_time = began.elapsed();
+        let racer = match runner {
+            Ok(runner) => untested.blame(Role::Search, Racer::warmed_up(runner).await)?,
+            Err(fault) => Err(fault),
+        };
+        self.entrants.push(Entrant {
+            kernel,
+            start_time,
+            racer,
+        });
+        Ok(())
+    }
+
+    /// Times the entrants in turns, so that they all meet the same changes in the card's speed.
+    pub(super) async fn run_heat(&mut self, rounds: usize) -> Result<()> {
+        for round in 0..rounds {
+            for index in turns(self.entrants.len(), round) {
+                let untested = self.on_gpu(self.entrants[index].kernel);
+                if let Ok(racer) = &mut self.entrants[index].racer {
+                    match untested.blame(Role::Search, racer.search.time_a_run().await)? {
+                        Ok(rate) => racer.timings.push(rate),
+                        Err(fault) => self.entrants[index].racer = Err(fault),
+                    }
+                }
+            }
+        }
+        let racers = self.entrants.iter_mut();
+        let mut racers: Vec<_> = racers.filter_map(|it| it.racer.as_mut().ok()).collect();
+        let timings: Vec<_> =
+            (racers.iter_mut().map(|it| std::mem::take(&mut it.timings))).collect();
+        for (racer, rate) in racers.into_iter().zip(fair_rates(&timings)) {
+            racer.rate = rate;
+        }
+        self.entrants.sort_by(|a, b| b.rate().total_cmp(&a.rate()));
+        Ok(())
+    }
+
+    /// Keeps the ranking, and returns its leader.
+    pub(super) fn finish(self) -> Result<Winner> {
+        self.store();
+        let cause = match self.entrants.into_iter().next().map(|first| first.racer) {
+            Some(Ok(Racer { runner, rate, .. })) => {
+                let rate = Some(rate);
+                return Ok(Winner { runner, rate });
+            }
+            Some(Err(fault)) => fault.to_string(),
+            None => "its limits are too low".into(),
+        };
+        let name = &self.info.name;
+        Err(Error::Unavailable(format!(
+            "no kernel works on {name:?}: {cause}"
+        )))
+    }
+
+    pub(super) fn candidates(&self) -> Vec<Candidate> {
+        let candidate = |entrant: &Entrant| Candidate {
+            kernel: entrant.kernel.name,
+            workgroup_size: entrant.kernel.workgroup_size,
+            start_time: entrant.start_time,
+            guesses_per_second: (entrant.racer.as_ref().map(|it| it.rate)).map_err(Error::clone),
+        };
+        self.entrants.iter().map(candidate).collect()
+    }
+
+    fn store(&self) {
+        let has_leader = self.entrants.iter().any(|it| it.racer.is_ok());
+        if let Some(path) = self.cache.as_ref().filter(|_| has_leader) {
+            cache::store(path, &self.candidates());
+        }
+    }
+
+    fn on_gpu(&self, kernel: Kernel) -> Untested {
+        Untested::Gpu(self.gpu.clone(), kernel)
+    }
+
+    fn named(&self, name: &str) -> Result<Kernel> {
+        let kernel = self.kernels.iter().find(|kernel| kernel.name == name);
+        kernel.copied().ok_or_else(|| self.info.lacks_kernel(name))
+    }
+
+    /// The kernels with each workgroup size that the device allows.
+    fn variants(&self, kernels: &[Kernel]) -> Vec<Kernel> {
+        let (features, limits) = (self.gpu.device.features(), self.gpu.device.limits());
+        let sized = |kernel: &Kernel| WORKGROUP_SIZES.map(|size| kernel.with_workgroup_size(size));
+        let fits = |kernel: &Kernel| kernel.fitted(features, &limits) == Some(*kernel);
+        kernels.iter().flat_map(sized).filter(fits).collect()
+    }
+}
+
+impl Racer {
+    /// Starts a search of a chain that is shaped like Neptune's block hash.
+    async fn warmed_up(runner: Runner) -> Result<Self> {
+        let sibling = Digest::MAX;
+        let puzzle = (Puzzle::builder().hash_varlen_after(&[Element::ONE; 5]))
+            .hash_with_right(sibling)
+            .hash_with_right(sibling)
+            .hash_with_left(sibling)
+            .hash_varlen()
+            .hash_with_right(sibling)
+            .hash_with_right(sibling)
+            .hash_varlen()
+            .hash_with_right(sibling)
+            .build()?;
+        let mut search = Search::new(&runner, &puzzle, Digest::ZERO, SearchOptions::new())?;
+        search.set_batch_time(TURN);
+        for _ in 0..WARM_UP_RUNS {
+            search.time_a_run().await?;
+        }
+        Ok(Self {
+            runner,
+            search,
+            timings: Vec::new(),
+            rate: 0.0,
+        })
+    }
+}

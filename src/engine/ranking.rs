@@ -1,0 +1,49 @@
+//! Fair rates from timings on a card whose speed changes. It reads no clock.
+
+/// The rate of each entrant, given its rate in each of one or more rounds.
+///
+/// Each timing is first divided by its round's median, so a round in which the card was busy or
+/// throttled is as good as any other. A median over the rounds then drops those in which the
+/// card's speed changed midway.
+pub(super) fn fair_rates(timings: &[Vec<f64>]) -> Vec<f64> {
+    let Some(first) = timings.first() else {
+        return Vec::new();
+    };
+    let round = |round: usize| median(timings.iter().map(|rates| rates[round]));
+    let paces: Vec<f64> = (0..first.len()).map(round).collect();
+    let usual_pace = median(paces.iter().copied());
+    let fair = |rates: &Vec<f64>| median(rates.iter().zip(&paces).map(|(rate, pace)| rate / pace));
+    (timings.iter().map(|rates| usual_pace * fair(rates))).collect()
+}
+
+/// The order of a round. Every other one runs backwards, so that a steady drift favours nobody.
+pub(super) fn turns(entrants: usize, round: usize) -> impl Iterator<Item = usize> {
+    (0..entrants).map(move |turn| [turn, entrants - 1 - turn][round % 2])
+}
+
+/// Of an even count, it is the mean of the middle two.
+fn median(numbers: impl Iterator<Item = f64>) -> f64 {
+    let mut numbers: Vec<f64> = numbers.collect();
+    numbers.sort_by(f64::total_cmp);
+    numbers[(numbers.len() - 1) / 2].midpoint(numbers[numbers.len() / 2])
+}
+
+#[test]
+fn a_card_that_is_slow_for_any_one_spell_still_shows_its_fastest_kernel() {
+    let (true_rates, rounds) = ([100.0, 102.0, 80.0, 101.0, 40.0], super::race::ROUNDS);
+    let all_turns = rounds * true_rates.len();
+    let spells = (0..all_turns).flat_map(|start| (start..=all_turns).map(move |end| start..end));
+    for spell in spells {
+        let mut timings = vec![Vec::new(); true_rates.len()];
+        let order = (0..rounds).flat_map(|round| turns(true_rates.len(), round));
+        for (turn, entrant) in order.enumerate() {
+            let speed = if spell.contains(&turn) { 0.3 } else { 1.0 };
+            timings[entrant].push(true_rates[entrant] * speed);
+        }
+        let rates = fair_rates(&timings);
+        for (rate, true_rate) in rates.iter().zip(true_rates) {
+            let error = rate / rates[0] - true_rate / true_rates[0];
+            assert!(error.abs() < 1e-9, "{rates:?} with {spell:?} slow");
+        }
+    }
+}

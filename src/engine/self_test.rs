@@ -1,0 +1,162 @@
+//! What a kernel must get right on a device before it is used there.
+
+use super::Search;
+use super::runner::Runner;
+use crate::batch::types::words;
+use crate::batch::{Items, LEAST_BUDGET, Output, Request, Settings, Task, slices};
+use crate::kernel::{EntryPoint, NONCES, SEARCH, SPONGE};
+use crate::tip5::reference::squeeze;
+use crate::tip5::{DIGEST, edges};
+use crate::{Digest, Element, Error, Params, Puzzle, Result, SearchOptions};
+
+/// What a kernel is wanted for. Each role has an entry point, and a test that is the same on a GPU
+/// and on the CPU.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Role {
+    Search,
+    Nonces,
+    Sponge,
+}
+
+impl Role {
+    pub(super) fn entry_point(self) -> &'static EntryPoint {
+        match self {
+            Self::Search => &SEARCH,
+            Self::Nonces => &NONCES,
+            Self::Sponge => &SPONGE,
+        }
+    }
+
+    pub(super) async fn test(self, runner: &Runner) -> Result<()> {
+        match self {
+            Self::Search => {
+                edge_states(runner).await?;
+                exact_hits(runner).await
+            }
+            Self::Nonces => test_nonces(runner).await,
+            Self::Sponge => test_sponge(runner).await,
+        }
+    }
+}
+
+/// A search of one counter returns that counter's hash for the reference to check.
+async fn edge_states(runner: &Runner) -> Result<()> {
+    for state in edges::states(Params::NEPTUNE) {
+        let counter = state[0].value();
+        let options = SearchOptions::new()
+            .nonce(squeeze(&state))
+            .counters(counter..counter + 1);
+        let puzzle = Puzzle::single(Params::NEPTUNE, &state);
+        Search::new(runner, &puzzle, Digest::MAX, options)?
+            .all_hits()
+            .await?;
+    }
+    Ok(())
+}
+
+/// Every kind of link, across the counter's 32-bit carry, with one hash equal to the threshold.
+async fn exact_hits(runner: &Runner) -> Result<()> {
+    let sample = Params::NEPTUNE.hash_varlen(&[]);
+    let puzzle = (Puzzle::builder().hash_varlen_after(&sample.0))
+        .hash_with_right(sample)
+        .permute()
+        .build()?;
+    let counters = (1 << 32) - 150..(1 << 32) + 150;
+    let hash = |counter: u64| {
+        let [_, b, c, d, e] = sample.0;
+        (
+            puzzle.hash(Digest([Element::new(counter), b, c, d, e])),
+            counter,
+        )
+    };
+    let mut ranked: Vec<_> = counters.clone().map(hash).collect();
+    ranked.sort_unstable();
+    ranked.truncate(40);
+    let threshold = ranked[39].0;
+
+    let options = SearchOptions::new().nonce(sample).counters(counters);
+    let hits = Search::new(runner, &puzzle, threshold, options)?
+        .all_hits()
+        .await?;
+    // The search has already confirmed that each is a hit, and that none is repeated.
+    match hits.len() {
+        40 => Ok(()),
+        count => Err(Error::WrongResult(format!("it found {count} of 40 hits"))),
+    }
+}
+
+/// Edge states under both parameters, then each layout, with lengths on both sides of a block.
+async fn test_sponge(runner: &Runner) -> Result<()> {
+    for params in [Params::NEPTUNE, Params::NOCKCHAIN] {
+        let states = edges::states(params);
+        agrees(runner, params, Task::Permute, &Items::of(&states), 0).await?;
+    }
+    let states = edges::states(Params::NEPTUNE);
+    let words = &words(&states)[..320];
+    let ragged = slices(32, |length| &words[length..2 * length]);
+    let columns = words.chunks_exact(24).collect();
+    for (task, items, folds) in [
+        (Task::Pair, Items::pairs(words), 2),
+        (Task::Varlen, Items::Ragged(&ragged), 0),
+        (Task::Varlen, Items::Columns(columns, 3), 0),
+    ] {
+        agrees(runner, Params::NEPTUNE, task, &items, folds).await?;
+    }
+    Ok(())
+}
+
+/// Edge states, whose lanes past the nonce come with the puzzle, then every kind of link.
+async fn test_nonces(runner: &Runner) -> Result<()> {
+    let states = edges::states(Params::NEPTUNE);
+    let nonces: Vec<Digest> = states.iter().map(squeeze).collect();
+    let chain = (Puzzle::builder().hash_varlen_after(&[Element::ONE; 5]))
+        .hash_with_right(Digest::MAX)
+        .permute()
+        .build()?;
+    let singles = (states.iter()).map(|state| Puzzle::single(Params::NEPTUNE, state));
+    for puzzle in singles.chain([chain]).collect::<Vec<_>>() {
+        let task = Task::Nonce(&puzzle);
+        agrees(runner, puzzle.params(), task, &Items::of(&nonces), 0).await?;
+    }
+    Ok(())
+}
+
+/// Fails unless every word of every level is the reference's.
+async fn agrees(
+    runner: &Runner,
+    params: Params,
+    task: Task<'_>,
+    items: &Items<'_>,
+    folds: u32,
+) -> Result<()> {
+    let settings = Settings {
+        params,
+        budget: LEAST_BUDGET,
+        watcher: None,
+    };
+    let by_reference = |request: &Request<'_>| -> Vec<u64> {
+        (request.range.clone().flat_map(|it| request.expected(it))).collect()
+    };
+    let mut request = settings.request(task, items);
+    request.folds = folds;
+    // The levels, highest first, as they lie in a tree.
+    let mut expected = by_reference(&request);
+    let mut nodes = vec![0; expected.len() << folds.min(1)];
+    for height in 0..folds {
+        let children = Items::pairs(&expected[..(items.count() >> height) * DIGEST]);
+        expected = [
+            by_reference(&settings.request(Task::Pair, &children)),
+            expected,
+        ]
+        .concat();
+    }
+    let output = match folds {
+        0 => Output::top(&request, &mut nodes),
+        _ => Output::tree(&request, &mut nodes),
+    };
+    runner.run(&request, output, &mut settings.meter(0)).await?;
+    match nodes.ends_with(&expected) {
+        true => Ok(()),
+        false => Err(Error::WrongResult("it failed a batch self-test".into())),
+    }
+}

@@ -1,0 +1,224 @@
+//! Each field operation and each MDS alone, against 128-bit integers.
+
+use super::Gpu;
+use super::testing::{evaluate, kernel, kernels, open};
+use crate::kernel::Kernel;
+use crate::tip5::constants::{MDS_COLUMN, byte_map};
+use crate::tip5::edges;
+use proptest::prelude::Rng;
+use proptest::test_runner::{RngAlgorithm, TestRng};
+use std::array;
+
+const P: u128 = crate::Element::MODULUS as u128;
+const RADIX: u128 = (1 << 64) % P;
+
+fn rng() -> TestRng {
+    TestRng::deterministic_rng(RngAlgorithm::XorShift)
+}
+
+/// Operands for four lanes a state: all pairs of edge words, and as many pairs in which each half
+/// is random or an edge. The other two operands of a lane are of the second kind.
+fn operands() -> Vec<[u64; 4]> {
+    let (words, mut rng) = (edges::all_words(), rng());
+    let mut mixed = || {
+        let mask = [0, 0xffff_ffff, 0xffff_ffff << 32, u64::MAX][rng.next_u32() as usize % 4];
+        words[rng.next_u32() as usize % 256] & mask | rng.next_u64() & !mask
+    };
+    let operand = |n: usize| match n < 1 << 16 {
+        true => [words[n / 256], words[n % 256], mixed(), mixed()],
+        false => [mixed(), mixed(), mixed(), mixed()],
+    };
+    (0..1 << 17).map(operand).collect()
+}
+
+/// Checks a quad-valued expression of `s[0]` to `s[3]`, modulo p. Returns the words that it gave.
+fn check(
+    gpu: &Gpu,
+    kernel: &Kernel,
+    expression: &str,
+    operands: &[[u64; 4]],
+    expected: impl Fn([u128; 4]) -> u128,
+) -> Vec<u64> {
+    let states: Vec<[u64; 16]> = (operands
+        .chunks(4)
+        .map(|four| array::from_fn(|i| four[i % 4][i / 4])))
+    .collect();
+    let outputs = evaluate(
+        gpu,
+        kernel,
+        &format!("State({expression}, s[1], s[2], s[3])"),
+        &states,
+    );
+    let words: Vec<u64> = outputs
+        .iter()
+        .flat_map(|state| state[..4].to_vec())
+        .collect();
+    for (operands, word) in operands.iter().zip(&words) {
+        let wanted = expected(operands.map(u128::from)) % P;
+        assert_eq!(
+            u128::from(*word) % P,
+            wanted,
+            "{} {expression} of {operands:x?}",
+            kernel.name
+        );
+    }
+    words
+}
+
+/// One kernel for each different part of this kind.
+fn distinct(part: impl Fn(&Kernel) -> &[&str]) -> Vec<Kernel> {
+    let all = kernels();
+    let is_first =
+        |kernel: &&Kernel| all.iter().find(|other| part(other) == part(kernel)) == Some(kernel);
+    all.iter().filter(is_first).copied().collect()
+}
+
+#[test]
+fn conversions_return_reduced_words() {
+    let (gpu, _) = open();
+    for (expression, factor) in [
+        ("reduced(s[0])", 1),
+        ("montgomery(s[0])", RADIX),
+        ("canonical(s[0])", RADIX * RADIX % P),
+    ] {
+        let words = check(&gpu, &kernel("u32"), expression, &operands(), |[x, ..]| {
+            x * factor
+        });
+        assert!(
+            words.iter().all(|word| u128::from(*word) < P),
+            "{expression}"
+        );
+    }
+}
+
+#[test]
+fn every_field_keeps_the_shared_contracts() {
+    let ((gpu, _), operands) = (open(), operands());
+    let power7 = |x: u128| (0..7).fold(1, |power, _| power * x % P);
+    let look_up = |x: u128| {
+        u128::from(u64::from_le_bytes(
+            ((x % P) as u64).to_le_bytes().map(byte_map),
+        ))
+    };
+    let halved = |x: u128| x & 0x7fff_fffe_ffff_ffff;
+    let fold = "fold(Quad(s[0].lo, s[0].hi & vec4(0x7ffffffeu)), Quad(s[1].lo, s[1].hi & vec4(0x7ffffffeu)))";
+    for kernel in &distinct(|kernel| kernel.field) {
+        let agrees = |expression: &str, expected: fn([u128; 4]) -> u128| {
+            check(&gpu, kernel, expression, &operands, expected);
+        };
+        agrees("multiply(s[0], s[1])", |[a, b, ..]| a * b);
+        agrees("add(s[0], s[1])", |[a, b, ..]| a + b);
+        agrees("subtract(s[0], s[1])", |[a, b, ..]| a + 2 * P - b);
+        check(&gpu, kernel, fold, &operands, |[a, b, ..]| {
+            halved(a) + (halved(b) << 32)
+        });
+        check(
+            &gpu,
+            kernel,
+            "look_up_plus(s[0], reduced(s[1]))",
+            &operands,
+            |[x, key, ..]| look_up(x) + key,
+        );
+        check(
+            &gpu,
+            kernel,
+            "power7_plus(s[0], reduced(s[1]))",
+            &operands,
+            |[x, key, ..]| power7(x) + key + RADIX,
+        );
+    }
+}
+
+#[test]
+fn integer_products_are_exact() {
+    let ((gpu, _), operands) = (open(), operands());
+    for kernel in distinct(|kernel| kernel.field)
+        .iter()
+        .filter(|kernel| kernel.name != "u32-f32")
+    {
+        check(&gpu, kernel, "square(s[0])", &operands, |[x, ..]| x * x);
+        for addend in ["s[2]", "Quad(ONES, ONES)", "Quad()"] {
+            let value = |c: u128| match addend {
+                "s[2]" => c,
+                "Quad()" => 0,
+                _ => u64::MAX.into(),
+            };
+            let expression = format!("multiply_plus(s[0], s[1], {addend})");
+            check(&gpu, kernel, &expression, &operands, |[a, b, c, _]| {
+                a * b % P + value(c) + RADIX
+            });
+        }
+    }
+}
+
+/// Loose halves at both ends of their range, which no word reaches directly.
+#[test]
+fn estimated_products_are_exact_at_the_ends_of_their_ranges() {
+    let ((gpu, _), operands) = (open(), operands());
+    let kernel = kernel("u32-f32");
+    for (lo_carry, hi_carry) in [(-4, 14), (2, 22), (-4, 22)] {
+        let loose = |x: &str| {
+            format!(
+                "carried(Product({x}.lo & SMALL_MASK, ({x}.lo >> SMALL_BITS) + {}u,
+                {x}.hi & SMALL_MASK, ({x}.hi >> SMALL_BITS) + {}u))",
+                (lo_carry << 17) as u32,
+                hi_carry << 17
+            )
+        };
+        let value = |x: u128| {
+            (x as i128 + (i128::from(lo_carry) << 32) + ((hi_carry as i128) << 64)) as u128 % P
+        };
+        let expression = format!(
+            "word_of(multiply_loose_plus({}, {}, s[2], 1u))",
+            loose("s[0]"),
+            loose("s[1]")
+        );
+        check(&gpu, &kernel, &expression, &operands, |[a, b, c, _]| {
+            value(a) * value(b) % P + c + RADIX
+        });
+    }
+}
+
+/// Every linear form that an MDS computes peaks where each half is at an end of its range, so all
+/// 2^16 such corners are here, exact and with noise for the floats to round.
+#[test]
+fn every_mds_is_exact_on_edge_pairs_and_all_corners() {
+    let ((gpu, _), words, mut rng) = (open(), edges::all_words(), rng());
+    let mut states: Vec<[u64; 16]> = Vec::new();
+    for n in 0..1usize << 16 {
+        let corner = |lane: usize| 0u64.wrapping_sub((n >> lane & 1) as u64);
+        let pattern = rng.next_u32();
+        states.push(array::from_fn(|lane| {
+            words[if pattern >> lane & 1 == 1 {
+                n / 256
+            } else {
+                n % 256
+            }]
+        }));
+        states.push(array::from_fn(corner));
+        states.push(array::from_fn(|lane| {
+            corner(lane) ^ rng.next_u64() & 0x0000_0fff_0000_0fff
+        }));
+    }
+    let lane = |state: &[u64; 16], i: usize| {
+        (0..16)
+            .map(|j| u128::from(state[j]) * u128::from(MDS_COLUMN[(16 + i - j) % 16]))
+            .sum::<u128>()
+            % P
+    };
+    let expected: Vec<[u128; 16]> = states
+        .iter()
+        .map(|state| array::from_fn(|i| lane(state, i)))
+        .collect();
+    for kernel in &distinct(|kernel| kernel.mds) {
+        let outputs = evaluate(&gpu, kernel, "mds(s)", &states);
+        for ((state, output), expected) in states.iter().zip(outputs).zip(&expected) {
+            assert_eq!(
+                output.map(|word| u128::from(word) % P),
+                *expected,
+                "{} of {state:x?}",
+                kernel.name
+            );
+        }
+    }
+}

@@ -1,0 +1,181 @@
+//! The one way that work reaches a GPU and its results come back.
+
+use super::Gpu;
+use super::context::lost;
+use super::mapping::Mapping;
+use super::pipeline::Pipeline;
+use super::receipt::{Receipt, Ticket};
+use super::span::{Span, WORD};
+use crate::Result;
+use std::collections::VecDeque;
+use std::time::Duration;
+use web_time::Instant;
+use wgpu::MapMode;
+
+/// One or more dispatches of a pipeline, ready to record.
+#[derive(Clone, Debug)]
+pub(super) struct Dispatches {
+    pub(super) pipeline: Pipeline,
+    pub(super) list: Vec<(wgpu::BindGroup, Ticket)>,
+    /// An equal part for each dispatch, which begins with its receipt. Its buffer must be zero
+    /// when they run.
+    pub(super) receipts: Span,
+}
+
+impl Dispatches {
+    pub(super) fn record(&self, encoder: &mut wgpu::CommandEncoder) {
+        for (bindings, ticket) in &self.list {
+            self.pipeline.record(encoder, bindings, ticket.count);
+        }
+    }
+}
+
+/// Work for the GPU, and what to read back.
+#[derive(Debug)]
+pub(super) struct Submission {
+    /// Words of a mapped buffer, and the buffer that they are first copied to. They are mapped
+    /// again by the time of the reply.
+    pub(super) upload: Option<(Span, wgpu::Buffer)>,
+    pub(super) dispatches: Dispatches,
+    /// Whether the dispatches are in an earlier submission of the caller's, and are only checked.
+    pub(super) is_recorded: bool,
+    pub(super) result: Option<Span>,
+    /// An unmapped buffer with room for the receipts and the result.
+    pub(super) readback: wgpu::Buffer,
+}
+
+/// What comes back from a submission whose dispatches all ran in full.
+pub(super) struct Completion<'a> {
+    /// Each dispatch's probe, and its receipt.
+    pub(super) probes: Vec<usize>,
+    pub(super) receipts: Vec<Receipt>,
+    pub(super) result: &'a [u8],
+    /// How long the GPU worked on it.
+    pub(super) busy_time: Duration,
+}
+
+/// Submissions under way, oldest first. Each carries a `T` of the caller's.
+#[derive(Debug)]
+pub(super) struct Queue<T> {
+    pub(super) gpu: Gpu,
+    in_flight: VecDeque<InFlight<T>>,
+    last_ended: Instant,
+}
+
+#[derive(Debug)]
+struct InFlight<T> {
+    cargo: T,
+    submission: Submission,
+    /// Those that have not ended yet.
+    mappings: Vec<Mapping>,
+    sent: Instant,
+    /// The submissions under way when it was sent, with itself.
+    depth: u32,
+}
+
+impl<T> Queue<T> {
+    pub(super) fn new(gpu: &Gpu) -> Self {
+        Self {
+            gpu: gpu.clone(),
+            in_flight: VecDeque::new(),
+            last_ended: Instant::now(),
+        }
+    }
+
+    /// What the submissions under way carry.
+    pub(super) fn cargo(&self) -> impl DoubleEndedIterator<Item = &T> + ExactSizeIterator {
+        self.in_flight.iter().map(|it| &it.cargo)
+    }
+
+    /// Forgets the submissions under way.
+    pub(super) fn clear(&mut self) {
+        self.in_flight.clear();
+    }
+
+    pub(super) async fn submit(&mut self, submission: Submission, cargo: T) -> Result<()> {
+        let gpu = &self.gpu;
+        let (mappings, sent) = gpu.scoped(|| submission.send(gpu)).await?;
+        self.in_flight.push_back(InFlight {
+            cargo,
+            submission,
+            mappings,
+            sent,
+            depth: self.in_flight.len() as u32 + 1,
+        });
+        Ok(())
+    }
+
+    /// Waits for the oldest submission, checks its receipts, and shows it to `read`. If this future
+    /// is dropped while it waits for the GPU, the submission stays in the queue.
+    ///
+    /// The queue must not be empty.
+    pub(super) async fn receive<R>(
+        &mut self,
+        read: impl FnOnce(T, Completion<'_>) -> Result<R>,
+    ) -> Result<R> {
+        let (mappings, mut ended) = (&mut self.in_flight[0].mappings, self.last_ended);
+        while let Some(mapping) = mappings.last_mut() {
+            ended = ended.max(mapping.ended().await?);
+            mappings.pop();
+        }
+        let oldest = self.in_flight.pop_front().expect("it was just waited for");
+        // It ran from when the one before it ended. If a stalled host saw several end at once, its
+        // share of its time in the queue is the better guess.
+        let since_last = ended - oldest.sent.max(self.last_ended);
+        let busy_time = since_last.max((ended - oldest.sent) / oldest.depth);
+        self.last_ended = ended;
+        let open = || (oldest.submission).open(busy_time, |it| read(oldest.cargo, it));
+        self.gpu.scoped(open).await?
+    }
+}
+
+impl Submission {
+    /// Returns its mappings and when it was sent. Call it inside `scoped`.
+    fn send(&self, gpu: &Gpu) -> (Vec<Mapping>, Instant) {
+        let receipts = &self.dispatches.receipts;
+        let mut encoder = gpu.device.create_command_encoder(&Default::default());
+        if let Some((filled, input)) = &self.upload {
+            filled.buffer.unmap();
+            filled.copy_to(&mut encoder, input, 0);
+        }
+        if !self.is_recorded {
+            self.dispatches.record(&mut encoder);
+        }
+        receipts.copy_to(&mut encoder, &self.readback, 0);
+        if let Some(result) = &self.result {
+            result.copy_to(&mut encoder, &self.readback, receipts.len());
+        }
+        // So a receipt vouches for one run only.
+        encoder.clear_buffer(&receipts.buffer, 0, None);
+        let sent = Instant::now();
+        gpu.queue.submit([encoder.finish()]);
+        let mut mappings = vec![gpu.map(&self.readback, MapMode::Read)];
+        mappings.extend((self.upload.iter()).map(|(it, _)| gpu.map(&it.buffer, MapMode::Write)));
+        (mappings, sent)
+    }
+
+    /// Call it inside `scoped`, once its mappings have ended.
+    fn open<R>(
+        &self,
+        busy_time: Duration,
+        read: impl FnOnce(Completion<'_>) -> Result<R>,
+    ) -> Result<R> {
+        let Dispatches { list, receipts, .. } = &self.dispatches;
+        let size = (receipts.len() + self.result.as_ref().map_or(0, Span::len)) * WORD;
+        let view = self.readback.get_mapped_range(..size).map_err(lost)?;
+        let (receipts, result) = view.split_at((receipts.len() * WORD) as usize);
+        let receipts: Vec<Receipt> = (receipts.chunks(receipts.len() / list.len()))
+            .map(|part| bytemuck::pod_read_unaligned(&part[..size_of::<Receipt>()]))
+            .collect();
+        (list.iter().zip(&receipts)).try_for_each(|((_, ticket), it)| ticket.check(it))?;
+        let outcome = read(Completion {
+            probes: list.iter().map(|(_, it)| it.probe as usize).collect(),
+            receipts,
+            result,
+            busy_time,
+        });
+        drop(view);
+        self.readback.unmap();
+        outcome
+    }
+}

@@ -1,0 +1,82 @@
+//! An entry point that has been compiled for a device.
+
+use super::Gpu;
+use super::pipeline::Pipeline;
+use super::span::{Span, WORD};
+use crate::kernel::{Driver, EntryPoint, Kernel, SEARCH};
+use crate::pace::Pacer;
+use crate::{Error, Result};
+use std::sync::Mutex;
+use wgpu::BufferUsages as Usage;
+
+/// One entry point of one kernel, and what its device allows.
+#[derive(Debug)]
+pub(crate) struct Stage {
+    pub(super) gpu: Gpu,
+    pub(crate) kernel: Kernel,
+    pub(super) pipeline: Pipeline,
+    pub(super) driver: Driver,
+    /// What a pass binds in place of an input, an output or states that it lacks.
+    pub(super) blanks: [wgpu::Buffer; 3],
+    /// The bytes between the jobs, and between the receipts, of consecutive passes. It is a
+    /// multiple of any binding's alignment.
+    pub(super) stride: u64,
+    /// The words of the largest binding.
+    pub(super) widest_binding: u64,
+    /// The permutations of the next chunk of a batch.
+    pub(super) pacer: Mutex<Pacer>,
+}
+
+impl Stage {
+    pub(crate) async fn compile(gpu: &Gpu, kernel: &Kernel, entry: &EntryPoint) -> Result<Self> {
+        let limits = gpu.device.limits();
+        // 2^31 bytes keep a position, and any sum of three, within a `u32`.
+        let widest = (limits.max_storage_buffer_binding_size).min(limits.max_buffer_size);
+        let widest = widest.min(1 << 31);
+        let alignment = (limits.min_storage_buffer_offset_alignment)
+            .max(limits.min_uniform_buffer_offset_alignment);
+        let stride = u64::from(alignment).max(256);
+        let is_cramped = limits.max_storage_buffers_per_shader_stage < 4 || widest < 64 * stride;
+        if is_cramped && entry.name != SEARCH.name {
+            return Err(Error::Unavailable(format!(
+                "batch hashing needs a device that binds four storage buffers of {} bytes",
+                64 * stride
+            )));
+        }
+        let blanks = || [(); 3].map(|()| gpu.buffer(16, Usage::STORAGE));
+        Ok(Self {
+            gpu: gpu.clone(),
+            kernel: *kernel,
+            pipeline: Pipeline::compile(gpu, kernel, entry).await?,
+            driver: entry.driver,
+            blanks: gpu.scoped(blanks).await?,
+            stride,
+            widest_binding: widest / WORD,
+            // Even a software adapter ends this much soon.
+            pacer: Mutex::new(Pacer { size: 1 << 14 }),
+        })
+    }
+
+    /// The most words of a span. Two of them fit one binding, each aligned downward.
+    pub(super) fn widest_span(&self) -> u64 {
+        self.widest_binding / 2 - self.stride / WORD
+    }
+
+    /// The most items of a dispatch.
+    pub(crate) fn most_items(&self) -> u64 {
+        self.pipeline.most_items().into()
+    }
+
+    /// The driver's uniform, with these bytes.
+    pub(super) async fn keys(&self, bytes: &[u8]) -> Result<wgpu::Buffer> {
+        let create = || self.gpu.buffer_with(bytes, Usage::UNIFORM);
+        self.gpu.scoped(create).await
+    }
+
+    /// A buffer for passes and copies to work in.
+    pub(super) async fn scratch(&self, words: u64) -> Result<Span> {
+        let usage = Usage::STORAGE | Usage::COPY_SRC | Usage::COPY_DST;
+        let create = || Span::whole(&self.gpu.buffer(words * WORD, usage));
+        self.gpu.scoped(create).await
+    }
+}

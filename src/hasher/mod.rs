@@ -1,0 +1,102 @@
+//! The handle that all hashing goes through. Its calls check their arguments, and leave the work
+//! to the engine.
+
+mod batches;
+mod buffers;
+mod merkle;
+mod settings;
+
+pub use merkle::MerkleTree;
+
+use crate::batch::Settings;
+use crate::engine::Engine;
+use crate::kernel::U32;
+use crate::{DeviceInfo, Digest, Options, Puzzle, Result, Search, SearchOptions};
+use std::sync::Arc;
+
+/// A GPU or the CPU, with a kernel that has passed its self-test there.
+///
+/// Clones share the device. On native targets it is `Send + Sync`, and its futures run on any
+/// executor or through [`Wait`](crate::Wait).
+#[derive(Clone, Debug)]
+pub struct Hasher {
+    engine: Arc<Engine>,
+    settings: Settings,
+}
+
+impl Hasher {
+    /// Opens a device and picks a kernel.
+    ///
+    /// The first time on a GPU, this compiles and times each kernel, which can take seconds.
+    /// A kernel that fails to compile or gives a wrong result is skipped with a logged warning.
+    pub async fn open(options: &Options) -> Result<Self> {
+        Engine::open(options).await.map(Self::new)
+    }
+
+    /// Uses a device that the caller opened, with whatever features and limits it was given.
+    ///
+    /// Its error handlers are left alone. The options' device and back end do not apply.
+    pub async fn from_device(
+        device: &wgpu::Device,
+        queue: &wgpu::Queue,
+        options: &Options,
+    ) -> Result<Self> {
+        (Engine::on_callers_device(device, queue, options).await).map(Self::new)
+    }
+
+    fn new(engine: Engine) -> Self {
+        Self {
+            engine: Arc::new(engine),
+            settings: Settings::default(),
+        }
+    }
+
+    /// The device in use.
+    pub fn device(&self) -> &DeviceInfo {
+        &self.engine.info
+    }
+
+    /// The name of the kernel in use. Kernel names are not stable interface.
+    pub fn kernel(&self) -> &'static str {
+        self.engine.kernel_name()
+    }
+
+    /// Starts to look for nonces whose hash is at or under the threshold.
+    ///
+    /// Each nonce is the options' nonce with a counter as its element 0. Fails if the counters
+    /// run backwards or past p.
+    pub fn search(
+        &self,
+        puzzle: &Puzzle,
+        threshold: Digest,
+        options: SearchOptions,
+    ) -> Result<Search> {
+        self.engine.search(puzzle, threshold, options)
+    }
+
+    /// WGSL that lets your own shader call the permutation, with this handle's parameters.
+    ///
+    /// Put it before your own declarations, and after your own `enable` directives. It has no
+    /// binding, takes 4 KiB of workgroup memory, and declares only names that begin with `tip5_`.
+    /// It uses this device's kernel; a CPU handle gives one that needs no optional feature.
+    ///
+    /// A word is a Montgomery word, low half first. These functions take any words and return
+    /// reduced ones. The module's other names are not stable interface.
+    ///
+    /// ```wgsl
+    /// // Every thread calls this first, in uniform control flow, with its
+    /// // local_invocation_index and the size of the workgroup.
+    /// fn tip5_init(thread: u32, threads: u32)
+    /// fn tip5_permute(state: array<vec2<u32>, 16>) -> array<vec2<u32>, 16>
+    /// fn tip5_hash_pair(left: array<vec2<u32>, 5>, right: array<vec2<u32>, 5>) -> array<vec2<u32>, 5>
+    /// fn tip5_from_value(value: vec2<u32>) -> vec2<u32>
+    /// fn tip5_value(word: vec2<u32>) -> vec2<u32>
+    /// fn tip5_add(a: vec2<u32>, b: vec2<u32>) -> vec2<u32>
+    /// fn tip5_subtract(a: vec2<u32>, b: vec2<u32>) -> vec2<u32>
+    /// fn tip5_multiply(a: vec2<u32>, b: vec2<u32>) -> vec2<u32>
+    /// ```
+    pub fn wgsl_module(&self) -> String {
+        let kernel = self.engine.gpu_kernel().unwrap_or(U32);
+        kernel.module(self.settings.params)
+    }
+}

@@ -1,0 +1,141 @@
+//! Block headers: their hashing, and the difficulty that follows from a timestamp.
+
+use super::Network;
+use crate::{Digest, Element, Params};
+use num_bigint::BigUint;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+const MINIMUM_DIFFICULTY: u32 = 6000;
+
+/// A header in the tarpc form. One with a field that we do not know is not ours to change.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Header {
+    version: u64,
+    height: u64,
+    prev_block_digest: Digest,
+    /// Milliseconds since 1970.
+    pub(super) timestamp: u64,
+    pow: Box<RawValue>,
+    cumulative_proof_of_work: [u32; 6],
+    difficulty: [u32; 5],
+    guesser_receiver_data: Receiver,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Receiver {
+    receiver_digest: Digest,
+    lock_script_hash: Digest,
+}
+
+impl Header {
+    /// The path of the proof-of-work field, which is leaf 4 of the header's eight.
+    pub(super) fn pow_path(&self) -> [Digest; 3] {
+        let hash = |elements: &[Element]| Params::NEPTUNE.hash_varlen(elements);
+        let pair = |left, right| Params::NEPTUNE.hash_pair(left, right);
+        let number = |value| hash(&[Element::new(value)]);
+        let limb = |limb: u32| Element::new(limb.into());
+        let receiver = &self.guesser_receiver_data;
+        let receiver = [receiver.lock_script_hash.0, receiver.receiver_digest.0];
+        [
+            hash(&self.cumulative_proof_of_work.map(limb)),
+            pair(
+                hash(&self.difficulty.map(limb)),
+                hash(receiver.as_flattened()),
+            ),
+            pair(
+                pair(number(self.version), number(self.height)),
+                pair(hash(&self.prev_block_digest.0), number(self.timestamp)),
+            ),
+        ]
+    }
+
+    /// `None` if the difficulty is zero or takes more than 128 bits.
+    pub(super) fn threshold(&self) -> Option<Digest> {
+        let difficulty = u128::try_from(BigUint::from_slice(&self.difficulty)).ok()?;
+        Some(Digest::threshold(difficulty.try_into().ok()?))
+    }
+
+    /// The same header at another time. `None` if that is before the parent's, or work overflows.
+    pub(super) fn stamped(&self, timestamp: u64, parent: &Self, network: Network) -> Option<Self> {
+        let difficulty = parent.next_difficulty(timestamp.checked_sub(parent.timestamp)?, network);
+        let work = BigUint::from_slice(&parent.cumulative_proof_of_work) + &difficulty;
+        Some(Self {
+            timestamp,
+            difficulty: limbs(&difficulty)?,
+            cumulative_proof_of_work: limbs(&work)?,
+            ..self.clone()
+        })
+    }
+
+    /// The difficulty of a child stamped `elapsed` milliseconds after this block.
+    ///
+    /// It moves by a sixteenth of the interval's relative error, which is clamped to [−1, 4] and
+    /// has 32 fractional bits. Every rounding here is part of consensus.
+    fn next_difficulty(&self, elapsed: u64, network: Network) -> BigUint {
+        const ONE: i128 = 1 << 32;
+        let interval = network.block_interval();
+        if network == Network::TestnetMock && elapsed >= 2 * interval {
+            return MINIMUM_DIFFICULTY.into();
+        }
+        let own = BigUint::from_slice(&self.difficulty);
+        if self.height == 0 {
+            return own;
+        }
+        // Both factors are below 2^64 and 2^32 in size, so the product fits.
+        let error = (i128::from(elapsed) - i128::from(interval)) * (ONE / i128::from(interval));
+        let factor = ONE + (-error.clamp(-ONE, 4 * ONE) >> 4);
+        ((own * factor.unsigned_abs()) >> 32u8).max(MINIMUM_DIFFICULTY.into())
+    }
+}
+
+fn limbs<const N: usize>(number: &BigUint) -> Option<[u32; N]> {
+    let mut digits = number.to_u32_digits();
+    digits.resize(digits.len().max(N), 0);
+    digits.try_into().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parent(height: u64, difficulty: u64) -> Header {
+        let text = test_support::PARENT_HEADER;
+        Header {
+            height,
+            difficulty: limbs(&difficulty.into()).unwrap(),
+            ..serde_json::from_str(text).unwrap()
+        }
+    }
+
+    #[test]
+    fn difficulty_follows_the_nodes_controller() {
+        const D: u64 = 1_000_000_000_000;
+        for (height, old, seconds, network, expected) in [
+            (9, D, 588, Network::Main, D),
+            (9, D, 60, Network::Main, 1_056_119_635_701),
+            (9, D, 1800, Network::Main, 871_179_927_140),
+            (9, D, 86_400, Network::Main, 750_000_000_000),
+            (9, 6001, 1800, Network::Main, 6000),
+            (0, D, 1800, Network::Main, D),
+            (9, D, 1176, Network::TestnetMock, 6000),
+            (9, D, 1, Network::RegTest, 750_000_000_000),
+        ] {
+            let new = parent(height, old).next_difficulty(seconds * 1000, network);
+            assert_eq!(new, expected.into(), "{seconds} s on {network}");
+        }
+    }
+
+    #[test]
+    fn what_cannot_be_encoded_is_not_stamped() {
+        let mut parent = parent(9, 6000);
+        let stamp = |parent: &Header, time| parent.stamped(time, parent, Network::Main);
+        assert!(stamp(&parent, parent.timestamp).is_some());
+        assert!(stamp(&parent, parent.timestamp - 1).is_none());
+        parent.difficulty = [u32::MAX; 5];
+        assert!(stamp(&parent, parent.timestamp).is_none());
+        assert!(parent.threshold().is_none());
+    }
+}

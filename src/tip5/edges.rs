@@ -1,0 +1,74 @@
+//! Inputs that put a kernel's words on carry boundaries, which random inputs all but never do.
+
+use super::constants::MDS_COLUMN;
+use super::inverse::{unmix, unsubstitute};
+use super::reference::State;
+use super::{Element, Params};
+use std::array;
+
+/// Halves of words on either side of a carry.
+const HALVES: [u32; 8] = [
+    0,
+    1,
+    0x7fff,
+    0x7fff_ffff,
+    0x8000_0000,
+    0xffff_8000,
+    0xffff_fffe,
+    0xffff_ffff,
+];
+
+/// Word `index` of the 64 made of two such halves. Seven of them are p or more.
+fn word(index: usize) -> u64 {
+    u64::from(HALVES[index / 8 % 8]) << 32 | u64::from(HALVES[index % 8])
+}
+
+/// Inputs of the permutation. In their second round, where every lane is live in any chain, the
+/// edge words enter each kind of S-box, leave it, and drive the MDS to its extremes.
+pub(crate) fn states(params: Params) -> Vec<State> {
+    let element = |word: u64| Element::reduce(word.into());
+    let keys = [0, 1].map(|round| unmix(&params.constants()[round]));
+    let before_s_box = |mds_input: &State, round: usize| -> State {
+        array::from_fn(|lane| unsubstitute(lane, mds_input[lane].minus(keys[round][lane])))
+    };
+    let spread = |n: usize| array::from_fn(|lane| element(word(4 * n + lane)));
+    let peak = |is_high: bool| {
+        let large = MDS_COLUMN.map(|c| (c > 32768) == is_high);
+        array::from_fn(|j| element(u64::from(large[(16 - j) % 16]) * 0xffff_fffe_ffff_ffff))
+    };
+    let mds_inputs = [0, 4, 8, 12].map(spread).into_iter().chain([
+        [element(0xffff_fffe_ffff_ffff); 16],
+        [Element::ZERO; 16],
+        peak(true),
+        peak(false),
+    ]);
+    let second_rounds = (0..16)
+        .map(spread)
+        .chain(mds_inputs.map(|input| before_s_box(&input, 1)));
+    second_rounds
+        .map(|state| before_s_box(&unmix(&state), 0))
+        .collect()
+}
+
+/// 256 words whose halves lie on the boundaries of any kernel's limbs.
+#[cfg(test)]
+pub(crate) fn all_words() -> Vec<u64> {
+    let more = [
+        2,
+        0x8000,
+        0xffff,
+        0x1_0000,
+        0x3fff_ffff,
+        0x4000_0000,
+        0xffff_0000,
+        0xffff_fffd,
+    ];
+    let halves = [HALVES, more].concat();
+    let with_hi = |hi: &u32| {
+        halves
+            .iter()
+            .map(|lo| u64::from(*hi) << 32 | u64::from(*lo))
+            .collect::<Vec<_>>()
+    };
+    halves.iter().flat_map(with_hi).collect()
+}

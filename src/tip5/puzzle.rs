@@ -1,0 +1,195 @@
+//! Puzzles: chains of permutations from a nonce to a hash.
+
+use crate::tip5::reference::{RATE, State, pair_state, squeeze};
+use crate::{Digest, Element, Error, Params, Result};
+use std::ops::Range;
+
+/// Which lanes of a permutation come from the one before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Link {
+    /// All lanes stay where they are.
+    State,
+    /// The digest goes to lanes 0–4.
+    Left,
+    /// The digest goes to lanes 5–9.
+    Right,
+    /// Lanes 10–15 stay where they are.
+    Capacity,
+}
+
+impl Link {
+    /// The lanes that it fills.
+    pub(crate) fn lanes(self) -> Range<usize> {
+        match self {
+            Self::State => 0..16,
+            Self::Left => 0..5,
+            Self::Right => 5..RATE,
+            Self::Capacity => RATE..16,
+        }
+    }
+
+    /// The lanes of the permutation before that it fills them from.
+    pub(crate) fn lanes_before(self) -> Range<usize> {
+        match self {
+            Self::Right => Self::Left.lanes(),
+            _ => self.lanes(),
+        }
+    }
+}
+
+/// One permutation of a chain.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Step {
+    pub(crate) link: Link,
+    /// Its input, with zero in the linked lanes.
+    pub(crate) fixed: State,
+}
+
+impl Step {
+    /// Its input, given the output of the step before.
+    fn input(&self, before: &State) -> State {
+        let mut state = self.fixed;
+        state[self.link.lanes()].copy_from_slice(&before[self.link.lanes_before()]);
+        state
+    }
+}
+
+/// A function from a nonce to a hash, as a chain of permutations.
+///
+/// A puzzle is data, so one search kernel runs them all. How a chain is encoded for the GPU is
+/// not stable interface.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Puzzle {
+    params: Params,
+    steps: Vec<Step>,
+}
+
+impl Puzzle {
+    /// The most permutations that a guess may take.
+    pub const MAX_STEPS: usize = 60;
+
+    /// Starts a chain whose running hash is the nonce, with Neptune's parameters.
+    pub fn builder() -> PuzzleBuilder {
+        Self::builder_with(Params::NEPTUNE)
+    }
+
+    /// Starts a chain whose running hash is the nonce.
+    pub fn builder_with(params: Params) -> PuzzleBuilder {
+        let steps = Vec::new();
+        PuzzleBuilder(Ok(Self { params, steps }))
+    }
+
+    /// Neptune's original puzzle, `fast_kernel_mast_hash`: seven permutations a guess.
+    pub fn kernel_mast_hash(kernel_auth_path: [Digest; 2], header_auth_path: [Digest; 3]) -> Self {
+        Self::builder()
+            .hash_varlen()
+            .hash_with_right(header_auth_path[0])
+            .hash_with_right(header_auth_path[1])
+            .hash_with_left(header_auth_path[2])
+            .hash_varlen()
+            .hash_with_right(kernel_auth_path[0])
+            .hash_with_right(kernel_auth_path[1])
+            .build()
+            .expect("seven steps are within the limit")
+    }
+
+    /// The hash of one nonce, by the CPU reference.
+    pub fn hash(&self, nonce: Digest) -> Digest {
+        let mut state = [Element::ZERO; 16];
+        state[..5].copy_from_slice(&nonce.0);
+        for step in &self.steps {
+            state = step.input(&state);
+            self.params.permute(&mut state);
+        }
+        squeeze(&state)
+    }
+
+    /// One permutation, of the nonce and lanes 5–15 of `state`.
+    pub(crate) fn single(params: Params, state: &State) -> Self {
+        let mut fixed = *state;
+        fixed[..5].fill(Element::ZERO);
+        let link = Link::Left;
+        let steps = vec![Step { link, fixed }];
+        Self { params, steps }
+    }
+
+    pub(crate) fn params(&self) -> Params {
+        self.params
+    }
+
+    /// Between 1 and `MAX_STEPS` steps. The first is never linked by capacity.
+    pub(crate) fn steps(&self) -> &[Step] {
+        &self.steps
+    }
+}
+
+/// Builds a [`Puzzle`]. Each call replaces the running hash `h`.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct PuzzleBuilder(Result<Puzzle>);
+
+impl PuzzleBuilder {
+    /// `h = hash_pair(h, right)`.
+    pub fn hash_with_right(self, right: Digest) -> Self {
+        self.step(Link::Left, pair_state(Digest::ZERO, right))
+    }
+
+    /// `h = hash_pair(left, h)`.
+    pub fn hash_with_left(self, left: Digest) -> Self {
+        self.step(Link::Right, pair_state(left, Digest::ZERO))
+    }
+
+    /// `h = hash_varlen(h)`.
+    pub fn hash_varlen(self) -> Self {
+        self.hash_varlen_after(&[])
+    }
+
+    /// `h = hash_varlen(prefix ‖ h)`. The prefix's length must be a multiple of five. Its whole
+    /// blocks are absorbed now, so a guess costs one or two permutations however long it is.
+    pub fn hash_varlen_after(self, prefix: &[Element]) -> Self {
+        let Ok(puzzle) = &self.0 else { return self };
+        let (blocks, rest) = prefix.as_chunks();
+        let mut state = puzzle.params.absorb(blocks);
+        state[..RATE].fill(Element::ZERO);
+        match rest.len() {
+            0 => {
+                state[5] = Element::ONE;
+                self.step(Link::Left, state)
+            }
+            5 => {
+                state[..5].copy_from_slice(rest);
+                let mut padding = [Element::ZERO; 16];
+                padding[0] = Element::ONE;
+                self.step(Link::Right, state).step(Link::Capacity, padding)
+            }
+            _ => Self(Err(Error::invalid(format!(
+                "a puzzle's prefix has {} elements, which is not a multiple of five",
+                prefix.len()
+            )))),
+        }
+    }
+
+    /// Permutes all sixteen lanes again. As a first step, its input is the nonce and then zeros.
+    pub fn permute(self) -> Self {
+        self.step(Link::State, [Element::ZERO; 16])
+    }
+
+    /// The puzzle. Fails if a prefix was refused, or with no step or over [`Puzzle::MAX_STEPS`].
+    pub fn build(self) -> Result<Puzzle> {
+        let puzzle = self.0?;
+        match puzzle.steps.len() {
+            1..=Puzzle::MAX_STEPS => Ok(puzzle),
+            count => Err(Error::invalid(format!(
+                "a puzzle takes 1 to {} permutations, not {count}",
+                Puzzle::MAX_STEPS
+            ))),
+        }
+    }
+
+    fn step(mut self, link: Link, fixed: State) -> Self {
+        if let Ok(puzzle) = &mut self.0 {
+            puzzle.steps.push(Step { link, fixed });
+        }
+        self
+    }
+}

@@ -1,0 +1,12 @@
+//! What the unit tests and the program's tests share: recorded data, and a scripted node.
+
+pub mod script;
+
+pub const FULL_PUZZLE: &str = include_str!("../../tests/data/neptune/full-puzzle.json");
+pub const PARENT_HEADER: &str = include_str!("../../tests/data/neptune/parent-header.json");
+pub const PUZZLE: &str = include_str!("../../tests/data/neptune/puzzle.json");
+pub const PUZZLE_SOLUTION: &str = include_str!("../../tests/data/neptune/puzzle-solution.json");
+pub const TEMPLATE: &str = include_str!("../../tests/data/neptune/template.json");
+pub const TEMPLATE_ADDRESS: &str = include_str!("../../tests/data/neptune/template-address.txt");
+pub const TEMPLATE_SOLUTION: &str = include_str!("../../tests/data/neptune/template-solution.json");
+pub const TIP5_VECTORS: &str = include_str!("../../tests/data/tip5.json");

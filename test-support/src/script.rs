@@ -1,0 +1,421 @@
+//! A scripted tarpc node. It checks blocks with `twenty-first`, and shares no code with the miner.
+
+use serde_json::{Value, json};
+use socket2::{Domain, Socket, Type};
+use std::collections::HashMap;
+use std::io::{Read, Write};
+use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::{Duration, Instant, SystemTime};
+use twenty_first::prelude::{BFieldElement, Digest, MerkleTree, Tip5};
+
+/// The least that the difficulty rule gives.
+pub const EASY: u64 = 6000;
+pub const IMPOSSIBLE: u64 = 1 << 60;
+pub const COIN: u128 = 4 * 10u128.pow(30);
+const COUNTER: u128 = 14_237_184 * 10u128.pow(30) + 1;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Mood {
+    Normal,
+    /// Closes every connection.
+    Down,
+    Hung,
+    Garbage,
+    /// Announces a reply of 64 MiB and a byte.
+    Huge,
+}
+
+/// What the node does with a valid block.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Intake {
+    Accept,
+    Refuse,
+    /// Closes the connection.
+    Drop,
+    /// Makes it the tip, and closes the connection.
+    AcceptSilently,
+    /// Answers `true`, as a node does that is killed a moment later.
+    Forget,
+}
+
+#[derive(Clone)]
+pub struct Block {
+    pub hash: String,
+    pub header: Value,
+    /// The proposal that it came from. A rival's block has none.
+    pub serial: Option<u64>,
+}
+
+pub struct World {
+    pub network: &'static str,
+    pub mood: Mood,
+    pub intake: Intake,
+    /// Given to each new tip. A child's follows from it.
+    pub difficulty: u64,
+    pub reward: u128,
+    /// Whether a new tip gets a proposal at once.
+    pub composing: bool,
+    /// The size of a block's proof.
+    pub padding: usize,
+    pub peers: u32,
+    pub sync_status: Value,
+    pub chain: Vec<Block>,
+    /// The proposal's number and timestamp.
+    pub proposal: Option<(u64, u64)>,
+    pub calls: HashMap<String, usize>,
+    pub connections: usize,
+    /// The hash of each valid block that was sent, each time that it was.
+    pub received: Vec<String>,
+    serial: u64,
+    cookie: Vec<u8>,
+    exported: HashMap<String, (Value, u64)>,
+    folder: tempfile::TempDir,
+}
+
+pub fn now() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap().as_millis() as u64
+}
+
+/// Waits for a condition. The limit is long, as it is only there to end a failing test.
+#[track_caller]
+pub fn until(mut done: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !done() {
+        assert!(start.elapsed().as_secs() < 240, "it never happened");
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}
+
+fn digest(hex: &Value) -> Digest {
+    Digest::try_from_hex(hex.as_str().unwrap()).unwrap()
+}
+
+fn hash(numbers: impl IntoIterator<Item = u64>) -> Digest {
+    Tip5::hash_varlen(
+        &numbers
+            .into_iter()
+            .map(BFieldElement::new)
+            .collect::<Vec<_>>(),
+    )
+}
+
+/// The elements of a number, a digest, or an array of them.
+fn elements(value: &Value) -> Vec<u64> {
+    match value {
+        Value::Array(items) => items.iter().flat_map(elements).collect(),
+        Value::String(_) => digest(value).0.map(|element| element.value()).into(),
+        number => vec![number.as_u64().unwrap()],
+    }
+}
+
+fn limbs(number: u64, count: usize) -> Value {
+    let all = [number & 0xffff_ffff, number >> 32, 0, 0, 0, 0];
+    json!(all[..count])
+}
+
+fn number(limbs: &Value) -> u64 {
+    elements(limbs)[0] | elements(limbs)[1] << 32
+}
+
+fn header_tree(header: &Value, pow: &Value) -> MerkleTree {
+    let receiver = &header["guesser_receiver_data"];
+    let leaves = [
+        &header["version"],
+        &header["height"],
+        &header["prev_block_digest"],
+        &header["timestamp"],
+        &json!([pow["nonce"], pow["path_b"], pow["path_a"], pow["root"]]),
+        &header["cumulative_proof_of_work"],
+        &header["difficulty"],
+        &json!([receiver["lock_script_hash"], receiver["receiver_digest"]]),
+    ];
+    MerkleTree::sequential_new(&leaves.map(|leaf| hash(elements(leaf)))).unwrap()
+}
+
+fn blank_pow() -> Value {
+    json!({"nonce": 0, "path_a": 0, "path_b": 0, "root": 0})
+}
+
+fn threshold(header: &Value) -> Digest {
+    let max: num_bigint::BigUint = Digest([-BFieldElement::new(1); 5]).into();
+    (max / number(&header["difficulty"])).try_into().unwrap()
+}
+
+impl World {
+    pub fn tip(&self) -> &Block {
+        self.chain.last().unwrap()
+    }
+
+    pub fn count(&self, call: &str) -> usize {
+        self.calls.get(call).copied().unwrap_or(0)
+    }
+
+    /// A better proposal for the same tip.
+    pub fn compose(&mut self) {
+        self.serial += 1;
+        self.proposal = Some((self.serial, now() - 5000));
+    }
+
+    /// Another miner's block becomes the tip. Returns its hash.
+    pub fn rival(&mut self) -> String {
+        self.serial += 1;
+        let hash = hash([self.serial, 99]).to_hex();
+        self.extend(hash.clone(), self.header(now(), &Value::Null), None);
+        hash
+    }
+
+    /// Forgets what a node keeps only in memory, and makes a new cookie.
+    pub fn restart(&mut self) {
+        self.serial += 1;
+        self.cookie = self.serial.to_le_bytes().repeat(4);
+        std::fs::write(self.folder.path().join(".cookie"), &self.cookie).unwrap();
+        self.exported.clear();
+        (self.proposal, self.mood) = (None, Mood::Normal);
+    }
+
+    fn extend(&mut self, hash: String, mut header: Value, serial: Option<u64>) {
+        // The next stamps are far enough from this one for the rule to give three quarters.
+        header["timestamp"] = json!(header["timestamp"].as_u64().unwrap() - 3_600_000);
+        header["difficulty"] = limbs(self.difficulty * 4 / 3, 5);
+        header["cumulative_proof_of_work"] = limbs(0, 6);
+        self.chain.push(Block {
+            hash,
+            header,
+            serial,
+        });
+        self.exported.clear();
+        self.proposal = None;
+        if self.composing {
+            self.compose();
+        }
+    }
+
+    fn header(&self, timestamp: u64, address: &Value) -> Value {
+        let zero = json!(Digest::default().to_hex());
+        let part = |name| address.pointer(name).unwrap_or(&zero).clone();
+        let parent = self.chain.last();
+        let difficulty = parent.map_or(0, |it| number(&it.header["difficulty"]) * 3 / 4);
+        json!({
+            "version": 0,
+            "height": self.chain.len(),
+            "prev_block_digest": parent.map_or(zero.clone(), |it| json!(it.hash)),
+            "timestamp": timestamp,
+            "pow": blank_pow(),
+            "cumulative_proof_of_work": limbs(difficulty, 6),
+            "difficulty": limbs(difficulty, 5),
+            "guesser_receiver_data": {
+                "receiver_digest": part("/Generation/receiver_postimage"),
+                "lock_script_hash": part("/Generation/lock_postimage"),
+            },
+        })
+    }
+
+    fn puzzle(&self, header: &Value, serial: u64) -> String {
+        let path = header_tree(header, &blank_pow()).authentication_structure(&[4]);
+        let path: Vec<_> = path.unwrap().iter().map(|it| it.to_hex()).collect();
+        let body = hash([serial]).to_hex();
+        let paths = json!({"pow": path, "header": [body, body], "kernel": [body]});
+        format!(
+            r#"{{"pow_mast_paths":{paths},"threshold":"{}","total_guesser_reward":{},"id":"{body}",
+            "prev_block":{},"version":0,
+            "lustration_status":{{"counter":{COUNTER},"max_lustrating_aocl_leaf_index":98}}}}"#,
+            threshold(header).to_hex(),
+            self.reward,
+            header["prev_block_digest"],
+        )
+    }
+
+    /// `None` closes the connection.
+    fn submit(&mut self, header: Value, serial: u64, pow: &Value) -> Option<bool> {
+        let (body, root) = (hash([serial]), header_tree(&header, pow).root());
+        let kernel = Tip5::hash_pair(Tip5::hash_pair(Tip5::hash_varlen(&root.0), body), body);
+        let hash = Tip5::hash_pair(Tip5::hash_varlen(&kernel.0), body);
+        let counter = [0, 32, 64, 96].map(|shift| u64::from((COUNTER >> shift) as u32));
+        let bound = elements(&pow["path_a"])[134..141] == [&[0, 98, 0], &counter[..]].concat();
+        let expected = self.header(0, &Value::Null);
+        let rules = [
+            "height",
+            "prev_block_digest",
+            "difficulty",
+            "cumulative_proof_of_work",
+        ];
+        let follows = rules.iter().all(|field| header[field] == expected[field]);
+        let timely = header["timestamp"].as_u64()? < now() + 60_000;
+        if !(bound && follows && timely && hash <= threshold(&header)) {
+            return Some(false);
+        }
+        self.received.push(hash.to_hex());
+        if matches!(self.intake, Intake::Accept | Intake::AcceptSilently) {
+            self.extend(hash.to_hex(), header, Some(serial));
+        }
+        let answers = !matches!(self.intake, Intake::Drop | Intake::AcceptSilently);
+        answers.then_some(self.intake != Intake::Refuse)
+    }
+
+    fn block(&self, selector: &Value) -> Option<&Block> {
+        match selector.as_u64() {
+            Some(height) => self.chain.get(height as usize),
+            None if selector == "tip" => self.chain.last(),
+            None => self.chain.iter().rfind(|block| *selector == block.hash),
+        }
+    }
+
+    fn result(&mut self, call: &str, arguments: &Value, raw: &str) -> Option<String> {
+        let header = |time| self.header(time, &arguments["guesser_fee_address"]);
+        let proposal = self.proposal.map(|(serial, time)| (header(time), serial));
+        let block = || self.block(&arguments["block_selector"]);
+        let value = match (call, proposal) {
+            ("Network", _) => json!(self.network),
+            ("CookieHint", _) => json!({"data_directory": {"data_dir": self.folder.path()}}),
+            ("BlockDigest", _) => json!(block().map(|block| &block.hash)),
+            ("Header", _) => json!(block().map(|block| &block.header)),
+            ("DashboardOverviewData", _) => {
+                json!({"peer_count": self.peers, "sync_status": self.sync_status})
+            }
+            ("ProvidePowSolution", _) => {
+                let id = arguments["proposal_id"].as_str()?;
+                match self.exported.get(id).cloned() {
+                    Some((header, serial)) => {
+                        json!(self.submit(header, serial, &arguments["pow"])?)
+                    }
+                    None => json!(false),
+                }
+            }
+            ("ProvideNewTip", _) => {
+                let block = &arguments["block_proposal"];
+                let (header, serial) =
+                    (block["kernel"]["header"].clone(), block["serial"].as_u64()?);
+                let intact = raw.contains(&format!("\"fee\":{COUNTER}"));
+                json!(intact && self.submit(header, serial, &arguments["pow"])?)
+            }
+            (_, None) => Value::Null,
+            ("BestProposal", Some((_, serial))) => {
+                json!({"digest": hash([serial]).to_hex(), "prev_block_digest": self.tip().hash})
+            }
+            ("PowPuzzleInternalKey", Some((header, serial))) => {
+                (self.exported).insert(hash([serial]).to_hex(), (header.clone(), serial));
+                return Some(self.puzzle(&header, serial));
+            }
+            ("FullPowPuzzleExternalKey", Some((header, serial))) => {
+                let body =
+                    format!(r#"{{"transaction_kernel":{{"announcements":[],"fee":{COUNTER}}}}}"#);
+                return Some(format!(
+                    r#"[{{"kernel":{{"header":{header},"body":{body}}},"serial":{serial},"proof":"{}"}},{}]"#,
+                    "0".repeat(self.padding),
+                    self.puzzle(&header, serial),
+                ));
+            }
+            _ => panic!("the miner called {call}"),
+        };
+        Some(value.to_string())
+    }
+
+    /// The bytes that answer a request.
+    fn answer(&mut self, raw: &str) -> Option<Vec<u8>> {
+        let request = serde_json::from_str::<Value>(raw).unwrap()["Request"].take();
+        let (call, arguments) = request["message"].as_object()?.iter().next()?;
+        *self.calls.entry(call.clone()).or_default() += 1;
+        let open = ["Network", "CookieHint"].contains(&call.as_str());
+        let outcome = match self.mood {
+            Mood::Down => return None,
+            Mood::Hung => return Some(Vec::new()),
+            Mood::Garbage => return Some(b"\0\0\0\x09\x1b[31m{\"a\"".into()),
+            Mood::Huge => return Some(((64u32 << 20) + 1).to_be_bytes().into()),
+            Mood::Normal if open || arguments["token"]["Cookie"] == json!(self.cookie) => {
+                format!(r#"{{"Ok":{}}}"#, self.result(call, arguments, raw)?)
+            }
+            Mood::Normal => r#"{"Err":{"Auth":"InvalidCookie"}}"#.to_owned(),
+        };
+        let id = &request["id"];
+        let reply = format!(r#"{{"request_id":{id},"message":{{"Ok":{{"{call}":{outcome}}}}}}}"#);
+        Some([&(reply.len() as u32).to_be_bytes(), reply.as_bytes()].concat())
+    }
+}
+
+pub struct Script {
+    world: Arc<Mutex<World>>,
+    socket: Socket,
+    pub place: String,
+}
+
+impl Script {
+    /// A node on `regtest` with a proposal for block 2.
+    pub fn start(difficulty: u64) -> Self {
+        let script = Self::absent(difficulty);
+        script.listen();
+        script
+    }
+
+    /// The same, but its port refuses connections until [`Self::listen`].
+    pub fn absent(difficulty: u64) -> Self {
+        let socket = Socket::new(Domain::IPV4, Type::STREAM, None).unwrap();
+        (socket.bind(&SocketAddr::from(([127, 0, 0, 1], 0)).into())).unwrap();
+        let mut world = World {
+            network: "RegTest",
+            mood: Mood::Normal,
+            intake: Intake::Accept,
+            difficulty,
+            reward: 64 * COIN,
+            composing: true,
+            padding: 0,
+            peers: 1,
+            sync_status: json!("Unknown"),
+            chain: Vec::new(),
+            proposal: None,
+            calls: HashMap::new(),
+            connections: 0,
+            received: Vec::new(),
+            serial: 0,
+            cookie: Vec::new(),
+            exported: HashMap::new(),
+            folder: tempfile::tempdir().unwrap(),
+        };
+        world.restart();
+        world.rival();
+        world.rival();
+        Self {
+            world: Arc::new(Mutex::new(world)),
+            place: socket
+                .local_addr()
+                .unwrap()
+                .as_socket()
+                .unwrap()
+                .to_string(),
+            socket,
+        }
+    }
+
+    pub fn listen(&self) {
+        self.socket.listen(16).unwrap();
+        let listener = TcpListener::from(self.socket.try_clone().unwrap());
+        let world = Arc::downgrade(&self.world);
+        std::thread::spawn(move || {
+            for (stream, world) in listener
+                .incoming()
+                .map_while(|it| it.ok().zip(world.upgrade()))
+            {
+                world.lock().unwrap().connections += 1;
+                std::thread::spawn(move || converse(stream, &world));
+            }
+        });
+    }
+
+    pub fn world(&self) -> MutexGuard<'_, World> {
+        self.world.lock().unwrap()
+    }
+}
+
+fn converse(mut stream: TcpStream, world: &Mutex<World>) -> Option<()> {
+    loop {
+        let mut length = [0; 4];
+        stream.read_exact(&mut length).ok()?;
+        let mut request = vec![0; u32::from_be_bytes(length) as usize];
+        stream.read_exact(&mut request).ok()?;
+        let reply = world
+            .lock()
+            .unwrap()
+            .answer(str::from_utf8(&request).unwrap())?;
+        stream.write_all(&reply).ok()?;
+    }
+}
