@@ -255,7 +255,7 @@ impl Bench {
     fn on_host(&self, cells: Vec<BFieldElement>, leaves: Vec<Digest>) -> Result<()> {
         let hasher = &self.hasher;
         let whole_tree = race(
-            3,
+            9,
             || Ok(hasher.merkle_tree(&leaves).wait()?.root()),
             || MerkleTree::par_new(&leaves).map_or(Digest::default(), |tree| tree.root()),
         );
@@ -266,7 +266,7 @@ impl Bench {
         ] {
             report(
                 name,
-                race(3, || input.ours(hasher, count), || input.peer(count))?,
+                race(9, || input.ours(hasher, count), || input.peer(count))?,
             );
         }
         Ok(())

@@ -35,7 +35,8 @@ impl App {
         });
         Self {
             devices: entries.chain([(DeviceChoice::Cpu, "CPU".into())]).collect(),
-            chosen: 0,
+            // The CPU comes last, and is faster than a software adapter.
+            chosen: (listed.iter().position(|it| it.is_gpu())).unwrap_or(listed.len()),
             intensity: 80,
             mining: None,
             status: Status::default(),

@@ -21,7 +21,7 @@ fn time_to_a_new_tip() {
         node.world().padding = 3 << 20;
         let relay = relayed.then(|| Program::relay(&node.place, ADDRESS));
         let place = relay.as_ref().map_or(&node.place, |(_, url)| url);
-        let mut miner = Program::start(&format!("mine --node {place} {ADDRESS}"));
+        let mut miner = Program::start(&format!("mine --device 0 --node {place} {ADDRESS}"));
         miner.next("device_ready");
         let times = (0..40).map(|round| {
             std::thread::sleep(Duration::from_millis(700 + 13 * round));
