@@ -39,7 +39,7 @@ fn kernel_mast_hash(criterion: &mut Criterion, hasher: &Hasher) -> tip5_gpu::Res
     for count in [1000, 1_000_000] {
         let nonces = digests(count);
         let ours = || hasher.hash_nonces(&puzzle, &nonces).wait();
-        let theirs = || chains::KERNEL_MAST.peer_hashes(&nonces);
+        let theirs = || chains::KERNEL_MAST.peer_hashes(&nonces, 1);
         compare(criterion, ("fast_kernel_mast_hash", count), ours, theirs);
     }
     Ok(())
@@ -48,7 +48,7 @@ fn kernel_mast_hash(criterion: &mut Criterion, hasher: &Hasher) -> tip5_gpu::Res
 /// A whole search for block hashes, from its first small batch to its last hit.
 fn search(criterion: &mut Criterion, hasher: &Hasher) -> tip5_gpu::Result<()> {
     const COUNT: u64 = 1_000_000;
-    let puzzle = chains::GUESS.puzzle()?;
+    let puzzle = chains::GUESS_PLAIN.puzzle()?;
     let threshold = Digest::threshold(100_000.try_into().expect("it is not zero"));
     let nonce = |counter| peer::Digest::new([counter, 0, 0, 0, 0].map(peer::BFieldElement::new));
     let nonces: Vec<_> = (0..COUNT).map(nonce).collect();
@@ -58,7 +58,7 @@ fn search(criterion: &mut Criterion, hasher: &Hasher) -> tip5_gpu::Result<()> {
         Ok(hits.iter().map(|hit| hit.hash.into()).collect())
     };
     let theirs = || {
-        let mut hashes = chains::GUESS.peer_hashes(&nonces);
+        let mut hashes = chains::GUESS_PLAIN.peer_hashes(&nonces, 1);
         hashes.retain(|hash| *hash <= threshold.into());
         hashes
     };

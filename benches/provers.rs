@@ -344,7 +344,7 @@ impl Bench {
         let (chain, nonces) = (chains::KERNEL_MAST, digests(count));
         let puzzle = chain.puzzle()?;
         let ours = || self.hasher.hash_nonces(&puzzle, &nonces).wait();
-        let times = race(11, ours, || chain.peer_hashes(&nonces))?;
+        let times = race(11, ours, || chain.peer_hashes(&nonces, 1))?;
         report(&format!("fast_kernel_mast_hash of {count} nonces"), times);
         Ok(())
     }

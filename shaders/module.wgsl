@@ -37,10 +37,10 @@ fn tip5_multiply(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
 // The permutation. Each place that calls it gets a copy, and two overflow an instruction cache.
 fn tip5_permute(x: array<vec2<u32>, 16>) -> array<vec2<u32>, 16> {
     var s = State(
-        pack(x[0], x[1], x[2], x[3]),
-        pack(x[4], x[5], x[6], x[7]),
-        pack(x[8], x[9], x[10], x[11]),
-        pack(x[12], x[13], x[14], x[15]),
+        quad_of(x[0], x[1], x[2], x[3]),
+        quad_of(x[4], x[5], x[6], x[7]),
+        quad_of(x[8], x[9], x[10], x[11]),
+        quad_of(x[12], x[13], x[14], x[15]),
     );
     // The map's first entry is zero. A compiler cannot know that, so it keeps one copy of the
     // round, and the branch that spares DXC minutes of work.
@@ -72,10 +72,6 @@ fn four_of(word: vec2<u32>) -> Quad {
 
 fn first_word(words: Quad) -> vec2<u32> {
     return vec2(words.lo.x, words.hi.x);
-}
-
-fn pack(a: vec2<u32>, b: vec2<u32>, c: vec2<u32>, d: vec2<u32>) -> Quad {
-    return Quad(vec4(a.x, b.x, c.x, d.x), vec4(a.y, b.y, c.y, d.y));
 }
 
 fn unpack(words: Quad) -> array<vec2<u32>, 4> {

@@ -21,6 +21,11 @@ fn flag(condition: vec4<bool>) -> vec4<u32> {
     return select(ZEROS, vec4(1u), condition);
 }
 
+// Four words as a buffer holds them: each is (low, high).
+fn quad_of(a: vec2<u32>, b: vec2<u32>, c: vec2<u32>, d: vec2<u32>) -> Quad {
+    return Quad(vec4(a.x, b.x, c.x, d.x), vec4(a.y, b.y, c.y, d.y));
+}
+
 fn lows(s: State) -> Lanes {
     return Lanes(s[0].lo, s[1].lo, s[2].lo, s[3].lo);
 }

@@ -6,7 +6,8 @@
 // Ported: keys as the last multiply's addend, the one-sided reduction, Karatsuba in the MDS, and
 // the shifted byte maps. Kept from the yardstick: a chain that is built in, and no threshold test.
 // It tries three kinds of S-box, a whole or a five-lane last MDS, and two register budgets, and
-// prints the best rate.
+// takes the best rate. It also times the chain in three parts, to share the first two among 128
+// headers through a table as the miner does.
 #define BASELINE_PARTS_ONLY
 #include "yardstick.cu"
 
@@ -85,11 +86,19 @@ template <SBox KIND, int BEGIN, int END> DEVICE void any_substitute(u64* s, int 
     else substitute_plus<KIND == CARRY, BEGIN, END>(s, KEYS[row], live);
 }
 
-template <SBox KIND, bool SHORT_LAST, int BLOCKS> __global__ __launch_bounds__(GROUP, BLOCKS) void ported_guesses(u64* out) {
+// Each thread's digest after two steps and after three, a lane at a time.
+__device__ u64 SHARED_DIGESTS[2][5][THREADS];
+
+// Steps FIRST to END of the chain. It starts from a table unless FIRST is 0, and fills one unless END is 10.
+template <SBox KIND, int FIRST, int END, bool SHORT_LAST, int BLOCKS>
+__global__ __launch_bounds__(GROUP, BLOCKS) void ported_guesses(u64* out) {
     UNROLL for (int i = 0; i < 4; i++) SHIFTED[i][threadIdx.x] = cube_map(threadIdx.x) << 8 * i;
     u32 id = start();
     u64 s[16] = {id};
-    _Pragma("unroll 1") for (int step = 0; step < 10; step++) {
+    if constexpr (FIRST > 0) {
+        UNROLL for (int i = 0; i < 5; i++) s[i] = SHARED_DIGESTS[FIRST - 2][i][id];
+    }
+    _Pragma("unroll 1") for (int step = FIRST; step < END; step++) {
         bool right = step == 0 || step == 4;
         UNROLL for (int i = 0; i < 5; i++) s[5 + i] = right ? s[i] : s[5 + i];
         _Pragma("unroll 1") for (int round = 0; round < 5; round++) {
@@ -108,6 +117,9 @@ template <SBox KIND, bool SHORT_LAST, int BLOCKS> __global__ __launch_bounds__(G
             convolve_karatsuba(x[1], y[1]);
             UNROLL for (int i = 0; i < 16; i++) s[i] = fold(y[0][i] + added.half[i][0], y[1][i] + added.half[i][1]);
         }
+    }
+    if constexpr (END < 10) {
+        UNROLL for (int i = 0; i < 5; i++) SHARED_DIGESTS[END - 2][i][id] = s[i];
     }
     finish(out, id, canonical(s[4]));
 }
@@ -133,12 +145,35 @@ State unmix(const u64* y) {
     return x;
 }
 
-template <SBox KIND> double best_rate(const State* fixed) {
-    double best = 0;
-    for (auto kernel : {ported_guesses<KIND, false, 2>, ported_guesses<KIND, true, 2>,
-                        ported_guesses<KIND, false, 3>, ported_guesses<KIND, true, 3>})
-        best = std::max(best, rate(kernel, [&](u32 id) { return host_guess(fixed, id); }));
-    return best;
+// Lane 4 after the chain's first steps.
+u64 host_steps(const State* fixed, u64 nonce, int end) {
+    State out{nonce};
+    for (int step = 0; step < end; step++) {
+        State in = fixed[step];
+        std::copy_n(&out[step == 1 ? 10 : 0], LANE_COUNT[step], &in[FIRST_LANE[step]]);
+        out = host_permute(in);
+    }
+    return out[4];
+}
+
+// Lowers `least` to the seconds a thread of the fastest variant of these steps.
+template <SBox KIND, int FIRST, int END> void time_steps(const State* fixed, double& least) {
+    for (auto kernel : {ported_guesses<KIND, FIRST, END, false, 2>, ported_guesses<KIND, FIRST, END, true, 2>,
+                        ported_guesses<KIND, FIRST, END, false, 3>, ported_guesses<KIND, FIRST, END, true, 3>})
+        least = std::min(least, 1 / rate(kernel, [&](u32 id) { return host_steps(fixed, id, END); }));
+}
+
+struct Seconds {
+    double whole = 1, head = 1, last_eight = 1, stem = 1, last_seven = 1;
+};
+
+// Each part reads the table that the one before it filled.
+template <SBox KIND> void time_parts(const State* fixed, Seconds& least) {
+    time_steps<KIND, 0, 10>(fixed, least.whole);
+    time_steps<KIND, 0, 2>(fixed, least.head);
+    time_steps<KIND, 2, 10>(fixed, least.last_eight);
+    time_steps<KIND, 2, 3>(fixed, least.stem);
+    time_steps<KIND, 3, 10>(fixed, least.last_seven);
 }
 
 int main() {
@@ -162,11 +197,14 @@ int main() {
             keys[row][i] = ((u128)keys[row][i] + MINUS_RADIX) % P;
     }
     check(cudaMemcpyToSymbol(OFFSETS, table, sizeof table));
-    double best = best_rate<YARDSTICK>(fixed);
+    Seconds least;
+    time_parts<YARDSTICK>(fixed, least);
 
     table[0] = offsets(State{}.data());
     check(cudaMemcpyToSymbol(OFFSETS, table, sizeof table));
     check(cudaMemcpyToSymbol(KEYS, keys, sizeof keys));
-    best = std::max({best, best_rate<COMPARE>(fixed), best_rate<CARRY>(fixed)});
-    printf("{\"guesses_per_second\": %.0f}\n", best);
+    time_parts<COMPARE>(fixed, least);
+    time_parts<CARRY>(fixed, least);
+    printf("{\"guess\": %.0f, \"guess-many\": %.0f, \"guess-plain\": %.0f}\n", 1 / (least.head / 128 + least.last_eight),
+           1 / (least.head / 128 + least.stem / 16 + least.last_seven), 1 / least.whole);
 }

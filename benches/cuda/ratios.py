@@ -13,20 +13,19 @@ def rows(name: str) -> list[dict[str, Any]]:
 
 def main() -> None:
     (yardstick,), (ported,) = rows("yardstick"), rows("ported")
-    guesses: float = yardstick["guesses_per_second"]
-    permutations: float = yardstick["permutations_per_second"]
-    ported_guesses: float = ported["guesses_per_second"]
     print(yardstick["device"])
-    print("kernel        M guesses/s  × yardstick  × ported  G permutations/s  × yardstick")
-    print(f"{'yardstick':13} {guesses / 1e6:11.1f} {permutations / 1e9:40.3f}")
-    print(f"{'ported':13} {ported_guesses / 1e6:11.1f} {ported_guesses / guesses:12.3f}")
-    for guess, permute in zip(rows("guess"), rows("permute")):
-        g: float = guess["per_second"]
-        p: float = permute["per_second"]
-        print(
-            f"{guess['kernel']:13} {g / 1e6:11.1f} {g / guesses:12.3f} {g / ported_guesses:9.3f}"
-            f" {p / 1e9:17.3f} {p / permutations:12.3f}"
-        )
+    for workload in ["guess", "guess-many", "guess-plain", "permute"]:
+        unit = "permutations" if workload == "permute" else "guesses"
+        base: float = yardstick[f"{unit}_per_second"]
+        rates: dict[str, float] = {"yardstick": base}
+        if workload in ported:
+            rates["ported"] = ported[workload]
+        rates |= {row["kernel"]: row["per_second"] for row in rows(workload)}
+        print(f"\n{workload:13} {'M/s':>9}  × yardstick  × ported  × twenty-first")
+        for name, rate in rates.items():
+            to_ported = f"{rate / rates['ported']:.3f}" if "ported" in rates else ""
+            to_peer = rate / rates["twenty-first"]
+            print(f"{name:13} {rate / 1e6:9.1f} {rate / base:12.3f} {to_ported:>9} {to_peer:15.1f}")
 
 
 main()

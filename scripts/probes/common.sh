@@ -17,6 +17,13 @@ as_root() {
     if ((EUID == 0)); then "$@"; else sudo "$@"; fi
 }
 
+last_release=079f14c
+
+need_last_release() {
+    git cat-file -e "$last_release^{commit}" ||
+        fail "the release $last_release is not in this clone; get it with: git fetch --unshallow"
+}
+
 # once FOLDER COMMAND...: runs a command that fills a folder, unless it has already succeeded.
 once() {
     local folder=$1

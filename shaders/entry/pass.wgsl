@@ -43,10 +43,6 @@ fn has(flags: u32) -> bool {
     return (job.flags & flags) != 0u;
 }
 
-fn quad_of(a: vec2<u32>, b: vec2<u32>, c: vec2<u32>, d: vec2<u32>) -> Quad {
-    return Quad(vec4(a.x, b.x, c.x, d.x), vec4(a.y, b.y, c.y, d.y));
-}
-
 fn store_digest(item: u32, s: State) {
     let words = digest_words(s);
     let at = job.output + 5u * item;

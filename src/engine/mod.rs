@@ -59,6 +59,16 @@ impl Engine {
         Search::new(&self.search, puzzle, threshold, options)
     }
 
+    pub(crate) fn search_tails(
+        &self,
+        head: &Puzzle,
+        tails: &[(Puzzle, Digest)],
+        options: SearchOptions,
+        budget: u64,
+    ) -> Result<Search> {
+        Search::with_tails(&self.search, head, tails, options, budget)
+    }
+
     /// Compiles and tests everything that a batch may need.
     pub(crate) async fn warm_up(&self) -> Result<()> {
         self.batches.warm_up().await?;

@@ -1,20 +1,20 @@
-//! A search under way: sizing its runs of counters, and overlapping them.
+//! A search under way: sizing its runs, and overlapping them.
 
 use super::runner::Runner;
 use crate::cpu::{self, CpuKernel};
-use crate::gpu::GpuSearch;
+use crate::gpu::{GpuSearch, Stage};
 use crate::pace::{Pacer, USUAL_TIME};
-use crate::search::{Claim, Goal};
+use crate::search::{Claim, Goal, MAX_TAILS, Run, Runs};
 use crate::{Batch, Digest, Element, Error, Hit, Puzzle, Result, SearchOptions};
-use std::ops::Range;
+use std::sync::Arc;
 use std::time::Duration;
 use web_time::Instant;
 
-/// The counters of the first run: few even for a software adapter.
+/// The guesses of the first run: few even for a software adapter.
 const FIRST_RUN: u64 = 1024;
 
-/// A search from [`Hasher::search`](crate::Hasher::search). Take its batches with
-/// [`next`](Self::next).
+/// A search from [`search`](crate::Hasher::search) or
+/// [`search_tails`](crate::Hasher::search_tails). Take its batches with [`next`](Self::next).
 ///
 /// Work is at most two batches ahead of the caller. So to pause, stop taking batches, and to
 /// cancel, drop the search.
@@ -23,6 +23,7 @@ pub struct Search {
     goal: Goal,
     searcher: Searcher,
     runs: Runs,
+    pace: SearchPace,
     overlap: bool,
 }
 
@@ -32,69 +33,97 @@ enum Searcher {
     Gpu(Box<GpuSearch>),
 }
 
-/// How the counters are cut into runs.
+/// How many guesses to put in a run.
 #[derive(Debug)]
-struct Runs {
-    /// The counters that no returned batch has covered.
-    remaining: Range<u64>,
-    pacer: Pacer,
-    /// The most counters of a run, whatever its time.
-    longest: u64,
+struct SearchPace {
+    /// `None` until a run has been timed.
+    pacer: Option<Pacer>,
     target_time: Duration,
-    /// The counters a second of the last run.
+    /// The guesses a second of the last run.
     last_rate: f64,
+    /// A table serves many runs, so one that starts small wastes them all. A search with tables
+    /// therefore starts at its stage's last pace. This is that stage, and the steps of a guess.
+    stage: Option<(Arc<Stage>, u64)>,
 }
 
-impl Runs {
-    fn starting_at(&self, start: u64) -> Range<u64> {
-        let count = self.pacer.size.min(self.longest);
-        start..start + count.min(self.remaining.end - start)
+impl SearchPace {
+    fn size(&self) -> u64 {
+        let known = |(stage, steps): &(Arc<Stage>, u64)| {
+            let share = self.target_time.div_duration_f64(USUAL_TIME);
+            ((stage.pacer().size / steps) as f64 * share) as u64
+        };
+        let first = || self.stage.as_ref().map_or(0, known).max(FIRST_RUN);
+        self.pacer.map_or_else(first, |pacer| pacer.size)
     }
 
-    fn record(&mut self, run: &Range<u64>, elapsed: Duration) {
-        let count = run.end - run.start;
-        self.pacer.record(count, elapsed, self.target_time);
-        self.last_rate = count as f64 / elapsed.as_secs_f64().max(1e-6);
+    fn record(&mut self, run: &Run, elapsed: Duration) {
+        let pacer = self.pacer.insert(Pacer { size: self.size() });
+        pacer.record(run.guesses(), elapsed, self.target_time);
+        self.last_rate = run.guesses() as f64 / elapsed.as_secs_f64().max(1e-6);
+        if let Some((stage, steps)) = &self.stage {
+            (stage.pacer()).record(run.guesses() * steps, elapsed, USUAL_TIME);
+        }
     }
 }
 
 impl Search {
+    /// The most tails of a search.
+    pub const MAX_TAILS: usize = MAX_TAILS;
+
+    /// A search of one puzzle.
     pub(super) fn new(
         runner: &Runner,
         puzzle: &Puzzle,
         threshold: Digest,
         options: SearchOptions,
     ) -> Result<Self> {
-        let SearchOptions { nonce, counters } = options;
+        let goal = Goal::new(options.nonce, None, &[(puzzle.clone(), threshold)]);
+        Self::start(runner, goal, options, 0)
+    }
+
+    /// A search whose tables keep within the budget.
+    pub(super) fn with_tails(
+        runner: &Runner,
+        head: &Puzzle,
+        tails: &[(Puzzle, Digest)],
+        options: SearchOptions,
+        budget: u64,
+    ) -> Result<Self> {
+        if !(1..=MAX_TAILS).contains(&tails.len()) {
+            let cause = format!("a search takes 1 to {MAX_TAILS} tails, not {}", tails.len());
+            return Err(Error::invalid(cause));
+        }
+        let goal = Goal::new(options.nonce, Some(head), tails);
+        Self::start(runner, goal, options, budget)
+    }
+
+    fn start(runner: &Runner, goal: Goal, options: SearchOptions, budget: u64) -> Result<Self> {
+        let counters = options.counters;
         if counters.start > counters.end || counters.end > Element::MODULUS {
             return Err(Error::invalid(format!(
                 "the counters {counters:?} must run upward and end by p = {}",
                 Element::MODULUS
             )));
         }
-        let goal = Goal {
-            puzzle: puzzle.clone(),
-            nonce,
-            threshold,
-        };
-        let (searcher, most) = match runner {
-            Runner::Cpu(kernel) => (Searcher::Cpu(*kernel), u64::MAX),
+        let (limits, searcher, stage) = match runner {
+            Runner::Cpu(kernel) => (cpu::search::limits(&goal), Searcher::Cpu(*kernel), None),
             Runner::Gpu(stage) => {
-                let search = Box::new(GpuSearch::new(stage, &goal));
-                (Searcher::Gpu(search), stage.most_items())
+                let search = Box::new(GpuSearch::new(stage));
+                let stage =
+                    (goal.head.is_some()).then(|| (Arc::clone(stage), goal.steps_per_guess()));
+                (search.limits(&goal, budget), Searcher::Gpu(search), stage)
             }
         };
-        let runs = Runs {
-            remaining: counters,
-            pacer: Pacer { size: FIRST_RUN },
-            longest: goal.longest_run().min(most),
-            target_time: USUAL_TIME,
-            last_rate: 0.0,
-        };
         Ok(Self {
+            runs: Runs::new(counters, goal.tails.len(), limits),
             goal,
             searcher,
-            runs,
+            pace: SearchPace {
+                pacer: None,
+                target_time: USUAL_TIME,
+                last_rate: 0.0,
+                stage,
+            },
             overlap: true,
         })
     }
@@ -102,7 +131,7 @@ impl Search {
     /// Sets how long a batch should take: 50 ms at first, and at most 200 ms, since some systems
     /// end longer work. Batches start small and grow to it.
     pub fn set_batch_time(&mut self, time: Duration) {
-        self.runs.target_time = time.min(Duration::from_millis(200));
+        self.pace.target_time = time.min(Duration::from_millis(200));
     }
 
     /// Sets whether the device works ahead, as it does at first. If not, it rests between calls
@@ -116,21 +145,24 @@ impl Search {
     /// The CPU reference checks one hash of every batch, and every hit. If this fails or its
     /// future is dropped, no counter is skipped: the next call starts from the same one.
     pub async fn next(&mut self) -> Result<Option<Batch>> {
-        while !self.runs.remaining.is_empty() {
-            let claim = self.next_claim().await?;
-            let count = claim.counters.end - claim.counters.start;
-            match self.goal.confirm(claim)? {
+        while !self.runs.is_empty() {
+            let outcome = self.next_claim().await;
+            let outcome = outcome.and_then(|claim| self.goal.confirm(claim));
+            if let (Err(_), Searcher::Gpu(search)) = (&outcome, &mut self.searcher) {
+                search.clear();
+            }
+            match outcome? {
                 Some(batch) => {
-                    self.runs.remaining.start = batch.counters.end;
+                    self.runs.confirm_first();
                     return Ok(Some(batch));
                 }
-                None => self.runs.longest = count / 2,
+                None => self.runs.halve(),
             }
         }
         Ok(None)
     }
 
-    /// Searches all remaining counters, and returns their hits in order.
+    /// Searches all remaining counters, and returns their hits in the order of their batches.
     pub async fn all_hits(mut self) -> Result<Vec<Hit>> {
         let mut hits = Vec::new();
         while let Some(batch) = self.next().await? {
@@ -139,40 +171,36 @@ impl Search {
         Ok(hits)
     }
 
-    /// Searches one run with nothing else under way, and returns its counters a second.
+    /// Searches one run with nothing else under way, and returns its guesses a second.
     pub(super) async fn time_a_run(&mut self) -> Result<f64> {
         self.overlap = false;
         if let Searcher::Gpu(search) = &mut self.searcher {
             search.time_closely();
         }
         self.next().await?;
-        Ok(self.runs.last_rate)
+        Ok(self.pace.last_rate)
     }
 
-    /// What the device finds in the first run of the remaining counters.
+    /// What the device finds in the next run, of which there must be one.
     async fn next_claim(&mut self) -> Result<Claim> {
-        let (runs, overlap) = (&mut self.runs, self.overlap);
-        let start = runs.remaining.start;
+        let (goal, runs, pace) = (&self.goal, &mut self.runs, &mut self.pace);
         match &mut self.searcher {
             Searcher::Cpu(kernel) => {
-                let began = Instant::now();
-                let claim = cpu::search::run(*kernel, &self.goal, runs.starting_at(start));
-                runs.record(&claim.counters, began.elapsed());
+                let (run, began) = (runs.plan(1, pace.size())[0].clone(), Instant::now());
+                let claim = cpu::search::run(*kernel, goal, run);
+                pace.record(&claim.run, began.elapsed());
                 Ok(claim)
             }
             Searcher::Gpu(search) => {
-                let depth = if overlap { 2 } else { 1 };
-                let claim = async {
-                    search.fill(start, depth, |at| runs.starting_at(at)).await?;
-                    let (claim, busy_time) = search.receive().await?;
-                    runs.record(&claim.counters, busy_time);
-                    if overlap {
-                        let start = claim.counters.end;
-                        search.fill(start, depth, |at| runs.starting_at(at)).await?;
-                    }
-                    Ok(claim)
-                };
-                claim.await.inspect_err(|_| search.clear())
+                let depth = if self.overlap { 2 } else { 1 };
+                search.fill(goal, runs.plan(depth, pace.size())).await?;
+                let (claim, busy_time) = search.receive().await?;
+                pace.record(&claim.run, busy_time);
+                if self.overlap {
+                    let ahead = &runs.plan(depth + 1, pace.size())[1..];
+                    search.fill(goal, ahead).await?;
+                }
+                Ok(claim)
             }
         }
     }
@@ -187,25 +215,48 @@ mod tests {
     use crate::gpu::{Gpu, testing};
     use crate::kernel::U32;
 
-    fn search(gpu: &Gpu, threshold: Digest, options: SearchOptions) -> Search {
+    fn runner(gpu: &Gpu) -> Runner {
         let runner = Untested::Gpu(gpu.clone(), U32).test(Role::Search).wait();
-        let puzzle = Puzzle::builder().hash_varlen().build().unwrap();
-        Search::new(&runner.unwrap().unwrap(), &puzzle, threshold, options).unwrap()
+        runner.unwrap().unwrap()
+    }
+
+    fn puzzle() -> Puzzle {
+        Puzzle::builder().hash_varlen().build().unwrap()
     }
 
     #[test]
     fn an_overflowing_list_of_hits_is_searched_again_in_parts() {
         let options = SearchOptions::new().counters(5..20_005);
-        let mut search = search(&testing::open().0, Digest::MAX, options);
-        (search.runs.pacer.size, search.runs.longest) = (u64::MAX, 20_000);
-        let hits = search.all_hits().wait().unwrap();
-        assert!(hits.iter().map(|hit| hit.counter).eq(5..20_005));
+        let (runner, puzzle) = (runner(&testing::open().0), puzzle());
+        let overflowed = |search: Result<Search>| {
+            let mut search = search.unwrap();
+            search.pace.pacer = Some(Pacer { size: u64::MAX });
+            search.runs.limits.most_guesses = 20_000;
+            let hits = search.all_hits().wait().unwrap();
+            Vec::from_iter(hits.iter().map(|hit| (hit.tail, hit.counter)))
+        };
+        let hits = overflowed(Search::new(&runner, &puzzle, Digest::MAX, options.clone()));
+        assert!(hits.into_iter().eq((5..20_005).map(|counter| (0, counter))));
+
+        // Even one tail of the first table overflows, so the table itself must be cut.
+        let tails = [Digest::MAX, Digest::ZERO, Digest::MAX].map(|it| (puzzle.clone(), it));
+        let mut hits = overflowed(Search::with_tails(
+            &runner,
+            &puzzle,
+            &tails,
+            options,
+            1 << 20,
+        ));
+        hits.sort_unstable();
+        let with_tail = |tail| (5..20_005).map(move |counter| (tail, counter));
+        assert!(hits.into_iter().eq(with_tail(0).chain(with_tail(2))));
     }
 
     #[test]
     fn a_lost_device_is_an_error_and_stays_one() {
         let (gpu, _) = testing::open();
-        let mut search = search(&gpu, Digest::ZERO, SearchOptions::new());
+        let search = Search::new(&runner(&gpu), &puzzle(), Digest::ZERO, SearchOptions::new());
+        let mut search = search.unwrap();
         search.next().wait().unwrap();
         gpu.device.destroy();
         let outcomes: Vec<_> = (0..5).map(|_| search.next().wait()).collect();

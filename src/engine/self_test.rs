@@ -31,7 +31,8 @@ impl Role {
         match self {
             Self::Search => {
                 edge_states(runner).await?;
-                exact_hits(runner).await
+                exact_hits(runner).await?;
+                exact_hits_of_tails(runner).await
             }
             Self::Nonces => test_nonces(runner).await,
             Self::Sponge => test_sponge(runner).await,
@@ -82,6 +83,33 @@ async fn exact_hits(runner: &Runner) -> Result<()> {
     match hits.len() {
         40 => Ok(()),
         count => Err(Error::WrongResult(format!("it found {count} of 40 hits"))),
+    }
+}
+
+/// Tails with a stem and without, each with the hash of another rank as its threshold.
+async fn exact_hits_of_tails(runner: &Runner) -> Result<()> {
+    let head = Puzzle::builder().hash_varlen().build()?;
+    let (counters, stem) = (0..70, Puzzle::builder().hash_with_right(Digest::MAX));
+    let nonce = |counter: u64| Digest([counter, 0, 0, 0, 0].map(Element::new));
+    let heads: Vec<Digest> = counters.clone().map(|it| head.hash(nonce(it))).collect();
+    let mut tails = Vec::new();
+    for (tail, hit_count) in [
+        (stem.clone().hash_with_left(Digest::ZERO), 1),
+        (stem.hash_varlen(), 5),
+        (Puzzle::builder().permute(), 14),
+    ] {
+        let tail = tail.build()?;
+        let mut hashes: Vec<Digest> = heads.iter().map(|it| tail.hash(*it)).collect();
+        hashes.sort_unstable();
+        tails.push((tail, hashes[hit_count - 1]));
+    }
+    let options = SearchOptions::new().counters(counters);
+    let search = Search::with_tails(runner, &head, &tails, options, LEAST_BUDGET)?;
+    match search.all_hits().await?.len() {
+        20 => Ok(()),
+        count => Err(Error::WrongResult(format!(
+            "it found {count} of its tails' 20 hits"
+        ))),
     }
 }
 

@@ -71,6 +71,13 @@ fn each_check_of_a_dispatch_catches_its_fault() {
             "_run, 0u)",
             "ran 0 of 1 workgroups",
         ),
+        (
+            Role::Search,
+            "memory.tables[at + 4u] =",
+            "_ =",
+            "with tail 0 has another hash",
+        ),
+        (Role::Search, "job.first_guess + item", "item", "tail"),
         (Role::Sponge, "= job.ticket.number", "= 0u", "did not run"),
         (
             Role::Sponge,

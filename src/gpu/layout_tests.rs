@@ -2,7 +2,7 @@
 
 use super::pass::PassJob;
 use super::receipt::{Receipt, Ticket};
-use super::search::{SearchJob, SearchReport};
+use super::search::{SearchJob, SearchMemory};
 use crate::kernel::ENTRIES;
 use crate::kernel::program::{Program, Quad, Round, Schedule};
 use crate::{Options, Shader};
@@ -21,6 +21,8 @@ macro_rules! twins {
         )),*]
     };
 }
+
+type SearchReport = PassReport;
 
 /// The host reads it as a bare receipt.
 struct PassReport {
@@ -57,8 +59,9 @@ fn every_struct_in_a_buffer_has_a_rust_twin_with_its_layout() {
         Schedule { rounds, keys }
         Ticket { number, count, probe, workgroups }
         Receipt { before, after, stored, ticket_number, workgroups_run }
-        SearchJob { ticket, nonce, threshold }
-        SearchReport { receipt, hit_count, hits }
+        SearchJob { ticket, nonce, threshold, source, destination, first_guess }
+        SearchReport { receipt }
+        SearchMemory { hit_count, hits, tables }
         PassJob {
             ticket, flags, input, output, states, length, lane, item_stride, cell_gap, probe_result
         }

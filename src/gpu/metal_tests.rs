@@ -1,8 +1,8 @@
 //! Runs naga's MSL on the CPU, as C++ with a stand-in for Metal's library. This tests the
 //! translation and clang's fast math, not Apple's compiler. `scripts/check-metal` runs it.
 
-use super::receipt::Ticket;
-use super::search::{SearchJob, SearchReport};
+use super::receipt::{Receipt, Ticket};
+use super::search::{SearchJob, SearchMemory};
 use crate::kernel::program::{Program, Schedule, quads};
 use crate::kernel::{Driver, ENTRIES, EntryPoint, KERNELS, Kernel, SEARCH};
 use crate::tip5::edges;
@@ -64,6 +64,11 @@ impl Built {
         Self(folder)
     }
 
+    fn binding<T: Pod>(&self, binding: usize) -> T {
+        let file = self.0.path().join(binding.to_string());
+        bytemuck::pod_read_unaligned(&fs::read(file).unwrap())
+    }
+
     /// Returns what the shader left in its last buffer.
     fn run<T: Pod>(&self, inputs: &[&[u8]], last: T) -> T {
         let file = |binding: usize| self.0.path().join(binding.to_string());
@@ -74,7 +79,7 @@ impl Built {
             .current_dir(&self.0)
             .status();
         assert!(status.unwrap().success());
-        bytemuck::pod_read_unaligned(&fs::read(file(inputs.len())).unwrap())
+        self.binding(inputs.len())
     }
 }
 
@@ -150,20 +155,20 @@ fn check_search(built: &Built, count: u32) {
             ..Ticket::zeroed()
         };
         let job = SearchJob::new(ticket, nonce, threshold);
-        built.run(
-            &[bytes_of(&Program::new(puzzle)), bytes_of(&job)],
-            SearchReport::zeroed(),
-        )
+        let (program, blank) = (Program::new(puzzle), Receipt::zeroed());
+        let inputs = [bytes_of(&program), bytes_of(&job), bytes_of(&blank)];
+        let memory = built.run(&inputs, SearchMemory::zeroed());
+        (built.binding::<Receipt>(2), memory)
     };
     for (input, output) in permutations() {
-        let found = search(
+        let (receipt, _) = search(
             &Puzzle::single(Params::NEPTUNE, &input),
             squeeze(&input),
             Digest::MAX,
             1,
         );
         assert_eq!(
-            found.receipt.after,
+            receipt.after,
             squeeze(&output).0.map(Element::word),
             "{input:?}"
         );
@@ -175,8 +180,8 @@ fn check_search(built: &Built, count: u32) {
         );
         let [nonce, digest]: [Digest; 2] =
             ["nonce", "digest"].map(|key| from_value(vector[key].clone()).unwrap());
-        let mut found = search(&puzzle, nonce, digest, count);
-        assert_eq!(found.receipt.after, digest.0.map(Element::word));
+        let (receipt, mut found) = search(&puzzle, nonce, digest, count);
+        assert_eq!(receipt.after, digest.0.map(Element::word));
 
         let is_hit = |item: &u32| {
             let mut nonce = nonce;

@@ -142,10 +142,7 @@ impl Stage {
     /// Call it inside `scoped`.
     pub(super) fn bind(&self, keys: &wgpu::Buffer, passes: &[Pass]) -> BoundPasses {
         let placed: Vec<_> = passes.iter().map(|pass| self.place(pass)).collect();
-        let mut bytes = vec![0; passes.len() * self.stride as usize];
-        for (room, (_, job)) in bytes.chunks_mut(self.stride as usize).zip(&placed) {
-            room[..size_of::<PassJob>()].copy_from_slice(bytemuck::bytes_of(job));
-        }
+        let bytes = self.spaced(placed.iter().map(|(_, job)| *job));
         let jobs = self.gpu.buffer_with(&bytes, Usage::UNIFORM);
         let usage = Usage::STORAGE | Usage::COPY_SRC | Usage::COPY_DST;
         let receipts = self.gpu.buffer(jobs.size(), usage);

@@ -36,6 +36,8 @@ pub(super) struct Submission {
     /// Words of a mapped buffer, and the buffer that they are first copied to. They are mapped
     /// again by the time of the reply.
     pub(super) upload: Option<(Span, wgpu::Buffer)>,
+    /// Words to clear before the dispatches run.
+    pub(super) zeroed_first: Option<Span>,
     pub(super) dispatches: Dispatches,
     /// Whether the dispatches are in an earlier submission of the caller's, and are only checked.
     pub(super) is_recorded: bool,
@@ -83,7 +85,7 @@ impl<T> Queue<T> {
     }
 
     /// What the submissions under way carry.
-    pub(super) fn cargo(&self) -> impl DoubleEndedIterator<Item = &T> + ExactSizeIterator {
+    pub(super) fn cargo(&self) -> impl ExactSizeIterator<Item = &T> {
         self.in_flight.iter().map(|it| &it.cargo)
     }
 
@@ -137,6 +139,13 @@ impl Submission {
         if let Some((filled, input)) = &self.upload {
             filled.buffer.unmap();
             filled.copy_to(&mut encoder, input, 0);
+        }
+        if let Some(span) = &self.zeroed_first {
+            encoder.clear_buffer(
+                &span.buffer,
+                span.words.start * WORD,
+                Some(span.len() * WORD),
+            );
         }
         if !self.is_recorded {
             self.dispatches.record(&mut encoder);

@@ -53,6 +53,7 @@ impl BufferJob {
         let readback = || self.gpu.buffer(size, Usage::MAP_READ | Usage::COPY_DST);
         let submission = Submission {
             upload: None,
+            zeroed_first: None,
             dispatches: passes.dispatches.clone(),
             is_recorded: true,
             result: None,

@@ -6,7 +6,7 @@ use super::span::{Span, WORD};
 use crate::kernel::{Driver, EntryPoint, Kernel, SEARCH};
 use crate::pace::Pacer;
 use crate::{Error, Result};
-use std::sync::Mutex;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use wgpu::BufferUsages as Usage;
 
 /// One entry point of one kernel, and what its device allows.
@@ -23,8 +23,10 @@ pub(crate) struct Stage {
     pub(super) stride: u64,
     /// The words of the largest binding.
     pub(super) widest_binding: u64,
-    /// The permutations of the next chunk of a batch.
-    pub(super) pacer: Mutex<Pacer>,
+    /// The permutations that it is known to do in the usual time.
+    pacer: Mutex<Pacer>,
+    /// The memory of the last search, kept for the next.
+    pub(super) idle_tables: Mutex<Option<Span>>,
 }
 
 impl Stage {
@@ -54,7 +56,22 @@ impl Stage {
             widest_binding: widest / WORD,
             // Even a software adapter ends this much soon.
             pacer: Mutex::new(Pacer { size: 1 << 14 }),
+            idle_tables: Mutex::default(),
         })
+    }
+
+    pub(crate) fn pacer(&self) -> MutexGuard<'_, Pacer> {
+        self.pacer.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The bytes of these values, each from a multiple of `stride` on, so that each can be bound.
+    pub(super) fn spaced(&self, values: impl Iterator<Item = impl bytemuck::Pod>) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        for value in values {
+            bytes.extend(bytemuck::bytes_of(&value));
+            bytes.resize(bytes.len().next_multiple_of(self.stride as usize), 0);
+        }
+        bytes
     }
 
     /// The most words of a span. Two of them fit one binding, each aligned downward.

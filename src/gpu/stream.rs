@@ -6,11 +6,10 @@ use super::slot::Slot;
 use super::{Stage, upload};
 use crate::batch::{Items, MOST_FOLDS, Meter, Output, Request, Task, copy_on_all_cores};
 use crate::kernel::program::{Program, Schedule};
-use crate::pace::{LEAST_SIZE, Pacer, USUAL_TIME};
+use crate::pace::{LEAST_SIZE, USUAL_TIME};
 use crate::tip5::DIGEST;
 use crate::{Error, Result};
 use std::ops::Range;
-use std::sync::{MutexGuard, PoisonError};
 
 /// The chunks under way: one being filled, one being hashed, and one between them.
 const DEPTH: usize = 3;
@@ -66,7 +65,7 @@ pub(crate) async fn run(
                 Some(slot) => slot,
                 None => Slot::new(stage, slot_words).await?,
             };
-            let cost = pacer(stage).size.min(most_cost);
+            let cost = stage.pacer().size.min(most_cost);
             let range = next..next + chunk_size(stage, request, next, slot_words, cost);
             next = range.end;
             let output = output.take_front(range.len());
@@ -81,17 +80,13 @@ pub(crate) async fn run(
             };
             let (slot, cost, busy_time) = queue.receive(deliver).await?;
             idle.push(slot);
-            pacer(stage).record(cost, busy_time, USUAL_TIME);
+            stage.pacer().record(cost, busy_time, USUAL_TIME);
             meter.advance(cost)?;
         } else {
             gpu.idle_slots.swap(idle);
             return Ok(());
         }
     }
-}
-
-fn pacer(stage: &Stage) -> MutexGuard<'_, Pacer> {
-    stage.pacer.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// How many items from `start` on make the next chunk: one or more whole subtrees.
@@ -154,6 +149,7 @@ async fn load<'a>(
     let passes = stage.gpu.scoped(|| stage.bind(keys, &passes)).await?;
     let submission = Submission {
         upload: Some((slot.upload.part(0, words), slot.input.buffer.clone())),
+        zeroed_first: None,
         dispatches: passes.dispatches.clone(),
         is_recorded: false,
         result: Some(level),

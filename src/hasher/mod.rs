@@ -74,6 +74,39 @@ impl Hasher {
         self.engine.search(puzzle, threshold, options)
     }
 
+    /// Starts to search many puzzles that begin alike, and does their common beginning once.
+    ///
+    /// Each tail is a puzzle and a threshold. A nonce hits tail `t` if `t.hash(head.hash(nonce))`
+    /// is at or under that threshold. Every counter is tried with every tail, exactly once.
+    /// Neighbouring tails that have the same first steps share those too, so list them together.
+    ///
+    /// A GPU keeps the shared digests in a buffer of at most 160 MiB, and within the
+    /// [memory budget](Self::with_memory_budget). It is kept for the device's next search.
+    /// Fails as [`search`](Self::search) does, or with no tail or over [`Search::MAX_TAILS`].
+    ///
+    /// ```
+    /// use tip5_gpu::{Digest, Hasher, Options, Puzzle, SearchOptions, Wait};
+    ///
+    /// let head = Puzzle::builder().hash_varlen().build()?;
+    /// let tail = |sibling| Puzzle::builder().hash_with_right(sibling).build();
+    /// let threshold = Digest::threshold(100.try_into().unwrap());
+    /// let tails = [(tail(Digest::ZERO)?, threshold), (tail(Digest::MAX)?, threshold)];
+    ///
+    /// let hasher = Hasher::open(&Options::new()).wait()?;
+    /// let search = hasher.search_tails(&head, &tails, SearchOptions::new().counters(0..1000))?;
+    /// let hit = search.all_hits().wait()?[0];
+    /// assert!(tails[hit.tail].0.hash(head.hash(hit.nonce)) <= threshold);
+    /// # Ok::<(), tip5_gpu::Error>(())
+    /// ```
+    pub fn search_tails(
+        &self,
+        head: &Puzzle,
+        tails: &[(Puzzle, Digest)],
+        options: SearchOptions,
+    ) -> Result<Search> {
+        (self.engine).search_tails(head, tails, options, self.settings.budget)
+    }
+
     /// WGSL that lets your own shader call the permutation, with this handle's parameters.
     ///
     /// Put it before your own declarations, and after your own `enable` directives. It has no

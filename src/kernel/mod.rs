@@ -203,7 +203,7 @@ impl Kernel {
             && most_threads >= 64
             && limits.max_compute_workgroup_storage_size >= WORKGROUP_BYTES
             && limits.max_compute_workgroups_per_dimension > 0
-            && limits.max_storage_buffers_per_shader_stage > 0
+            && limits.max_storage_buffers_per_shader_stage >= 2
             && limits.max_uniform_buffer_binding_size >= size_of::<program::Program>() as u64;
         fits.then(|| self.with_workgroup_size(self.workgroup_size.min(1 << most_threads.ilog2())))
     }

@@ -67,6 +67,10 @@ pub enum Event {
         height: u64,
         /// The block's hash.
         hash: Digest,
+        /// The address that it pays, abbreviated. The node's own address is not known.
+        address: Option<String>,
+        /// The timestamp that we or a relay gave it, in milliseconds since 1970.
+        timestamp: Option<u64>,
     },
     /// A found block's fate is known, or has changed. A demo's blocks have none.
     #[non_exhaustive]
@@ -83,6 +87,9 @@ pub enum Event {
     Notice {
         /// A sentence for people.
         message: String,
+        /// The setting to change, if it points to one. It is not in the JSON.
+        #[serde(skip)]
+        problem: Option<SetupProblem>,
     },
     /// The last event. `join` now returns at once, with the error if there was one.
     Stopped,

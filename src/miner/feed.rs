@@ -3,9 +3,10 @@
 use super::chain::RecentBlocks;
 use super::ledger::{Ledger, Solution};
 use super::link::{self, Report, View};
-use super::node::{Answer, BlockForm, Offer, Proposal};
+use super::node::{Answer, BlockForm, Offer, Proposal, Variants};
 use super::source::Job;
-use super::{Event, Nodes, Waiting};
+use super::{Address, Event, Node, Nodes, SetupProblem, Waiting};
+use crate::neptune::header::MAX_ADDRESSES;
 use crate::{Error, Result};
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
@@ -44,8 +45,8 @@ pub(super) struct Feed {
     /// The job, and when it was stamped.
     current: Option<(Arc<Job>, Instant)>,
     restamping: bool,
-    /// The last reason given for leaving a block unstamped.
-    unstamped: Option<String>,
+    /// What was last said about mining a block as the node gave it.
+    last_notice: Option<Event>,
     had_work: bool,
 }
 
@@ -58,17 +59,21 @@ impl Feed {
         if nodes.min_reward.is_nan() || nodes.min_reward < 0.0 {
             return Err(Error::invalid("the minimum reward must be 0 coins or more"));
         }
-        if let Some(address) = &nodes.address
-            && !nodes.list.iter().all(super::Node::is_http)
-        {
-            address.for_tarpc().map_err(Error::invalid)?;
+        if nodes.addresses.len() > MAX_ADDRESSES {
+            let count = nodes.addresses.len();
+            let cause = format!("{count} addresses are over the limit of {MAX_ADDRESSES}");
+            return Err(Error::invalid(cause));
+        }
+        if nodes.addresses.iter().any(Address::is_secret) && nodes.list.iter().any(Node::is_http) {
+            let cause = "a symmetric key can spend what it is paid, so it is not sent over HTTP";
+            return Err(Error::invalid(cause));
         }
         let peers = nodes.list.iter().enumerate().map(|(index, node)| {
             Ok(Peer {
                 outbox: link::start(
                     index,
                     node.clone(),
-                    nodes.address.clone(),
+                    nodes.addresses.clone(),
                     nodes.timers,
                     report.clone(),
                 )?,
@@ -82,7 +87,7 @@ impl Feed {
             ledger: Ledger::default(),
             current: None,
             restamping: true,
-            unstamped: None,
+            last_notice: None,
             had_work: false,
         })
     }
@@ -146,6 +151,7 @@ impl Feed {
                 gives them; check that its clock and this one agree";
             events.push(Event::Notice {
                 message: message.to_owned(),
+                problem: None,
             });
         }
         let resend = self.nodes.timers.resend;
@@ -206,32 +212,35 @@ impl Feed {
         now: Instant,
         events: &mut Vec<Event>,
     ) -> Arc<Job> {
-        let current = (self.current.take())
-            .filter(|(job, _)| Arc::ptr_eq(&job.stamped_block.proposal, proposal));
-        let job = match current {
+        let is_same = |(job, _): &(Arc<Job>, _)| Arc::ptr_eq(&job.first().proposal, proposal);
+        let job = match self.current.take().filter(is_same) {
             Some((job, stamped)) if now - stamped < self.nodes.timers.restamp => (job, stamped),
             old => {
-                let stamped_block = proposal.at(clock().filter(|_| self.restamping));
-                let same =
-                    old.filter(|(job, _)| job.stamped_block.template == stamped_block.template);
-                let job = same.map_or_else(
-                    || {
-                        Arc::new(Job {
-                            stamped_block,
-                            node,
-                        })
-                    },
-                    |(job, _)| job,
-                );
-                (job, now)
+                let blocks = proposal.blocks_at(clock().filter(|_| self.restamping));
+                let same = old.filter(|(job, _)| {
+                    job.blocks.len() == blocks.len() && job.first().template == blocks[0].template
+                });
+                (
+                    same.map_or_else(|| Arc::new(Job { blocks, node }), |(job, _)| job),
+                    now,
+                )
             }
         };
-        let unstamped = proposal.stamper.as_ref().err();
-        if unstamped != self.unstamped.as_ref() {
-            self.unstamped = unstamped.cloned();
-            events.extend(unstamped.map(|cause| Event::Notice {
-                message: format!("mining without restamping, as {cause}"),
-            }));
+        let notice = match &proposal.variants {
+            Variants::Unstampable(cause) => {
+                Some((format!("mining without restamping, as {cause}"), None))
+            }
+            Variants::UnknownAddress => {
+                let message = "the node does not pay its newest address, so mining is a quarter \
+                    faster with an address to pay";
+                Some((message.to_owned(), Some(SetupProblem::Address)))
+            }
+            _ => None,
+        };
+        let notice = notice.map(|(message, problem)| Event::Notice { message, problem });
+        if notice != self.last_notice {
+            events.extend(notice.clone());
+            self.last_notice = notice;
         }
         self.had_work = true;
         Arc::clone(&self.current.insert(job).0)

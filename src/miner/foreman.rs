@@ -122,7 +122,7 @@ impl Foreman {
             // from its difficulty, so the devices never idle.
             Supplier::Demo(job, chosen) => {
                 let fitting = status.rates.last_10s * DEMO_BLOCK_SECONDS;
-                let ratio = job.stamped_block.template.difficulty() / fitting;
+                let ratio = job.first().template.difficulty() / fitting;
                 let settled = status.mining_seconds - *chosen > 0.7 && status.waiting.is_none();
                 if settled && fitting > 0.0 && !(0.33..3.0).contains(&ratio) {
                     (*job, *chosen) = (Job::demo(fitting), status.mining_seconds);

@@ -1,7 +1,7 @@
 //! Found blocks: which to send where, and what the chain says became of them.
 
 use super::chain::RecentBlocks;
-use super::node::Network;
+use super::node::{Network, StampedBlock};
 use super::source::Job;
 use super::{Blocks, Event, Fate, Node};
 use crate::Digest;
@@ -18,24 +18,37 @@ const WATCHED: usize = 64;
 
 /// A proof of work, with the job that it solved.
 pub(super) struct Solution {
-    pub(super) job: Arc<Job>,
+    job: Arc<Job>,
+    /// Which of the job's blocks it is for.
+    index: usize,
     pub(super) pow: Pow,
     pub(super) hash: Digest,
 }
 
 impl Solution {
-    /// `None` unless `pow` solves the job.
-    pub(super) fn checked(job: Arc<Job>, pow: Pow) -> Option<Self> {
-        let template = &job.stamped_block.template;
+    /// `None` unless `pow` solves that block.
+    pub(super) fn checked(job: Arc<Job>, index: usize, pow: Pow) -> Option<Self> {
+        let template = &job.blocks.get(index)?.template;
         let hash = template.block_hash(&pow);
-        (template.is_solved_by(&pow)).then_some(Self { job, pow, hash })
+        (template.is_solved_by(&pow)).then_some(Self {
+            job,
+            index,
+            pow,
+            hash,
+        })
+    }
+
+    pub(super) fn block(&self) -> &StampedBlock {
+        &self.job.blocks[self.index]
     }
 
     pub(super) fn event(&self, device: Option<usize>) -> Event {
         Event::Found {
             device,
-            height: self.job.stamped_block.proposal.height,
+            height: self.block().proposal.height,
             hash: self.hash,
+            address: self.block().address.clone(),
+            timestamp: self.block().timestamp(),
         }
     }
 }
@@ -113,7 +126,7 @@ impl Ledger {
         if self.entries.iter().any(|it| it.hash == solution.hash) {
             return false;
         }
-        let (origin, proposal) = (solution.job.node, &solution.job.stamped_block.proposal);
+        let (origin, proposal) = (solution.job.node, &solution.block().proposal);
         let delivery = |(index, node): (usize, &Node)| {
             if index == origin || node.takes(&proposal.form) {
                 Delivery::Due
@@ -193,7 +206,7 @@ impl Ledger {
             };
             *self.counts.count(entry.fate.replace(fate)) -= 1;
             *self.counts.count(Some(fate)) += 1;
-            let stamp = (entry.solution.take()).and_then(|it| it.job.stamped_block.restamped());
+            let stamp = (entry.solution.take()).and_then(|it| it.block().restamped());
             stamp_rejected |= fate == Fate::Rejected && stamp.is_some();
             let (height, hash) = (entry.height, entry.hash);
             events.push(Event::Block { height, hash, fate });

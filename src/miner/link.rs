@@ -28,7 +28,7 @@ pub(super) struct Report {
 pub(super) fn start(
     index: usize,
     node: Node,
-    address: Option<Address>,
+    addresses: Vec<Address>,
     timers: Timers,
     report: impl Fn(Report) + Send + 'static,
 ) -> Result<Sender<Arc<Solution>>> {
@@ -41,7 +41,7 @@ pub(super) fn start(
         });
     };
     super::spawn("tip5 node", move || {
-        while let Err(failure) = converse(&node, address.as_ref(), timers, &outbox, &report) {
+        while let Err(failure) = converse(&node, &addresses, timers, &outbox, &report) {
             let rest = timers.retry * if failure.lasting { 5 } else { 1 };
             report(Err(failure), None);
             loop {
@@ -59,12 +59,12 @@ pub(super) fn start(
 /// Uses one connection until it fails or the outbox is dropped.
 fn converse(
     node: &Node,
-    address: Option<&Address>,
+    addresses: &[Address],
     timers: Timers,
     outbox: &Receiver<Arc<Solution>>,
     report: &impl Fn(Answer<View>, Option<(Digest, bool)>),
 ) -> Answer<()> {
-    let mut client = node.connect(address, timers)?;
+    let mut client = node.connect(addresses, timers)?;
     let mut known: Option<Arc<RecentBlocks>> = None;
     let mut receipt = None;
     loop {
@@ -77,10 +77,7 @@ fn converse(
         report(Ok(View { chain, offer }), receipt.take());
         match outbox.recv_timeout(client.pace()) {
             Ok(block) => {
-                receipt = Some((
-                    block.hash,
-                    client.submit(&block.job.stamped_block, &block.pow)?,
-                ));
+                receipt = Some((block.hash, client.submit(block.block(), &block.pow)?));
             }
             Err(RecvTimeoutError::Timeout) => {}
             Err(RecvTimeoutError::Disconnected) => return Ok(()),

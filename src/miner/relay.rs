@@ -4,14 +4,14 @@ use super::chain::RecentBlocks;
 use super::feed::{Announcer, Feed, clock};
 use super::ledger::Solution;
 use super::link::Report;
-use super::node::{METHOD_NOT_FOUND, Proposal, RpcError};
+use super::node::{METHOD_NOT_FOUND, Proposal, RelayedVariant, RpcError, StampedBlock};
 use super::source::Job;
 use super::{Address, Blocks, Event, Nodes, Waiting, lock};
 use crate::neptune::Pow;
 use crate::{Digest, Result};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
+use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 use std::collections::VecDeque;
 use std::sync::mpsc::{self, Receiver, Sender};
@@ -29,10 +29,23 @@ const CLOCK_SLACK_MS: u64 = 30_000;
 
 /// The opaque `block` that rigs get. It names the work by its content, so it is still good after
 /// the relay restarts.
-#[derive(Serialize, Deserialize)]
+#[derive(PartialEq, Serialize, Deserialize)]
 struct RelayTicket {
     proposal: Digest,
     timestamp: Option<u64>,
+    /// The hash of the address to pay. Without it, that is the relay's first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    payee: Option<Digest>,
+}
+
+impl RelayTicket {
+    fn new(fingerprint: Digest, block: &StampedBlock) -> Self {
+        Self {
+            proposal: fingerprint,
+            timestamp: block.restamped(),
+            payee: (block.own_header()).map(|header| header.guesser_receiver_data.hash()),
+        }
+    }
 }
 
 #[derive(Deserialize)]
@@ -49,6 +62,8 @@ struct RpcRequest<'a> {
 struct Counter {
     /// The result of `mining_getBlockTemplate`.
     template: String,
+    /// That template's ticket, and the result of `relay_getVariants` for it.
+    variants: Option<(RelayTicket, String)>,
     /// The last chain that a node showed.
     chain: Option<Arc<RecentBlocks>>,
     /// Proposals with their fingerprints and nodes, newest first.
@@ -66,6 +81,7 @@ struct Counter {
 /// when dropped, once its found blocks are sent.
 pub struct Relay {
     counter: Arc<Mutex<Counter>>,
+    /// The first of its addresses, which a rig that knows no variants is given.
     address: Option<Address>,
     wake: Sender<Option<Report>>,
     thread: Mutex<Option<JoinHandle<Result<()>>>>,
@@ -75,7 +91,7 @@ impl Relay {
     /// Starts following the nodes. `on_event` runs on the relay's thread, and must not block.
     pub fn start(nodes: Nodes, mut on_event: impl FnMut(Event) + Send + 'static) -> Result<Self> {
         let (wake, reports) = mpsc::channel();
-        let (address, sender) = (nodes.address.clone(), wake.clone());
+        let (address, sender) = (nodes.addresses.first().cloned(), wake.clone());
         let feed = Feed::start(nodes, move |report| drop(sender.send(Some(report))))?;
         let counter = Arc::<Mutex<Counter>>::default();
         lock(&counter).show(&Err(Waiting::NoNode));
@@ -136,14 +152,22 @@ impl Relay {
                     return Ok(lock(&self.counter).template.clone());
                 }
                 let own = self.address.as_ref().map(Address::to_string);
-                let own = own.as_deref().unwrap_or("its node's address");
-                let message = format!("this relay pays only {own}");
+                let own = own.as_deref().unwrap_or("its node's");
+                let message =
+                    format!("this relay pays only its own addresses, of which the first is {own}");
                 return Err(error(-32000, message, json!("InvalidAddress")));
             }
             "mining_submitBlock" => {
                 let (ticket, pow) = arguments(params)?;
                 self.submit(&ticket, pow)?;
                 json!({"success": true})
+            }
+            "relay_getVariants" => {
+                let [asked]: [RelayTicket; 1] = arguments(params)?;
+                match &lock(&self.counter).variants {
+                    Some((ticket, variants)) if *ticket == asked => return Ok(variants.clone()),
+                    _ => json!({"variants": []}),
+                }
             }
             "node_network" => json!({"network": chain()?.network.to_string()}),
             "chain_height" => json!({"height": chain()?.tip.height}),
@@ -167,19 +191,17 @@ impl Relay {
         }
         let known = counter.proposals.iter().find(|it| it.0 == ticket.proposal);
         let (_, proposal, node) = known.ok_or_else(|| refuse("InvalidBlock"))?;
-        // A later stamp is an easier puzzle, so one that we cannot have given is refused.
-        let (stamped_block, node) = (proposal.at(ticket.timestamp), *node);
-        let early = ticket.timestamp > clock().map(|now| now + CLOCK_SLACK_MS);
-        if early || stamped_block.restamped() != ticket.timestamp {
-            return Err(refuse("InvalidBlock"));
-        }
-        let solution = Solution::checked(
-            Arc::new(Job {
-                stamped_block,
-                node,
-            }),
-            pow,
-        );
+        let block = match ticket.timestamp {
+            None => Some(proposal.unchanged()),
+            // A later stamp is an easier puzzle, so one that we cannot have given is refused.
+            Some(timestamp) => (proposal.stamper().zip(clock()))
+                .filter(|(stamper, now)| {
+                    timestamp <= *stamper.timestamps(now + CLOCK_SLACK_MS).end()
+                })
+                .and_then(|_| proposal.variant(timestamp, ticket.payee)),
+        };
+        let (blocks, node) = (vec![block.ok_or_else(|| refuse("InvalidBlock"))?], *node);
+        let solution = Solution::checked(Arc::new(Job { blocks, node }), 0, pow);
         let solution = solution.ok_or_else(|| refuse("InsufficientWork"))?;
         if counter.rejected.contains(&solution.hash) {
             return Err(refuse("InvalidBlock"));
@@ -222,21 +244,31 @@ impl Counter {
                 return;
             }
         };
-        let (template, proposal) = (&job.stamped_block.template, &job.stamped_block.proposal);
-        let ticket = RelayTicket {
-            proposal: proposal.fingerprint(),
-            timestamp: job.stamped_block.restamped(),
-        };
+        let (template, proposal) = (&job.first().template, &job.first().proposal);
+        let fingerprint = proposal.fingerprint();
+        let ticket = RelayTicket::new(fingerprint, job.first());
         // The fields hold a 128-bit number, which a `Value` cannot.
         let fields = serde_json::to_string(&template.0).expect("a puzzle is plain data");
         let digest = template.block_hash(&template.pow(Digest::ZERO, Digest::ZERO));
         let metadata = format!(r#"{{"digest":"{digest}",{}"#, &fields[1..]);
         let block = json!(ticket);
-        self.template = format!(r#"{{"template":{{"block":{block},"metadata":{metadata}}}}}"#);
+        let has_variants = job.blocks.len() > 1;
+        self.template = format!(
+            r#"{{"template":{{"block":{block},"metadata":{metadata}}},"has_variants":{has_variants}}}"#
+        );
+        let variant = |block: &StampedBlock| RelayedVariant {
+            block: to_raw_value(&RelayTicket::new(fingerprint, block)).expect("it is plain data"),
+            pow: block.template.0.pow_mast_paths.pow,
+            threshold: block.template.threshold(),
+            timestamp: block.restamped(),
+            address: block.address.clone(),
+        };
+        let variants: Vec<_> = job.blocks.iter().map(variant).collect();
+        self.variants = Some((ticket, json!({"variants": variants}).to_string()));
 
         let kept = &mut self.proposals;
-        kept.retain(|old| old.0 != ticket.proposal && old.1.height == proposal.height);
-        kept.push_front((ticket.proposal, Arc::clone(proposal), job.node));
+        kept.retain(|old| old.0 != fingerprint && old.1.height == proposal.height);
+        kept.push_front((fingerprint, Arc::clone(proposal), job.node));
         let bytes =
             |kept: &VecDeque<(_, Arc<Proposal>, _)>| kept.iter().map(|it| it.1.size()).sum();
         while kept.len() > KEPT || kept.len() > 2 && KEPT_BYTES < bytes(kept) {

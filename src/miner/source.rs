@@ -1,10 +1,11 @@
 //! Where puzzles come from: nodes, or a demo.
 
-use super::node::{BlockForm, Network, Proposal, StampedBlock};
+use super::node::{BlockForm, Network, Proposal, StampedBlock, Variants};
 use super::timers::Timers;
 use super::{Address, Node, Work};
 use crate::Digest;
 use crate::neptune::Template;
+use std::collections::HashSet;
 use std::num::NonZeroU128;
 use std::sync::Arc;
 
@@ -30,7 +31,7 @@ impl Source {
 #[must_use]
 pub struct Nodes {
     pub(super) list: Vec<Node>,
-    pub(super) address: Option<Address>,
+    pub(super) addresses: Vec<Address>,
     pub(super) min_reward: f64,
     pub(super) timers: Timers,
 }
@@ -44,16 +45,24 @@ impl Nodes {
         }
         Self {
             list,
-            address: None,
+            addresses: Vec::new(),
             min_reward: 0.0,
             timers: Timers::default(),
         }
     }
 
-    /// Pays this address, not the node's or the relay's own. Over tarpc, it also lets blocks be
-    /// restamped and survive a restart of the node.
-    pub fn address(mut self, address: Address) -> Self {
-        self.address = Some(address);
+    /// Pays this address, not the node's or the relay's own.
+    pub fn address(self, address: Address) -> Self {
+        self.addresses([address])
+    }
+
+    /// Pays each block to one of these addresses, in place of any given before. Sixteen make a
+    /// guess an eighth cheaper than one does. A repeated one counts once, and a rig or a relay
+    /// refuses to start with over 256.
+    pub fn addresses(mut self, addresses: impl IntoIterator<Item = Address>) -> Self {
+        let mut seen = HashSet::new();
+        let is_new = |address: &Address| seen.insert(address.as_str().to_owned());
+        self.addresses = addresses.into_iter().filter(is_new).collect();
         self
     }
 
@@ -71,43 +80,52 @@ impl Nodes {
     }
 }
 
-/// A block to mine, and the index of the node that offered it.
+/// Blocks to mine together, and the index of the node that offered them.
 pub(super) struct Job {
-    pub(super) stamped_block: StampedBlock,
+    /// One or more variants of one proposal.
+    pub(super) blocks: Vec<StampedBlock>,
     pub(super) node: usize,
 }
 
 impl Job {
+    pub(super) fn first(&self) -> &StampedBlock {
+        &self.blocks[0]
+    }
+
     pub(super) fn parent(&self) -> Digest {
-        self.stamped_block.template.parent()
+        self.first().template.parent()
     }
 
     pub(super) fn describe(&self, node: Option<&Node>) -> Work {
-        let template = &self.stamped_block.template;
+        let template = &self.first().template;
         Work {
             node: node.map(Node::to_string),
-            height: self.stamped_block.proposal.height,
+            height: self.first().proposal.height,
             parent: template.parent(),
             difficulty: template.difficulty(),
             reward: template.reward(),
-            restamped: self.stamped_block.restamped(),
+            restamped: self.first().restamped(),
+            headers: self.blocks.len(),
         }
     }
 
     /// The demo's job, at about this difficulty.
     pub(super) fn demo(difficulty: f64) -> Arc<Self> {
         let difficulty = NonZeroU128::new(difficulty as u128).unwrap_or(NonZeroU128::MIN);
-        let proposal = Arc::new(Proposal {
-            template: Template::example().with_difficulty(difficulty),
-            network: Network::RegTest,
-            height: 0,
-            form: BlockForm::Id(Digest::ZERO),
-            stamper: Ok(None),
-        });
-        let stamped_block = proposal.at(None);
-        Arc::new(Self {
-            stamped_block,
-            node: 0,
-        })
+        let block = |template: Template| {
+            let proposal = Proposal {
+                template: template.with_difficulty(difficulty),
+                network: Network::RegTest,
+                height: 0,
+                form: BlockForm::Id(Digest::ZERO),
+                variants: Variants::None,
+            };
+            Arc::new(proposal).unchanged()
+        };
+        let blocks = Template::example_variants(1)
+            .into_iter()
+            .map(block)
+            .collect();
+        Arc::new(Self { blocks, node: 0 })
     }
 }

@@ -50,6 +50,9 @@ pub struct Work {
     pub reward: f64,
     /// The timestamp that we gave it, in milliseconds since 1970, if we gave it one.
     pub restamped: Option<u64>,
+    /// How many pairs of a timestamp and an address are searched together. The difficulty and
+    /// the timestamp above are the first one's.
+    pub headers: usize,
 }
 
 /// Guesses a second, by the wall clock. A window never reaches back before the device was ready.

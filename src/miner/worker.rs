@@ -166,11 +166,12 @@ pub(super) struct Worker<F> {
 }
 
 /// One search of one job.
-struct Run {
+struct JobSearch {
     job: Arc<Job>,
     nonce: Digest,
     search: Search,
-    next_counter: u64,
+    /// The counter and the tail that the next batch must start at.
+    next: (u64, usize),
 }
 
 impl<F: Fn(Note)> Worker<F> {
@@ -208,21 +209,26 @@ impl<F: Fn(Note)> Worker<F> {
             self.pulse.allow(Some(BATCH_LIMIT));
             // A fresh nonce keeps this search apart from every other, on any machine.
             let nonce = random_digest()?;
-            let template = &job.stamped_block.template;
-            let (puzzle, threshold) = (template.puzzle(nonce), template.threshold());
-            let search = hasher.search(&puzzle, threshold, SearchOptions::new())?;
-            self.search(Run {
+            let (first, options) = (&job.first().template, SearchOptions::new());
+            let search = match &job.blocks[..] {
+                [_] => hasher.search(&first.puzzle(nonce), first.threshold(), options)?,
+                blocks => {
+                    let tails: Vec<_> = blocks.iter().map(|it| it.template.tail()).collect();
+                    hasher.search_tails(&first.head(nonce), &tails, options)?
+                }
+            };
+            self.search(JobSearch {
                 job,
                 nonce,
                 search,
-                next_counter: 0,
+                next: (0, 0),
             })?;
         }
         Ok(())
     }
 
     /// Searches until the orders change.
-    fn search(&self, mut run: Run) -> Result<()> {
+    fn search(&self, mut run: JobSearch) -> Result<()> {
         let mut in_flight = 0u8;
         while !self.pulse.is_dismissed() {
             let orders = lock(&self.board.orders);
@@ -266,18 +272,22 @@ impl<F: Fn(Note)> Worker<F> {
     }
 
     /// Checks a batch apart from the search's own checks, by the whole 39-permutation hash.
-    fn take(&self, run: &mut Run, batch: &Batch) -> Result<()> {
-        // Other hits of the batch would be this one's siblings, and only one can be on the chain.
-        if let Some(hit) = batch.hits.first() {
-            let pow = run.job.stamped_block.template.pow(run.nonce, hit.nonce);
-            let solution = Solution::checked(Arc::clone(&run.job), pow);
+    fn take(&self, run: &mut JobSearch, batch: &Batch) -> Result<()> {
+        // A batch's hits are siblings, and only one can be on the chain.
+        if let Some(hit) = batch.hits.iter().min_by_key(|hit| hit.hash) {
+            let pow = run.job.first().template.pow(run.nonce, hit.nonce);
+            let solution = Solution::checked(Arc::clone(&run.job), hit.tail, pow);
             let wrong = || Error::WrongResult("a hit does not solve the puzzle".to_owned());
             (self.tell)(Note::Found(Box::new(solution.ok_or_else(wrong)?)));
         }
-        if batch.counters.start != std::mem::replace(&mut run.next_counter, batch.counters.end) {
+        let next = match batch.tails.end < run.job.blocks.len() {
+            true => (batch.counters.start, batch.tails.end),
+            false => (batch.counters.end, 0),
+        };
+        if (batch.counters.start, batch.tails.start) != std::mem::replace(&mut run.next, next) {
             return Err(Error::WrongResult("it skipped a batch".to_owned()));
         }
-        (self.tell)(Note::Guessed(batch.counters.end - batch.counters.start));
+        (self.tell)(Note::Guessed(batch.guesses()));
         Ok(())
     }
 }

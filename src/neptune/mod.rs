@@ -16,7 +16,12 @@
 //! # Ok::<(), tip5_gpu::Error>(())
 //! ```
 
+// Much of what a header and a network offer is for the miner alone.
+#![cfg_attr(any(not(feature = "miner"), target_family = "wasm"), allow(dead_code))]
+
+pub(crate) mod header;
 pub(crate) mod json;
+pub(crate) mod network;
 mod pow;
 pub(crate) mod template;
 

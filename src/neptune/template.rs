@@ -1,8 +1,9 @@
 //! The puzzle of one block proposal.
 
+use super::header::{Header, MAX_ADDRESSES, timestamps_for};
 use super::json;
 use super::pow::{PATH_LENGTH, Pow};
-use crate::{Digest, Element, Error, Puzzle, Result};
+use crate::{Digest, Element, Error, Puzzle, PuzzleBuilder, Result};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
@@ -90,6 +91,14 @@ impl Template {
         Self::from_json(include_str!("example.json")).expect("the recorded puzzle is valid")
     }
 
+    /// What a miner with this many addresses, taken as 1 to 256, searches at once: the example under
+    /// each of them and each of a run of timestamps. Its made-up headers follow mainnet's rules.
+    pub fn example_variants(addresses: usize) -> Vec<Self> {
+        let (example, addresses) = (Self::example(), addresses.clamp(1, MAX_ADDRESSES));
+        let headers = Header::examples(example.parent(), timestamps_for(addresses), addresses);
+        (headers.iter().filter_map(|header| example.under(header))).collect()
+    }
+
     /// The same puzzle with the threshold of another difficulty.
     #[must_use]
     pub fn with_difficulty(mut self, difficulty: NonZeroU128) -> Self {
@@ -122,6 +131,20 @@ impl Template {
     /// Miners that each draw a random `nonce` never repeat each other's work.
     pub fn puzzle(&self, nonce: Digest) -> Puzzle {
         self.chain(&self.pow(nonce, Digest::ZERO))
+    }
+
+    /// The first two permutations of [`puzzle`](Self::puzzle), which depend on neither the block's
+    /// timestamp nor the address that it pays. It is a head for
+    /// [`search_tails`](crate::Hasher::search_tails).
+    pub fn head(&self, nonce: Digest) -> Puzzle {
+        let chain = Puzzle::builder().hash_varlen_after(&self.pow(nonce, Digest::ZERO).prefix());
+        chain.build().expect("the prefix is whole digests")
+    }
+
+    /// The other eight permutations, and the threshold. Of blocks that differ only in their
+    /// address, the first is the same too.
+    pub fn tail(&self) -> (Puzzle, Digest) {
+        (self.climb(Puzzle::builder()), self.threshold())
     }
 
     /// The proof-of-work field for a `root` that was found for [`puzzle(nonce)`](Self::puzzle).
@@ -163,9 +186,13 @@ impl Template {
     }
 
     fn chain(&self, pow: &Pow) -> Puzzle {
+        self.climb(Puzzle::builder().hash_varlen_after(&pow.prefix()))
+    }
+
+    /// Adds the steps from the hash of the proof-of-work field to that of the block.
+    fn climb(&self, chain: PuzzleBuilder) -> Puzzle {
         let paths = &self.0.pow_mast_paths;
-        Puzzle::builder()
-            .hash_varlen_after(&pow.prefix())
+        chain
             .hash_with_right(paths.pow[0])
             .hash_with_right(paths.pow[1])
             .hash_with_left(paths.pow[2])
@@ -176,6 +203,14 @@ impl Template {
             .hash_with_right(paths.kernel[0])
             .build()
             .expect("the prefix is whole digests, and ten steps are within the limit")
+    }
+
+    /// The same block under another header. `None` if that has no threshold.
+    pub(crate) fn under(&self, header: &Header) -> Option<Self> {
+        let mut template = self.clone();
+        template.0.pow_mast_paths.pow = header.pow_path();
+        template.0.threshold = header.threshold()?;
+        Some(template)
     }
 }
 
@@ -195,6 +230,30 @@ mod tests {
     #[test]
     fn the_example_is_the_recorded_puzzle() {
         assert_eq!(Template::example(), Template::from_json(PUZZLE).unwrap());
+    }
+
+    #[test]
+    fn the_examples_variants_share_just_what_mainnets_would() {
+        for (addresses, timestamps, stems) in [(1, 128, 0), (16, 8, 8), (200, 1, 1)] {
+            let variants = Template::example_variants(addresses);
+            let head = variants[0].head(Digest::MAX);
+            let tails = Vec::from_iter(variants.iter().map(Template::tail));
+            let goal = crate::search::Goal::new(Digest::ZERO, Some(&head), &tails);
+            assert_eq!(
+                (tails.len(), goal.stems.len()),
+                (addresses * timestamps, stems)
+            );
+            let mut hashes = std::collections::HashSet::new();
+            for (index, variant) in variants.iter().enumerate() {
+                let hit = goal.attempt((index, 9));
+                assert_eq!(
+                    hit.hash,
+                    variant.block_hash(&variant.pow(Digest::MAX, hit.nonce))
+                );
+                assert!(hashes.insert(hit.hash));
+                assert_eq!(goal.tails[index].rest.steps().len(), 8 - stems.min(1));
+            }
+        }
     }
 
     fn solutions() -> [(Template, Solution); 2] {

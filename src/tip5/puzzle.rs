@@ -113,6 +113,28 @@ impl Puzzle {
         Self { params, steps }
     }
 
+    /// The most first steps that these puzzles share, such that a digest is all that passes from
+    /// them to the rest, and each has a rest.
+    pub(crate) fn shared_steps(&self, other: &Self) -> usize {
+        let pairs = self.steps.iter().zip(&other.steps);
+        let same = pairs.take_while(|(a, b)| self.params == other.params && a == b);
+        let can_cut = |at: &usize| self.can_cut(*at) && other.can_cut(*at);
+        (1..=same.count()).rev().find(can_cut).unwrap_or(0)
+    }
+
+    fn can_cut(&self, at: usize) -> bool {
+        (self.steps.get(at)).is_some_and(|step| matches!(step.link, Link::Left | Link::Right))
+    }
+
+    /// Its steps before and after a cut that `shared_steps` gave.
+    pub(crate) fn split_at(&self, at: usize) -> [Self; 2] {
+        let (first, rest) = self.steps.split_at(at);
+        [first, rest].map(|steps| Self {
+            params: self.params,
+            steps: steps.to_vec(),
+        })
+    }
+
     pub(crate) fn params(&self) -> Params {
         self.params
     }

@@ -13,6 +13,9 @@ use twenty_first::prelude::{BFieldElement, Digest, MerkleTree, Tip5};
 pub const EASY: u64 = 6000;
 pub const IMPOSSIBLE: u64 = 1 << 60;
 pub const COIN: u128 = 4 * 10u128.pow(30);
+/// What the real node derives from `TEMPLATE_ADDRESS`.
+pub const RECEIVER: &str =
+    "de535e925ddc811e58c04a0c192e1953a7a51c240274452deebfb6ef1da3570541a4179c93a0458e";
 const COUNTER: u128 = 14_237_184 * 10u128.pow(30) + 1;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -59,6 +62,8 @@ pub struct World {
     /// The size of a block's proof.
     pub padding: usize,
     pub peers: u32,
+    /// Whether the wallet's newest address is the one that the node pays.
+    pub pays_newest: bool,
     pub sync_status: Value,
     pub chain: Vec<Block>,
     /// The proposal's number and timestamp.
@@ -98,6 +103,18 @@ fn hash(numbers: impl IntoIterator<Item = u64>) -> Digest {
             .map(BFieldElement::new)
             .collect::<Vec<_>>(),
     )
+}
+
+/// The `receiver_digest` of a block that pays this address.
+pub fn receiver_of(address: &str) -> String {
+    match address == crate::TEMPLATE_ADDRESS.trim() {
+        true => RECEIVER.to_owned(),
+        false => hash(address.bytes().map(u64::from)).to_hex(),
+    }
+}
+
+fn node_form(address: &str) -> Value {
+    json!({"Generation": {"receiver_postimage": receiver_of(address)}})
 }
 
 /// The elements of a number, a digest, or an array of them.
@@ -268,6 +285,12 @@ impl World {
         let value = match (call, proposal) {
             ("Network", _) => json!(self.network),
             ("CookieHint", _) => json!({"data_directory": {"data_dir": self.folder.path()}}),
+            ("LatestAddress", _) if self.pays_newest => json!({"Generation": {}}),
+            ("LatestAddress", _) => node_form("the newest"),
+            ("ValidateAddress", _) => match arguments["address"].as_str()? {
+                text if text.len() > 50 && arguments["network"] == self.network => node_form(text),
+                _ => Value::Null,
+            },
             ("BlockDigest", _) => json!(block().map(|block| &block.hash)),
             ("Header", _) => json!(block().map(|block| &block.header)),
             ("DashboardOverviewData", _) => {
@@ -287,6 +310,9 @@ impl World {
                 let (header, serial) =
                     (block["kernel"]["header"].clone(), block["serial"].as_u64()?);
                 let intact = raw.contains(&format!("\"fee\":{COUNTER}"));
+                let transaction = &block["kernel"]["body"]["transaction_kernel"];
+                let intact =
+                    intact && transaction["timestamp"].as_u64() <= header["timestamp"].as_u64();
                 json!(intact && self.submit(header, serial, &arguments["pow"])?)
             }
             (_, None) => Value::Null,
@@ -298,8 +324,11 @@ impl World {
                 return Some(self.puzzle(&header, serial));
             }
             ("FullPowPuzzleExternalKey", Some((header, serial))) => {
-                let body =
-                    format!(r#"{{"transaction_kernel":{{"announcements":[],"fee":{COUNTER}}}}}"#);
+                let transaction = format!(
+                    r#"{{"announcements":[],"fee":{COUNTER},"timestamp":{}}}"#,
+                    header["timestamp"]
+                );
+                let body = format!(r#"{{"transaction_kernel":{transaction}}}"#);
                 return Some(format!(
                     r#"[{{"kernel":{{"header":{header},"body":{body}}},"serial":{serial},"proof":"{}"}},{}]"#,
                     "0".repeat(self.padding),
@@ -360,6 +389,7 @@ impl Script {
             composing: true,
             padding: 0,
             peers: 1,
+            pays_newest: false,
             sync_status: json!("Unknown"),
             chain: Vec::new(),
             proposal: None,

@@ -7,6 +7,7 @@ mod kernels;
 mod layers;
 mod reference;
 mod search;
+mod tails;
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;

@@ -6,9 +6,9 @@ use std::ops::Range;
 use std::sync::LazyLock;
 use tip5_gpu::{Hasher, Params, Puzzle, SearchOptions, Wait};
 
-static HASHERS: LazyLock<Vec<Hasher>> = LazyLock::new(kernels::every_kernel);
+pub static HASHERS: LazyLock<Vec<Hasher>> = LazyLock::new(kernels::every_kernel);
 
-fn with_counter(mut nonce: Digest, counter: u64) -> Digest {
+pub fn with_counter(mut nonce: Digest, counter: u64) -> Digest {
     nonce.0[0] = Element::new(counter);
     nonce
 }
@@ -51,7 +51,7 @@ fn assert_varlen_search(counters: Range<u64>, threshold: Digest) -> usize {
     })
 }
 
-fn one_in(difficulty: u128) -> Digest {
+pub fn one_in(difficulty: u128) -> Digest {
     Digest::threshold(difficulty.try_into().unwrap())
 }
 

@@ -2,11 +2,13 @@
 
 #![cfg(all(unix, feature = "cli"))]
 
+mod addresses;
 mod blocks;
 mod commands;
 #[cfg(target_os = "linux")]
 mod hiveos;
 mod jsonrpc;
+mod last_release;
 mod measure;
 mod nodes;
 mod program;

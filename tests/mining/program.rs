@@ -8,10 +8,9 @@ use std::time::{Duration, Instant};
 
 pub const PROGRAM: &str = env!("CARGO_BIN_EXE_tip5-gpu");
 pub const DATA: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/neptune");
-/// The flag for a throwaway `regtest` address, and the receiver that the node derives from it.
+/// The flag for a throwaway `regtest` address.
 pub const ADDRESS: &str = "--address @tests/data/neptune/template-address.txt";
-pub const RECEIVER: &str =
-    "de535e925ddc811e58c04a0c192e1953a7a51c240274452deebfb6ef1da3570541a4179c93a0458e";
+pub use crate::script::RECEIVER;
 
 pub fn command(words: &str) -> Command {
     let mut command = Command::new(PROGRAM);

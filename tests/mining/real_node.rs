@@ -1,6 +1,7 @@
 //! Against an unmodified `neptune-core`. `scripts/test-node` builds it and runs these, one at a
 //! time, in a network namespace that has only loopback.
 
+use crate::addresses::{address_file, next_accepted, paid};
 use crate::program::{ADDRESS, DATA, Program, RECEIVER, refused};
 use crate::script::until;
 use serde_json::{Value, json};
@@ -90,6 +91,15 @@ impl Node {
         assert_eq!(self.hash(&block["height"]), block["hash"]);
         self.ask("Header", json!({"block_selector": block["height"]}))
     }
+
+    /// Waits until the wallet has a coin for a header's `guesser_receiver_data`.
+    fn await_coins_for(&self, guesser: &Value) {
+        until(|| {
+            let coins = self.ask("ListOwnCoins", json!({}));
+            let mut coins = coins.as_array().into_iter().flatten();
+            coins.any(|coin| coin["lock_script_hash"] == guesser["lock_script_hash"])
+        });
+    }
 }
 
 impl Drop for Node {
@@ -111,9 +121,31 @@ fn three_blocks_with_no_flags_become_the_tip() {
     let mut miner = Program::start("mine --blocks 3");
     let blocks = [(); 3].map(|()| miner.block("accepted"));
     assert_eq!(miner.finish()["rejected"], 0);
+    assert_eq!(node.hash(&json!("tip")), blocks[2]["hash"]);
     let heights = blocks.each_ref().map(|it| node.header(it)["height"].take());
     assert_eq!(heights, [1, 2, 3]);
-    assert_eq!(node.hash(&json!("tip")), blocks[2]["hash"]);
+    // A fresh wallet's newest address is its first, so these were whole blocks.
+    assert!(
+        miner
+            .seen
+            .iter()
+            .any(|it| it["event"] == "work" && it["headers"] == 128)
+    );
+    let own = node.header(&blocks[2])["guesser_receiver_data"].take();
+    node.await_coins_for(&own);
+
+    // Once it has a newer one, the node still pays the first, and so must we.
+    node.ask("NextReceivingAddress", json!({"key_type": "Generation"}));
+    let mut miner = Program::start("mine --blocks 1");
+    miner.next_with("notice", json!({"message": "a quarter faster"}));
+    assert_eq!(
+        node.header(&miner.block("accepted"))["guesser_receiver_data"],
+        own
+    );
+    assert_eq!(
+        node.ask("GetDerivationIndex", json!({"key_type": "Generation"})),
+        1
+    );
 
     let words = format!("mine --device cpu --node http://127.0.0.1:9797 {ADDRESS}");
     refused(&words, "a stock neptune-core");
@@ -191,4 +223,77 @@ fn a_restamped_block_becomes_the_tip_on_testnet_mock() {
     assert!(stamp > proposal["timestamp"].as_u64().unwrap());
     assert!(header["difficulty"][0].as_u64() < proposal["difficulty"][0].as_u64());
     assert_eq!(header["guesser_receiver_data"]["receiver_digest"], RECEIVER);
+}
+
+/// Mines for sixteen of the wallet's addresses, of every kind, directly and then through a relay.
+/// Each way, a block with neither the first timestamp nor the first address must become the tip,
+/// and the wallet must get its reward.
+fn variants_become_the_tip(network: &'static str) {
+    let json_rpc = "--listen-rpc 127.0.0.1:9797 --rpc-modules personal --unsafe-rpc";
+    let node = Node::start(network, 0, &format!("{COMPOSE} {json_rpc}"));
+    until(|| !node.ask("BestProposal", json!({})).is_null());
+    let generate = |index: usize| {
+        let kind = ["Generation", "EcHybrid", "ViewingAddress", "Symmetric"][index % 4];
+        let call = json!({"jsonrpc": "2.0", "id": 1, "method": "personal_generateAddress", "params": [kind]});
+        let reply = post_json("http://127.0.0.1:9797", &call);
+        reply["result"]["address"]
+            .as_str()
+            .unwrap_or_else(|| panic!("{reply}"))
+            .to_owned()
+    };
+    let addresses = Vec::from_iter((0..16).map(generate));
+    let (_file, flag) = address_file(&addresses.join("\n"));
+    let mut unpaid_before = Vec::from_iter(1..16);
+
+    for is_relayed in [false, true] {
+        let mut relay = is_relayed.then(|| Program::relay("127.0.0.1:9799", &flag));
+        let flags = (relay.as_ref()).map_or(flag.clone(), |(_, url)| format!("--node {url}"));
+        let mut miner = Program::start(&format!("mine --intensity 30 {flags}"));
+        let found = loop {
+            let found = next_accepted(&mut miner);
+            // Whoever stamps the blocks tells where each run of timestamps starts.
+            let stamper = match &mut relay {
+                Some((relay, _)) => {
+                    relay.next_with("found", json!({"hash": found["hash"]}));
+                    relay
+                }
+                None => &miner,
+            };
+            let is_first = (stamper.seen.iter()).any(|it| it["restamped"] == found["timestamp"]);
+            // Symmetric keys are all shown alike.
+            let payee = paid(&found, &addresses);
+            if !is_first && payee % 4 != 3 && unpaid_before.contains(&payee) {
+                break found;
+            }
+        };
+        assert_eq!(miner.stop()["rejected"], 0);
+        let header = node.header(&found);
+        assert_eq!(header["timestamp"], found["timestamp"]);
+        node.await_coins_for(&header["guesser_receiver_data"]);
+        let founds = miner.seen.iter().filter(|it| it["event"] == "found");
+        let payees = Vec::from_iter(founds.map(|it| paid(it, &addresses)));
+        unpaid_before.retain(|payee| !payees.contains(payee));
+    }
+}
+
+fn post_json(url: &str, body: &Value) -> Value {
+    let agent = ureq::Agent::config_builder()
+        .proxy(None)
+        .build()
+        .new_agent();
+    let request = agent.post(url).content_type("application/json");
+    let mut reply = request.send(body.to_string()).unwrap();
+    reply.body_mut().read_to_string().unwrap().parse().unwrap()
+}
+
+#[test]
+#[ignore = "needs scripts/test-node"]
+fn variants_become_the_tip_on_regtest() {
+    variants_become_the_tip("regtest");
+}
+
+#[test]
+#[ignore = "needs scripts/test-node"]
+fn variants_become_the_tip_on_testnet_mock() {
+    variants_become_the_tip("testnet-mock");
 }

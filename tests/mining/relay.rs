@@ -115,7 +115,9 @@ fn it_pays_only_its_address_and_forwards_only_good_work() {
             "InsufficientWork",
         ),
         ("/1/pathA/27", zero.clone(), "InsufficientWork"),
-        ("/0/proposal", zero, "InvalidBlock"),
+        ("/0/proposal", zero.clone(), "InvalidBlock"),
+        ("/0/payee", zero, "InvalidBlock"),
+        ("/0/timestamp", json!(1), "InvalidBlock"),
         ("/0/timestamp", json!(now() + 600_000), "InvalidBlock"),
         ("/0/timestamp", json!(u64::MAX), "InvalidBlock"),
     ] {

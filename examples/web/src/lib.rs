@@ -31,16 +31,15 @@ impl Kernel {
         Ok(Self(hasher))
     }
 
-    /// Guesses a second at a recorded Neptune block, timed for this long.
+    /// Guesses a second at a Neptune block, as the miner makes them, timed for this long.
     pub async fn benchmark(&self, seconds: f64) -> Result<f64, JsError> {
-        let puzzle = Template::example().puzzle(Digest::ZERO);
-        let mut search = self.0.search(&puzzle, Digest::ZERO, SearchOptions::new())?;
+        let blocks = Template::example_variants(1);
+        let tails: Vec<_> = blocks.iter().map(Template::tail).collect();
+        let head = blocks[0].head(Digest::ZERO);
+        let mut search = self.0.search_tails(&head, &tails, SearchOptions::new())?;
         let (began, mut guesses) = (Instant::now(), 0);
         while began.elapsed().as_secs_f64() < seconds {
-            guesses = search
-                .next()
-                .await?
-                .map_or(guesses, |batch| batch.counters.end);
+            guesses += search.next().await?.map_or(0, |batch| batch.guesses());
         }
         Ok(guesses as f64 / began.elapsed().as_secs_f64())
     }

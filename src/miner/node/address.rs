@@ -4,11 +4,11 @@ use super::Network;
 use crate::{Error, Result};
 use bech32::primitives::decode::UncheckedHrpstring;
 use bech32::{Bech32m, Checksum};
-use serde_json::{Value, json};
 use std::fmt;
 use std::str::FromStr;
 
 const GENERATION_BYTES: usize = 2168;
+const SECRET_KIND: &str = "nsymk";
 const MAX_CHARS: usize = 16_384;
 const NETWORKS: [(char, &str); 4] = [
     ('m', "main"),
@@ -39,8 +39,6 @@ impl Checksum for LongBech32m {
 pub struct Address {
     text: String,
     network: (char, &'static str),
-    /// The payload, if it is a generation address.
-    generation: Option<Vec<u8>>,
 }
 
 impl Address {
@@ -60,29 +58,10 @@ impl Address {
         ))
     }
 
-    /// The form that tarpc takes, which has no checksum or network.
-    pub(crate) fn for_tarpc(&self) -> Result<Value, String> {
-        let bytes = self.generation.as_deref().ok_or_else(|| {
-            format!(
-                "{self} is not a generation address (nolga…), the only kind that can be sent over \
-                 tarpc: make it the node's own mining address, and give the miner none"
-            )
-        })?;
-        let numbers = |bytes: &[u8]| -> Vec<u64> {
-            let words = bytes.as_chunks().0.iter();
-            words.map(|&word| u64::from_le_bytes(word)).collect()
-        };
-        let ring_elements = bytes[40..2088].chunks(64 * 8);
-        let ring_elements = ring_elements.map(|bytes| json!({"coefficients": numbers(bytes)}));
-        Ok(json!({"Generation": {
-            "receiver_identifier": numbers(&bytes[..8])[0],
-            "encryption_key": {
-                "seed": bytes[8..40],
-                "ga": {"elements": ring_elements.collect::<Value>()},
-            },
-            "receiver_postimage": hex::encode(&bytes[2088..2128]),
-            "lock_postimage": hex::encode(&bytes[2128..]),
-        }}))
+    /// Whether it is a symmetric key. Whoever knows one can spend what it is paid, so it is never
+    /// shown, and is sent only over tarpc.
+    pub fn is_secret(&self) -> bool {
+        self.text.starts_with(SECRET_KIND)
     }
 }
 
@@ -101,8 +80,7 @@ impl FromStr for Address {
             .find_map(|network| Some((prefix.strip_suffix(network.0)?, network)))
             .unwrap_or_default();
         match kind {
-            "nolga" | "nech" | "nview" => {}
-            "nsymk" => return Err(refuse("it is a symmetric key, which must stay secret")),
+            "nolga" | "nech" | "nview" | SECRET_KIND => {}
             _ => return Err(refuse("it does not start as one does, such as nolgam1")),
         }
         if text.contains(['.', '…']) {
@@ -120,15 +98,10 @@ impl FromStr for Address {
                 text.len()
             ))
         })?;
-        let generation = (kind == "nolga").then(|| checked.byte_iter().collect::<Vec<_>>());
-        if (generation.as_ref()).is_some_and(|bytes| bytes.len() != GENERATION_BYTES) {
+        if kind == "nolga" && checked.byte_iter().len() != GENERATION_BYTES {
             return Err(refuse("it has the wrong length for a generation address"));
         }
-        Ok(Self {
-            text,
-            network,
-            generation,
-        })
+        Ok(Self { text, network })
     }
 }
 
@@ -136,6 +109,7 @@ impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         // The text is ASCII, as its checksum was read.
         match self.text.len() {
+            _ if self.is_secret() => write!(f, "{}...", &self.text[..SECRET_KIND.len() + 2]),
             ..32 => f.write_str(&self.text),
             length => write!(f, "{}...{}", &self.text[..19], &self.text[length - 12..]),
         }
@@ -159,11 +133,8 @@ mod tests {
     }
 
     #[test]
-    fn it_holds_the_receiver_that_the_node_wrote_in_its_block() {
+    fn it_knows_its_network() {
         let address: Address = TEXT.parse().unwrap();
-        let sent = address.for_tarpc().unwrap();
-        let receiver = sent["Generation"]["receiver_postimage"].as_str().unwrap();
-        assert!(test_support::TEMPLATE.contains(receiver));
         assert_eq!(address.check_network(Network::RegTest), Ok(()));
         let message = address.check_network(Network::Main).unwrap_err();
         assert!(message.contains("regtest, but the node is on main"));
@@ -176,10 +147,13 @@ mod tests {
     }
 
     #[test]
-    fn another_kind_points_to_the_nodes_own_setting() {
-        let address: Address = encode("nechm", &[7; 90]).parse().unwrap();
-        let message = address.for_tarpc().unwrap_err();
-        assert!(message.contains("own mining address"));
+    fn every_kind_is_taken_and_a_secret_one_is_never_shown() {
+        for kind in ["nechm", "nviewm"] {
+            let address: Address = encode(kind, &[7; 90]).parse().unwrap();
+            assert!(!address.is_secret() && address.to_string().len() == 34);
+        }
+        let secret: Address = encode("nsymkm", &[7; 40]).parse().unwrap();
+        assert_eq!(format!("{secret} {secret:?}"), "nsymkm1... nsymkm1...");
     }
 
     #[test]
@@ -194,7 +168,6 @@ mod tests {
             (TEXT.repeat(9), "too long"),
             (abbreviated, "abbreviated"),
             (encode("nolgam", &[0; 100]), "wrong length"),
-            (encode("nsymkm", &[0; 40]), "secret"),
             ("bc1qar0srrr7".to_owned(), "does not start"),
             (String::new(), "does not start"),
         ] {

@@ -2,7 +2,7 @@
 
 use super::{Address, Answer, BlockForm, Client, Failure, Network, Node, Offer, StampedBlock};
 use super::{Fields, Height, MAX_REPLY, SUBMIT_TIMEOUT, SetupProblem, Timers};
-use super::{Pow, Proposal, Template, Tip, Waiting, json};
+use super::{Pow, Proposal, RelayedVariant, Template, Tip, Variants, Waiting, json};
 use crate::Digest;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -45,6 +45,9 @@ struct Offered {
     template: Option<OfferedBlock>,
     /// Only a relay says why it has no template.
     waiting: Option<Waiting>,
+    /// Only a relay has variants, and one of version 0.1 has none.
+    #[serde(default)]
+    has_variants: bool,
 }
 
 #[derive(Deserialize)]
@@ -59,14 +62,14 @@ pub(super) struct JsonRpc {
     timers: Timers,
     network: Network,
     /// Empty to take the relay's own.
-    address: String,
+    addresses: Vec<Address>,
     tip: Option<Tip>,
     /// The last proposal, and when it was fetched.
     proposal: Option<(Instant, Arc<Proposal>)>,
 }
 
 impl JsonRpc {
-    pub(super) fn connect(node: &Node, address: Option<&Address>, timers: Timers) -> Answer<Self> {
+    pub(super) fn connect(node: &Node, addresses: &[Address], timers: Timers) -> Answer<Self> {
         #[derive(Deserialize)]
         struct Named {
             network: String,
@@ -78,13 +81,16 @@ impl JsonRpc {
             node: node.clone(),
             timers,
             network: Network::Main,
-            address: address.map_or("", Address::as_str).to_owned(),
+            addresses: addresses.to_vec(),
             tip: None,
             proposal: None,
         };
         let Named { network } = client.ask("node_network", json!([]))?;
         client.network = Network::from_name(&network)
             .ok_or_else(|| Failure::garbage("node_network", format!("no network {network}")))?;
+        for address in addresses {
+            (address.check_network(client.network)).map_err(Failure::lasting)?;
+        }
         Ok(client)
     }
 
@@ -145,7 +151,7 @@ impl JsonRpc {
             Failure::passing(format!(
                 "it answers {method} with {code} {message} ({data})"
             ))
-        } else if self.address.is_empty() {
+        } else if self.addresses.is_empty() {
             Failure::setup(
                 SetupProblem::Address,
                 "a node's JSON-RPC interface needs an address to pay",
@@ -153,6 +159,32 @@ impl JsonRpc {
         } else {
             Failure::lasting(format!("it refuses the address: {message}"))
         }
+    }
+
+    /// The relay's variants of a ticket, but for those that pay an address which is not ours. There
+    /// are none if it has gone on to another ticket.
+    fn variants(&self, ticket: &RawValue) -> Answer<Variants> {
+        #[derive(Deserialize)]
+        struct Listed {
+            variants: Vec<RelayedVariant>,
+        }
+        let method = "relay_getVariants";
+        let reply = self.call(method, &format!("[{ticket}]"), self.timers.reply)?;
+        let Listed { mut variants } = reply.map_err(|error| self.explain(method, &error))?;
+        let ours: Vec<_> = self
+            .addresses
+            .iter()
+            .map(|it| Some(it.to_string()))
+            .collect();
+        variants.retain(|variant| ours.is_empty() || ours.contains(&variant.address));
+        variants.truncate(crate::Search::MAX_TAILS);
+        for address in variants.iter_mut().filter_map(|it| it.address.as_mut()) {
+            *address = json::printable(address);
+        }
+        Ok(match variants.is_empty() {
+            true => Variants::None,
+            false => Variants::Relayed(variants),
+        })
     }
 
     fn tip(&mut self) -> Answer<Tip> {
@@ -193,7 +225,8 @@ impl Client for JsonRpc {
             self.proposal.clone_from(&old);
             return Ok((tip, Ok(Arc::clone(proposal))));
         }
-        let offered: Offered = self.ask("mining_getBlockTemplate", json!([self.address]))?;
+        let address = self.addresses.first().map_or("", Address::as_str);
+        let offered: Offered = self.ask("mining_getBlockTemplate", json!([address]))?;
         let Some(OfferedBlock { block, metadata }) = offered.template else {
             let reason = offered.waiting.unwrap_or(Waiting::NoPuzzle);
             return Ok((self.tip()?, Err(reason)));
@@ -203,15 +236,19 @@ impl Client for JsonRpc {
             Some(tip) if tip.hash == template.parent() => tip,
             _ => self.tip()?,
         };
+        let has_all = |it: &Proposal| offered.has_variants != matches!(it.variants, Variants::None);
         let proposal = match old {
             _ if tip.hash != template.parent() => return Ok((tip, Err(Waiting::NoPuzzle))),
-            Some((_, same)) if same.template == template => same,
+            Some((_, same)) if same.template == template && has_all(&same) => same,
             _ => Arc::new(Proposal {
                 template,
                 network: self.network,
                 height: tip.height.saturating_add(1),
+                variants: match offered.has_variants {
+                    true => self.variants(&block)?,
+                    false => Variants::None,
+                },
                 form: BlockForm::JsonRpc(block),
-                stamper: Ok(None),
             }),
         };
         self.proposal = Some((Instant::now(), Arc::clone(&proposal)));
@@ -235,7 +272,7 @@ impl Client for JsonRpc {
         let BlockForm::JsonRpc(block) = &stamped_block.proposal.form else {
             return Ok(false);
         };
-        let method = "mining_submitBlock";
+        let (method, block) = ("mining_submitBlock", stamped_block.splice(block));
         match self.call(method, &format!("[{block},{}]", json!(pow)), SUBMIT_TIMEOUT)? {
             Ok(Outcome { success: true }) => Ok(true),
             Ok(_) => Err(Failure::passing("it could not queue a valid block")),

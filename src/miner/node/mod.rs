@@ -1,16 +1,16 @@
 //! Where a node is, and what a miner asks of it by either protocol.
 
 mod address;
-mod header;
 mod jsonrpc;
-mod network;
 mod proposal;
+mod stamper;
 mod tarpc;
+mod wire;
 
+pub(crate) use crate::neptune::network::Network;
 pub use address::Address;
 pub(crate) use jsonrpc::{METHOD_NOT_FOUND, RpcError};
-pub(crate) use network::Network;
-pub(crate) use proposal::{BlockForm, Proposal, StampedBlock, Stamper};
+pub(crate) use proposal::{BlockForm, Proposal, RelayedVariant, StampedBlock, Variants};
 
 use super::timers::Timers;
 use crate::neptune::template::Fields;
@@ -68,20 +68,11 @@ impl Node {
         }
     }
 
-    pub(crate) fn connect(
-        &self,
-        address: Option<&Address>,
-        timers: Timers,
-    ) -> Answer<Box<dyn Client>> {
-        let client: Box<dyn Client> = if self.is_http() {
-            Box::new(JsonRpc::connect(self, address, timers)?)
-        } else {
-            Box::new(Tarpc::connect(self, address, timers)?)
-        };
-        if let Some(address) = address {
-            (address.check_network(client.network())).map_err(Failure::lasting)?;
-        }
-        Ok(client)
+    pub(crate) fn connect(&self, addresses: &[Address], timers: Timers) -> Answer<Box<dyn Client>> {
+        Ok(match self.is_http() {
+            true => Box::new(JsonRpc::connect(self, addresses, timers)?),
+            false => Box::new(Tarpc::connect(self, addresses, timers)?),
+        })
     }
 }
 
@@ -166,7 +157,7 @@ impl fmt::Display for Waiting {
     }
 }
 
-/// A way in which a node, or the way to reach it, is set up so that it can never give work.
+/// A setting, of a node or of the way to reach it, that keeps it from giving work or slows mining.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum SetupProblem {
@@ -176,7 +167,8 @@ pub enum SetupProblem {
     Cookie,
     /// A tarpc node is on another machine, where a relay should stand before it.
     RemoteTarpc,
-    /// A node's JSON-RPC interface needs an [`address`](super::Nodes::address).
+    /// A node needs an [`address`](super::Nodes::address): over JSON-RPC to give work at all, and
+    /// over tarpc to give whole blocks.
     Address,
     /// A node was started without one of the JSON-RPC modules node, chain and mining.
     RpcModules,

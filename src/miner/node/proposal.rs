@@ -1,15 +1,13 @@
-//! A block that a node offers, and the puzzle that it gives at a chosen timestamp.
+//! A block that a node offers, and its variants: the same block under other headers.
 
-use super::header::Header;
-use super::{Network, Template, json};
+use super::stamper::{Payee, Stamper};
+use super::{Network, Template};
+use crate::neptune::header::Header;
 use crate::{Digest, Params};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use std::borrow::Cow;
 use std::sync::Arc;
-
-/// An announcement of these two elements and a time makes any later block invalid.
-const RETIREMENT_FLAG: [u64; 2] = [0x004d_434d_5858_5856, 15_725_664_001_572_566_400];
 
 /// What goes back to the node beside the proof of work.
 pub(crate) enum BlockForm {
@@ -26,85 +24,32 @@ pub(crate) struct Proposal {
     pub(crate) network: Network,
     pub(crate) height: u64,
     pub(crate) form: BlockForm,
-    /// `Ok(None)` without a whole block. The error says why a whole block is left as it is.
-    pub(crate) stamper: Result<Option<Stamper>, String>,
+    pub(crate) variants: Variants,
 }
 
-/// What restamping needs. It exists only if our rules gave the node's own puzzle.
-pub(crate) struct Stamper {
-    header: Header,
-    header_text: String,
-    parent: Header,
-    /// The latest timestamp that the block's transactions allow.
-    deadline: u64,
+/// Where a proposal's other headers come from.
+pub(crate) enum Variants {
+    /// It has none, and nothing need be said.
+    None,
+    /// It has none, because the node will not name the address that it pays.
+    UnknownAddress,
+    /// It is a whole block that must be left as it is, for this reason.
+    Unstampable(String),
+    Stamped(Box<Stamper>),
+    /// A relay chose them. There is one or more.
+    Relayed(Vec<RelayedVariant>),
 }
 
-#[derive(Deserialize)]
-struct Block<'a> {
-    #[serde(borrow)]
-    kernel: BlockKernel<'a>,
-}
-
-#[derive(Deserialize)]
-struct BlockKernel<'a> {
-    #[serde(borrow)]
-    header: &'a RawValue,
-    body: Body,
-}
-
-#[derive(Deserialize)]
-struct Body {
-    transaction_kernel: Transaction,
-}
-
-#[derive(Deserialize)]
-struct Transaction {
-    announcements: Vec<Announcement>,
-}
-
-#[derive(Deserialize)]
-struct Announcement {
-    message: Vec<u64>,
-}
-
-impl Stamper {
-    pub(crate) fn new(
-        block: &RawValue,
-        parent: &RawValue,
-        template: &Template,
-        network: Network,
-    ) -> Result<Self, String> {
-        let unknown = |error| format!("the block has a form that we do not know ({error})");
-        let Block { kernel } = json::parse(block.get()).map_err(unknown)?;
-        let announcements = kernel.body.transaction_kernel.announcements.iter();
-        let retirements = announcements.filter_map(|announcement| {
-            match announcement.message.strip_prefix(&RETIREMENT_FLAG)? {
-                &[time] => Some(time),
-                _ => None,
-            }
-        });
-        let stamper = Self {
-            header: json::parse(kernel.header.get()).map_err(unknown)?,
-            header_text: kernel.header.get().to_owned(),
-            parent: json::parse(parent.get()).map_err(unknown)?,
-            deadline: retirements.min().unwrap_or(u64::MAX),
-        };
-        if stamper.header.pow_path() != template.0.pow_mast_paths.pow {
-            return Err("the node hashes headers by other rules than ours".to_owned());
-        }
-        match stamper.stamp(stamper.header.timestamp, template, network) {
-            Some((_, ours)) if ours == *template => Ok(stamper),
-            _ => Err("the node sets the difficulty by other rules than ours".to_owned()),
-        }
-    }
-
-    fn stamp(&self, time: u64, old: &Template, network: Network) -> Option<(Header, Template)> {
-        let header = self.header.stamped(time, &self.parent, network)?;
-        let mut template = old.clone();
-        template.0.pow_mast_paths.pow = header.pow_path();
-        template.0.threshold = header.threshold()?;
-        Some((header, template))
-    }
+/// A variant as a relay gives it to a rig.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct RelayedVariant {
+    /// The ticket that goes back with a solution.
+    pub(crate) block: Box<RawValue>,
+    /// What takes the place of the template's `pow_mast_paths.pow` and `threshold`.
+    pub(crate) pow: [Digest; 3],
+    pub(crate) threshold: Digest,
+    pub(crate) timestamp: Option<u64>,
+    pub(crate) address: Option<String>,
 }
 
 impl Proposal {
@@ -122,20 +67,69 @@ impl Proposal {
         }
     }
 
-    /// The block stamped as near to `time` as is valid. With `None`, or if it cannot be stamped
-    /// later than it is, the block as the node gave it.
-    pub(crate) fn at(self: &Arc<Self>, time: Option<u64>) -> StampedBlock {
-        let restamp = || {
-            let stamper = self.stamper.as_ref().ok()?.as_ref()?;
-            let time = Some(time?.min(stamper.deadline));
-            let time = time.filter(|&time| time > stamper.header.timestamp)?;
-            stamper.stamp(time, &self.template, self.network)
-        };
-        let (header, template) = restamp().unzip();
+    pub(crate) fn stamper(&self) -> Option<&Stamper> {
+        match &self.variants {
+            Variants::Stamped(stamper) => Some(stamper),
+            _ => None,
+        }
+    }
+
+    /// The blocks to search together when the clock shows `now`, by timestamp and then by address.
+    /// There is one or more. With no clock, we change no header.
+    pub(crate) fn blocks_at(self: &Arc<Self>, now: Option<u64>) -> Vec<StampedBlock> {
+        let mut blocks = Vec::new();
+        if let Variants::Relayed(variants) = &self.variants {
+            blocks.extend(variants.iter().map(|variant| self.relayed(variant)));
+        } else if let Some((stamper, now)) = self.stamper().zip(now) {
+            for timestamp in stamper.timestamps(now) {
+                blocks.extend((stamper.payees.iter()).filter_map(|it| self.stamped(timestamp, it)));
+            }
+        }
+        if blocks.is_empty() {
+            blocks.push(self.unchanged());
+        }
+        blocks
+    }
+
+    /// The block as the node gave it.
+    pub(crate) fn unchanged(self: &Arc<Self>) -> StampedBlock {
         StampedBlock {
-            template: template.unwrap_or_else(|| self.template.clone()),
-            header,
+            template: self.template.clone(),
             proposal: Arc::clone(self),
+            address: self.stamper().and_then(|it| it.payees[0].label.clone()),
+            change: Change::None,
+        }
+    }
+
+    /// The block at a timestamp, paying the address with this hash, or with none the first.
+    /// `None` unless that is valid, and the address is one of ours.
+    pub(crate) fn variant(
+        self: &Arc<Self>,
+        timestamp: u64,
+        payee: Option<Digest>,
+    ) -> Option<StampedBlock> {
+        let is_named = |it: &&Payee| payee.is_none_or(|hash| it.guesser.hash() == hash);
+        self.stamped(timestamp, self.stamper()?.payees.iter().find(is_named)?)
+    }
+
+    fn stamped(self: &Arc<Self>, timestamp: u64, payee: &Payee) -> Option<StampedBlock> {
+        let header = self.stamper()?.header_at(timestamp, payee)?;
+        Some(StampedBlock {
+            template: self.template.under(&header)?,
+            proposal: Arc::clone(self),
+            address: payee.label.clone(),
+            change: Change::Header(Box::new(header)),
+        })
+    }
+
+    fn relayed(self: &Arc<Self>, variant: &RelayedVariant) -> StampedBlock {
+        let mut template = self.template.clone();
+        (template.0.pow_mast_paths.pow, template.0.threshold) = (variant.pow, variant.threshold);
+        StampedBlock {
+            template,
+            proposal: Arc::clone(self),
+            address: variant.address.clone(),
+            change: Change::Ticket(variant.block.clone(), variant.timestamp),
         }
     }
 }
@@ -144,84 +138,158 @@ impl Proposal {
 pub(crate) struct StampedBlock {
     pub(crate) template: Template,
     pub(crate) proposal: Arc<Proposal>,
-    /// Takes the place of the proposal's.
-    header: Option<Header>,
+    /// The address that it pays, abbreviated, if that is known.
+    pub(crate) address: Option<String>,
+    change: Change,
+}
+
+/// How a block differs from its proposal.
+enum Change {
+    None,
+    Header(Box<Header>),
+    /// A relay's ticket, and the timestamp that it stands for.
+    Ticket(Box<RawValue>, Option<u64>),
 }
 
 impl StampedBlock {
-    /// The timestamp that we gave it, if we did.
-    pub(crate) fn restamped(&self) -> Option<u64> {
-        self.header.as_ref().map(|header| header.timestamp)
+    /// The header that we gave it, if we did.
+    pub(crate) fn own_header(&self) -> Option<&Header> {
+        match &self.change {
+            Change::Header(header) => Some(header),
+            _ => None,
+        }
     }
 
-    /// The proposal's `block` with our header. Every other byte is the node's own.
-    pub(crate) fn splice<'a>(&self, block: &'a RawValue) -> Cow<'a, str> {
-        let (Some(header), Ok(Some(stamper))) = (&self.header, &self.proposal.stamper) else {
-            return block.get().into();
-        };
-        let header = serde_json::to_string(header).expect("a header is plain data");
-        (block.get().replacen(&stamper.header_text, &header, 1)).into()
+    /// The timestamp that we gave it, if we did.
+    pub(crate) fn restamped(&self) -> Option<u64> {
+        self.own_header().map(|header| header.timestamp)
+    }
+
+    /// The timestamp that we or a relay gave it.
+    pub(crate) fn timestamp(&self) -> Option<u64> {
+        match self.change {
+            Change::Ticket(_, timestamp) => timestamp,
+            _ => self.restamped(),
+        }
+    }
+
+    /// The proposal's `block`, changed. With our header, every other byte is the node's own.
+    pub(crate) fn splice<'a>(&'a self, block: &'a RawValue) -> Cow<'a, str> {
+        match (&self.change, self.proposal.stamper()) {
+            (Change::Ticket(ticket, _), _) => ticket.get().into(),
+            (Change::Header(header), Some(stamper)) => {
+                let header = serde_json::to_string(header).expect("a header is plain data");
+                (block.get().replacen(&stamper.header_text, &header, 1)).into()
+            }
+            _ => block.get().into(),
+        }
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use super::super::json;
+    use super::super::stamper::{BACKDATING_LIMIT, RETIREMENT_FLAG, guesser_of};
     use super::*;
 
     /// A `FullPowPuzzleExternalKey` result from `testnet-mock`, and its parent's header.
     const FULL: &str = test_support::FULL_PUZZLE;
     const PARENT: &str = test_support::PARENT_HEADER;
 
-    fn proposal(full: &str, parent: &str) -> Arc<Proposal> {
+    fn paying(full: &str, parent: &str, others: &[Payee]) -> Arc<Proposal> {
         let (block, fields): (Box<RawValue>, _) = json::parse(full).unwrap();
         let (template, network) = (Template(fields), Network::TestnetMock);
-        let stamper = Stamper::new(&block, json::parse(parent).unwrap(), &template, network);
+        let parent = json::parse(parent).unwrap();
+        let stamper = Stamper::new(&block, parent, &template, network, None, others);
         Arc::new(Proposal {
             template,
             network,
             height: 0,
             form: BlockForm::Tarpc(block),
-            stamper: stamper.map(Some),
+            variants: stamper
+                .map(Box::new)
+                .map_or_else(Variants::Unstampable, Variants::Stamped),
         })
     }
 
+    fn proposal(full: &str, parent: &str) -> Arc<Proposal> {
+        paying(full, parent, &[])
+    }
+
     fn stamped_at() -> u64 {
-        let proposal = proposal(FULL, PARENT);
-        let stamper = proposal.stamper.as_ref().unwrap().as_ref().unwrap();
-        stamper.header.timestamp
+        proposal(FULL, PARENT).stamper().unwrap().header.timestamp
+    }
+
+    /// The first and last timestamps that are searched, counted from the node's own.
+    fn searched(full: &str, now: u64) -> [u64; 2] {
+        let blocks = proposal(full, PARENT).blocks_at(Some(now));
+        let stamps = Vec::from_iter(blocks.iter().map(|it| it.restamped().unwrap()));
+        assert!(stamps.is_sorted_by(|a, b| a + 1 == *b));
+        [stamps[0], stamps[stamps.len() - 1]].map(|stamp| stamp - stamped_at())
     }
 
     #[test]
-    fn a_later_stamp_is_easier_and_changes_only_the_header() {
-        let (proposal, later) = (proposal(FULL, PARENT), stamped_at() + 600_000);
-        let stamped_block = proposal.at(Some(later));
-        assert_eq!(stamped_block.restamped(), Some(later));
-        assert!(stamped_block.template.threshold() > proposal.template.threshold());
-
-        let BlockForm::Tarpc(block) = &proposal.form else {
+    fn a_variant_is_easier_if_later_and_changes_only_the_header() {
+        let zero = Digest::ZERO;
+        let guesser = serde_json::json!({"receiver_digest": zero, "lock_script_hash": zero});
+        let (guesser, label) = (
+            serde_json::from_value(guesser).unwrap(),
+            Some("other".into()),
+        );
+        let proposal = paying(FULL, PARENT, &[Payee { guesser, label }]);
+        let (later, BlockForm::Tarpc(block)) = (stamped_at() + 600_000, &proposal.form) else {
             unreachable!()
         };
-        let spliced = stamped_block.splice(block).into_owned();
+        let blocks = proposal.blocks_at(Some(later));
+        assert_eq!(blocks.len(), 128);
+        let variant = &blocks[3];
+        assert_eq!(variant.restamped(), Some(later + 1));
+        assert_eq!(variant.address.as_deref(), Some("other"));
+        assert!(variant.template.threshold() > proposal.template.threshold());
+        let named = proposal.variant(later + 1, Some(guesser.hash()));
+        assert_eq!(named.unwrap().template, variant.template);
+        assert!(proposal.variant(later + 1, Some(zero)).is_none());
+
+        let spliced = variant.splice(block).into_owned();
         let body = |block: &str| block.split_once("\"body\"").unwrap().1.to_owned();
         assert_eq!(body(&spliced), body(block.get()));
         let (spliced, parent) = (json::parse(&spliced).unwrap(), json::parse(PARENT).unwrap());
-        let again = Stamper::new(spliced, parent, &stamped_block.template, proposal.network);
-        assert_eq!(again.unwrap().header.timestamp, later);
+        let again = Stamper::new(
+            spliced,
+            parent,
+            &variant.template,
+            proposal.network,
+            None,
+            &[],
+        );
+        assert_eq!(again.unwrap().header.timestamp, later + 1);
+        assert_eq!(guesser_of(spliced), Ok(guesser));
     }
 
     #[test]
-    fn the_stamp_never_goes_back_or_past_a_retirement() {
+    fn no_timestamp_goes_back_too_far_ahead_or_past_a_deadline() {
         let start = stamped_at();
-        assert_eq!(proposal(FULL, PARENT).at(Some(start - 1)).restamped(), None);
+        assert_eq!(searched(FULL, start + 9000), [9000, 9127]);
+        assert_eq!(searched(FULL, start - 1), [0, 127]);
+        assert_eq!(searched(FULL, start - 59_990), [0, 10]);
+        assert_eq!(searched(FULL, start - 99_000), [0, 0]);
+        let last = BACKDATING_LIMIT;
+        assert_eq!(searched(FULL, start + 2 * last), [last - 127, last]);
         let retiring = |time: u64| {
             let [a, b] = RETIREMENT_FLAG;
             let list = format!(r#""announcements":[{{"message":[{a},{b},{time}]}},"#);
-            let proposal = proposal(&FULL.replace(r#""announcements":["#, &list), PARENT);
-            proposal.at(Some(start + 9000)).restamped()
+            FULL.replace(r#""announcements":["#, &list)
         };
-        assert_eq!(retiring(start + 9001), Some(start + 9000));
-        assert_eq!(retiring(start + 5000), Some(start + 5000));
-        assert_eq!(retiring(start), None);
+        assert_eq!(
+            searched(&retiring(start + 9001), start + 9000),
+            [8874, 9001]
+        );
+        assert_eq!(searched(&retiring(start + 5), start + 9000), [0, 5]);
+        let retired = proposal(&retiring(start - 1), PARENT);
+        assert_eq!(retired.blocks_at(Some(start))[0].restamped(), None);
+        for time in [start - 1, start + last + 1] {
+            assert!(proposal(FULL, PARENT).variant(time, None).is_none());
+        }
     }
 
     #[test]
@@ -238,10 +306,14 @@ mod tests {
             (proposal(&new_field, PARENT), "unknown field `extra`"),
             (proposal(&other_hash, PARENT), "hashes headers"),
         ] {
-            assert!(proposal.stamper.as_ref().err().unwrap().contains(cause));
-            let stamped_block = proposal.at(Some(stamped_at() + 600_000));
-            assert_eq!(stamped_block.template, proposal.template);
-            assert_eq!(stamped_block.restamped(), None);
+            assert!(matches!(&proposal.variants, Variants::Unstampable(it) if it.contains(cause)));
+            let [block] = &proposal.blocks_at(Some(stamped_at() + 600_000))[..] else {
+                panic!("it has variants");
+            };
+            assert_eq!(
+                (&block.template, block.restamped()),
+                (&proposal.template, None)
+            );
         }
     }
 }

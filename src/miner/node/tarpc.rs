@@ -1,19 +1,36 @@
-//! The node's tarpc port: frames of JSON over TCP, authorised by a cookie.
+//! The node's tarpc port, which a cookie authorises.
 
+use super::stamper::{Payee, Stamper, guesser_of};
+use super::wire::Wire;
 use super::{Address, Answer, BlockForm, Client, Failure, Network, Node, Offer, StampedBlock};
-use super::{Height, MAX_REPLY, SUBMIT_TIMEOUT, SetupProblem, Timers};
-use super::{Pow, Proposal, Stamper, Template, Tip, Waiting, json};
+use super::{
+    Height, Pow, Proposal, SUBMIT_TIMEOUT, Template, Timers, Tip, Variants, Waiting, json,
+};
 use crate::Digest;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
-use std::collections::HashMap;
-use std::io::{self, ErrorKind, Read, Write};
-use std::net::{TcpStream, ToSocketAddrs};
-use std::path::{Path, PathBuf};
+use std::io::Read;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
+
+/// An address in the form that the node's calls take.
+struct NodeAddress {
+    json: Box<RawValue>,
+    label: Option<String>,
+}
+
+/// Whom blocks are to pay.
+enum Payment {
+    /// Whom the node pays, who may be its wallet's newest address.
+    Undecided,
+    /// Whom the node pays, who is not that address. It gives only puzzles then, and no whole blocks.
+    Unknown,
+    /// One address or more.
+    Addresses(Arc<[NodeAddress]>),
+}
 
 pub(super) struct Tarpc {
     wire: Wire,
@@ -21,7 +38,9 @@ pub(super) struct Tarpc {
     network: Network,
     /// The `token` argument, as JSON. It can spend the wallet, so no message may hold it.
     token: String,
-    address: Option<Value>,
+    payment: Payment,
+    /// The addresses after the first, as far as the node has shown them in headers.
+    other_payees: Vec<Payee>,
     /// The tip and its header.
     tip: Option<(Tip, Box<RawValue>)>,
     /// The last proposal, under the name that the cheap call gave it.
@@ -30,9 +49,7 @@ pub(super) struct Tarpc {
 }
 
 impl Tarpc {
-    pub(super) fn connect(node: &Node, address: Option<&Address>, timers: Timers) -> Answer<Self> {
-        let address = address.map(Address::for_tarpc).transpose();
-        let address = address.map_err(Failure::lasting)?;
+    pub(super) fn connect(node: &Node, addresses: &[Address], timers: Timers) -> Answer<Self> {
         let mut wire = Wire::connect(&node.place, timers.reply).map_err(|error| {
             Failure::passing(format!("cannot connect: {error}; is neptune-core running?"))
         })?;
@@ -41,16 +58,26 @@ impl Tarpc {
             Some(file) => read_cookie(file)?,
             None => read_cookie(&wire.cookie_hint(timers.reply)?)?,
         };
-        Ok(Self {
+        let mut client = Self {
             wire,
             timers,
             network,
             token: format!("\"token\":{}", json!({"Cookie": cookie})),
-            address,
+            payment: Payment::Undecided,
+            other_payees: Vec::new(),
             tip: None,
             proposal: None,
             health: None,
-        })
+        };
+        if !addresses.is_empty() {
+            let validate = |address: &Address| {
+                address.check_network(network).map_err(Failure::lasting)?;
+                client.validate(address)
+            };
+            let addresses = addresses.iter().map(validate).collect::<Answer<_>>()?;
+            client.payment = Payment::Addresses(addresses);
+        }
+        Ok(client)
     }
 
     /// A call with the token and at most one more argument.
@@ -91,40 +118,123 @@ impl Tarpc {
         Ok(self.health.insert((Instant::now(), verdict)).1)
     }
 
-    /// The puzzle, if there is one and it extends `tip`.
+    /// The node checks each address, and gives it in its own form.
+    fn validate(&mut self, address: &Address) -> Answer<NodeAddress> {
+        let text = json!(address.as_str());
+        let arguments = format!(
+            r#"{},"address":{text},"network":{}"#,
+            self.token,
+            json!(self.network)
+        );
+        let json: Option<_> = self
+            .wire
+            .call("ValidateAddress", &arguments, self.timers.reply)?;
+        Ok(NodeAddress {
+            json: json
+                .ok_or_else(|| Failure::lasting(format!("it refuses the address {address}")))?,
+            label: Some(address.to_string()),
+        })
+    }
+
+    /// The proposal, if there is one and it extends `tip`.
     fn fetch(&mut self, tip: Tip) -> Answer<Option<Proposal>> {
-        #[derive(Deserialize)]
-        struct Id {
-            id: Digest,
-        }
-        let fetched = if let Some(address) = self.address.clone() {
-            let address = Some(("guesser_fee_address", address));
-            let reply: Option<_> = self.ask("FullPowPuzzleExternalKey", address)?;
-            reply.map(|(block, fields)| (Template(fields), BlockForm::Tarpc(block)))
-        } else {
-            let call = "PowPuzzleInternalKey";
-            let read = |puzzle: Box<RawValue>| {
-                let Id { id } = json::parse(puzzle.get())?;
-                Ok::<_, crate::Error>((Template(json::parse(puzzle.get())?), BlockForm::Id(id)))
-            };
-            let reply = self.ask::<Option<_>>(call, None)?.map(read).transpose();
-            reply.map_err(|error| Failure::garbage(call, error))?
+        let fetched = match &self.payment {
+            Payment::Addresses(addresses) => self.fetch_block(&Arc::clone(addresses))?,
+            Payment::Unknown => self.fetch_puzzle(Variants::UnknownAddress)?,
+            Payment::Undecided => self.fetch_deciding()?,
         };
-        let fetched = fetched.filter(|(template, _)| template.parent() == tip.hash);
-        Ok(fetched.map(|(template, form)| Proposal {
-            stamper: match (&form, &self.tip) {
-                (BlockForm::Tarpc(block), Some((_, parent))) => {
-                    Stamper::new(block, parent, &template, self.network).map(Some)
-                }
-                _ => Ok(None),
-            },
+        let fetched = fetched.filter(|(template, ..)| template.parent() == tip.hash);
+        Ok(fetched.map(|(template, form, variants)| Proposal {
             network: self.network,
             height: tip.height.saturating_add(1),
             template,
             form,
+            variants,
         }))
     }
+
+    /// A puzzle that pays whom the node pays.
+    fn fetch_puzzle(&mut self, variants: Variants) -> Answer<Option<Fetched>> {
+        #[derive(Deserialize)]
+        struct Id {
+            id: Digest,
+        }
+        let call = "PowPuzzleInternalKey";
+        let read = |puzzle: Box<RawValue>| {
+            let Id { id } = json::parse(puzzle.get())?;
+            let template = Template(json::parse(puzzle.get())?);
+            Ok::<_, crate::Error>((template, BlockForm::Id(id), variants))
+        };
+        let reply = self.ask::<Option<_>>(call, None)?.map(read).transpose();
+        reply.map_err(|error| Failure::garbage(call, error))
+    }
+
+    /// A whole block that pays the first address, and can be made to pay the others.
+    fn fetch_block(&mut self, addresses: &[NodeAddress]) -> Answer<Option<Fetched>> {
+        // A header holds a hash of the address's lock script, so one block is fetched for each.
+        for address in addresses.iter().skip(1 + self.other_payees.len()) {
+            let Some((block, _)) = self.block_paying(address)? else {
+                return Ok(None);
+            };
+            // Such a block cannot be stamped either, and the stamper below says why.
+            let Ok(guesser) = guesser_of(&block) else {
+                break;
+            };
+            let label = address.label.clone();
+            self.other_payees.push(Payee { guesser, label });
+        }
+        let (Some((block, template)), Some((_, parent))) =
+            (self.block_paying(&addresses[0])?, &self.tip)
+        else {
+            return Ok(None);
+        };
+        let (label, others) = (addresses[0].label.clone(), &self.other_payees);
+        let stamper = Stamper::new(&block, parent, &template, self.network, label, others);
+        let variants = stamper
+            .map(Box::new)
+            .map_or_else(Variants::Unstampable, Variants::Stamped);
+        Ok(Some((template, BlockForm::Tarpc(block), variants)))
+    }
+
+    fn block_paying(&mut self, address: &NodeAddress) -> Answer<Option<(Box<RawValue>, Template)>> {
+        let arguments = format!(r#"{},"guesser_fee_address":{}"#, self.token, address.json);
+        let call = "FullPowPuzzleExternalKey";
+        let reply: Option<_> = self.wire.call(call, &arguments, self.timers.reply)?;
+        Ok(reply.map(|(block, fields)| (block, Template(fields))))
+    }
+
+    /// A whole block for the wallet's newest address if the node pays that one, and else the node's
+    /// puzzle. None of these calls changes the wallet.
+    fn fetch_deciding(&mut self) -> Answer<Option<Fetched>> {
+        let Some(mut puzzle) = self.fetch_puzzle(Variants::None)? else {
+            return Ok(None);
+        };
+        let arguments = format!(r#"{},"key_type":"Generation""#, self.token);
+        let newest = self
+            .wire
+            .try_call("LatestAddress", &arguments, self.timers.reply)?;
+        if let Ok(json) = newest {
+            let addresses: Arc<[_]> = [NodeAddress { json, label: None }].into();
+            let Some(block) = self.fetch_block(&addresses)? else {
+                return Ok(None);
+            };
+            // The path's first digest covers the work, and so the difficulty. Its second covers the
+            // difficulty and the address. If both differ, the proposal changed between the calls.
+            let [theirs, ours] = [&puzzle.0, &block.0].map(|it| it.0.pow_mast_paths.pow);
+            if theirs[1] == ours[1] {
+                self.payment = Payment::Addresses(addresses);
+                return Ok(Some(block));
+            } else if theirs[0] != ours[0] {
+                return Ok(Some(puzzle));
+            }
+        }
+        (self.payment, puzzle.2) = (Payment::Unknown, Variants::UnknownAddress);
+        Ok(Some(puzzle))
+    }
 }
+
+/// What the node gives for a proposal.
+type Fetched = (Template, BlockForm, Variants);
 
 impl Client for Tarpc {
     fn network(&self) -> Network {
@@ -191,138 +301,4 @@ fn read_cookie(file: &Path) -> Answer<[u8; 32]> {
     let read = std::fs::File::open(file).and_then(|file| file.take(33).read_to_end(&mut bytes));
     read.map_err(|error| refuse(&error))?;
     (bytes.try_into()).map_err(|_| refuse(&"it is not 32 bytes long, as the node's .cookie is"))
-}
-
-/// The connection. Reads and writes share one deadline, so a trickle cannot outlast it.
-struct Wire {
-    stream: TcpStream,
-    id: u64,
-    deadline: Instant,
-}
-
-type Fallible<T> = Result<T, Box<RawValue>>;
-
-#[derive(Deserialize)]
-struct TarpcReply<T> {
-    request_id: u64,
-    message: Fallible<HashMap<String, Fallible<T>>>,
-}
-
-impl Wire {
-    fn connect(place: &str, timeout: Duration) -> io::Result<Self> {
-        let mut stream = Err(ErrorKind::AddrNotAvailable.into());
-        for address in place.to_socket_addrs()? {
-            stream = stream.or_else(|_| TcpStream::connect_timeout(&address, timeout));
-        }
-        let stream = stream?;
-        stream.set_nodelay(true)?;
-        Ok(Self {
-            stream,
-            id: 0,
-            deadline: Instant::now(),
-        })
-    }
-
-    /// Where the node says that its cookie is. Another machine is never asked: it could name
-    /// the cookie of a node on this one, and be sent it.
-    fn cookie_hint(&mut self, timeout: Duration) -> Answer<PathBuf> {
-        #[derive(Deserialize)]
-        struct Hint {
-            data_directory: Directory,
-        }
-        #[derive(Deserialize)]
-        struct Directory {
-            data_dir: PathBuf,
-        }
-        if !(self.stream.peer_addr()).is_ok_and(|peer| peer.ip().is_loopback()) {
-            let cause = "it is on another machine, so it is not asked where its cookie is";
-            return Err(Failure::setup(SetupProblem::RemoteTarpc, cause));
-        }
-        let hint: Hint = self.call("CookieHint", "", timeout)?;
-        Ok(hint.data_directory.data_dir.join(".cookie"))
-    }
-
-    /// `arguments` are the members of a JSON object.
-    fn call<T: DeserializeOwned>(
-        &mut self,
-        call: &str,
-        arguments: &str,
-        timeout: Duration,
-    ) -> Answer<T> {
-        (self.id, self.deadline) = (self.id + 1, Instant::now() + timeout);
-        let context = json!({
-            "deadline": {"secs": timeout.as_secs(), "nanos": 0},
-            "trace_context":
-                {"trace_id": ([0u8; 16]), "span_id": 0, "sampling_decision": "Unsampled"},
-        });
-        let head = format!("\"context\":{context},\"id\":{}", self.id);
-        let request = format!(r#"{{"Request":{{{head},"message":{{"{call}":{{{arguments}}}}}}}}}"#);
-        let reply = self.exchange(request).map_err(|error| match error.kind() {
-            ErrorKind::TimedOut | ErrorKind::WouldBlock => Failure::silent(call, timeout),
-            ErrorKind::FileTooLarge => Failure::too_long(call),
-            ErrorKind::InvalidData => Failure::garbage(call, error),
-            _ => Failure::passing(format!(
-                "it closed the connection at {call}: it stopped, has five clients already, or \
-                 this is not its tarpc port"
-            )),
-        })?;
-        let reply: TarpcReply<T> = json::parse(&reply).map_err(|e| Failure::garbage(call, e))?;
-        if reply.request_id != self.id {
-            return Err(Failure::garbage(call, "it answers another request"));
-        }
-        match reply.message.map(|mut results| results.remove(call)) {
-            Ok(Some(Ok(result))) => Ok(result),
-            Ok(None) => Err(Failure::garbage(call, "it answers another call")),
-            Err(error) | Ok(Some(Err(error))) => Err(explain(call, error.get())),
-        }
-    }
-
-    fn exchange(&mut self, request: String) -> io::Result<String> {
-        let length = u32::try_from(request.len()).map_err(io::Error::other)?;
-        self.write_all(&[&length.to_be_bytes(), request.as_bytes()].concat())?;
-        let mut length = [0; 4];
-        self.read_exact(&mut length)?;
-        let length = u64::from(u32::from_be_bytes(length));
-        if length > MAX_REPLY {
-            return Err(ErrorKind::FileTooLarge.into());
-        }
-        let mut reply = vec![0; length as usize];
-        self.read_exact(&mut reply)?;
-        String::from_utf8(reply).map_err(|error| io::Error::new(ErrorKind::InvalidData, error))
-    }
-
-    fn time_left(&self) -> io::Result<Option<Duration>> {
-        match self.deadline.saturating_duration_since(Instant::now()) {
-            Duration::ZERO => Err(ErrorKind::TimedOut.into()),
-            left => Ok(Some(left)),
-        }
-    }
-}
-
-impl Read for Wire {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.stream.set_read_timeout(self.time_left()?)?;
-        self.stream.read(buffer)
-    }
-}
-
-impl Write for Wire {
-    fn write(&mut self, buffer: &[u8]) -> io::Result<usize> {
-        self.stream.set_write_timeout(self.time_left()?)?;
-        self.stream.write(buffer)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.stream.flush()
-    }
-}
-
-fn explain(call: &str, error: &str) -> Failure {
-    if error.contains("InvalidCookie") {
-        Failure::passing("it refuses the cookie, which is another node's or from before a restart")
-    } else if error.contains("CookieHintDisabled") {
-        Failure::setup(SetupProblem::Cookie, "it will not say where its cookie is")
-    } else {
-        Failure::passing(format!("it answers {call} with the error {error}"))
-    }
 }

@@ -61,6 +61,7 @@ impl Fault {
                     counter,
                     nonce,
                     hash,
+                    tail: 0,
                 }];
             }
         }

@@ -1,7 +1,9 @@
 //! The searches that `bench` times, each as a puzzle and as the same work in `twenty-first`.
 
 use rayon::prelude::*;
-use tip5_gpu::{Digest, Element, Params, Puzzle};
+use std::hint::black_box;
+use tip5_gpu::neptune::Template;
+use tip5_gpu::{Digest, Element, Hasher, Params, Puzzle, Search, SearchOptions};
 use twenty_first::prelude::{self as peer, BFieldElement, Sponge, Tip5};
 
 #[derive(Clone, Copy)]
@@ -21,16 +23,30 @@ use Step::{PowField, TenPermutations, Varlen, WithLeft, WithRight};
 #[derive(Clone, Copy)]
 pub struct Chain {
     steps: &'static [Step],
-    /// What one nonce adds to the count of work done.
-    pub units_per_nonce: f64,
+    /// What one guess adds to the count of work done.
+    pub units_per_guess: f64,
+    /// The addresses of a miner that shares a block hash's first permutations among headers.
+    addresses: Option<usize>,
 }
 
 /// Neptune's block hash, from a midstate.
-pub const GUESS: Chain = Chain {
+pub const GUESS_PLAIN: Chain = Chain {
     steps: &[
         PowField, WithRight, WithRight, WithLeft, Varlen, WithRight, WithRight, Varlen, WithRight,
     ],
-    units_per_nonce: 1.0,
+    units_per_guess: 1.0,
+    addresses: None,
+};
+
+/// The same under many timestamps, as `mine` searches it for one address.
+pub const GUESS: Chain = Chain {
+    addresses: Some(1),
+    ..GUESS_PLAIN
+};
+
+pub const GUESS_MANY: Chain = Chain {
+    addresses: Some(16),
+    ..GUESS_PLAIN
 };
 
 /// `fast_kernel_mast_hash`.
@@ -38,13 +54,15 @@ pub const KERNEL_MAST: Chain = Chain {
     steps: &[
         Varlen, WithRight, WithRight, WithLeft, Varlen, WithRight, WithRight,
     ],
-    units_per_nonce: 1.0,
+    units_per_guess: 1.0,
+    addresses: None,
 };
 
 /// The CUDA yardstick's workload, counted in permutations.
 pub const PERMUTE: Chain = Chain {
     steps: &[TenPermutations],
-    units_per_nonce: 10.0,
+    units_per_guess: 10.0,
+    addresses: None,
 };
 
 /// The whole blocks of the proof-of-work field before the one that holds the nonce.
@@ -75,8 +93,29 @@ impl Chain {
         chain.build()
     }
 
+    /// The search that mines, with a threshold that nothing meets.
+    pub fn search(self, hasher: &Hasher) -> tip5_gpu::Result<Search> {
+        let Some(addresses) = self.addresses else {
+            return hasher.search(&self.puzzle()?, Digest::ZERO, SearchOptions::new());
+        };
+        let blocks = Template::example_variants(addresses);
+        let tails: Vec<_> = blocks
+            .iter()
+            .map(|it| (it.tail().0, Digest::ZERO))
+            .collect();
+        hasher.search_tails(&blocks[0].head(sample()), &tails, SearchOptions::new())
+    }
+
+    /// The guesses that one nonce gives.
+    pub fn headers(self) -> usize {
+        (self.addresses).map_or(1, |addresses| Template::example_variants(addresses).len())
+    }
+
     /// The hashes by `twenty-first` on all cores, through its batch calls, which use AVX-512.
-    pub fn peer_hashes(self, nonces: &[peer::Digest]) -> Vec<peer::Digest> {
+    ///
+    /// It shares what the search shares: one step for all `headers`, and one for each timestamp's.
+    /// The samples are the same in every header, so it returns one hash for each nonce.
+    pub fn peer_hashes(self, nonces: &[peer::Digest], headers: usize) -> Vec<peer::Digest> {
         let sibling = to_peer(sample());
         let mut midstate = Tip5::init();
         if matches!(self.steps[0], PowField) {
@@ -84,8 +123,19 @@ impl Chain {
         }
         let mut hashes = nonces.to_vec();
         hashes.par_chunks_mut(64).for_each(|hashes| {
-            for step in self.steps {
-                hashes.copy_from_slice(&peer_step(*step, hashes, sibling, &midstate));
+            let run = |steps: &[Step], inputs: &[peer::Digest]| {
+                let step = |it: Vec<_>, step: &Step| peer_step(*step, &it, sibling, &midstate);
+                steps.iter().fold(black_box(inputs).to_vec(), step)
+            };
+            let Some(addresses) = self.addresses else {
+                return hashes.copy_from_slice(&run(self.steps, hashes));
+            };
+            let heads = run(&self.steps[..1], hashes);
+            for _timestamp in 0..headers / addresses {
+                let stems = run(&self.steps[1..2], &heads);
+                for _address in 0..addresses {
+                    hashes.copy_from_slice(&black_box(run(&self.steps[2..], &stems)));
+                }
             }
         });
         hashes

@@ -38,8 +38,12 @@ fn seconds(text: &str) -> Result<Duration> {
 #[derive(Clone, Copy, ValueEnum, serde::Serialize)]
 #[serde(rename_all = "kebab-case")]
 enum Workload {
-    /// Guesses at Neptune's block hash, ten permutations each
+    /// Guesses at Neptune's block hash as `mine` makes them for one address, eight permutations each
     Guess,
+    /// The same for sixteen addresses, seven permutations each
+    GuessMany,
+    /// The same under one header, ten permutations each
+    GuessPlain,
     /// Guesses at fast_kernel_mast_hash, seven permutations each
     KernelMast,
     /// Permutations, ten in a row on each thread
@@ -55,6 +59,8 @@ impl Workload {
     fn measure(self, hasher: Option<&Hasher>, time: Duration) -> Result<f64> {
         let chain = match self {
             Self::Guess => chains::GUESS,
+            Self::GuessMany => chains::GUESS_MANY,
+            Self::GuessPlain => chains::GUESS_PLAIN,
             Self::KernelMast => chains::KERNEL_MAST,
             Self::Permute => chains::PERMUTE,
             Self::Rows => return batch::rows(hasher, time),

@@ -3,7 +3,7 @@
 use super::chains::{Chain, to_peer};
 use anyhow::{Result, ensure};
 use std::time::{Duration, Instant};
-use tip5_gpu::{Digest, Element, Hasher, SearchOptions, Wait};
+use tip5_gpu::{Digest, Element, Hasher, Wait};
 
 /// Repeats `work`, which returns how much it did, first to warm up and then for `time`.
 pub fn per_second(time: Duration, mut work: impl FnMut() -> Result<f64>) -> Result<f64> {
@@ -20,22 +20,23 @@ pub fn per_second(time: Duration, mut work: impl FnMut() -> Result<f64>) -> Resu
 
 /// The rate of the search that mines. It checks a hash of each batch against the CPU reference.
 pub fn ours(chain: Chain, hasher: &Hasher, time: Duration) -> Result<f64> {
-    let mut search = hasher.search(&chain.puzzle()?, Digest::ZERO, SearchOptions::new())?;
+    let mut search = chain.search(hasher)?;
     per_second(time, || {
-        let counters = search.next().wait()?.map_or(0..0, |batch| batch.counters);
-        Ok((counters.end - counters.start) as f64 * chain.units_per_nonce)
+        let guesses = search.next().wait()?.map_or(0, |batch| batch.guesses());
+        Ok(guesses as f64 * chain.units_per_guess)
     })
 }
 
 /// The rate of `twenty-first`, whose last hash must match the CPU reference.
 pub fn peer(chain: Chain, time: Duration) -> Result<f64> {
-    let count = 4096 * rayon::current_num_threads();
+    let headers = chain.headers();
+    let count = (4096 / headers).max(256) * rayon::current_num_threads();
     let nonce = |counter: usize| Digest([Element::new(counter as u64); 5]);
     let nonces: Vec<_> = (0..count).map(nonce).map(to_peer).collect();
     let last = to_peer(chain.puzzle()?.hash(nonce(count - 1)));
     per_second(time, || {
-        let agrees = chain.peer_hashes(&nonces).last() == Some(&last);
+        let agrees = chain.peer_hashes(&nonces, headers).last() == Some(&last);
         ensure!(agrees, "twenty-first and the CPU reference disagree");
-        Ok(count as f64 * chain.units_per_nonce)
+        Ok((count * headers) as f64 * chain.units_per_guess)
     })
 }

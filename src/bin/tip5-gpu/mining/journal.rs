@@ -9,7 +9,7 @@ use serde_json::json;
 use std::collections::BTreeSet;
 use std::io::{self, ErrorKind, Write};
 use std::time::SystemTime;
-use tip5_gpu::miner::{Blocks, Event, Fate, Status, Work};
+use tip5_gpu::miner::{Blocks, Event, Fate, SetupProblem, Status, Work};
 
 pub struct Journal {
     json: bool,
@@ -93,11 +93,17 @@ impl Journal {
     }
 
     pub fn entry(&mut self, mut entry: LogLine) {
-        if let LogLine::Event(Event::NodeDown { error, problem, .. }) = &mut entry
-            && let Some(advice) = problem.and_then(super::nodes::advice)
-        {
-            *error += &format!(": {advice}");
-            self.advice.insert(advice);
+        let advised = |text: &mut String, problem: Option<SetupProblem>| {
+            (problem.and_then(super::nodes::advice)).inspect(|it| *text += &format!(": {it}"))
+        };
+        match &mut entry {
+            LogLine::Event(Event::NodeDown { error, problem, .. }) => {
+                self.advice.extend(advised(error, *problem));
+            }
+            LogLine::Event(Event::Notice {
+                message, problem, ..
+            }) => _ = advised(message, *problem),
+            _ => {}
         }
         match entry {
             LogLine::Event(event) if self.json => self.object(&event),
@@ -187,12 +193,14 @@ impl Journal {
                 device,
                 height,
                 hash,
+                address,
                 ..
             } => {
+                let paid = address.map_or(String::new(), |it| format!(", paying {}", plain(&it)));
                 let by = device.map_or("a rig".to_owned(), |device| format!("device #{device}"));
                 match height {
                     0 => self.line(&format!("{by} found a demo block: {hash}")),
-                    _ => self.line(&format!("{by} found block {height}: {hash}")),
+                    _ => self.line(&format!("{by} found block {height}{paid}: {hash}")),
                 }
             }
             Event::Block {

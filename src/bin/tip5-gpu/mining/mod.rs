@@ -1,5 +1,6 @@
 //! The commands that deal with Neptune blocks.
 
+mod addresses;
 mod api;
 pub mod config;
 mod http;

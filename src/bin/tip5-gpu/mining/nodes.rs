@@ -2,7 +2,7 @@
 
 use anyhow::{Context, ensure};
 use std::path::{Path, PathBuf};
-use tip5_gpu::miner::{Address, Node, Nodes, SetupProblem};
+use tip5_gpu::miner::{Node, Nodes, SetupProblem};
 
 #[derive(clap::Args)]
 pub struct NodeArgs {
@@ -17,9 +17,10 @@ pub struct NodeArgs {
     /// The node's .cookie file, one for each tarpc node in order [default: ask the node]
     #[arg(long, value_name = "FILE")]
     cookie: Vec<PathBuf>,
-    /// Pay this address, or the one in @FILE [default: the node's or the relay's own]
+    /// Pay this address, or those in @FILE, one a line. Sixteen mine an eighth faster than one
+    /// [default: the node's or the relay's own]
     #[arg(long, value_name = "ADDRESS")]
-    address: Option<String>,
+    address: Vec<String>,
     /// Skip proposals that pay fewer coins than this
     #[arg(long, value_name = "COINS", default_value_t = 0.0)]
     min_reward: f64,
@@ -61,7 +62,7 @@ pub struct Plan {
 }
 
 /// A flag's value, or the content of the file that it names after `@`.
-fn resolve(value: &str) -> anyhow::Result<String> {
+pub fn resolve(value: &str) -> anyhow::Result<String> {
     match value.strip_prefix('@') {
         Some(file) => super::read_text(Path::new(file), 1),
         None => Ok(value.to_owned()),
@@ -82,16 +83,7 @@ impl NodeArgs {
 
     /// `token` is sent to the nodes that are reached by HTTP.
     pub fn plan(&self, token: Option<String>) -> anyhow::Result<Plan> {
-        let read = |value: &str| {
-            let place = if value.starts_with('@') {
-                value
-            } else {
-                "ADDRESS"
-            };
-            let address = resolve(value).and_then(|text| Ok(text.parse::<Address>()?));
-            address.with_context(|| format!("bad --address {place}"))
-        };
-        let address = self.address.as_deref().map(read).transpose()?;
+        let addresses = super::addresses::read(&self.address)?;
         let mut cookies = self.cookie.iter();
         let with_secret = |node: &Node| match (node.is_http(), &token) {
             (true, Some(token)) => node.clone().token(token),
@@ -108,9 +100,12 @@ impl NodeArgs {
             nodes = nodes.timer(name, time.parse().context("bad --timer")?)?;
         }
         let mut summary: Vec<_> = (self.node.iter().map(|it| ("node", it.to_string()))).collect();
-        if let Some(address) = address {
-            summary.push(("rewards", address.to_string()));
-            nodes = nodes.address(address);
+        if let [first, others @ ..] = &addresses[..] {
+            summary.push(match others.len() {
+                0 => ("rewards", first.to_string()),
+                count => ("rewards", format!("{first} and {count} more")),
+            });
+            nodes = nodes.addresses(addresses);
         } else if self.node.iter().all(Node::is_http) {
             summary.push(("rewards", "the relay's address".to_owned()));
         } else {
@@ -118,9 +113,6 @@ impl NodeArgs {
                 "rewards",
                 "the node's wallet, or its --mining-address".to_owned(),
             ));
-            let missing = "without --address, blocks are not restamped (5.6% more work after ten \
-                minutes), and one found as the node restarts is lost";
-            summary.push(("note", missing.to_owned()));
         }
         Ok(Plan { nodes, summary })
     }

@@ -1,10 +1,10 @@
 //! The chains that a node can be on.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use std::fmt;
 
-/// It deserializes from the tarpc form, and is displayed in the JSON-RPC form.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+/// Serde gives it the tarpc form, and it is displayed in the JSON-RPC form.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Network {
     Main,
     TestnetMock,
@@ -29,6 +29,15 @@ impl Network {
             Self::TestnetMock => 'z',
             Self::RegTest => 'r',
             Self::Testnet(_) => 't',
+        }
+    }
+
+    /// The least time from a block to its child, in milliseconds.
+    pub(crate) fn minimum_block_time(self) -> u64 {
+        match self {
+            Self::RegTest => 1,
+            Self::TestnetMock => 100,
+            Self::Main | Self::Testnet(_) => 60_000,
         }
     }
 

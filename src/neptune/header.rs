@@ -1,12 +1,20 @@
 //! Block headers: their hashing, and the difficulty that follows from a timestamp.
 
-use super::Network;
+use super::network::Network;
 use crate::{Digest, Element, Params};
 use num_bigint::BigUint;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 const MINIMUM_DIFFICULTY: u32 = 6000;
+/// The most addresses to mine for. Past sixteen, more gain under 1%.
+pub(crate) const MAX_ADDRESSES: usize = 256;
+
+/// How many timestamps to search at once with this many addresses, of which there is one or more.
+/// With 128 headers, the two permutations that they share add a quarter of a percent.
+pub(crate) fn timestamps_for(addresses: usize) -> usize {
+    128usize.div_ceil(addresses)
+}
 
 /// A header in the tarpc form. One with a field that we do not know is not ours to change.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -16,34 +24,67 @@ pub(crate) struct Header {
     height: u64,
     prev_block_digest: Digest,
     /// Milliseconds since 1970.
-    pub(super) timestamp: u64,
+    pub(crate) timestamp: u64,
     pow: Box<RawValue>,
     cumulative_proof_of_work: [u32; 6],
     difficulty: [u32; 5],
-    guesser_receiver_data: Receiver,
+    pub(crate) guesser_receiver_data: Guesser,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// An address as a header holds it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Receiver {
+pub(crate) struct Guesser {
     receiver_digest: Digest,
     lock_script_hash: Digest,
 }
 
+impl Guesser {
+    /// Its leaf in a header's tree, which also names it.
+    pub(crate) fn hash(&self) -> Digest {
+        let digests = [self.lock_script_hash.0, self.receiver_digest.0];
+        Params::NEPTUNE.hash_varlen(digests.as_flattened())
+    }
+}
+
 impl Header {
+    /// Made-up children of a block with mainnet's difficulty: for each of a run of timestamps, one
+    /// for each address.
+    pub(super) fn examples(parent_hash: Digest, timestamps: usize, addresses: usize) -> Vec<Self> {
+        let guesser = |index: usize| Guesser {
+            receiver_digest: Digest([Element::new(index as u64); 5]),
+            lock_script_hash: Digest::MAX,
+        };
+        let parent = Self {
+            version: 0,
+            height: 54_000,
+            prev_block_digest: parent_hash,
+            timestamp: 1_790_000_000_000,
+            pow: Box::default(),
+            cumulative_proof_of_work: [0, 0, 1, 0, 0, 0],
+            difficulty: [0, 4540, 0, 0, 0],
+            guesser_receiver_data: guesser(0),
+        };
+        let child = |index: usize| {
+            let time = parent.timestamp + 300_000 + (index / addresses) as u64;
+            let mut header = parent.stamped(time, &parent, Network::Main)?;
+            header.guesser_receiver_data = guesser(index % addresses);
+            Some(header)
+        };
+        (0..timestamps * addresses).filter_map(child).collect()
+    }
+
     /// The path of the proof-of-work field, which is leaf 4 of the header's eight.
-    pub(super) fn pow_path(&self) -> [Digest; 3] {
+    pub(crate) fn pow_path(&self) -> [Digest; 3] {
         let hash = |elements: &[Element]| Params::NEPTUNE.hash_varlen(elements);
         let pair = |left, right| Params::NEPTUNE.hash_pair(left, right);
         let number = |value| hash(&[Element::new(value)]);
         let limb = |limb: u32| Element::new(limb.into());
-        let receiver = &self.guesser_receiver_data;
-        let receiver = [receiver.lock_script_hash.0, receiver.receiver_digest.0];
         [
             hash(&self.cumulative_proof_of_work.map(limb)),
             pair(
                 hash(&self.difficulty.map(limb)),
-                hash(receiver.as_flattened()),
+                self.guesser_receiver_data.hash(),
             ),
             pair(
                 pair(number(self.version), number(self.height)),
@@ -53,13 +94,13 @@ impl Header {
     }
 
     /// `None` if the difficulty is zero or takes more than 128 bits.
-    pub(super) fn threshold(&self) -> Option<Digest> {
+    pub(crate) fn threshold(&self) -> Option<Digest> {
         let difficulty = u128::try_from(BigUint::from_slice(&self.difficulty)).ok()?;
         Some(Digest::threshold(difficulty.try_into().ok()?))
     }
 
     /// The same header at another time. `None` if that is before the parent's, or work overflows.
-    pub(super) fn stamped(&self, timestamp: u64, parent: &Self, network: Network) -> Option<Self> {
+    pub(crate) fn stamped(&self, timestamp: u64, parent: &Self, network: Network) -> Option<Self> {
         let difficulty = parent.next_difficulty(timestamp.checked_sub(parent.timestamp)?, network);
         let work = BigUint::from_slice(&parent.cumulative_proof_of_work) + &difficulty;
         Some(Self {

@@ -1,0 +1,156 @@
+//! A connection to a tarpc port: frames of JSON over TCP.
+
+use super::{Answer, Failure, MAX_REPLY, SetupProblem, json};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::json;
+use serde_json::value::RawValue;
+use std::collections::HashMap;
+use std::io::{self, ErrorKind, Read, Write};
+use std::net::{TcpStream, ToSocketAddrs};
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+/// The connection. Reads and writes share one deadline, so a trickle cannot outlast it.
+pub(super) struct Wire {
+    stream: TcpStream,
+    id: u64,
+    deadline: Instant,
+}
+
+type Fallible<T> = Result<T, Box<RawValue>>;
+
+#[derive(Deserialize)]
+struct TarpcReply<T> {
+    request_id: u64,
+    message: Fallible<HashMap<String, Fallible<T>>>,
+}
+
+impl Wire {
+    pub(super) fn connect(place: &str, timeout: Duration) -> io::Result<Self> {
+        let mut stream = Err(ErrorKind::AddrNotAvailable.into());
+        for address in place.to_socket_addrs()? {
+            stream = stream.or_else(|_| TcpStream::connect_timeout(&address, timeout));
+        }
+        let stream = stream?;
+        stream.set_nodelay(true)?;
+        Ok(Self {
+            stream,
+            id: 0,
+            deadline: Instant::now(),
+        })
+    }
+
+    /// Where the node says that its cookie is. Another machine is never asked: it could name
+    /// the cookie of a node on this one, and be sent it.
+    pub(super) fn cookie_hint(&mut self, timeout: Duration) -> Answer<PathBuf> {
+        #[derive(Deserialize)]
+        struct Hint {
+            data_directory: Directory,
+        }
+        #[derive(Deserialize)]
+        struct Directory {
+            data_dir: PathBuf,
+        }
+        if !(self.stream.peer_addr()).is_ok_and(|peer| peer.ip().is_loopback()) {
+            let cause = "it is on another machine, so it is not asked where its cookie is";
+            return Err(Failure::setup(SetupProblem::RemoteTarpc, cause));
+        }
+        let hint: Hint = self.call("CookieHint", "", timeout)?;
+        Ok(hint.data_directory.data_dir.join(".cookie"))
+    }
+
+    /// `arguments` are the members of a JSON object.
+    pub(super) fn call<T: DeserializeOwned>(
+        &mut self,
+        call: &str,
+        arguments: &str,
+        timeout: Duration,
+    ) -> Answer<T> {
+        self.try_call(call, arguments, timeout)?
+    }
+
+    /// The inner failure is the node's own answer, after which the connection is still good.
+    pub(super) fn try_call<T: DeserializeOwned>(
+        &mut self,
+        call: &str,
+        arguments: &str,
+        timeout: Duration,
+    ) -> Answer<Answer<T>> {
+        (self.id, self.deadline) = (self.id + 1, Instant::now() + timeout);
+        let context = json!({
+            "deadline": {"secs": timeout.as_secs(), "nanos": 0},
+            "trace_context":
+                {"trace_id": ([0u8; 16]), "span_id": 0, "sampling_decision": "Unsampled"},
+        });
+        let head = format!("\"context\":{context},\"id\":{}", self.id);
+        let request = format!(r#"{{"Request":{{{head},"message":{{"{call}":{{{arguments}}}}}}}}}"#);
+        let reply = self.exchange(request).map_err(|error| match error.kind() {
+            ErrorKind::TimedOut | ErrorKind::WouldBlock => Failure::silent(call, timeout),
+            ErrorKind::FileTooLarge => Failure::too_long(call),
+            ErrorKind::InvalidData => Failure::garbage(call, error),
+            _ => Failure::passing(format!(
+                "it closed the connection at {call}: it stopped, has five clients already, or \
+                 this is not its tarpc port"
+            )),
+        })?;
+        let reply: TarpcReply<T> = json::parse(&reply).map_err(|e| Failure::garbage(call, e))?;
+        if reply.request_id != self.id {
+            return Err(Failure::garbage(call, "it answers another request"));
+        }
+        match reply.message.map(|mut results| results.remove(call)) {
+            Ok(Some(Ok(result))) => Ok(Ok(result)),
+            Ok(None) => Err(Failure::garbage(call, "it answers another call")),
+            Err(error) | Ok(Some(Err(error))) => Ok(Err(explain(call, error.get()))),
+        }
+    }
+
+    fn exchange(&mut self, request: String) -> io::Result<String> {
+        let length = u32::try_from(request.len()).map_err(io::Error::other)?;
+        self.write_all(&[&length.to_be_bytes(), request.as_bytes()].concat())?;
+        let mut length = [0; 4];
+        self.read_exact(&mut length)?;
+        let length = u64::from(u32::from_be_bytes(length));
+        if length > MAX_REPLY {
+            return Err(ErrorKind::FileTooLarge.into());
+        }
+        let mut reply = vec![0; length as usize];
+        self.read_exact(&mut reply)?;
+        String::from_utf8(reply).map_err(|error| io::Error::new(ErrorKind::InvalidData, error))
+    }
+
+    fn time_left(&self) -> io::Result<Option<Duration>> {
+        match self.deadline.saturating_duration_since(Instant::now()) {
+            Duration::ZERO => Err(ErrorKind::TimedOut.into()),
+            left => Ok(Some(left)),
+        }
+    }
+}
+
+impl Read for Wire {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.stream.set_read_timeout(self.time_left()?)?;
+        self.stream.read(buffer)
+    }
+}
+
+impl Write for Wire {
+    fn write(&mut self, buffer: &[u8]) -> io::Result<usize> {
+        self.stream.set_write_timeout(self.time_left()?)?;
+        self.stream.write(buffer)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.stream.flush()
+    }
+}
+
+fn explain(call: &str, error: &str) -> Failure {
+    if error.contains("InvalidCookie") {
+        Failure::passing("it refuses the cookie, which is another node's or from before a restart")
+    } else if error.contains("CookieHintDisabled") {
+        Failure::setup(SetupProblem::Cookie, "it will not say where its cookie is")
+    } else {
+        Failure::passing(format!("it answers {call} with the error {error}"))
+    }
+}

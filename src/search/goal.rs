@@ -1,0 +1,239 @@
+//! What a search looks for, and how the reference judges what a device claims to have found.
+
+use super::{Batch, Hit, Run};
+use crate::{Digest, Element, Error, Puzzle, Result};
+use rayon::prelude::*;
+
+/// The most hits that a GPU lists for one run.
+pub(crate) const MAX_HITS: usize = 4096;
+/// The most tails of a search. Each takes 16 KiB on a GPU.
+pub(crate) const MAX_TAILS: usize = 4096;
+
+/// A nonce goes through the head, if there is one, and then through each tail.
+#[derive(Debug)]
+pub(crate) struct Goal {
+    /// Elements 1–4 of every nonce.
+    pub(crate) nonce: Digest,
+    pub(crate) head: Option<Puzzle>,
+    /// First steps that neighbouring tails have in common, which a device does once for them all.
+    pub(crate) stems: Vec<Puzzle>,
+    pub(crate) tails: Vec<Tail>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Tail {
+    /// As the caller gave it, for the reference.
+    whole: Puzzle,
+    /// The same as a stem, if it has one, and the rest.
+    pub(crate) stem: Option<usize>,
+    pub(crate) rest: Puzzle,
+    pub(crate) threshold: Digest,
+}
+
+/// A tail and a counter.
+pub(crate) type Sighting = (usize, u64);
+
+/// What a device says that it found in a run.
+pub(crate) struct Claim {
+    pub(crate) run: Run,
+    /// Some of its guesses, each with the words of its hash.
+    pub(crate) probes: Vec<(Sighting, [u64; 5])>,
+    /// The guesses that hit, in no order, or `None` if there were too many to list.
+    pub(crate) hits: Option<Vec<Sighting>>,
+}
+
+impl Goal {
+    /// Takes one tail if there is no head, and else one or more.
+    pub(crate) fn new(nonce: Digest, head: Option<&Puzzle>, given: &[(Puzzle, Digest)]) -> Self {
+        let (mut stems, mut tails, mut left) = (Vec::new(), Vec::new(), given);
+        while let [(first, _), others @ ..] = left {
+            let shared = others.iter().map(|(other, _)| first.shared_steps(other));
+            let shared: Vec<usize> = shared.take_while(|&steps| steps > 0).collect();
+            // A cut that suits the first and one other suits all that share more with the first.
+            let cut = shared.iter().copied().min();
+            let group = left.split_off(..=shared.len()).unwrap_or_default();
+            tails.extend(group.iter().map(|(whole, threshold)| Tail {
+                whole: whole.clone(),
+                stem: cut.map(|_| stems.len()),
+                rest: whole.split_at(cut.unwrap_or(0))[1].clone(),
+                threshold: *threshold,
+            }));
+            stems.extend(cut.map(|cut| first.split_at(cut)[0].clone()));
+        }
+        Self {
+            nonce,
+            head: head.cloned(),
+            stems,
+            tails,
+        }
+    }
+
+    /// The most guesses of a run: as many as should fill a quarter of the list of hits.
+    pub(crate) fn most_guesses(&self) -> u64 {
+        let easiest = self.tails.iter().map(|tail| tail.threshold).max();
+        ((MAX_HITS / 4) as f64 / easiest.unwrap_or_default().share()) as u64
+    }
+
+    /// The most permutations that a guess takes, in a run that fills its tables for a few tails.
+    pub(crate) fn steps_per_guess(&self) -> u64 {
+        let head = self.head.as_ref().map_or(0, |head| head.steps().len());
+        let longest = self.tails.iter().map(|tail| tail.whole.steps().len()).max();
+        (longest.unwrap_or(0) + head.div_ceil(self.tails.len().min(4))) as u64
+    }
+
+    /// A guess by the reference, whether or not it is a hit.
+    pub(crate) fn attempt(&self, (tail, counter): Sighting) -> Hit {
+        let mut nonce = self.nonce;
+        nonce.0[0] = Element::new(counter);
+        let middle = self.head.as_ref().map_or(nonce, |head| head.hash(nonce));
+        Hit {
+            counter,
+            nonce,
+            hash: self.tails[tail].whole.hash(middle),
+            tail,
+        }
+    }
+
+    fn is_hit(&self, attempt: &Hit) -> bool {
+        attempt.hash <= self.tails[attempt.tail].threshold
+    }
+
+    /// The claim as a batch, if the reference agrees with its probes and with each of its hits.
+    /// `None` if the hits were too many to list, so that the run must be searched in parts.
+    pub(crate) fn confirm(&self, mut claim: Claim) -> Result<Option<Batch>> {
+        let wrong = |what: &str, (tail, counter): Sighting| {
+            Error::WrongResult(match self.head {
+                Some(_) => format!("counter {counter} with tail {tail} {what}"),
+                None => format!("counter {counter} {what}"),
+            })
+        };
+        claim.hits.iter_mut().for_each(|hits| hits.sort_unstable());
+        for &(guess, words) in &claim.probes {
+            let probe = self.attempt(guess);
+            if probe.hash.0.map(Element::word) != words {
+                return Err(wrong("has another hash on the CPU", guess));
+            }
+            let is_missed = |hits: &Vec<Sighting>| hits.binary_search(&guess).is_err();
+            if self.is_hit(&probe) && claim.hits.as_ref().is_some_and(is_missed) {
+                return Err(wrong("is a hit that it missed", guess));
+            }
+        }
+        let (run, count) = (&claim.run, claim.run.guesses());
+        let Some(claimed) = &claim.hits else {
+            let impossible = format!("it counted more hits than {count} guesses");
+            return match count > MAX_HITS as u64 {
+                true => Ok(None),
+                false => Err(Error::WrongResult(impossible)),
+            };
+        };
+        let confirmed = |index: usize| {
+            let guess @ (tail, counter) = claimed[index];
+            let is_new = index == 0 || claimed[index - 1] != guess;
+            (is_new && run.tails.contains(&tail) && run.counters.contains(&counter))
+                .then(|| self.attempt(guess))
+                .filter(|attempt| self.is_hit(attempt))
+                .ok_or_else(|| wrong("is not the new hit that it claims", guess))
+        };
+        let hits: Result<Vec<Hit>> = match claimed.len() {
+            // A miner's few hits need no pool of threads.
+            count @ ..=64 => (0..count).map(confirmed).collect(),
+            count => (0..count).into_par_iter().map(confirmed).collect(),
+        };
+        Ok(Some(Batch {
+            hits: hits?,
+            counters: claim.run.counters,
+            tails: claim.run.tails,
+        }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Params;
+
+    #[test]
+    fn false_claims_are_refused() {
+        let puzzle = Puzzle::builder().hash_varlen().build().unwrap();
+        let tails = [
+            (puzzle.clone(), Digest::ZERO),
+            (puzzle.clone(), Digest::ZERO),
+        ];
+        let mut goal = Goal::new(Digest::ZERO, Some(&puzzle), &tails);
+        let mut ranked: Vec<Hit> = (0..8).map(|counter| goal.attempt((0, counter))).collect();
+        ranked.sort_by_key(|hit| hit.hash);
+        goal.tails[0].threshold = ranked[1].hash;
+        let [first, second, miss] = [0, 1, 2].map(|place| (0, ranked[place].counter));
+        let words = ranked[0].hash.0.map(Element::word);
+        let confirm = |counters, words, hits| {
+            let (run, probes) = (
+                Run {
+                    counters,
+                    tails: 0..2,
+                },
+                vec![(first, words)],
+            );
+            goal.confirm(Claim { run, probes, hits })
+        };
+        let batch = confirm(0..8, words, Some(vec![second, first])).unwrap();
+        assert_eq!(batch.unwrap().hits.len(), 2);
+        assert_eq!(confirm(0..5000, words, None).unwrap(), None);
+        for (counters, words, hits, cause) in [
+            (0..8, [0; 5], Some(vec![first]), "another hash"),
+            (0..8, words, Some(vec![second]), "missed"),
+            (0..8, words, Some(vec![first, miss]), "not the new hit"),
+            (0..8, words, Some(vec![first, first]), "not the new hit"),
+            (
+                0..8,
+                words,
+                Some(vec![first, (1, first.1)]),
+                "not the new hit",
+            ),
+            (
+                0..8,
+                words,
+                Some(vec![first, (2, first.1)]),
+                "not the new hit",
+            ),
+            (8..16, words, Some(vec![first]), "not the new hit"),
+            (0..8, words, None, "more hits than 16"),
+        ] {
+            let error = confirm(counters, words, hits).unwrap_err();
+            assert!(error.to_string().contains(cause), "{error}");
+        }
+    }
+
+    #[test]
+    fn neighbours_share_their_first_steps_up_to_where_only_a_digest_passes() {
+        let start = || Puzzle::builder().hash_with_right(Digest::MAX);
+        let tails = [
+            start().hash_varlen().hash_with_left(Digest::ZERO),
+            start().hash_varlen().hash_with_left(Digest::MAX),
+            start().hash_with_left(Digest::MAX),
+            // A whole state passes here, so there is no place to cut.
+            start().permute().permute(),
+            start().permute().hash_varlen().hash_varlen(),
+            start().permute().hash_varlen().hash_varlen(),
+            Puzzle::builder_with(Params::NOCKCHAIN)
+                .hash_with_right(Digest::MAX)
+                .hash_varlen(),
+            start(),
+        ];
+        let tails = tails.map(|tail| (tail.build().unwrap(), Digest::ZERO));
+        let goal = Goal::new(Digest::ZERO, Some(&tails[0].0), &tails);
+        let stems = Vec::from_iter(goal.tails.iter().map(|tail| tail.stem));
+        let (first, second) = (Some(0), Some(1));
+        assert_eq!(
+            stems,
+            [first, first, first, None, second, second, None, None]
+        );
+        assert_eq!(
+            Vec::from_iter(goal.stems.iter().map(|it| it.steps().len())),
+            [1, 3]
+        );
+        for tail in &goal.tails {
+            let middle = (tail.stem).map_or(Digest::MAX, |stem| goal.stems[stem].hash(Digest::MAX));
+            assert_eq!(tail.rest.hash(middle), tail.whole.hash(Digest::MAX));
+        }
+    }
+}

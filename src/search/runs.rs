@@ -1,0 +1,144 @@
+//! Cutting a search into runs, so that each counter meets each tail exactly once. It reads no clock.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+/// Each of some counters with each of some tails.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Run {
+    pub(crate) counters: Range<u64>,
+    pub(crate) tails: Range<usize>,
+}
+
+impl Run {
+    pub(crate) fn counter_count(&self) -> u64 {
+        self.counters.end - self.counters.start
+    }
+
+    pub(crate) fn guesses(&self) -> u64 {
+        self.counter_count().saturating_mul(self.tails.len() as u64)
+    }
+}
+
+/// The shape of the runs that a device can take.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct RunLimits {
+    pub(crate) most_guesses: u64,
+    pub(crate) most_counters: u64,
+    pub(crate) most_tails: usize,
+    /// How many tails a run should have when its counters are chosen.
+    pub(crate) usual_tails: usize,
+}
+
+/// The guesses that have not been confirmed yet, in the order in which they are searched.
+///
+/// A run of counters meets all the tails, over as many runs as that takes, before the next begins.
+/// So a device puts those counters through the head only once.
+#[derive(Debug)]
+pub(crate) struct Runs {
+    /// The runs that have been cut. The first is the next to be confirmed.
+    planned: VecDeque<Run>,
+    rest: VecDeque<Run>,
+    tail_count: usize,
+    pub(crate) limits: RunLimits,
+}
+
+impl Runs {
+    pub(crate) fn new(counters: Range<u64>, tail_count: usize, limits: RunLimits) -> Self {
+        let tails = 0..tail_count;
+        let all = (!counters.is_empty()).then_some(Run { counters, tails });
+        Self {
+            planned: VecDeque::new(),
+            rest: all.into_iter().collect(),
+            tail_count,
+            limits,
+        }
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.planned.is_empty() && self.rest.is_empty()
+    }
+
+    /// The next `count` runs, or all that are left. Those not yet cut get about `size` guesses.
+    pub(crate) fn plan(&mut self, count: usize, size: u64) -> &[Run] {
+        while self.planned.len() < count
+            && let Some(run) = self.cut(size.min(self.limits.most_guesses))
+        {
+            self.planned.push_back(run);
+        }
+        let planned = self.planned.make_contiguous();
+        &planned[..count.min(planned.len())]
+    }
+
+    fn cut(&mut self, size: u64) -> Option<Run> {
+        let (mut run, limits) = (self.rest.pop_front()?, self.limits);
+        let most_counters = match run.tails.len() == self.tail_count {
+            true => size / limits.usual_tails.min(self.tail_count) as u64,
+            false => limits.most_guesses,
+        };
+        let count = most_counters.clamp(1, limits.most_counters);
+        if count < run.counter_count() {
+            let (end, tails) = (run.counters.start + count, run.tails.clone());
+            let counters = end..std::mem::replace(&mut run.counters.end, end);
+            self.rest.push_front(Run { counters, tails });
+        }
+        let count = (size / run.counter_count()).clamp(1, limits.most_tails as u64) as usize;
+        if count < run.tails.len() {
+            let (end, counters) = (run.tails.start + count, run.counters.clone());
+            let tails = end..std::mem::replace(&mut run.tails.end, end);
+            self.rest.push_front(Run { counters, tails });
+        }
+        Some(run)
+    }
+
+    /// The first planned run has been searched.
+    pub(crate) fn confirm_first(&mut self) {
+        self.planned.pop_front();
+    }
+
+    /// The first planned run had too many hits, so it and all later ones get half as many guesses.
+    pub(crate) fn halve(&mut self) {
+        self.limits.most_guesses = self.planned[0].guesses() / 2;
+        self.planned.append(&mut self.rest);
+        std::mem::swap(&mut self.planned, &mut self.rest);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::Rng;
+    use proptest::test_runner::{RngAlgorithm, TestRng};
+
+    #[test]
+    fn every_counter_meets_every_tail_once_whatever_the_sizes_and_overflows() {
+        let mut rng = TestRng::deterministic_rng(RngAlgorithm::XorShift);
+        let mut up_to = |most: u64| 1 + rng.next_u64() % most;
+        for _ in 0..300 {
+            let (counters, tails) = (up_to(300), up_to(20) as usize);
+            let limits = RunLimits {
+                most_guesses: up_to(2000),
+                most_counters: up_to(200),
+                most_tails: up_to(20) as usize,
+                usual_tails: up_to(20) as usize,
+            };
+            let (mut runs, mut seen) = (Runs::new(7..7 + counters, tails, limits), Vec::new());
+            while !runs.is_empty() {
+                let run = runs.plan(up_to(3) as usize, up_to(999))[0].clone();
+                assert!((1..=runs.limits.most_guesses).contains(&run.guesses()));
+                assert!(run.counter_count() <= limits.most_counters);
+                assert!(run.tails.len() <= limits.most_tails);
+                if run.guesses() > 1 && up_to(20) == 1 {
+                    runs.halve();
+                } else {
+                    seen.extend(run.counters.flat_map(|it| run.tails.clone().zip([it; 20])));
+                    runs.confirm_first();
+                }
+            }
+            assert!(tails > 1 || seen.is_sorted());
+            seen.sort_unstable();
+            let all = (0..tails).flat_map(|tail| (7..7 + counters).map(move |it| (tail, it)));
+            assert!(all.eq(seen));
+        }
+    }
+}
