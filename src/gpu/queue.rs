@@ -24,9 +24,11 @@ pub(super) struct Dispatches {
 
 impl Dispatches {
     pub(super) fn record(&self, encoder: &mut wgpu::CommandEncoder) {
-        for (bindings, ticket) in &self.list {
-            self.pipeline.record(encoder, bindings, ticket.count);
-        }
+        let list = self.list.iter();
+        (self.pipeline).record(
+            encoder,
+            list.map(|(bindings, ticket)| (bindings, ticket.count)),
+        );
     }
 }
 

@@ -63,7 +63,7 @@ pub(super) fn evaluate(
     let readback = gpu.buffer(buffer.size(), Usage::MAP_READ | Usage::COPY_DST);
     let mut encoder = gpu.device.create_command_encoder(&Default::default());
     let bindings = pipeline.bind(gpu, &[buffer.as_entire_buffer_binding()]);
-    pipeline.record(&mut encoder, &bindings, states.len() as u32);
+    pipeline.record(&mut encoder, [(&bindings, states.len() as u32)]);
     encoder.copy_buffer_to_buffer(&buffer, 0, &readback, 0, None);
     gpu.queue.submit([encoder.finish()]);
     gpu.map(&readback, wgpu::MapMode::Read)
