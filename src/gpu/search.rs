@@ -278,10 +278,12 @@ impl GpuSearch {
             let numbers: Vec<u32> = bytemuck::pod_collect_to_vec(done.result);
             let listed = numbers[1..][..MAX_HITS].get(..numbers[0] as usize);
             let hits = listed.map(|numbers| numbers.iter().map(guess).collect());
-            // A tail's probe is checked from its counter on, which covers the tables too.
+            // A tail's probe is checked from its counter on, which covers the tables too. The
+            // reference is slow, so only the run's first and last tails are.
             let probe = |(index, tail): (usize, &Option<usize>)| {
+                let tail = tail.filter(|it| [run.tails.start, run.tails.end - 1].contains(it))?;
                 let counter = first + done.probes[index] as u64;
-                Some((((*tail)?, counter), done.receipts[index].after))
+                Some(((tail, counter), done.receipts[index].after))
             };
             let probes = tails.iter().enumerate().filter_map(probe).collect();
             Ok((Claim { run, probes, hits }, done.busy_time, buffers))

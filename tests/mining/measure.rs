@@ -1,4 +1,4 @@
-//! The figures in `docs/mining-reference.md`. They depend on the machine, so no test run includes
+//! The figures in `docs/performance.md`. They depend on the machine, so no test run includes
 //! them: `cargo test --test mining measure:: -- --ignored --nocapture --test-threads 1`.
 
 use crate::program::{ADDRESS, DATA, Program};

@@ -18,6 +18,7 @@ struct Node {
 }
 
 const COMPOSE: &str = "--compose --tx-proving-capability singleproof";
+const WALLET_RPC: &str = "--listen-rpc 127.0.0.1:9797 --rpc-modules personal --unsafe-rpc";
 
 impl Node {
     /// Node 0 has the default ports.
@@ -92,13 +93,11 @@ impl Node {
         self.ask("Header", json!({"block_selector": block["height"]}))
     }
 
-    /// Waits until the wallet has a coin for a header's `guesser_receiver_data`.
-    fn await_coins_for(&self, guesser: &Value) {
-        until(|| {
-            let coins = self.ask("ListOwnCoins", json!({}));
-            let mut coins = coins.as_array().into_iter().flatten();
-            coins.any(|coin| coin["lock_script_hash"] == guesser["lock_script_hash"])
-        });
+    /// Whether the wallet has a coin for a header's `guesser_receiver_data`.
+    fn has_coins_for(&self, guesser: &Value) -> bool {
+        let coins = self.ask("ListOwnCoins", json!({}));
+        let mut coins = coins.as_array().into_iter().flatten();
+        coins.any(|coin| coin["lock_script_hash"] == guesser["lock_script_hash"])
     }
 }
 
@@ -132,7 +131,7 @@ fn three_blocks_with_no_flags_become_the_tip() {
             .any(|it| it["event"] == "work" && it["headers"] == 128)
     );
     let own = node.header(&blocks[2])["guesser_receiver_data"].take();
-    node.await_coins_for(&own);
+    until(|| node.has_coins_for(&own));
 
     // Once it has a newer one, the node still pays the first, and so must we.
     node.ask("NextReceivingAddress", json!({"key_type": "Generation"}));
@@ -229,19 +228,10 @@ fn a_restamped_block_becomes_the_tip_on_testnet_mock() {
 /// Each way, a block with neither the first timestamp nor the first address must become the tip,
 /// and the wallet must get its reward.
 fn variants_become_the_tip(network: &'static str) {
-    let json_rpc = "--listen-rpc 127.0.0.1:9797 --rpc-modules personal --unsafe-rpc";
-    let node = Node::start(network, 0, &format!("{COMPOSE} {json_rpc}"));
+    let node = Node::start(network, 0, &format!("{COMPOSE} {WALLET_RPC}"));
     until(|| !node.ask("BestProposal", json!({})).is_null());
-    let generate = |index: usize| {
-        let kind = ["Generation", "EcHybrid", "ViewingAddress", "Symmetric"][index % 4];
-        let call = json!({"jsonrpc": "2.0", "id": 1, "method": "personal_generateAddress", "params": [kind]});
-        let reply = post_json("http://127.0.0.1:9797", &call);
-        reply["result"]["address"]
-            .as_str()
-            .unwrap_or_else(|| panic!("{reply}"))
-            .to_owned()
-    };
-    let addresses = Vec::from_iter((0..16).map(generate));
+    let kinds = ["Generation", "EcHybrid", "ViewingAddress", "Symmetric"];
+    let addresses = Vec::from_iter(kinds.repeat(4).into_iter().map(generate_address));
     let (_file, flag) = address_file(&addresses.join("\n"));
     let mut unpaid_before = Vec::from_iter(1..16);
 
@@ -269,21 +259,34 @@ fn variants_become_the_tip(network: &'static str) {
         assert_eq!(miner.stop()["rejected"], 0);
         let header = node.header(&found);
         assert_eq!(header["timestamp"], found["timestamp"]);
-        node.await_coins_for(&header["guesser_receiver_data"]);
+        until(|| node.has_coins_for(&header["guesser_receiver_data"]));
         let founds = miner.seen.iter().filter(|it| it["event"] == "found");
         let payees = Vec::from_iter(founds.map(|it| paid(it, &addresses)));
         unpaid_before.retain(|payee| !payees.contains(payee));
     }
 }
 
-fn post_json(url: &str, body: &Value) -> Value {
+/// A new address of node 0's wallet. Only JSON-RPC gives it as text.
+fn generate_address(kind: &str) -> String {
+    let method = "personal_generateAddress";
+    let call = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": [kind]});
     let agent = ureq::Agent::config_builder()
         .proxy(None)
         .build()
         .new_agent();
-    let request = agent.post(url).content_type("application/json");
-    let mut reply = request.send(body.to_string()).unwrap();
-    reply.body_mut().read_to_string().unwrap().parse().unwrap()
+    let request = agent
+        .post("http://127.0.0.1:9797")
+        .content_type("application/json");
+    let text = request
+        .send(call.to_string())
+        .unwrap()
+        .body_mut()
+        .read_to_string();
+    let reply: Value = text.unwrap().parse().unwrap();
+    reply["result"]["address"]
+        .as_str()
+        .expect("an address")
+        .to_owned()
 }
 
 #[test]
@@ -296,4 +299,35 @@ fn variants_become_the_tip_on_regtest() {
 #[ignore = "needs scripts/test-node"]
 fn variants_become_the_tip_on_testnet_mock() {
     variants_become_the_tip("testnet-mock");
+}
+
+/// The steps that `docs/mining.md` gives.
+#[test]
+#[ignore = "needs scripts/test-node"]
+fn a_wallet_restored_from_its_seed_finds_the_rewards_of_later_addresses() {
+    let node = Node::start("regtest", 0, &format!("{COMPOSE} {WALLET_RPC}"));
+    until(|| !node.ask("BestProposal", json!({})).is_null());
+    let address = generate_address("Generation");
+    let mut miner = Program::start(&format!("mine --blocks 1 --address {address}"));
+    let block = miner.block("accepted");
+    let guesser = node.header(&block)["guesser_receiver_data"].take();
+
+    let mut restored = Node::start("regtest", 1, "--peer /ip4/127.0.0.1/tcp/9801");
+    restored.kill();
+    let seed = |node: &Node| node.folder.path().join("regtest/wallet/wallet.dat");
+    let _ = std::fs::remove_dir_all(restored.folder.path().join("regtest"));
+    std::fs::create_dir_all(seed(&restored).parent().unwrap()).unwrap();
+    std::fs::copy(seed(&node), seed(&restored)).unwrap();
+    restored.child = restored.command.spawn().unwrap();
+    restored.header(&block);
+    assert!(!restored.has_coins_for(&guesser));
+
+    let index = json!({"key_type": "Generation", "derivation_index": 16});
+    restored.ask("SetDerivationIndex", index);
+    until(|| restored.ask("GetDerivationIndex", json!({"key_type": "Generation"})) == 16);
+    restored.ask(
+        "RescanGuesserRewards",
+        json!({"first": 0, "last": block["height"]}),
+    );
+    until(|| restored.has_coins_for(&guesser));
 }

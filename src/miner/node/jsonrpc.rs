@@ -45,7 +45,7 @@ struct Offered {
     template: Option<OfferedBlock>,
     /// Only a relay says why it has no template.
     waiting: Option<Waiting>,
-    /// Only a relay has variants, and one of version 0.1 has none.
+    /// Only a relay has variants, and one of the first release has none.
     #[serde(default)]
     has_variants: bool,
 }
