@@ -70,7 +70,7 @@ impl Watch {
             ..500 => Duration::ZERO,
             500..40_000 if self.is_timed => Duration::from_micros(20),
             500..40_000 => waited / 32,
-            _ => Duration::from_millis(8),
+            _ => Duration::from_millis(10),
         }
     }
 }

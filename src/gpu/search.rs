@@ -17,8 +17,8 @@ use std::sync::{Arc, PoisonError};
 use std::time::Duration;
 use wgpu::BufferUsages as Usage;
 
-/// The most digests of a table. A dispatch over this many keeps the largest card full.
-const LONGEST_TABLE: u64 = 1 << 21;
+/// The most words of the tables: 160 MiB. Long tables mean few dispatches, which spares the host.
+const MOST_TABLE_WORDS: u64 = 5 << 22;
 /// The most tails of a submission. Each may need its stem, and the first the head too.
 const MOST_TAILS: usize = 64;
 const MOST_DISPATCHES: u64 = 2 * MOST_TAILS as u64 + 1;
@@ -125,8 +125,8 @@ impl GpuSearch {
     pub(crate) fn limits(&self, goal: &Goal, budget: u64) -> RunLimits {
         let room =
             (budget / WORD / 8 * 5).min(self.stage.widest_binding.saturating_sub(LIST_WORDS));
-        let by_room = room.checked_div(table_words(goal));
-        let by_room = by_room.map_or(u64::MAX, |count| count.clamp(1, LONGEST_TABLE));
+        let by_room = room.min(MOST_TABLE_WORDS).checked_div(table_words(goal));
+        let by_room = by_room.map_or(u64::MAX, |count| count.max(1));
         RunLimits {
             // A hit is listed as a 32-bit number.
             most_guesses: goal.most_guesses().min(1 << 30),

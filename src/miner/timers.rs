@@ -14,6 +14,9 @@ pub(crate) struct Timers {
     pub(crate) resend: Duration,
     /// Between asking a mainnet node about its peers. The call also sums its wallet.
     pub(crate) health: Duration,
+    /// Between asking a node for a better proposal than the one in hand. It encodes a whole block
+    /// to answer.
+    pub(crate) better: Duration,
     /// Between two timestamps of one proposal.
     pub(crate) restamp: Duration,
 }
@@ -25,6 +28,7 @@ impl Default for Timers {
             retry: Duration::from_secs(1),
             resend: Duration::from_secs(5),
             health: Duration::from_secs(5),
+            better: Duration::from_secs(1),
             restamp: Duration::from_secs(30),
         }
     }
@@ -37,6 +41,7 @@ impl Timers {
             "retry" => &mut self.retry,
             "resend" => &mut self.resend,
             "health" => &mut self.health,
+            "better" => &mut self.better,
             "restamp" => &mut self.restamp,
             _ => {
                 return Err(Error::invalid(format!(

@@ -101,6 +101,17 @@ fn a_puzzle_is_fetched_only_when_the_proposal_changes() {
 }
 
 #[test]
+fn with_a_proposal_in_hand_only_the_tip_is_polled_often() {
+    let node = Script::start(IMPOSSIBLE);
+    let mut miner = Program::mine(&node.place, "--timer better=65000");
+    miner.next("work");
+    until(|| node.world().count("BlockDigest") > 10);
+    assert_eq!(node.world().count("BestProposal"), 1);
+    let tip = node.world().rival();
+    miner.next_with("work", json!({"parent": tip}));
+}
+
+#[test]
 fn it_waits_while_work_would_be_wasted() {
     let node = Script::start(IMPOSSIBLE);
     node.world().network = "Main";

@@ -65,13 +65,15 @@ impl Program {
     /// A miner on the CPU that leaves most of it to other tests.
     pub fn mine(node: &str, flags: &str) -> Self {
         Self::start(&format!(
-            "mine --device cpu --intensity 20 --timer retry=50 --node {node} {flags}"
+            "mine --device cpu --intensity 20 --timer retry=50 --timer better=0 --node {node} {flags}"
         ))
     }
 
     /// A relay, and its URL.
     pub fn relay(node: &str, flags: &str) -> (Self, String) {
-        let mut relay = Self::start(&format!("relay --listen 127.0.0.1:0 --node {node} {flags}"));
+        let mut relay = Self::start(&format!(
+            "relay --listen 127.0.0.1:0 --timer better=0 --node {node} {flags}"
+        ));
         let url = relay.summary_row("relay");
         (relay, url)
     }

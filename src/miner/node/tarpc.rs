@@ -45,6 +45,7 @@ pub(super) struct Tarpc {
     tip: Option<(Tip, Box<RawValue>)>,
     /// The last proposal, under the name that the cheap call gave it.
     proposal: Option<(Digest, Arc<Proposal>)>,
+    asked_for_best: Instant,
     health: Option<(Instant, Option<Waiting>)>,
 }
 
@@ -67,6 +68,7 @@ impl Tarpc {
             other_payees: Vec::new(),
             tip: None,
             proposal: None,
+            asked_for_best: Instant::now(),
             health: None,
         };
         if !addresses.is_empty() {
@@ -252,11 +254,18 @@ impl Client for Tarpc {
             prev_block_digest: Digest,
         }
         let unfit = self.unfit()?;
-        let best: Option<Best> = self.ask("BestProposal", None)?;
         let tip = self.tip()?;
         if let Some(reason) = unfit {
             return Ok((tip, Err(reason)));
         }
+        if let Some((_, proposal)) = &self.proposal
+            && proposal.template.parent() == tip.hash
+            && self.asked_for_best.elapsed() < self.timers.better
+        {
+            return Ok((tip, Ok(Arc::clone(proposal))));
+        }
+        self.asked_for_best = Instant::now();
+        let best: Option<Best> = self.ask("BestProposal", None)?;
         match best.filter(|best| best.prev_block_digest == tip.hash) {
             Some(best) if (self.proposal.as_ref()).is_some_and(|old| old.0 == best.digest) => {}
             Some(best) => self.proposal = self.fetch(tip)?.map(|new| (best.digest, Arc::new(new))),

@@ -5,6 +5,11 @@ use anyhow::{Context, Result, ensure};
 use tip5_gpu::InputLine;
 use tip5_gpu::miner::Address;
 
+/// A wallet shows a symmetric key's hash with the key's own prefix, and no check can tell them apart.
+const SYMMETRIC_WARNING: &str = "this is a symmetric key, so whoever knows it can spend the \
+    rewards. If it is only the form that a wallet shows, that wallet will not find them. Another \
+    kind of address is safer";
+
 /// The addresses in order. A duplicate is dropped with a warning.
 pub fn read(values: &[String]) -> Result<Vec<Address>> {
     let mut addresses = Vec::new();
@@ -21,7 +26,7 @@ pub fn read(values: &[String]) -> Result<Vec<Address>> {
                 continue;
             }
             if address.is_secret() {
-                log::warn!("{name}, line {line}: this is a symmetric key, so keep it secret");
+                log::warn!("{name}, line {line}: {SYMMETRIC_WARNING}");
             }
             addresses.push(address);
         }
