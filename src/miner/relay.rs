@@ -291,12 +291,15 @@ fn follow(
         if let Ok(Some(report)) = report {
             feed.hear(report, now, &mut events);
         }
-        let mut counter = lock(counter);
-        for solution in counter.inbox.drain(..) {
+        let inbox = std::mem::take(&mut lock(counter).inbox);
+        for solution in inbox {
             let found = solution.event(None);
             events.extend(feed.deliver(solution, now).then_some(found));
         }
-        if let Some(supply) = feed.step(now, &mut events) {
+        // Stamping a new proposal's headers takes milliseconds, which requests must not wait for.
+        let supply = feed.step(now, &mut events);
+        let mut counter = lock(counter);
+        if let Some(supply) = supply {
             if counter.stopping {
                 counter.show(&Err(Waiting::NoNode));
             } else if announcer.changed(&supply) {
@@ -309,7 +312,7 @@ fn follow(
         }
         counter.chain = feed.chain().or(counter.chain.take());
         (counter.rejected, counter.blocks) = (feed.ledger.rejected(), feed.ledger.counts);
-        let done = counter.stopping && counter.blocks.pending == 0;
+        let done = counter.stopping && counter.blocks.pending == 0 && counter.inbox.is_empty();
         drop(counter);
         events.drain(..).for_each(&mut *on_event);
         feed.check()?;
