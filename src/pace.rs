@@ -6,7 +6,7 @@ use std::time::Duration;
 pub(crate) const USUAL_TIME: Duration = Duration::from_millis(50);
 /// The least work of a submission. This much runs side by side, so less would end no sooner.
 pub(crate) const LEAST_SIZE: u64 = 256;
-/// The most that one timing may grow the size, so that one that is too good cannot freeze a desktop.
+/// The most that one timing may grow the size, so that a lucky one cannot freeze a desktop.
 const MOST_GROWTH: f64 = 8.0;
 
 /// The size of the next submission, in the caller's unit: counters or permutations.

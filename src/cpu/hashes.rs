@@ -91,7 +91,7 @@ impl Permutation {
                 _ => 0..16,
             };
             self.apply(&mut bundle, used, wanted);
-            // The last sponge moves into each seat that comes free, so the used seats stay together.
+            // The last sponge moves into each seat that comes free, which keeps the used ones together.
             for seat in (0..used).rev() {
                 if sponges[seat].is_padded {
                     let at = (sponges[seat].item - range.start) * DIGEST;

@@ -26,7 +26,7 @@ pub(super) fn substitute(state: &mut [u64; 16]) {
         let bytes = reduced(*word).to_le_bytes();
         *word = u64::from_le_bytes(bytes.map(|byte| BYTE_MAP[usize::from(byte)]));
     }
-    // Each step is done for every lane before the next, so that the processor finds independent work.
+    // Each step is done for all lanes at once, so that the processor finds independent work.
     let squares: [u64; 12] = array::from_fn(|i| multiply(powered[i], powered[i]));
     let cubes: [u64; 12] = array::from_fn(|i| multiply(powered[i], squares[i]));
     let fourths = squares.map(|square| multiply(square, square));

@@ -118,7 +118,7 @@ mod tests {
         }
     }
 
-    /// Routes this many batches that take these seconds on the GPU and the CPU. Returns their times.
+    /// Routes batches that take these seconds on the GPU and the CPU, and returns their times.
     fn run(router: &mut Router, load: Load, seconds: [f64; 2], count: usize) -> Vec<f64> {
         let batch = |_| {
             let side = router.choose(load, true);

@@ -42,15 +42,16 @@ struct SearchPace {
     /// The guesses a second of the last run.
     last_rate: f64,
     /// A table serves many runs, so one that starts small wastes them all. A search with tables
-    /// therefore starts at its stage's last pace. This is that stage, and the steps of a guess.
-    stage: Option<(Arc<Stage>, u64)>,
+    /// therefore starts at its stage's last pace. This is that stage, and the fewest and the most
+    /// steps of a guess, so that no search makes another start too large.
+    stage: Option<(Arc<Stage>, [u64; 2])>,
 }
 
 impl SearchPace {
     fn size(&self) -> u64 {
-        let known = |(stage, steps): &(Arc<Stage>, u64)| {
+        let known = |(stage, [_, most_steps]): &(Arc<Stage>, [u64; 2])| {
             let share = self.target_time.div_duration_f64(USUAL_TIME);
-            ((stage.pacer().size / steps) as f64 * share) as u64
+            ((stage.pacer().size / most_steps) as f64 * share) as u64
         };
         let first = || self.stage.as_ref().map_or(0, known).max(FIRST_RUN);
         self.pacer.map_or_else(first, |pacer| pacer.size)
@@ -60,8 +61,8 @@ impl SearchPace {
         let pacer = self.pacer.insert(Pacer { size: self.size() });
         pacer.record(run.guesses(), elapsed, self.target_time);
         self.last_rate = run.guesses() as f64 / elapsed.as_secs_f64().max(1e-6);
-        if let Some((stage, steps)) = &self.stage {
-            (stage.pacer()).record(run.guesses() * steps, elapsed, USUAL_TIME);
+        if let Some((stage, [fewest_steps, _])) = &self.stage {
+            (stage.pacer()).record(run.guesses() * fewest_steps, elapsed, USUAL_TIME);
         }
     }
 }

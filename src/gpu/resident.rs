@@ -44,7 +44,7 @@ impl BufferJob {
     }
 
     /// Call it once the encoder has been submitted. It waits for the work, and fails unless it
-    /// ran in full since the last check, and each dispatch stored a result that the CPU agrees with.
+    /// ran in full since the last check, and each dispatch stored a result that the CPU confirms.
     pub async fn check(&self) -> Result<()> {
         let Some(passes) = &self.passes else {
             return Ok(());

@@ -79,6 +79,7 @@ impl Hasher {
     /// Each tail is a puzzle and a threshold. A nonce hits tail `t` if `t.hash(head.hash(nonce))`
     /// is at or under that threshold. Every counter is tried with every tail, exactly once.
     /// Neighbouring tails that have the same first steps share those too, so list them together.
+    /// Batches keep to their time best if the tails are about equally long.
     ///
     /// A GPU keeps the shared digests in a buffer of at most 160 MiB, and within the
     /// [memory budget](Self::with_memory_budget). It is kept for the device's next search.

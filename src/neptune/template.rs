@@ -91,8 +91,9 @@ impl Template {
         Self::from_json(include_str!("example.json")).expect("the recorded puzzle is valid")
     }
 
-    /// What a miner with this many addresses, taken as 1 to 256, searches at once: the example under
-    /// each of them and each of a run of timestamps. Its made-up headers follow mainnet's rules.
+    /// What a miner with this many addresses, taken as 1 to 256, searches at once: the example
+    /// under each of them and each of a run of timestamps. Its made-up headers follow mainnet's
+    /// rules.
     pub fn example_variants(addresses: usize) -> Vec<Self> {
         let (example, addresses) = (Self::example(), addresses.clamp(1, MAX_ADDRESSES));
         let headers = Header::examples(example.parent(), timestamps_for(addresses), addresses);

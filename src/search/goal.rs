@@ -74,11 +74,14 @@ impl Goal {
         ((MAX_HITS / 4) as f64 / easiest.unwrap_or_default().share()) as u64
     }
 
-    /// The most permutations that a guess takes, in a run that fills its tables for a few tails.
-    pub(crate) fn steps_per_guess(&self) -> u64 {
+    /// The fewest permutations that a guess takes, and the most in a run that fills its tables for
+    /// a few tails.
+    pub(crate) fn steps_per_guess(&self) -> [u64; 2] {
         let head = self.head.as_ref().map_or(0, |head| head.steps().len());
+        let shortest = self.tails.iter().map(|tail| tail.rest.steps().len()).min();
         let longest = self.tails.iter().map(|tail| tail.whole.steps().len()).max();
-        (longest.unwrap_or(0) + head.div_ceil(self.tails.len().min(4))) as u64
+        let most = longest.unwrap_or(1) + head.div_ceil(self.tails.len().min(4));
+        [shortest.unwrap_or(1) as u64, most as u64]
     }
 
     /// A guess by the reference, whether or not it is a hit.

@@ -1,4 +1,4 @@
-//! Cutting a search into runs, so that each counter meets each tail exactly once. It reads no clock.
+//! Cutting a search into runs, so that each counter meets each tail once. It reads no clock.
 
 use std::collections::VecDeque;
 use std::ops::Range;

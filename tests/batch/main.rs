@@ -4,7 +4,7 @@ mod buffers;
 mod commands;
 mod fixtures;
 mod host;
-#[path = "../shared/kernels.rs"]
+#[path = "../common/kernels.rs"]
 mod kernels;
 mod limits;
 mod module;

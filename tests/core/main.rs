@@ -2,7 +2,7 @@
 
 #[cfg(feature = "cli")]
 mod commands;
-#[path = "../shared/kernels.rs"]
+#[path = "../common/kernels.rs"]
 mod kernels;
 mod layers;
 mod reference;

@@ -26,7 +26,7 @@ struct NodeAddress {
 enum Payment {
     /// Whom the node pays, who may be its wallet's newest address.
     Undecided,
-    /// Whom the node pays, who is not that address. It gives only puzzles then, and no whole blocks.
+    /// Whom the node pays, who is not that address. It then gives puzzles, and no whole blocks.
     Unknown,
     /// One address or more.
     Addresses(Arc<[NodeAddress]>),

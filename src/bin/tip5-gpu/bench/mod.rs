@@ -38,7 +38,7 @@ fn seconds(text: &str) -> Result<Duration> {
 #[derive(Clone, Copy, ValueEnum, serde::Serialize)]
 #[serde(rename_all = "kebab-case")]
 enum Workload {
-    /// Guesses at Neptune's block hash as `mine` makes them for one address, eight permutations each
+    /// Guesses at Neptune's block hash as `mine` makes them for one address: eight permutations
     Guess,
     /// The same for sixteen addresses, seven permutations each
     GuessMany,

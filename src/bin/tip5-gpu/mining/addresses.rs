@@ -5,7 +5,7 @@ use anyhow::{Context, Result, ensure};
 use tip5_gpu::InputLine;
 use tip5_gpu::miner::Address;
 
-/// A wallet shows a symmetric key's hash with the key's own prefix, and no check can tell them apart.
+/// A wallet shows a symmetric key's hash with the key's own prefix, so the two look alike.
 const SYMMETRIC_WARNING: &str = "this is a symmetric key, so whoever knows it can spend the \
     rewards. If it is only the form that a wallet shows, that wallet will not find them. Another \
     kind of address is safer";
