@@ -42,9 +42,8 @@ fn tip5_permute(x: array<vec2<u32>, 16>) -> array<vec2<u32>, 16> {
         quad_of(x[8], x[9], x[10], x[11]),
         quad_of(x[12], x[13], x[14], x[15]),
     );
-    // The map's first entry is zero. A compiler cannot know that, so it keeps one copy of the
-    // round, and the branch that spares DXC minutes of work.
-    let rounds = ROUNDS + byte_map[0];
+    // The compiler keeps one copy of the round, and the branch that spares DXC minutes of work.
+    let rounds = ROUNDS + hidden_zero();
     for (var round = 0u; round < rounds; round++) {
         if round < ROUNDS {
             let k = round_keys(round);

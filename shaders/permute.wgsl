@@ -9,6 +9,10 @@ struct Schedule {
 
 @group(0) @binding(0) var<uniform> schedule: Schedule;
 
+fn key_of(row: u32, quad: u32) -> Quad {
+    return schedule.keys[row][quad];
+}
+
 // Takes any words, and returns words that may be unreduced. `fill_byte_map` must have run.
 // Call it from one place: a second copy of the round does not fit a GPU's instruction cache.
 fn permute(input: State) -> State {
@@ -16,12 +20,7 @@ fn permute(input: State) -> State {
     for (var round = 0u; round < schedule.rounds; round++) {
         // Always true. With no branch in this loop, DXC takes minutes over the 32-bit kernels.
         if round < MAX_ROUNDS {
-            s = State(
-                look_up_plus(s[0], schedule.keys[round][0]),
-                power7_plus(s[1], schedule.keys[round][1]),
-                power7_plus(s[2], schedule.keys[round][2]),
-                power7_plus(s[3], schedule.keys[round][3]),
-            );
+            s = substitute(s, round, ALL_LIVE);
         }
         s = mds(s);
     }

@@ -17,6 +17,9 @@ alias Lanes = array<vec4<u32>, 4>;
 const ZEROS = vec4<u32>(0u);
 const ONES = vec4<u32>(0xffffffffu);
 
+// −φ² mod p. As the addend of a product, it cancels the extra φ² that a reduction may add.
+const MINUS_RADIX = Quad(vec4(2u), vec4(0xfffffffeu));
+
 fn flag(condition: vec4<bool>) -> vec4<u32> {
     return select(ZEROS, vec4(1u), condition);
 }

@@ -123,7 +123,13 @@ impl Options {
     /// Uses this one of [`DeviceInfo::kernels`](crate::DeviceInfo::kernels), with no timing.
     /// Kernel names are not stable interface.
     pub fn kernel(mut self, name: impl Into<String>) -> Self {
-        self.kernel = Some(name.into());
+        let name = name.into();
+        // A kernel that has been replaced goes on under its successor's name.
+        self.kernel = Some(if name == "u64" {
+            "u64-f32".into()
+        } else {
+            name
+        });
         self
     }
 

@@ -19,32 +19,7 @@ fn run_chain(nonce: State, thread: u32) -> State {
     var index = 0u;
     loop {
         let round = program.rounds[index];
-        s = linked(s, round.link);
-
-        if (round.live & 1u) != 0u {
-            s[0] = look_up_plus(s[0], program.keys[round.keys][0]);
-        } else {
-            s[0] = program.keys[round.keys][0];
-        }
-        if (round.live & 2u) != 0u {
-            s[1] = power7_plus(s[1], program.keys[round.keys][1]);
-        } else if (round.live & 16u) != 0u {
-            let key = program.keys[round.keys][1];
-            s[1] = choose(key, power7_plus(s[1], key), vec4(true, false, false, false));
-        } else {
-            s[1] = program.keys[round.keys][1];
-        }
-        if (round.live & 4u) != 0u {
-            s[2] = power7_plus(s[2], program.keys[round.keys][2]);
-        } else {
-            s[2] = program.keys[round.keys][2];
-        }
-        if (round.live & 8u) != 0u {
-            s[3] = power7_plus(s[3], program.keys[round.keys][3]);
-        } else {
-            s[3] = program.keys[round.keys][3];
-        }
-        s = mds(s);
+        s = mds(substitute(linked(s, round.link), round.keys, round.live));
 
         // A round too long for the cache runs faster when a workgroup fetches it together.
         if LOCKSTEP {

@@ -13,7 +13,7 @@ const LINK_CAPACITY = 3u; // lanes 10–15 stay
 
 struct Round {
     link: u32,
-    // Bit q is set if quad q takes its S-box, and bit 4 if lane 4 alone does.
+    // The lanes that take their S-box. See `layer/live.wgsl`.
     live: u32,
     // Its row of keys. See `permute.wgsl`.
     keys: u32,
@@ -27,3 +27,7 @@ struct Program {
 }
 
 @group(0) @binding(0) var<uniform> program: Program;
+
+fn key_of(row: u32, quad: u32) -> Quad {
+    return program.keys[row][quad];
+}

@@ -1,4 +1,4 @@
-// Sums of words in 32-bit arithmetic, for the two fields without int64.
+// Sums of words in 32-bit arithmetic, for the fields that join no 64-bit numbers.
 // `u64.wgsl` has the contracts, and says why one compare finds each carry.
 
 // Takes x + t, wrapped, and the high half of x, for t ≤ φ² − φ. Returns a word ≡ x + t.
@@ -12,7 +12,6 @@ fn add_reduced(x: Quad, y: Quad) -> Quad {
     return unwrap(Quad(lo, x.hi + y.hi + flag(lo < x.lo)), x.hi);
 }
 
-// Here a.hi may also be negative, in two's complement, if a.hi + b.hi is positive.
 fn fold(a: Quad, b: Quad) -> Quad {
     return unwrap(Quad(a.lo - b.hi, a.hi + b.hi + b.lo - flag(a.lo < b.hi)), b.lo);
 }

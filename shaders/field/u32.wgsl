@@ -19,9 +19,6 @@ fn reduce_plus_radix(lo: Quad, hi: Quad) -> Quad {
     return add_reduced(lo, Quad(~hi.hi - hi.lo, hi.lo - flag(~hi.hi < hi.lo)));
 }
 
-// −φ² mod p.
-const MINUS_RADIX = Quad(vec4(2u), vec4(0xfffffffeu));
-
 // Takes any three words. Returns a word ≡ a·b + c + φ².
 fn multiply_plus(a: Quad, b: Quad, c: Quad) -> Quad {
     let bottom = product_plus(a.lo, b.lo, c.lo, ZEROS);

@@ -1,4 +1,4 @@
-// Field arithmetic on 32 × 32 → 64-bit multiplies. Needs int64.
+// Field arithmetic on 32 × 32 → 64-bit multiplies, as NVIDIA's compiler likes it. Needs int64.
 //
 // Every field defines `multiply`, `add_reduced` and `fold`, with the contracts given here.
 // `sums.wgsl` builds `add` and `subtract` on them.
@@ -7,32 +7,9 @@
 // plus a carry from below is under φ, so x + t wraps exactly when its high half is below x's.
 // The wrapped sum is then below φ² − φ, and adding φ − 1 for the lost φ² cannot wrap again.
 
-alias Wide = vec4<u64>;
-
-// These shift lane by lane, because Metal has no shift of 64-bit vectors by 32-bit ones.
-fn shift_right(x: Wide, bits: u32) -> Wide {
-    return Wide(x.x >> bits, x.y >> bits, x.z >> bits, x.w >> bits);
-}
-
+// It shifts lane by lane, as `high` does.
 fn join(lo: vec4<u32>, hi: vec4<u32>) -> Wide {
     return Wide(lo) | Wide(u64(hi.x) << 32u, u64(hi.y) << 32u, u64(hi.z) << 32u, u64(hi.w) << 32u);
-}
-
-fn low(x: Wide) -> vec4<u32> {
-    return vec4<u32>(x);
-}
-
-fn high(x: Wide) -> vec4<u32> {
-    return vec4<u32>(shift_right(x, 32u));
-}
-
-fn split(x: Wide) -> Quad {
-    return Quad(low(x), high(x));
-}
-
-// At most (φ − 1)², which leaves room to add two 32-bit numbers.
-fn product(a: vec4<u32>, b: vec4<u32>) -> Wide {
-    return Wide(a) * Wide(b);
 }
 
 // Takes x + t, wrapped, and the high half of x, for t ≤ φ² − φ. Returns a word ≡ x + t.
@@ -62,9 +39,6 @@ fn fold(a: Quad, b: Quad) -> Quad {
 fn reduce_plus_radix(lo: Wide, hi: Wide) -> Quad {
     return unwrap(lo + join(~high(hi), low(hi)) - Wide(low(hi)), high(lo));
 }
-
-// −φ² mod p. As the addend of a product, it cancels the reduction's extra φ² at no cost.
-const MINUS_RADIX = Quad(vec4(2u), vec4(0xfffffffeu));
 
 // Takes any three words. Returns a word ≡ a·b + c + φ².
 //

@@ -15,6 +15,11 @@ fn fill_byte_map(thread: u32) {
     workgroupBarrier();
 }
 
+// Zero, which a compiler cannot know. So it keeps one copy of a loop that counts from here.
+fn hidden_zero() -> u32 {
+    return byte_map[0];
+}
+
 fn map_bytes(x: u32) -> u32 {
     return byte_map[x & 255u] | byte_map[256u + extractBits(x, 8u, 8u)]
         | byte_map[512u + extractBits(x, 16u, 8u)] | byte_map[768u + (x >> 24u)];

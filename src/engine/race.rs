@@ -6,7 +6,7 @@ use super::runner::Runner;
 use super::self_test::Role;
 use super::{Search, cache};
 use crate::gpu::{Gpu, adapter};
-use crate::kernel::Kernel;
+use crate::kernel::{Kernel, likeliest_first};
 use crate::{DeviceInfo, Digest, Element, Error, Options, Puzzle, Result, SearchOptions};
 use std::path::PathBuf;
 use std::time::Duration;
@@ -18,6 +18,10 @@ pub(super) const ROUNDS: usize = 9;
 const TURN: Duration = Duration::from_millis(10);
 /// The runs that it takes for a search to grow to a turn's length on the fastest card.
 const WARM_UP_RUNS: usize = 6;
+/// With a slow compiler, the times after which a short race takes no more kernels, if it has one
+/// that works, and no more workgroup sizes.
+const TIME_FOR_KERNELS: Duration = Duration::from_secs(15);
+const TIME_FOR_SIZES: Duration = Duration::from_secs(5);
 /// The permutations of a guess at the puzzle that is timed.
 pub(super) const PERMUTATIONS_PER_GUESS: f64 = 10.0;
 
@@ -123,23 +127,25 @@ impl<'a> Race<'a> {
         Ok(self.candidates())
     }
 
-    /// Each kernel as listed, then other workgroup sizes for those near the lead. A slow compiler
-    /// gets no more of the second kind once the race has taken five seconds.
+    /// Each kernel, likeliest first, then other workgroup sizes for those near the lead.
     async fn run_short(&mut self) -> Result<()> {
         let name = &self.info.name;
         log::info!("compiling and timing the kernels for {name:?}; the choice is kept");
         let began = Instant::now();
         let mut kernels = self.kernels.clone();
         kernels.retain(|kernel| kernel.threads_per_hash == 1);
+        likeliest_first(&mut kernels, self.info);
         for &kernel in &kernels {
-            self.enter(kernel).await?;
+            if !self.has_racer() || began.elapsed() < TIME_FOR_KERNELS {
+                self.enter(kernel).await?;
+            }
         }
         self.run_heat(5).await?;
         let is_near = |other: &&Entrant| other.rate() > 0.85 * self.entrants[0].rate();
         let near: Vec<Kernel> =
             (self.entrants.iter().filter(is_near).map(|it| it.kernel)).collect();
         for kernel in self.variants(&near) {
-            if !kernels.contains(&kernel) && began.elapsed() < Duration::from_secs(5) {
+            if !kernels.contains(&kernel) && began.elapsed() < TIME_FOR_SIZES {
                 self.enter(kernel).await?;
             }
         }
@@ -214,9 +220,12 @@ impl<'a> Race<'a> {
         self.entrants.iter().map(candidate).collect()
     }
 
+    fn has_racer(&self) -> bool {
+        self.entrants.iter().any(|it| it.racer.is_ok())
+    }
+
     fn store(&self) {
-        let has_leader = self.entrants.iter().any(|it| it.racer.is_ok());
-        if let Some(path) = self.cache.as_ref().filter(|_| has_leader) {
+        if let Some(path) = self.cache.as_ref().filter(|_| self.has_racer()) {
             cache::store(path, &self.candidates());
         }
     }

@@ -196,7 +196,7 @@ fn the_cache_decides_and_damage_to_it_only_costs_a_timing() {
         (winner.runner.stage().unwrap().kernel, winner.rate.unwrap())
     };
 
-    let rows = [("u64", 64), ("u32", 7), ("u32", 64)].map(|(kernel, size)| {
+    let rows = [("u64-f32", 64), ("u32", 7), ("u32", 64)].map(|(kernel, size)| {
         serde_json::json!({"kernel": kernel, "workgroup_size": size, "guesses_per_second": 5.0})
     });
     std::fs::write(&path, serde_json::to_vec(&rows).unwrap()).unwrap();

@@ -132,11 +132,10 @@ fn every_field_keeps_the_shared_contracts() {
 #[test]
 fn integer_products_are_exact() {
     let ((gpu, _), operands) = (open(), operands());
-    for kernel in distinct(|kernel| kernel.field)
-        .iter()
-        .filter(|kernel| kernel.name != "u32-f32")
-    {
-        check(&gpu, kernel, "square(s[0])", &operands, |[x, ..]| x * x);
+    for kernel in ["u64-f32", "u32"].map(kernel) {
+        check(&gpu, &kernel, "square(s[0])", &operands, |[x, ..]| x * x);
+    }
+    for kernel in &["u64-f32", "u64-mul24", "u32"].map(kernel) {
         for addend in ["s[2]", "Quad(ONES, ONES)", "Quad()"] {
             let value = |c: u128| match addend {
                 "s[2]" => c,
@@ -151,25 +150,43 @@ fn integer_products_are_exact() {
     }
 }
 
+/// Besides the edge pairs, it takes words near 2^64 whose low halves are multiples of 2^16. Their
+/// products have a first digit of zero and a last of φ − 1.
+#[test]
+fn products_over_powers_of_phi_are_exact() {
+    let ((gpu, _), kernel, mut operands) = (open(), kernel("u64-mul24"), operands());
+    let near_the_top = |n: u64| ((n % 64 + 1) << 16).wrapping_neg();
+    operands.extend((0..4096).map(|n| [near_the_top(n), near_the_top(n / 64), 0, 0]));
+    // φ^6 ≡ 1.
+    let over_phi = |x: u128, times: u32| (times..6).fold(x % P, |x, _| (x << 32) % P);
+    let square = "square_over_phi(s[0])";
+    check(&gpu, &kernel, square, &operands, |[x, ..]| {
+        over_phi(x * x, 1)
+    });
+    let product = "multiply_over_radix(s[0], s[1])";
+    check(&gpu, &kernel, product, &operands, |[a, b, ..]| {
+        over_phi(a * b, 2)
+    });
+}
+
 /// Loose halves at both ends of their range, which no word reaches directly.
 #[test]
 fn estimated_products_are_exact_at_the_ends_of_their_ranges() {
     let ((gpu, _), operands) = (open(), operands());
-    let kernel = kernel("u32-f32");
-    for (lo_carry, hi_carry) in [(-4, 14), (2, 22), (-4, 22)] {
+    let ends = [(0, 14), (6, 22), (0, 22), (6, 14)];
+    let with_ends = |name| ends.map(|carries: (u128, u128)| (kernel(name), carries));
+    for (kernel, (lo_carry, hi_carry)) in ["u32-f32", "u32-mul24"].map(with_ends).concat() {
         let loose = |x: &str| {
             format!(
                 "carried(Product({x}.lo & SMALL_MASK, ({x}.lo >> SMALL_BITS) + {}u,
                 {x}.hi & SMALL_MASK, ({x}.hi >> SMALL_BITS) + {}u))",
-                (lo_carry << 17) as u32,
+                lo_carry << 17,
                 hi_carry << 17
             )
         };
-        let value = |x: u128| {
-            (x as i128 + (i128::from(lo_carry) << 32) + ((hi_carry as i128) << 64)) as u128 % P
-        };
+        let value = |x: u128| (x + (lo_carry << 32) + (hi_carry << 64) + 22) % P;
         let expression = format!(
-            "word_of(multiply_loose_plus({}, {}, s[2], 1u))",
+            "word_of(multiply_loose_plus({}, {}, s[2], vec2(-1, 1)))",
             loose("s[0]"),
             loose("s[1]")
         );

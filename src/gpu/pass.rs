@@ -11,7 +11,8 @@ use bytemuck::{Pod, Zeroable};
 use wgpu::BufferUsages as Usage;
 
 /// The most words that an item absorbs in one pass. One thread does them all, so more would make
-/// a submission long, and at seven rounds they are 13,000 of lavapipe's 65,535 loop iterations.
+/// a submission long. At seven rounds, with the S-boxes in a loop, they are also 47,500 of the
+/// 65,535 loop iterations that lavapipe allows a thread.
 pub(super) const LONGEST_ITEM: u64 = 1 << 14;
 
 /// The twins of the flags in `entry/pass.wgsl`.

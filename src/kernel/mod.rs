@@ -1,4 +1,4 @@
-//! The list of kernels, and the only place that assembles WGSL.
+//! The only place that assembles WGSL.
 
 pub(crate) mod program;
 pub(crate) mod translate;
@@ -14,8 +14,11 @@ macro_rules! shaders {
     };
 }
 
-// It comes after the macro, which it uses.
+// They come after the macro, which they use.
+mod list;
 mod module;
+
+pub(crate) use list::{KERNELS, U32, likeliest_first};
 
 /// One way to compute Tip5 on a GPU.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,7 +27,11 @@ pub(crate) struct Kernel {
     pub(crate) features: Features,
     pub(crate) field: &'static [&'static str],
     power7: &'static [&'static str],
+    /// What `convolve` needs.
     pub(crate) mds: &'static [&'static str],
+    layer: &'static [&'static str],
+    /// Whether a chain's MDS loops over the halves of its words, to be shorter.
+    rolls_mds: bool,
     /// The threads that share one hash of a chain: 1 or 16. Other entry points always use one.
     pub(crate) threads_per_hash: u32,
     /// A power of two from 64 to 512. The tuner may replace it.
@@ -32,66 +39,6 @@ pub(crate) struct Kernel {
     /// Whether a workgroup waits for all its threads after each round of a chain.
     pub(crate) lockstep: bool,
 }
-
-const U64: Kernel = Kernel {
-    name: "u64",
-    features: Features::SHADER_INT64,
-    field: shaders!("field/u64"),
-    power7: shaders!("sbox/power7"),
-    mds: shaders!("mds/split", "mds/wrapping", "mds/u64"),
-    threads_per_hash: 1,
-    workgroup_size: 128,
-    lockstep: false,
-};
-
-/// It needs no optional feature.
-pub(crate) const U32: Kernel = Kernel {
-    name: "u32",
-    features: Features::empty(),
-    field: shaders!("field/pairs", "field/u32"),
-    power7: shaders!("sbox/power7"),
-    mds: shaders!("mds/wrapping", "mds/u32", "mds/halves"),
-    threads_per_hash: 1,
-    workgroup_size: 256,
-    lockstep: true,
-};
-
-const F32_MDS: &[&str] = shaders!(
-    "mds/split",
-    "mds/real",
-    "mds/wrapping",
-    "mds/f32",
-    "mds/halves"
-);
-
-/// Every kernel. This list drives the tests, the benchmarks and the tuner.
-pub(crate) const KERNELS: &[Kernel] = &[
-    Kernel {
-        name: "u64-f64",
-        features: Features::SHADER_INT64.union(Features::SHADER_F64),
-        mds: shaders!("mds/split", "mds/real", "mds/f64", "mds/halves"),
-        ..U64
-    },
-    Kernel {
-        name: "u64-f32",
-        mds: F32_MDS,
-        ..U64
-    },
-    U64,
-    Kernel {
-        name: "u32-f32",
-        field: shaders!("field/pairs", "field/u32_f32"),
-        power7: shaders!("sbox/power7_loose"),
-        mds: F32_MDS,
-        ..U32
-    },
-    U32,
-    Kernel {
-        name: "u64-x16",
-        threads_per_hash: 16,
-        ..U64
-    },
-];
 
 /// What an entry point hashes with. Either way, binding 0 is that part's uniform.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -151,7 +98,9 @@ impl Kernel {
         let header = [header.as_str()];
         let parts = [
             &header[..],
-            &self.round(),
+            &self.arithmetic(entry.driver),
+            shaders!("layer/live"),
+            self.layer,
             shaders!("invocation"),
             driver,
             entry.parts,
@@ -159,10 +108,16 @@ impl Kernel {
         parts.concat().join("\n")
     }
 
-    /// The field, and the layers of a round that are built on it.
-    fn round(&self) -> Vec<&'static str> {
+    /// The field, the S-boxes and the MDS.
+    fn arithmetic(&self, driver: Driver) -> Vec<&'static str> {
         let shared: &[&str] = shaders!("field/sums", "sbox/lookup");
-        [shaders!("word"), self.field, shared, self.power7, self.mds].concat()
+        // A sponge's longest item has no loop iterations to spare. See `gpu::pass::LONGEST_ITEM`.
+        let halves: &[&str] = match self.rolls_mds && driver == Driver::Chain {
+            true => shaders!("mds/halves_rolled"),
+            false => shaders!("mds/halves"),
+        };
+        let (field, power7, mds) = (self.field, self.power7, self.mds);
+        [shaders!("word"), field, shared, power7, mds, halves].concat()
     }
 
     /// The numbers that the host defines.

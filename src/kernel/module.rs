@@ -17,7 +17,12 @@ impl Kernel {
             .lines()
             .filter(|line| !line.contains("WORKGROUP_SIZE"));
         let keys = round_keys(&Schedule::new(params));
-        let parts = [shaders!("module"), &self.round()[..], &[&keys]].concat();
+        let parts = [
+            shaders!("module"),
+            &self.arithmetic(SPONGE.driver)[..],
+            &[&keys],
+        ]
+        .concat();
         prefixed(&header.chain(parts).collect::<Vec<_>>().join("\n"))
     }
 }

@@ -27,7 +27,10 @@ fn devices_lists_the_kernels_that_the_features_allow() {
         serde_json::from_str(&output("devices --json --without int64,f64")).unwrap();
     assert_eq!(devices[0]["index"], 0);
     assert!(devices[0]["name"].is_string() && devices[0]["backend"].is_string());
-    assert_eq!(devices[0]["kernels"], serde_json::json!(["u32-f32", "u32"]));
+    assert_eq!(
+        devices[0]["kernels"],
+        serde_json::json!(["u32-f32", "u32-mul24", "u32"])
+    );
 }
 
 #[test]
@@ -35,7 +38,7 @@ fn self_test_and_tune_report_each_kernel() {
     let report = output("self-test --device 0 --without int64");
     assert_eq!(
         report.lines().filter(|line| line.ends_with(" ok")).count(),
-        2,
+        3,
         "{report}"
     );
     let table = output("tune --device 0 --kernel u32-f32");
@@ -47,6 +50,14 @@ fn self_test_and_tune_report_each_kernel() {
             >= 3,
         "{table}"
     );
+}
+
+#[test]
+fn every_released_kernels_name_still_works() {
+    for kernel in ["u64-f32", "u64", "u32-f32", "u32", "u64-x16"] {
+        let report = output(&format!("self-test --device 0 --kernel {kernel}"));
+        assert!(report.lines().any(|line| line.ends_with(" ok")), "{report}");
+    }
 }
 
 #[test]
@@ -88,7 +99,10 @@ fn a_choice_that_cannot_be_met_is_an_error() {
         ("bench --device gpu", "expected a number"),
         ("bench --device 0,0", "twice"),
         ("bench --kernel fast", "no kernel \"fast\""),
-        ("bench --kernel u64 --without int64", "no kernel \"u64\""),
+        (
+            "bench --kernel u64-f32 --without int64",
+            "no kernel \"u64-f32\"",
+        ),
         ("bench --device cpu --kernel u32", "no kernel \"u32\""),
         (&format!("bench --backend {absent}"), "device was found"),
         ("bench --seconds NaN", "more than 0"),

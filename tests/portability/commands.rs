@@ -35,8 +35,8 @@ fn shader_says_what_is_wrong_and_what_there_is() {
         ("shader", "name a kernel with --kernel: u64-f64"),
         ("shader --kernel u16", "no kernel \"u16\""),
         (
-            "shader --kernel u64 --without int64",
-            "no kernel \"u64\" with these features",
+            "shader --kernel u64-f32 --without int64",
+            "no kernel \"u64-f32\" with these features",
         ),
         (
             "shader --kernel u32 --entry mine",
