@@ -96,6 +96,11 @@ impl DeviceInfo {
         self.features.contains(feature.to_wgpu())
     }
 
+    /// Whether it is Mesa's Dozen, which offers DX12's cards again as Vulkan ones.
+    pub(crate) fn is_layered(&self) -> bool {
+        self.name.starts_with("Microsoft Direct3D12")
+    }
+
     pub(crate) fn lacks_kernel(&self, name: &str) -> Error {
         Error::Unavailable(format!(
             "{:?} has no kernel {} with these features; it has: {}",
@@ -115,11 +120,13 @@ pub fn cards(devices: &[DeviceInfo]) -> Vec<DeviceInfo> {
     };
     let mut cards = vec![best.clone()];
     for device in &devices[1..] {
-        // Two Vulkan drivers may list one card, at one address.
+        // Two Vulkan drivers may list one card: at one address, or with none under the same ids.
         let is_repeat = |card: &DeviceInfo| {
-            !card.pci_bus_id.is_empty()
-                && card.pci_bus_id == device.pci_bus_id
-                && card.driver != device.driver
+            let is_same = match card.pci_bus_id.is_empty() || device.pci_bus_id.is_empty() {
+                true => (card.vendor_id, card.device_id) == (device.vendor_id, device.device_id),
+                false => card.pci_bus_id == device.pci_bus_id,
+            };
+            is_same && card.driver != device.driver
         };
         if device.is_gpu() && device.backend == best.backend && !cards.iter().any(is_repeat) {
             cards.push(device.clone());
@@ -141,13 +148,15 @@ fn cards_keeps_twins_and_drops_other_views_of_them() {
         device(Backend::Vulkan, DeviceKind::Discrete, "1", "radv"),
         device(Backend::Vulkan, DeviceKind::Discrete, "2", "radv"),
         device(Backend::Vulkan, DeviceKind::Discrete, "1", "amdvlk"),
+        device(Backend::Vulkan, DeviceKind::Discrete, "", "Dozen"),
         device(Backend::Dx12, DeviceKind::Discrete, "1", "amd"),
         device(Backend::Dx12, DeviceKind::Discrete, "1", "amd"),
         device(Backend::Vulkan, DeviceKind::Software, "", "lavapipe"),
         device(Backend::Gl, DeviceKind::Software, "", "llvmpipe"),
     ];
     assert_eq!(cards(&list), list[..2]);
-    assert_eq!(cards(&list[3..]), list[3..5]);
-    assert_eq!(cards(&list[5..]), list[5..6]);
+    assert_eq!(cards(&[&list[3..4], &list[3..]].concat()).len(), 2);
+    assert_eq!(cards(&list[4..]), list[4..6]);
+    assert_eq!(cards(&list[6..]), list[6..7]);
     assert_eq!(cards(&[]), []);
 }

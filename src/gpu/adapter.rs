@@ -45,6 +45,7 @@ pub(crate) async fn list(options: &Options) -> Vec<(wgpu::Adapter, DeviceInfo)> 
         (
             !info.is_gpu(),
             info.backend,
+            info.is_layered(),
             info.kind != DeviceKind::Discrete,
         )
     });
@@ -64,7 +65,8 @@ async fn enumerate(
     let instance = wgpu::Instance::new(wgpu::InstanceDescriptor {
         backends,
         // The debug flags of a debug build turn shader optimisation off on DX12.
-        flags: wgpu::InstanceFlags::empty().with_env(),
+        // A driver need not claim conformance, as every kernel is tested on it.
+        flags: wgpu::InstanceFlags::ALLOW_UNDERLYING_NONCOMPLIANT_ADAPTER.with_env(),
         ..wgpu::InstanceDescriptor::new_without_display_handle_from_env()
     });
     // Releasing the last instance unloads the driver, whose code a thread still runs as it ends.

@@ -2,7 +2,7 @@
 
 use super::{SetupProblem, Waiting, Work};
 use crate::Digest;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// Something that happened. Its JSON is an object whose `event` is the name in snake case.
 ///
@@ -81,6 +81,8 @@ pub enum Event {
         hash: Digest,
         /// What became of it.
         fate: Fate,
+        /// What is known of why it was rejected.
+        reason: Option<String>,
     },
     /// Mining goes on, but the operator should know this.
     #[non_exhaustive]
@@ -93,19 +95,25 @@ pub enum Event {
     },
     /// The last event. `join` now returns at once, with the error if there was one.
     Stopped,
+    /// We have stopped earning, the cause has changed, or we earn again.
+    #[non_exhaustive]
+    Health {
+        /// The cause, as in [`Status::trouble`](super::Status::trouble).
+        trouble: Option<String>,
+    },
 }
 
 /// What became of a found block.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Fate {
-    /// It is on the node's chain.
+    /// It is on the chain with the most work.
     Accepted,
     /// The node refused it, although its parent was the tip.
     Rejected,
     /// Another block took its place first.
     Stale,
-    /// It was on the chain, and another has replaced it.
+    /// It was on that chain, and is no longer.
     Orphaned,
 }

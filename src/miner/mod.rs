@@ -20,31 +20,35 @@
 //! # Ok::<(), tip5_gpu::Error>(())
 //! ```
 
-mod chain;
-mod crew;
+mod coordinator;
+mod demo;
 mod event;
-mod feed;
-mod foreman;
-mod ledger;
+mod history;
+mod job;
 mod link;
 mod node;
+mod policy;
 mod relay;
 mod rig;
+#[cfg(test)]
+mod simulation;
 mod source;
 mod status;
-#[cfg(test)]
-mod tests;
+mod store;
 mod timers;
-mod worker;
 
 pub use event::{Event, Fate};
+pub use history::FoundBlock;
 pub use node::{Address, Node, SetupProblem, Waiting};
 pub use relay::Relay;
 pub use rig::{Rig, RigBuilder};
 pub use source::{Nodes, Source};
 pub use status::{Blocks, DeviceState, DeviceStatus, Rates, Status, Work};
 
+use crate::{Error, Result};
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::thread::JoinHandle;
+use std::time::SystemTime;
 
 /// Every update under these locks is a plain assignment, so a panic leaves nothing half done.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -54,7 +58,19 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 fn spawn<T: Send + 'static>(
     name: &str,
     body: impl FnOnce() -> T + Send + 'static,
-) -> crate::Result<std::thread::JoinHandle<T>> {
+) -> Result<JoinHandle<T>> {
     let spawned = std::thread::Builder::new().name(name.into()).spawn(body);
-    spawned.map_err(|error| crate::Error::Unavailable(format!("cannot start a thread: {error}")))
+    spawned.map_err(|error| Error::Unavailable(format!("cannot start a thread: {error}")))
+}
+
+fn join(thread: &Mutex<Option<JoinHandle<Result<()>>>>) -> Result<()> {
+    let panicked = |_| Err(Error::Unavailable("the miner's thread panicked".to_owned()));
+    let mut thread = lock(thread);
+    (thread.take()).map_or(Ok(()), |thread| thread.join().unwrap_or_else(panicked))
+}
+
+/// Milliseconds since 1970, as in a block's timestamp. A clock before then shows 0.
+fn wall_clock() -> u64 {
+    let elapsed = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    elapsed.as_millis().try_into().unwrap_or(u64::MAX)
 }

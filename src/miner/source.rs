@@ -1,13 +1,11 @@
 //! Where puzzles come from: nodes, or a demo.
 
-use super::node::{BlockForm, Network, Proposal, StampedBlock, Variants};
 use super::timers::Timers;
-use super::{Address, Node, Work};
-use crate::Digest;
-use crate::neptune::Template;
+use super::{Address, Node};
+use crate::neptune::header::MAX_ADDRESSES;
+use crate::{Error, Result};
 use std::collections::HashSet;
-use std::num::NonZeroU128;
-use std::sync::Arc;
+use std::path::PathBuf;
 
 /// Where a rig gets its puzzles.
 #[derive(Clone, Debug)]
@@ -33,6 +31,7 @@ pub struct Nodes {
     pub(super) list: Vec<Node>,
     pub(super) addresses: Vec<Address>,
     pub(super) min_reward: f64,
+    pub(super) state_dir: Option<PathBuf>,
     pub(super) timers: Timers,
 }
 
@@ -47,6 +46,7 @@ impl Nodes {
             list,
             addresses: Vec::new(),
             min_reward: 0.0,
+            state_dir: None,
             timers: Timers::default(),
         }
     }
@@ -72,60 +72,34 @@ impl Nodes {
         self
     }
 
+    /// Keeps found blocks in this folder, so that they are sent even after a crash, and with them
+    /// their [history](super::FoundBlock::all). A relay also keeps up to 1 GiB of proposals there.
+    /// Several rigs and relays may share it. Without one, nothing is written.
+    pub fn state_dir(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.state_dir = Some(folder.into());
+        self
+    }
+
     /// For the tests of the program, and not stable interface.
     #[doc(hidden)]
-    pub fn timer(mut self, name: &str, milliseconds: u16) -> crate::Result<Self> {
+    pub fn timer(mut self, name: &str, milliseconds: u16) -> Result<Self> {
         self.timers.set(name, milliseconds)?;
         Ok(self)
     }
-}
 
-/// Blocks to mine together, and the index of the node that offered them.
-pub(super) struct Job {
-    /// One or more variants of one proposal.
-    pub(super) blocks: Vec<StampedBlock>,
-    pub(super) node: usize,
-}
-
-impl Job {
-    pub(super) fn first(&self) -> &StampedBlock {
-        &self.blocks[0]
-    }
-
-    pub(super) fn parent(&self) -> Digest {
-        self.first().template.parent()
-    }
-
-    pub(super) fn describe(&self, node: Option<&Node>) -> Work {
-        let template = &self.first().template;
-        Work {
-            node: node.map(Node::to_string),
-            height: self.first().proposal.height,
-            parent: template.parent(),
-            difficulty: template.difficulty(),
-            reward: template.reward(),
-            restamped: self.first().restamped(),
-            headers: self.blocks.len(),
+    pub(super) fn check(&self) -> Result<()> {
+        if self.min_reward.is_nan() || self.min_reward < 0.0 {
+            return Err(Error::invalid("the minimum reward must be 0 coins or more"));
         }
-    }
-
-    /// The demo's job, at about this difficulty.
-    pub(super) fn demo(difficulty: f64) -> Arc<Self> {
-        let difficulty = NonZeroU128::new(difficulty as u128).unwrap_or(NonZeroU128::MIN);
-        let block = |template: Template| {
-            let proposal = Proposal {
-                template: template.with_difficulty(difficulty),
-                network: Network::RegTest,
-                height: 0,
-                form: BlockForm::Id(Digest::ZERO),
-                variants: Variants::None,
-            };
-            Arc::new(proposal).unchanged()
-        };
-        let blocks = Template::example_variants(1)
-            .into_iter()
-            .map(block)
-            .collect();
-        Arc::new(Self { blocks, node: 0 })
+        if self.addresses.len() > MAX_ADDRESSES {
+            let count = self.addresses.len();
+            let cause = format!("{count} addresses are over the limit of {MAX_ADDRESSES}");
+            return Err(Error::invalid(cause));
+        }
+        if self.addresses.iter().any(Address::is_secret) && self.list.iter().any(Node::is_http) {
+            let cause = "a symmetric key can spend what it is paid, so it is not sent over HTTP";
+            return Err(Error::invalid(cause));
+        }
+        Ok(())
     }
 }

@@ -22,6 +22,8 @@ pub struct Status {
     pub work: Option<Work>,
     /// Why it is not mining, if it is not.
     pub waiting: Option<Waiting>,
+    /// Why it is earning nothing, if it is not. A short spell with no puzzle is no trouble.
+    pub trouble: Option<String>,
     /// The rates of all devices together.
     pub rates: Rates,
     /// The mean time to a block, at the last minute's rate.
@@ -99,6 +101,11 @@ pub struct Blocks {
 }
 
 impl Blocks {
+    pub(super) fn add_pending(&mut self) {
+        self.found += 1;
+        self.pending += 1;
+    }
+
     pub(super) fn count(&mut self, fate: Option<Fate>) -> &mut u64 {
         match fate {
             None => &mut self.pending,

@@ -10,15 +10,24 @@ pub(crate) struct Timers {
     pub(crate) reply: Duration,
     /// Before connecting again to a node that failed. It is five times this for a lasting failure.
     pub(crate) retry: Duration,
-    /// Before sending again a block that a node took, but has not put on its chain.
+    /// Before sending again a block that is not on the chain. Refusals make it up to six times this.
     pub(crate) resend: Duration,
-    /// Between asking a mainnet node about its peers. The call also sums its wallet.
+    /// Between asking a mainnet node about its peers.
     pub(crate) health: Duration,
-    /// Between asking a node for a better proposal than the one in hand. It encodes a whole block
-    /// to answer.
+    /// Between two calls for which a node encodes a whole block, while we have a proposal.
     pub(crate) better: Duration,
     /// Between two timestamps of one proposal.
     pub(crate) restamp: Duration,
+    /// How long an offer is mined after its source fell silent. It covers a restart, and four
+    /// times in five the tip has not moved by then.
+    pub(crate) grace: Duration,
+    /// How long a block that is on its way keeps us from mining on its parent.
+    pub(crate) hold: Duration,
+    /// How long we may have no work before that is trouble. Composing takes a few minutes.
+    pub(crate) idle: Duration,
+    /// How long mainnet may not grow before that is trouble. By chance, one block in 200,000 is
+    /// that late.
+    pub(crate) stalled: Duration,
 }
 
 impl Default for Timers {
@@ -30,6 +39,10 @@ impl Default for Timers {
             health: Duration::from_secs(5),
             better: Duration::from_secs(1),
             restamp: Duration::from_secs(30),
+            grace: Duration::from_secs(120),
+            hold: Duration::from_secs(60),
+            idle: Duration::from_secs(15 * 60),
+            stalled: Duration::from_secs(2 * 3600),
         }
     }
 }
@@ -43,6 +56,10 @@ impl Timers {
             "health" => &mut self.health,
             "better" => &mut self.better,
             "restamp" => &mut self.restamp,
+            "grace" => &mut self.grace,
+            "hold" => &mut self.hold,
+            "idle" => &mut self.idle,
+            "stalled" => &mut self.stalled,
             _ => {
                 return Err(Error::invalid(format!(
                     "there is no timer {}",

@@ -50,3 +50,21 @@ pub(crate) fn element<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64,
     crate::Element::try_from(value).map_err(de::Error::custom)?;
     Ok(value)
 }
+
+/// Serde for an amount that may be null. It is written as a string, which no reader rounds.
+#[cfg(all(feature = "miner", not(target_family = "wasm")))]
+pub(crate) mod optional_amount {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+    pub(crate) fn serialize<S: Serializer>(it: &Option<u128>, out: S) -> Result<S::Ok, S::Error> {
+        it.map(|amount| amount.to_string()).serialize(out)
+    }
+
+    pub(crate) fn deserialize<'de, D: Deserializer<'de>>(
+        from: D,
+    ) -> Result<Option<u128>, D::Error> {
+        let text = Option::<String>::deserialize(from)?;
+        text.map(|it| it.parse().map_err(de::Error::custom))
+            .transpose()
+    }
+}

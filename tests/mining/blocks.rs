@@ -1,11 +1,11 @@
 //! No found block is lost, and each is counted by what the chain shows.
 
 use crate::program::{ADDRESS, Program};
-use crate::script::{EASY, IMPOSSIBLE, Intake, Mood, Script, until};
+use crate::script::{EASY, IMPOSSIBLE, Intake, Mood, Script, Wording, until};
 use serde_json::{Value, json};
 
 /// A miner that has found a block, which the node has seen and treated by `intake`.
-fn found(intake: Intake, flags: &str) -> (Script, Program, Value) {
+pub fn found(intake: Intake, flags: &str) -> (Script, Program, Value) {
     let node = Script::start(EASY);
     node.world().intake = intake;
     node.world().difficulty = IMPOSSIBLE;
@@ -100,7 +100,8 @@ fn a_replaced_block_is_orphaned() {
 #[test]
 fn a_refused_block_is_rejected_and_ends_restamping() {
     let (node, mut miner, hash) = found(Intake::Refuse, ADDRESS);
-    assert_eq!(miner.block("rejected")["hash"], hash);
+    let reason = json!({"hash": hash, "fate": "rejected", "reason": "finds it invalid"});
+    miner.next_with("block", reason);
     miner.next_with("notice", json!({"message": "rejected a restamped block"}));
     miner.next_with("work", json!({"restamped": null}));
     node.world().intake = Intake::Accept;
@@ -129,4 +130,46 @@ fn a_second_signal_does_not() {
         miner.has_exited()
     });
     assert_eq!(miner.exit().code(), Some(130));
+}
+
+#[test]
+fn a_block_is_sent_although_the_next_proposal_is_unreadable() {
+    for wording in [Wording::FieldMissing, Wording::TooLong] {
+        let (node, mut miner, hash) = found(Intake::Drop, ADDRESS);
+        node.world().wording = wording;
+        node.world().compose();
+        miner.next_with("node_down", json!({"error": "FullPowPuzzleExternalKey"}));
+        node.world().intake = Intake::Accept;
+        assert_eq!(miner.block("accepted")["hash"], hash);
+    }
+}
+
+fn two_minutes_behind() -> Script {
+    let node = Script::start(EASY);
+    let mut world = node.world();
+    (world.clock_lag, world.difficulty) = (120_000, IMPOSSIBLE);
+    world.compose();
+    drop(world);
+    node
+}
+
+#[test]
+fn a_node_behind_a_tunnel_gets_timestamps_by_its_own_clock() {
+    let node = two_minutes_behind();
+    let cookie = node.world().cookie_file();
+    let flags = format!("--blocks 1 {ADDRESS} --cookie {}", cookie.display());
+    let mut miner = Program::mine(&node.place, &flags);
+    miner.next_with("notice", json!({"message": "this clock is well ahead"}));
+    assert!(miner.next("work")["restamped"].is_u64());
+    assert_eq!(miner.finish()["rejected"], 0);
+}
+
+#[test]
+fn a_block_from_the_future_is_sent_again_until_its_time_comes() {
+    let node = two_minutes_behind();
+    node.world().intake = Intake::Refuse;
+    let mut miner = Program::mine(&node.place, &format!("{ADDRESS} --timer resend=50"));
+    let hash = miner.block("rejected")["hash"].take();
+    node.world().clock_lag = 0;
+    until(|| node.world().received.iter().any(|it| *it == hash));
 }

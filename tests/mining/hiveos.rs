@@ -29,6 +29,11 @@ fn the_package_is_configured_mines_and_reports() {
     install.env("CUSTOM_URL", url.replace("http://", ""));
     install.env("CUSTOM_TEMPLATE", format!("{}.rig7", address.trim()));
     install.env("CUSTOM_PASS", "a\"b\\$c");
+    let needs_gpu = || {
+        let config = std::fs::read_to_string(folder.path().join("tip5-gpu/tip5-gpu.toml"));
+        config.unwrap().contains("require-gpu = true")
+    };
+    assert!(install.status().unwrap().success() && needs_gpu());
     install.env("CUSTOM_USER_CONFIG", "--device cpu\n--intensity 20 --json");
     assert!(install.status().unwrap().success());
 

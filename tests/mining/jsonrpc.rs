@@ -1,7 +1,7 @@
 //! A node's own JSON-RPC interface, played from its recorded replies.
 
 use crate::program::{ADDRESS, DATA, Program, refused};
-use crate::script::until;
+use crate::script::{EASY, Intake, Script, until};
 use serde_json::{Value, json};
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
@@ -92,4 +92,22 @@ fn garbage_and_huge_replies_are_refused() {
         let (url, _) = serve(reply);
         Program::mine(&url, "").next_with("node_down", json!({"error": error}));
     }
+}
+
+#[test]
+fn a_relays_ticket_is_not_sent_to_a_node() {
+    let (url, requests) = serve(json!({"result": {"template": null}}).to_string());
+    // Both show the same tip.
+    let script = Script::start(EASY);
+    let template = recorded().parse::<Value>().unwrap();
+    let parent = template["result"]["template"]["metadata"]["prev_block"].as_str();
+    script.world().chain[1].hash = parent.unwrap().to_owned();
+    script.world().intake = Intake::Forget;
+    let (_relay, relay) = Program::relay(&script.place, &format!("{ADDRESS} --timer resend=100"));
+    let mut rig = Program::mine(&relay, &format!("--node {url} {ADDRESS}"));
+    rig.next_with("node_up", json!({"node": url}));
+    until(|| !script.world().received.is_empty());
+    let polls = count(&requests, "chain_tipDigest");
+    until(|| count(&requests, "chain_tipDigest") > polls + 2);
+    assert_eq!(count(&requests, "mining_submitBlock"), 0);
 }

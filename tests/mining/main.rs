@@ -5,14 +5,17 @@
 mod addresses;
 mod blocks;
 mod commands;
+mod health;
 #[cfg(target_os = "linux")]
 mod hiveos;
 mod jsonrpc;
 mod last_release;
 mod measure;
 mod nodes;
+mod process;
 mod program;
 mod real_node;
 mod relay;
+mod store;
 
 use test_support::script;

@@ -1,7 +1,7 @@
 //! Nodes that are absent, restart, hang, lie or have nothing worth mining.
 
 use crate::program::{ADDRESS, Program, RECEIVER, refused};
-use crate::script::{COIN, EASY, IMPOSSIBLE, Mood, Script, until};
+use crate::script::{COIN, EASY, IMPOSSIBLE, Mood, Script, Wording, now, until};
 use serde_json::json;
 
 #[test]
@@ -118,10 +118,14 @@ fn it_waits_while_work_would_be_wasted() {
     node.world().peers = 0;
     let mut miner = Program::mine(&node.place, "--min-reward 64.5 --timer health=50");
     miner.waits("no_peers");
-    node.world().sync_status = json!({"Syncing": {"total_span": 9}});
-    node.world().peers = 3;
+    let mut world = node.world();
+    (world.composing, world.peers) = (false, 3);
+    world.rival();
+    world.chain.last_mut().unwrap().header["timestamp"] = json!(now() - 4 * 3_600_000);
+    drop(world);
     miner.waits("syncing");
-    node.world().sync_status = json!("Unknown");
+    node.world().composing = true;
+    node.world().rival();
     miner.waits("low_reward");
     assert!(miner.seen.iter().all(|event| event["event"] != "work"));
     node.world().reward = 65 * COIN;
@@ -166,4 +170,73 @@ fn it_fails_over_and_returns_to_the_first_node() {
     first.world().chain = chain;
     first.world().compose();
     miner.next_with("work", json!({"node": first.place, "parent": tip}));
+}
+
+#[test]
+fn a_stuck_node_is_not_mined_however_far_behind_or_preferred() {
+    let (stuck, live) = (Script::start(EASY), Script::start(IMPOSSIBLE));
+    live.world().mood = Mood::Down;
+    stuck.world().difficulty = IMPOSSIBLE;
+    let mut miner = Program::mine(&stuck.place, &format!("--node {}", live.place));
+    let hash = miner.block("accepted")["hash"].take();
+    let mut world = live.world();
+    let tip = (0..20).map(|_| world.rival()).last();
+    world.mood = Mood::Normal;
+    drop(world);
+    assert_eq!(miner.block("orphaned")["hash"], hash);
+    live.world().compose();
+    miner.next_with("work", json!({"node": live.place, "parent": tip}));
+
+    // What it showed still counts when it is gone.
+    live.world().mood = Mood::Down;
+    miner.waits("behind");
+}
+
+#[test]
+fn work_decides_between_chains_and_not_height() {
+    let (long, heavy) = (Script::start(IMPOSSIBLE), Script::start(IMPOSSIBLE));
+    (0..3).for_each(|_| drop(long.world().rival()));
+    let (_relay, url) = Program::relay(&heavy.place, "");
+    let mut miner = Program::mine(&long.place, &format!("--node {url}"));
+    miner.next_with("work", json!({"node": long.place}));
+    heavy.world().work = 9;
+    let tip = heavy.world().rival();
+    miner.next_with("work", json!({"node": url, "parent": tip}));
+}
+
+#[test]
+fn a_new_tip_ends_the_old_work_although_its_proposal_is_unreadable() {
+    for wording in [Wording::FieldMissing, Wording::TooLong] {
+        let node = Script::start(IMPOSSIBLE);
+        let mut miner = Program::mine(&node.place, ADDRESS);
+        miner.next("work");
+        let mut world = node.world();
+        world.wording = wording;
+        world.rival();
+        drop(world);
+        miner.waits("unreadable");
+    }
+}
+
+#[test]
+fn a_better_proposal_is_noticed_and_fetched_in_separate_turns() {
+    let node = Script::start(IMPOSSIBLE);
+    node.world().network = "Main";
+    let mut miner = Program::mine(&node.place, "");
+    miner.next("work");
+    for _ in 0..10 {
+        node.world().compose();
+        miner.next("work");
+    }
+    // Each turn asks for the tip, and then makes at most one call that encodes a block. The first
+    // makes three, as it has no proposal in hand.
+    let world = node.world();
+    let calls = [
+        "BestProposal",
+        "PowPuzzleInternalKey",
+        "FullPowPuzzleExternalKey",
+    ];
+    let encodings: usize = calls.iter().map(|call| world.count(call)).sum();
+    assert!(encodings <= world.count("BlockDigest"), "{:?}", world.calls);
+    assert_eq!(world.count("PeerInfo").min(1), 1);
 }

@@ -2,14 +2,16 @@
 
 use serde_json::{Value, json};
 use std::io::{BufRead, BufReader};
-use std::process::{Child, Command, ExitStatus, Stdio};
+use std::process::{Child, Command, ExitStatus, Output, Stdio};
 use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
+use tempfile::TempDir;
 
 pub const PROGRAM: &str = env!("CARGO_BIN_EXE_tip5-gpu");
 pub const DATA: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/neptune");
 /// The flag for a throwaway `regtest` address.
 pub const ADDRESS: &str = "--address @tests/data/neptune/template-address.txt";
+pub const API: &str = "--api 127.0.0.1:0";
 pub use crate::script::RECEIVER;
 
 pub fn command(words: &str) -> Command {
@@ -19,10 +21,30 @@ pub fn command(words: &str) -> Command {
     command
 }
 
+/// The scripted nodes all have the same chain, so each run gets a state folder of its own.
+fn with_own_state(command: &mut Command) -> TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    command.env("XDG_STATE_HOME", folder.path());
+    folder
+}
+
+fn finished(words: &str) -> Output {
+    let mut command = command(words);
+    let _state = with_own_state(&mut command);
+    command.output().unwrap()
+}
+
+/// A state folder to share between runs, and the flag that names it.
+pub fn state() -> (TempDir, String) {
+    let folder = tempfile::tempdir().unwrap();
+    let flag = format!("--state-dir {}", folder.path().display());
+    (folder, flag)
+}
+
 /// Runs a command that must succeed, and returns its stdout.
 #[track_caller]
 pub fn output(words: &str) -> String {
-    let output = command(words).output().unwrap();
+    let output = finished(words);
     assert!(output.status.success(), "{output:?}");
     String::from_utf8(output.stdout).unwrap()
 }
@@ -30,7 +52,7 @@ pub fn output(words: &str) -> String {
 /// Runs a command that must fail with this in its message.
 #[track_caller]
 pub fn refused(words: &str, expected: &str) {
-    let output = command(words).output().unwrap();
+    let output = finished(words);
     let message = String::from_utf8(output.stderr).unwrap();
     assert!(matches!(output.status.code(), Some(1 | 2)), "{message}");
     assert!(message.contains(expected), "{expected}: {message}");
@@ -55,6 +77,7 @@ pub struct Program {
     events: Receiver<Value>,
     /// Every event read so far.
     pub seen: Vec<Value>,
+    _state: TempDir,
 }
 
 impl Program {
@@ -71,14 +94,20 @@ impl Program {
 
     /// A relay, and its URL.
     pub fn relay(node: &str, flags: &str) -> (Self, String) {
+        Self::relay_at("http://127.0.0.1:0", node, flags)
+    }
+
+    pub fn relay_at(url: &str, node: &str, flags: &str) -> (Self, String) {
+        let listen = url.trim_start_matches("http://");
         let mut relay = Self::start(&format!(
-            "relay --listen 127.0.0.1:0 --timer better=0 --node {node} {flags}"
+            "relay --listen {listen} --timer retry=50 --timer better=0 --node {node} {flags}"
         ));
         let url = relay.summary_row("relay");
         (relay, url)
     }
 
     pub fn spawn(command: &mut Command) -> Self {
+        let _state = with_own_state(command);
         let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
         let lines = BufReader::new(child.stdout.take().unwrap()).lines();
         let (sender, events) = mpsc::channel();
@@ -90,6 +119,7 @@ impl Program {
             child,
             events,
             seen: Vec::new(),
+            _state,
         }
     }
 
@@ -141,6 +171,23 @@ impl Program {
     #[track_caller]
     pub fn waits(&mut self, reason: &str) {
         self.next_with("waiting", json!({"reason": reason}));
+    }
+
+    /// What `/healthz` answers. It must have been started with `--api`.
+    pub fn health(&mut self) -> (u16, String) {
+        http(
+            &self.summary_row("api").replace("/status", "/healthz"),
+            None,
+            None,
+        )
+    }
+
+    /// Waits for the log, and then the API, to give this cause for earning nothing.
+    #[track_caller]
+    pub fn is_in_trouble(&mut self, cause: &str) {
+        self.next_with("health", json!({"trouble": cause}));
+        let (status, text) = self.health();
+        assert!(status == 503 && text.contains(cause), "{status} {text}");
     }
 
     pub fn signal(&self, name: &str) {

@@ -1,7 +1,7 @@
 //! The relay, as rigs and strangers see it.
 
-use crate::program::{ADDRESS, DATA, Program, RECEIVER, http, output, refused};
-use crate::script::{EASY, IMPOSSIBLE, Intake, Script, now, until};
+use crate::program::{ADDRESS, DATA, Program, RECEIVER, http, output, refused, state};
+use crate::script::{EASY, IMPOSSIBLE, Intake, Mood, Script, now, until};
 use serde_json::{Value, json};
 use tip5_gpu::neptune::Template;
 
@@ -143,16 +143,80 @@ fn it_pays_only_its_address_and_forwards_only_good_work() {
 }
 
 #[test]
-fn work_from_before_it_restarted_is_still_good() {
+fn work_is_still_good_after_it_is_killed_and_the_node_has_recomposed() {
+    for address in [ADDRESS, ""] {
+        let (node, (folder, state)) = (Script::start(EASY), state());
+        let (mut relay, url) = Program::relay(&node.place, &format!("{address} {state}"));
+        relay.next("work");
+        let (_, good) = solved(&url);
+        drop(relay);
+        node.world().compose();
+        let (mut relay, url) = Program::relay(&node.place, &format!("{address} {state}"));
+        relay.next("work");
+        call(&url, "mining_submitBlock", good);
+        assert_eq!(relay.block("accepted")["hash"], node.world().tip().hash);
+
+        // Two blocks on, nothing is kept for that parent.
+        node.world().rival();
+        until(|| folder.path().join("proposals").read_dir().unwrap().count() <= 4);
+        until(|| folder.path().join("unsent").read_dir().unwrap().count() == 0);
+    }
+}
+
+#[test]
+fn work_is_still_good_after_seven_better_proposals_of_8_mb() {
     let node = Script::start(EASY);
+    node.world().padding = 8 << 20;
     let (mut relay, url) = Program::relay(&node.place, ADDRESS);
     relay.next("work");
     let (_, good) = solved(&url);
-    relay.stop();
-    let (mut relay, url) = Program::relay(&node.place, ADDRESS);
-    relay.next("work");
+    for _ in 0..7 {
+        node.world().compose();
+        relay.next("work");
+    }
     call(&url, "mining_submitBlock", good);
     assert_eq!(relay.block("accepted")["hash"], node.world().tip().hash);
+}
+
+#[test]
+fn a_refusal_gives_its_reason_to_both_sides() {
+    let node = Script::start(EASY);
+    let (mut relay, url) = Program::relay(&node.place, ADDRESS);
+    relay.next("work");
+    let (_, mut block) = solved(&url);
+    block[0]["proposal"] = json!("0".repeat(80));
+    let reason = call(&url, "mining_submitBlock", block)["error"]["data"]["reason"].take();
+    assert_eq!(reason, "the relay does not have that proposal");
+    let message = format!("refused a block of 127.0.0.1: {}", reason.as_str().unwrap());
+    relay.next_with("notice", json!({"message": message}));
+}
+
+#[test]
+fn a_rig_leaves_a_relay_whose_node_has_died() {
+    let nodes = [(); 2].map(|()| Script::start(IMPOSSIBLE));
+    let [(_first, preferred), (_second, spare)] = nodes
+        .each_ref()
+        .map(|it| Program::relay(&it.place, ADDRESS));
+    let mut rig = Program::mine(&preferred, &format!("--node {spare}"));
+    rig.next_with("work", json!({"node": preferred}));
+    nodes[0].world().mood = Mood::Down;
+    rig.next_with(
+        "notice",
+        json!({"message": format!("{preferred} has lost its node")}),
+    );
+    rig.next_with("work", json!({"node": spare}));
+    nodes[0].world().mood = Mood::Normal;
+    rig.next_with("work", json!({"node": preferred}));
+}
+
+#[test]
+fn every_variant_is_good_through_two_relays_in_a_row() {
+    let node = Script::start(EASY);
+    let (_near, url) = Program::relay(&node.place, ADDRESS);
+    let (_far, url) = Program::relay(&url, "");
+    let mut rig = Program::mine(&url, "--blocks 3");
+    rig.next_with("work", json!({"headers": 128}));
+    assert_eq!(rig.finish()["rejected"], 0);
 }
 
 #[test]
@@ -161,13 +225,17 @@ fn a_rig_learns_why_it_waits_and_that_its_block_was_refused() {
     node.world().proposal = None;
     node.world().intake = Intake::Refuse;
     let (_relay, url) = Program::relay(&node.place, "--min-reward 65");
-    let mut rig = Program::mine(&url, "");
+    let mut rig = Program::mine(&url, "--timer resend=100");
     rig.waits("no_puzzle");
     node.world().compose();
     rig.waits("low_reward");
     node.world().reward *= 2;
     node.world().compose();
-    assert_eq!(rig.block("rejected")["hash"], node.world().received[0]);
+    let block = rig.next_with(
+        "block",
+        json!({"fate": "rejected", "reason": "finds it invalid"}),
+    );
+    assert_eq!(block["hash"], node.world().received[0]);
 }
 
 #[test]

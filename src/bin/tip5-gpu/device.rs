@@ -12,6 +12,8 @@ const DRIVER_ADVICE: &str = if cfg!(target_os = "macos") {
     "install a Vulkan driver: mesa-vulkan-drivers for AMD and Intel, or NVIDIA's own, and libvulkan1"
 };
 
+const ONLY_GL: &str = "only GL reaches a GPU, and it lists one card however many there are";
+
 #[derive(Clone, Copy, Debug, ValueEnum)]
 enum BackendName {
     Vulkan,
@@ -47,6 +49,9 @@ pub struct DeviceArgs {
         ignore_case = true
     )]
     without: Vec<FeatureName>,
+    /// Fail unless every chosen device is a real GPU, and GL only if --backend names it
+    #[arg(long, global = true)]
+    require_gpu: bool,
 }
 
 fn choice(text: &str) -> Result<DeviceChoice, &'static str> {
@@ -176,15 +181,44 @@ impl DeviceArgs {
         Ok(devices)
     }
 
-    /// The options for each device to mine on. The CPU is faster than a software adapter, so one of
-    /// those is taken only if a flag asks for it.
-    pub fn miners(&self) -> Result<Vec<Options>> {
+    /// The devices to mine on. The CPU is faster than a software adapter, so one of those is taken
+    /// only if a flag asks for it.
+    pub fn miners(&self) -> Result<Vec<DeviceInfo>> {
         let mut devices = self.cards()?;
         if self.names_nothing() && !devices[0].is_gpu() {
             devices = vec![self.cpu()?];
         }
         self.advise_unless_chosen(devices[0].kind);
-        Ok(devices.iter().map(|it| self.options_for(it)).collect())
+        if self.has_fallen_back_to_gl(&devices[0]) {
+            log::warn!("{ONLY_GL}: {DRIVER_ADVICE}");
+        }
+        Ok(devices)
+    }
+
+    fn has_fallen_back_to_gl(&self, device: &DeviceInfo) -> bool {
+        device.is_gpu() && device.backend == Some(Backend::Gl) && self.backend.is_none()
+    }
+
+    /// Holds the devices to `--require-gpu`.
+    pub fn check_gpu(&self) -> Result<()> {
+        for device in self
+            .require_gpu
+            .then(|| self.cards())
+            .transpose()?
+            .iter()
+            .flatten()
+        {
+            let name = describe(device);
+            ensure!(
+                device.is_gpu(),
+                "--require-gpu: {name} is no real GPU; {DRIVER_ADVICE}"
+            );
+            ensure!(
+                !self.has_fallen_back_to_gl(device),
+                "--require-gpu: {ONLY_GL}; {DRIVER_ADVICE}"
+            );
+        }
+        Ok(())
     }
 
     /// Fails if the flags name a back end, or a kernel that the CPU lacks.

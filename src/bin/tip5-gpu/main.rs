@@ -32,6 +32,8 @@ enum Command {
     Mine(mining::mine::Args),
     /// Serve a node's puzzles to many rigs
     Relay(mining::relay::Args),
+    /// List the blocks that mine and relay have found, and the coins earned
+    Blocks(mining::blocks::Args),
     /// Find the proof of work for a puzzle in a file
     Solve(mining::solve::Args),
     /// Hash each line of a file or of standard input
@@ -52,9 +54,16 @@ enum Command {
 
 fn run() -> anyhow::Result<()> {
     let Cli { command, device } = Cli::parse_from(mining::config::arguments(Cli::command())?);
+    if !matches!(
+        command,
+        Command::Relay(_) | Command::Blocks(_) | Command::Shader(_)
+    ) {
+        device.check_gpu()?;
+    }
     match command {
         Command::Mine(args) => mining::mine::run(args, &device),
         Command::Relay(args) => mining::relay::run(args),
+        Command::Blocks(args) => mining::blocks::run(args),
         Command::Solve(args) => mining::solve::run(args, &device),
         Command::Hash(args) => hash::run(args, &device),
         Command::Merkle(args) => merkle::run(args, &device),

@@ -1,8 +1,8 @@
 //! JSON-RPC over HTTP, to a relay or to a node that has it turned on.
 
-use super::{Address, Answer, BlockForm, Client, Failure, Network, Node, Offer, StampedBlock};
-use super::{Fields, Height, MAX_REPLY, SUBMIT_TIMEOUT, SetupProblem, Timers};
-use super::{Pow, Proposal, RelayedVariant, Template, Tip, Variants, Waiting, json};
+use super::{Address, Answer, Client, Failure, Form, Network, Node, Parcel, Poll, Proposal};
+use super::{MAX_REPLY, ReadPuzzle, RelayedVariant, SUBMIT_TIMEOUT, SetupProblem, Timers, Tip};
+use super::{Variants, Verdict, Waiting, json};
 use crate::Digest;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -12,11 +12,12 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 /// A block up to this size, such as a relay's ticket, is fetched at every poll.
-const SMALL_BLOCK: usize = 4096;
+const SMALL_BLOCK: u64 = 4096;
 /// No cheap call shows a better proposal, so a large block is fetched again this often.
 const REFETCH_INTERVAL: Duration = Duration::from_secs(20);
 
 pub(crate) const METHOD_NOT_FOUND: i64 = -32601;
+pub(crate) const INVALID_PARAMETERS: i64 = -32602;
 const INTERNAL_ERROR: i64 = -32603;
 
 /// The `error` of a reply.
@@ -45,15 +46,19 @@ struct Offered {
     template: Option<OfferedBlock>,
     /// Only a relay says why it has no template.
     waiting: Option<Waiting>,
-    /// Only a relay has variants, and one of the first release has none.
+    /// A relay gives the rest too, unless it is of the first release.
     #[serde(default)]
     has_variants: bool,
+    tip: Option<Tip>,
+    #[serde(default)]
+    is_cut_off: bool,
+    doubt: Option<String>,
 }
 
 #[derive(Deserialize)]
 struct OfferedBlock {
     block: Box<RawValue>,
-    metadata: Fields,
+    metadata: Box<RawValue>,
 }
 
 pub(super) struct JsonRpc {
@@ -64,6 +69,10 @@ pub(super) struct JsonRpc {
     /// Empty to take the relay's own.
     addresses: Vec<Address>,
     tip: Option<Tip>,
+    takes: Option<Form>,
+    /// Whether its templates come with its tip, and one that has come and is yet to be read.
+    gives_tip: bool,
+    unread: Option<Offered>,
     /// The last proposal, and when it was fetched.
     proposal: Option<(Instant, Arc<Proposal>)>,
 }
@@ -83,6 +92,9 @@ impl JsonRpc {
             network: Network::Main,
             addresses: addresses.to_vec(),
             tip: None,
+            takes: None,
+            gives_tip: false,
+            unread: None,
             proposal: None,
         };
         let Named { network } = client.ask("node_network", json!([]))?;
@@ -187,21 +199,65 @@ impl JsonRpc {
         })
     }
 
-    fn tip(&mut self) -> Answer<Tip> {
-        let hash = |client: &Self| client.ask::<Hash<Digest>>("chain_tipDigest", json!([]));
-        let mut before = hash(self)?.digest;
-        if let Some(tip) = self.tip.filter(|tip| tip.hash == before) {
-            return Ok(tip);
+    fn offered(&self) -> Answer<Offered> {
+        let address = self.addresses.first().map_or("", Address::as_str);
+        self.ask("mining_getBlockTemplate", json!([address]))
+    }
+
+    /// The tip's height and work. Only a node has the method that gives both.
+    fn height_and_work(&mut self) -> Answer<(u64, Option<u128>)> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Height {
+            height: u64,
+            #[serde(default, with = "json::optional_amount")]
+            cumulative_proof_of_work: Option<u128>,
         }
-        // The height belongs to the hash only if the tip stood still between the two calls.
-        for _ in 0..10 {
-            let Height { height } = self.ask("chain_height", json!([]))?;
-            let hash = hash(self)?.digest;
-            if std::mem::replace(&mut before, hash) == hash {
-                return Ok(*self.tip.insert(Tip { hash, height }));
+        #[derive(Deserialize)]
+        struct Headed {
+            header: Height,
+        }
+        let read: Height = match self.call("chain_tipHeader", "[]", self.timers.reply)? {
+            Ok(Headed { header }) => {
+                self.takes = Some(Form::JsonRpc);
+                header
             }
-        }
-        Err(Failure::garbage("chain_tipDigest", "it never stands still"))
+            Err(_) => self.ask("chain_height", json!([]))?,
+        };
+        Ok((read.height, read.cumulative_proof_of_work))
+    }
+
+    /// The proposal in a reply, if it extends `tip`.
+    fn read(&mut self, offered: Offered, tip: Tip) -> Answer<Result<Arc<Proposal>, Waiting>> {
+        let old = self.proposal.take().map(|(_, old)| old);
+        let Some(OfferedBlock { block, metadata }) = offered.template else {
+            return Ok(Err(offered.waiting.unwrap_or(Waiting::NoPuzzle)));
+        };
+        let puzzle = ReadPuzzle::new(&metadata);
+        let puzzle = puzzle.map_err(|error| Failure::garbage("mining_getBlockTemplate", error))?;
+        let has_all = |it: &Proposal| offered.has_variants != matches!(it.variants, Variants::None);
+        let proposal = match old {
+            _ if puzzle.template.parent() != tip.hash => return Ok(Err(Waiting::NoPuzzle)),
+            Some(same) if same.template == puzzle.template && has_all(&same) => same,
+            _ => {
+                let is_ticket = block.get().len() as u64 <= SMALL_BLOCK
+                    && json::parse::<Value>(block.get()).is_ok_and(|it| it["proposal"].is_string());
+                let form = if is_ticket {
+                    Form::Ticket
+                } else {
+                    Form::JsonRpc
+                };
+                let variants = match offered.has_variants {
+                    true => self.variants(&block)?,
+                    false => Variants::None,
+                };
+                let place = (Some(self.node.to_string()), self.network, tip);
+                self.takes = Some(form);
+                Arc::new(Proposal::new(place, puzzle, (form, block), variants))
+            }
+        };
+        self.proposal = Some((Instant::now(), Arc::clone(&proposal)));
+        Ok(Ok(proposal))
     }
 }
 
@@ -214,45 +270,49 @@ impl Client for JsonRpc {
         Duration::from_millis(200)
     }
 
-    fn poll(&mut self) -> Answer<(Tip, Offer)> {
-        let old = self.proposal.take();
-        if let Some((fetched, proposal)) = &old
-            && proposal.size() > SMALL_BLOCK
-            && fetched.elapsed() < REFETCH_INTERVAL
-            && let tip = self.tip()?
-            && tip.hash == proposal.template.parent()
-        {
-            self.proposal.clone_from(&old);
-            return Ok((tip, Ok(Arc::clone(proposal))));
+    fn takes(&self) -> Option<Form> {
+        self.takes
+    }
+
+    fn tip(&mut self) -> Answer<Tip> {
+        self.unread = self.gives_tip.then(|| self.offered()).transpose()?;
+        if let Some(tip) = self.unread.as_ref().and_then(|offered| offered.tip) {
+            return Ok(tip);
         }
-        let address = self.addresses.first().map_or("", Address::as_str);
-        let offered: Offered = self.ask("mining_getBlockTemplate", json!([address]))?;
-        let Some(OfferedBlock { block, metadata }) = offered.template else {
-            let reason = offered.waiting.unwrap_or(Waiting::NoPuzzle);
-            return Ok((self.tip()?, Err(reason)));
-        };
-        let template = Template(metadata);
-        let tip = match self.tip {
-            Some(tip) if tip.hash == template.parent() => tip,
-            _ => self.tip()?,
-        };
-        let has_all = |it: &Proposal| offered.has_variants != matches!(it.variants, Variants::None);
-        let proposal = match old {
-            _ if tip.hash != template.parent() => return Ok((tip, Err(Waiting::NoPuzzle))),
-            Some((_, same)) if same.template == template && has_all(&same) => same,
-            _ => Arc::new(Proposal {
-                template,
-                network: self.network,
-                height: tip.height.saturating_add(1),
-                variants: match offered.has_variants {
-                    true => self.variants(&block)?,
-                    false => Variants::None,
-                },
-                form: BlockForm::JsonRpc(block),
-            }),
-        };
-        self.proposal = Some((Instant::now(), Arc::clone(&proposal)));
-        Ok((tip, Ok(proposal)))
+        let hash = |client: &Self| client.ask::<Hash<Digest>>("chain_tipDigest", json!([]));
+        let mut before = hash(self)?.digest;
+        if let Some(tip) = self.tip.filter(|tip| tip.hash == before) {
+            return Ok(tip);
+        }
+        // The height belongs to the hash only if the tip stood still between the calls.
+        for _ in 0..10 {
+            let (height, work) = self.height_and_work()?;
+            let hash = hash(self)?.digest;
+            if std::mem::replace(&mut before, hash) == hash {
+                return Ok(*self.tip.insert(Tip { hash, height, work }));
+            }
+        }
+        Err(Failure::passing("its tip never stands still"))
+    }
+
+    fn poll(&mut self, tip: Tip) -> Answer<Poll<Arc<Proposal>>> {
+        if let Some((fetched, proposal)) = &self.proposal
+            && proposal.bytes > SMALL_BLOCK
+            && fetched.elapsed() < REFETCH_INTERVAL
+            && proposal.template.parent() == tip.hash
+        {
+            return Ok(Proposal::poll(Ok(proposal)));
+        }
+        let mut offered = self.unread.take().map_or_else(|| self.offered(), Ok)?;
+        self.gives_tip = offered.tip.is_some();
+        self.takes = self.gives_tip.then_some(Form::Ticket).or(self.takes);
+        let (is_cut_off, doubt) = (offered.is_cut_off, offered.doubt.take());
+        let own = Proposal::poll(self.read(offered, tip)?.as_ref().map_err(|reason| *reason));
+        Ok(Poll {
+            offer: own.offer,
+            is_cut_off,
+            doubt: doubt.map(|it| json::printable(&it).into()).or(own.doubt),
+        })
     }
 
     fn block_at(&mut self, height: u64) -> Answer<Option<Digest>> {
@@ -264,20 +324,26 @@ impl Client for JsonRpc {
         }
     }
 
-    fn submit(&mut self, stamped_block: &StampedBlock, pow: &Pow) -> Answer<bool> {
+    fn submit(&mut self, parcel: &Parcel) -> Answer<Verdict> {
         #[derive(Deserialize)]
-        struct Outcome {
+        struct Queued {
             success: bool,
         }
-        let BlockForm::JsonRpc(block) = &stamped_block.proposal.form else {
-            return Ok(false);
+        let (method, block) = ("mining_submitBlock", &parcel.block);
+        let params = format!("[{block},{}]", json!(parcel.pow));
+        let error = match self.call(method, &params, SUBMIT_TIMEOUT)? {
+            Ok(Queued { success: true }) => return Ok(Verdict::Taken),
+            Ok(_) => return Err(Failure::passing("it could not queue a valid block")),
+            Err(error) => error,
         };
-        let (method, block) = ("mining_submitBlock", stamped_block.splice(block));
-        match self.call(method, &format!("[{block},{}]", json!(pow)), SUBMIT_TIMEOUT)? {
-            Ok(Outcome { success: true }) => Ok(true),
-            Ok(_) => Err(Failure::passing("it could not queue a valid block")),
-            Err(error) if error.data.get("SubmitBlock").is_some() => Ok(false),
-            Err(error) => Err(self.explain(method, &error)),
+        let data = |name: &str| error.data[name].as_str().map(json::printable);
+        match data("reason").or(data("SubmitBlock").map(|it| format!("it answers {it}"))) {
+            Some(reason) if error.data["is_unknown"] == true => Ok(Verdict::Unknown(reason)),
+            Some(reason) => Ok(Verdict::Invalid(reason)),
+            None if error.code == INVALID_PARAMETERS => {
+                Ok(Verdict::Unknown("it cannot read the block".into()))
+            }
+            None => Err(self.explain(method, &error)),
         }
     }
 }

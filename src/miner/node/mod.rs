@@ -1,23 +1,27 @@
 //! Where a node is, and what a miner asks of it by either protocol.
 
 mod address;
+mod failure;
 mod jsonrpc;
 mod proposal;
 mod stamper;
 mod tarpc;
+mod waiting;
 mod wire;
 
 pub(crate) use crate::neptune::network::Network;
 pub use address::Address;
-pub(crate) use jsonrpc::{METHOD_NOT_FOUND, RpcError};
-pub(crate) use proposal::{BlockForm, Proposal, RelayedVariant, StampedBlock, Variants};
+pub(crate) use failure::Failure;
+pub use failure::SetupProblem;
+pub(crate) use jsonrpc::{INVALID_PARAMETERS, METHOD_NOT_FOUND, RpcError};
+pub(crate) use proposal::{Proposal, ReadPuzzle, RelayedVariant, StampedBlock, Variants};
+pub use waiting::Waiting;
 
+use super::policy::{Form, Parcel, Poll, Tip, Verdict};
 use super::timers::Timers;
-use crate::neptune::template::Fields;
-use crate::neptune::{Pow, Template, json};
+use crate::neptune::{Template, json};
 use crate::{Digest, Error, Result, error::quoted};
 use jsonrpc::JsonRpc;
-use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
@@ -57,15 +61,6 @@ impl Node {
     pub fn token(mut self, token: impl Into<String>) -> Self {
         self.token = Some(token.into());
         self
-    }
-
-    /// Whether it can be sent a block that came from another node.
-    pub(crate) fn takes(&self, form: &BlockForm) -> bool {
-        match form {
-            BlockForm::Id(_) => false,
-            BlockForm::Tarpc(_) => !self.is_http(),
-            BlockForm::JsonRpc(_) => self.is_http(),
-        }
     }
 
     pub(crate) fn connect(&self, addresses: &[Address], timers: Timers) -> Answer<Box<dyn Client>> {
@@ -121,136 +116,28 @@ impl fmt::Debug for Node {
     }
 }
 
-/// Why there is nothing to mine.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Waiting {
-    /// No node answers.
-    NoNode,
-    /// The node is on mainnet with no peers, so nobody would hear of a block.
-    NoPeers,
-    /// The node is on mainnet and behind the chain.
-    Syncing,
-    /// The proposal pays less than the least reward that was asked for.
-    LowReward,
-    /// A block for this tip has been found, and is on its way to the chain.
-    Sending,
-    /// The rig was paused.
-    Paused,
-    /// The node has no proposal for its tip.
-    #[serde(other)]
-    NoPuzzle,
-}
-
-impl fmt::Display for Waiting {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::NoNode => "no node answers",
-            Self::NoPeers => "the node has no peers",
-            Self::Syncing => "the node is syncing",
-            Self::LowReward => "the proposal pays less than the minimum reward",
-            Self::Sending => "a found block is being sent",
-            Self::Paused => "paused",
-            Self::NoPuzzle => "the node has no puzzle until a composer proves the next block",
-        })
-    }
-}
-
-/// A setting, of a node or of the way to reach it, that keeps it from giving work or slows mining.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum SetupProblem {
-    /// A relay wants a [`token`](Node::token), or another one.
-    Token,
-    /// A tarpc node will not say where its cookie is, so it needs [`Node::cookie`].
-    Cookie,
-    /// A tarpc node is on another machine, where a relay should stand before it.
-    RemoteTarpc,
-    /// A node needs an [`address`](super::Nodes::address): over JSON-RPC to give work at all, and
-    /// over tarpc to give whole blocks.
-    Address,
-    /// A node was started without one of the JSON-RPC modules node, chain and mining.
-    RpcModules,
-    /// A node's build cannot write a template in JSON-RPC.
-    RpcTemplates,
-}
-
-/// Why a call failed. The connection is not used again.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Failure {
-    pub(crate) message: String,
-    /// It comes from how things are set up, so trying again will not help.
-    pub(crate) lasting: bool,
-    pub(crate) problem: Option<SetupProblem>,
-}
-
-impl Failure {
-    fn passing(message: impl AsRef<str>) -> Self {
-        Self {
-            message: json::printable(message.as_ref()),
-            lasting: false,
-            problem: None,
-        }
-    }
-
-    fn lasting(message: impl AsRef<str>) -> Self {
-        Self {
-            lasting: true,
-            ..Self::passing(message)
-        }
-    }
-
-    fn setup(problem: SetupProblem, message: impl AsRef<str>) -> Self {
-        Self {
-            problem: Some(problem),
-            ..Self::lasting(message)
-        }
-    }
-
-    fn garbage(call: &str, cause: impl fmt::Display) -> Self {
-        Self::passing(format!("its reply to {call} makes no sense: {cause}"))
-    }
-
-    fn too_long(call: &str) -> Self {
-        Self::passing(format!("its reply to {call} is over the limit of 64 MiB"))
-    }
-
-    fn silent(call: &str, waited: Duration) -> Self {
-        Self::passing(format!("no reply to {call} in {} s", waited.as_secs()))
-    }
-}
-
 pub(crate) type Answer<T> = Result<T, Failure>;
-pub(crate) type Offer = Result<Arc<Proposal>, Waiting>;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Tip {
-    pub(crate) hash: Digest,
-    pub(crate) height: u64,
-}
-
-/// The part of a reply that gives a block's height.
-#[derive(Deserialize)]
-struct Height {
-    height: u64,
-}
-
-/// One connection to a node.
-pub(crate) trait Client {
+/// One connection to a source of work: a node, a relay or the demo. Only the simulation has
+/// another kind of proposal.
+pub(crate) trait Client<P = Proposal> {
     fn network(&self) -> Network;
+
+    /// The form in which it takes blocks that other sources offered, if that is known.
+    fn takes(&self) -> Option<Form>;
 
     /// How long to rest between polls.
     fn pace(&self) -> Duration;
 
-    /// The tip, and the proposal that extends it. An unchanged proposal is the same `Arc`.
-    fn poll(&mut self) -> Answer<(Tip, Offer)>;
+    fn tip(&mut self) -> Answer<Tip>;
 
-    /// The hash of the chain's block at a height, if the node can say.
+    /// The hash of the chain's block at a height, if it can say.
     fn block_at(&mut self, height: u64) -> Answer<Option<Digest>>;
 
-    /// Whether the node found the block valid and queued it.
-    fn submit(&mut self, stamped_block: &StampedBlock, pow: &Pow) -> Answer<bool>;
+    /// The proposal that extends the tip that it last gave. An unchanged one is the same `Arc`.
+    fn poll(&mut self, tip: Tip) -> Answer<Poll<Arc<P>>>;
+
+    fn submit(&mut self, parcel: &Parcel) -> Answer<Verdict>;
 }
 
 #[cfg(test)]

@@ -1,33 +1,81 @@
 //! A block that a node offers, and its variants: the same block under other headers.
 
 use super::stamper::{Payee, Stamper};
-use super::{Network, Template};
+use super::{Form, Network, Poll, Template, Tip, Waiting, json};
+use crate::miner::policy::{Offer, Stamp};
 use crate::neptune::header::Header;
+use crate::neptune::template::Fields;
 use crate::{Digest, Params};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use std::borrow::Cow;
 use std::sync::Arc;
+use std::time::Instant;
 
-/// What goes back to the node beside the proof of work.
-pub(crate) enum BlockForm {
-    /// A block that the node keeps until it restarts.
-    Id(Digest),
-    /// A whole block, for any node's tarpc port.
-    Tarpc(Box<RawValue>),
-    /// A whole block or a relay's ticket, for JSON-RPC.
-    JsonRpc(Box<RawValue>),
-}
-
+/// A relay stores it, as JSON without its block.
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Proposal {
+    /// Names it, the same in every process.
+    pub(crate) id: Digest,
+    #[serde(with = "as_fields")]
     pub(crate) template: Template,
+    /// The name of the source that offered it.
+    pub(crate) source: Option<String>,
     pub(crate) network: Network,
     pub(crate) height: u64,
-    pub(crate) form: BlockForm,
+    pub(crate) form: Form,
+    /// The block in that form, and its length. It is `None` while it is only in the store.
+    #[serde(skip)]
+    pub(crate) block: Option<Arc<RawValue>>,
+    pub(crate) bytes: u64,
     pub(crate) variants: Variants,
+    /// Why blocks from it may be worthless.
+    #[serde(skip)]
+    pub(crate) doubt: Option<Arc<str>>,
+    /// If the node may have another clock than ours: the latest time that it had shown, and when.
+    #[serde(skip)]
+    pub(crate) node_clock: Option<(u64, Instant)>,
+}
+
+mod as_fields {
+    use super::{Fields, Template};
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    pub(super) fn serialize<S: Serializer>(it: &Template, out: S) -> Result<S::Ok, S::Error> {
+        it.0.serialize(out)
+    }
+
+    pub(super) fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Template, D::Error> {
+        Fields::deserialize(from).map(Template)
+    }
+}
+
+/// A template, and what its text suggests about the rules.
+pub(crate) struct ReadPuzzle {
+    pub(crate) template: Template,
+    pub(crate) unknown_field: Option<String>,
+}
+
+impl ReadPuzzle {
+    pub(super) fn new(text: &RawValue) -> crate::Result<Self> {
+        let (template, mut unknown_field) = (Template(json::parse(text.get())?), None);
+        let mut again = serde_json::Deserializer::from_str(text.get());
+        let _: Result<Fields, _> = serde_ignored::deserialize(&mut again, |path| {
+            let name = json::printable(&path.to_string());
+            // These two name the proposal, in tarpc and in JSON-RPC.
+            if !["id", "digest"].contains(&name.as_str()) {
+                unknown_field.get_or_insert(name);
+            }
+        });
+        Ok(Self {
+            template,
+            unknown_field,
+        })
+    }
 }
 
 /// Where a proposal's other headers come from.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub(crate) enum Variants {
     /// It has none, and nothing need be said.
     None,
@@ -41,7 +89,7 @@ pub(crate) enum Variants {
 }
 
 /// A variant as a relay gives it to a rig.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct RelayedVariant {
     /// The ticket that goes back with a solution.
     pub(crate) block: Box<RawValue>,
@@ -53,17 +101,55 @@ pub(crate) struct RelayedVariant {
 }
 
 impl Proposal {
-    /// Names it, the same in every process.
-    pub(crate) fn fingerprint(&self) -> Digest {
-        let pow = self.template.pow(Digest::ZERO, Digest::ZERO);
-        Params::NEPTUNE.hash_pair(self.template.block_hash(&pow), self.template.threshold())
+    /// A proposal for the block after `tip`.
+    pub(crate) fn new(
+        (source, network, tip): (Option<String>, Network, Tip),
+        puzzle: ReadPuzzle,
+        (form, block): (Form, Box<RawValue>),
+        variants: Variants,
+    ) -> Self {
+        let template = puzzle.template;
+        let pow = template.pow(Digest::ZERO, Digest::ZERO);
+        let sign = match (puzzle.unknown_field, &variants) {
+            (Some(name), _) => Some(format!("the puzzle has the unknown field `{name}`")),
+            (None, Variants::Unstampable(cause)) => Some(cause.clone()),
+            _ => None,
+        };
+        Self {
+            id: Params::NEPTUNE.hash_pair(template.block_hash(&pow), template.threshold()),
+            template,
+            source,
+            network,
+            height: tip.height.saturating_add(1),
+            form,
+            bytes: block.get().len() as u64,
+            block: Some(block.into()),
+            variants,
+            doubt: sign.map(|sign| crate::miner::policy::rules_may_have_changed(&sign)),
+            node_clock: None,
+        }
     }
 
-    /// About how many bytes it holds.
-    pub(crate) fn size(&self) -> usize {
-        match &self.form {
-            BlockForm::Id(_) => 0,
-            BlockForm::Tarpc(block) | BlockForm::JsonRpc(block) => block.get().len(),
+    pub(crate) fn offer(self: &Arc<Self>) -> Offer<Arc<Self>> {
+        Offer {
+            id: self.id,
+            network: self.network,
+            parent: self.template.parent(),
+            height: self.height,
+            reward: self.template.reward(),
+            form: self.form,
+            bytes: self.bytes,
+            can_restamp: self.stamper().is_some(),
+            proposal: Arc::clone(self),
+        }
+    }
+
+    /// What a source answers that has this proposal, or this reason for having none.
+    pub(crate) fn poll(found: Result<&Arc<Self>, Waiting>) -> Poll<Arc<Self>> {
+        Poll {
+            offer: found.map(Self::offer),
+            is_cut_off: false,
+            doubt: found.ok().and_then(|it| it.doubt.clone()),
         }
     }
 
@@ -79,7 +165,7 @@ impl Proposal {
     pub(crate) fn blocks_at(self: &Arc<Self>, now: Option<u64>) -> Vec<StampedBlock> {
         let mut blocks = Vec::new();
         if let Variants::Relayed(variants) = &self.variants {
-            blocks.extend(variants.iter().map(|variant| self.relayed(variant)));
+            blocks.extend((0..variants.len()).filter_map(|index| self.relayed(index)));
         } else if let Some((stamper, now)) = self.stamper().zip(now) {
             for timestamp in stamper.timestamps(now) {
                 blocks.extend((stamper.payees.iter()).filter_map(|it| self.stamped(timestamp, it)));
@@ -122,15 +208,20 @@ impl Proposal {
         })
     }
 
-    fn relayed(self: &Arc<Self>, variant: &RelayedVariant) -> StampedBlock {
+    /// One of the variants that a relay chose.
+    pub(crate) fn relayed(self: &Arc<Self>, index: usize) -> Option<StampedBlock> {
+        let Variants::Relayed(variants) = &self.variants else {
+            return None;
+        };
+        let variant = variants.get(index)?;
         let mut template = self.template.clone();
         (template.0.pow_mast_paths.pow, template.0.threshold) = (variant.pow, variant.threshold);
-        StampedBlock {
+        Some(StampedBlock {
             template,
             proposal: Arc::clone(self),
             address: variant.address.clone(),
             change: Change::Ticket(variant.block.clone(), variant.timestamp),
-        }
+        })
     }
 }
 
@@ -173,22 +264,31 @@ impl StampedBlock {
         }
     }
 
+    pub(crate) fn stamp(&self) -> Stamp {
+        match self.change {
+            Change::Header(_) => Stamp::Ours,
+            _ if self.proposal.form == Form::Ticket => Stamp::Relay,
+            _ => Stamp::Composer,
+        }
+    }
+
     /// The proposal's `block`, changed. With our header, every other byte is the node's own.
-    pub(crate) fn splice<'a>(&'a self, block: &'a RawValue) -> Cow<'a, str> {
+    pub(crate) fn splice(&self, block: &RawValue) -> Box<RawValue> {
         match (&self.change, self.proposal.stamper()) {
-            (Change::Ticket(ticket, _), _) => ticket.get().into(),
+            (Change::Ticket(ticket, _), _) => ticket.clone(),
             (Change::Header(header), Some(stamper)) => {
                 let header = serde_json::to_string(header).expect("a header is plain data");
-                (block.get().replacen(&stamper.header_text, &header, 1)).into()
+                let text = block.get().replacen(&stamper.header_text, &header, 1);
+                // Only a stored proposal that was tampered with fails, and the node then refuses it.
+                RawValue::from_string(text).unwrap_or_default()
             }
-            _ => block.get().into(),
+            _ => block.to_owned(),
         }
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::super::json;
     use super::super::stamper::{BACKDATING_LIMIT, RETIREMENT_FLAG, guesser_of};
     use super::*;
 
@@ -197,19 +297,19 @@ mod tests {
     const PARENT: &str = test_support::PARENT_HEADER;
 
     fn paying(full: &str, parent: &str, others: &[Payee]) -> Arc<Proposal> {
-        let (block, fields): (Box<RawValue>, _) = json::parse(full).unwrap();
-        let (template, network) = (Template(fields), Network::TestnetMock);
+        let (block, puzzle): (Box<RawValue>, &RawValue) = json::parse(full).unwrap();
+        let (puzzle, network) = (ReadPuzzle::new(puzzle).unwrap(), Network::TestnetMock);
         let parent = json::parse(parent).unwrap();
-        let stamper = Stamper::new(&block, parent, &template, network, None, others);
-        Arc::new(Proposal {
-            template,
-            network,
+        let stamper = Stamper::new(&block, parent, &puzzle.template, network, None, others);
+        let variants =
+            (stamper.map(Box::new)).map_or_else(Variants::Unstampable, Variants::Stamped);
+        let tip = Tip {
+            hash: puzzle.template.parent(),
             height: 0,
-            form: BlockForm::Tarpc(block),
-            variants: stamper
-                .map(Box::new)
-                .map_or_else(Variants::Unstampable, Variants::Stamped),
-        })
+            work: None,
+        };
+        let place = (None, network, tip);
+        Arc::new(Proposal::new(place, puzzle, (Form::Tarpc, block), variants))
     }
 
     fn proposal(full: &str, parent: &str) -> Arc<Proposal> {
@@ -237,9 +337,7 @@ mod tests {
             Some("other".into()),
         );
         let proposal = paying(FULL, PARENT, &[Payee { guesser, label }]);
-        let (later, BlockForm::Tarpc(block)) = (stamped_at() + 600_000, &proposal.form) else {
-            unreachable!()
-        };
+        let (later, block) = (stamped_at() + 600_000, proposal.block.as_ref().unwrap());
         let blocks = proposal.blocks_at(Some(later));
         assert_eq!(blocks.len(), 128);
         let variant = &blocks[3];
@@ -250,7 +348,7 @@ mod tests {
         assert_eq!(named.unwrap().template, variant.template);
         assert!(proposal.variant(later + 1, Some(zero)).is_none());
 
-        let spliced = variant.splice(block).into_owned();
+        let spliced = variant.splice(block).get().to_owned();
         let body = |block: &str| block.split_once("\"body\"").unwrap().1.to_owned();
         assert_eq!(body(&spliced), body(block.get()));
         let (spliced, parent) = (json::parse(&spliced).unwrap(), json::parse(PARENT).unwrap());
@@ -289,6 +387,19 @@ mod tests {
         assert_eq!(retired.blocks_at(Some(start))[0].restamped(), None);
         for time in [start - 1, start + last + 1] {
             assert!(proposal(FULL, PARENT).variant(time, None).is_none());
+        }
+    }
+
+    #[test]
+    fn an_unknown_field_at_any_depth_casts_doubt() {
+        assert_eq!(proposal(FULL, PARENT).doubt, None);
+        for before in [
+            "\"threshold\"",
+            "\"max_lustrating_aocl_leaf_index\":98},\"version",
+        ] {
+            let full = FULL.replace(before, &format!("\"novel\":[1],{before}"));
+            let doubt = proposal(&full, PARENT).doubt.clone().unwrap();
+            assert!(doubt.contains("rules may have changed") && doubt.contains("novel`"));
         }
     }
 

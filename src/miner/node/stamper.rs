@@ -2,7 +2,7 @@
 
 use super::{Network, Template, json};
 use crate::neptune::header::{Guesser, Header, timestamps_for};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use std::ops::RangeInclusive;
 
@@ -14,7 +14,7 @@ pub(super) const BACKDATING_LIMIT: u64 = 3 * 86_400_000;
 const FUTURE_LIMIT: u64 = 60_000;
 
 /// An address that a block may pay.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Payee {
     /// As the node wrote it in a header.
     pub(crate) guesser: Guesser,
@@ -23,6 +23,7 @@ pub(crate) struct Payee {
 }
 
 /// It exists only if our rules gave the node's own puzzle.
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Stamper {
     pub(super) header: Header,
     pub(super) header_text: String,

@@ -2,19 +2,24 @@
 
 use super::stamper::{Payee, Stamper, guesser_of};
 use super::wire::Wire;
-use super::{Address, Answer, BlockForm, Client, Failure, Network, Node, Offer, StampedBlock};
-use super::{
-    Height, Pow, Proposal, SUBMIT_TIMEOUT, Template, Timers, Tip, Variants, Waiting, json,
-};
+use super::{Address, Answer, Client, Failure, Form, Network, Node, Parcel, Poll, Proposal};
+use super::{ReadPuzzle, SUBMIT_TIMEOUT, Timers, Tip, Variants, Verdict, Waiting, json};
 use crate::Digest;
+use crate::miner::wall_clock;
+use num_bigint::BigUint;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::value::RawValue;
+use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
+use std::collections::HashSet;
 use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
+
+/// A mainnet node with no proposal and a tip this old, in milliseconds, is taken to be syncing. The
+/// call that would say so can stall the node.
+const SYNCING_AGE: u64 = 3 * 3_600_000;
 
 /// An address in the form that the node's calls take.
 struct NodeAddress {
@@ -32,8 +37,15 @@ enum Payment {
     Addresses(Arc<[NodeAddress]>),
 }
 
+struct KnownTip {
+    tip: Tip,
+    header: Box<RawValue>,
+    timestamp: u64,
+}
+
 pub(super) struct Tarpc {
     wire: Wire,
+    name: String,
     timers: Timers,
     network: Network,
     /// The `token` argument, as JSON. It can spend the wallet, so no message may hold it.
@@ -41,12 +53,21 @@ pub(super) struct Tarpc {
     payment: Payment,
     /// The addresses after the first, as far as the node has shown them in headers.
     other_payees: Vec<Payee>,
-    /// The tip and its header.
-    tip: Option<(Tip, Box<RawValue>)>,
+    tip: Option<KnownTip>,
     /// The last proposal, under the name that the cheap call gave it.
     proposal: Option<(Digest, Arc<Proposal>)>,
-    asked_for_best: Instant,
-    health: Option<(Instant, Option<Waiting>)>,
+    /// A better one that is yet to be fetched.
+    better: Option<Digest>,
+    /// When the node last encoded a block for us.
+    encoded: Instant,
+    /// The puzzles for this tip that the node is sure to have kept, as it has not restarted since.
+    exported: HashSet<String>,
+    /// When it was last asked for its peers, and whether it had any.
+    peers: Option<(Instant, bool)>,
+    /// A node whose cookie we found through its own hint is on this machine, and has our clock.
+    shares_our_clock: bool,
+    /// The latest time that it has shown, in milliseconds since 1970, and when it did.
+    shown_time: Option<(u64, Instant)>,
 }
 
 impl Tarpc {
@@ -61,6 +82,7 @@ impl Tarpc {
         };
         let mut client = Self {
             wire,
+            name: node.to_string(),
             timers,
             network,
             token: format!("\"token\":{}", json!({"Cookie": cookie})),
@@ -68,8 +90,12 @@ impl Tarpc {
             other_payees: Vec::new(),
             tip: None,
             proposal: None,
-            asked_for_best: Instant::now(),
-            health: None,
+            better: None,
+            encoded: Instant::now(),
+            exported: HashSet::new(),
+            peers: None,
+            shares_our_clock: node.cookie.is_none(),
+            shown_time: None,
         };
         if !addresses.is_empty() {
             let validate = |address: &Address| {
@@ -89,35 +115,69 @@ impl Tarpc {
         self.wire.call(call, &arguments, self.timers.reply)
     }
 
-    fn tip(&mut self) -> Answer<Tip> {
-        let hash: Digest = self.ask("BlockDigest", Some(("block_selector", json!("tip"))))?;
-        if let Some((tip, _)) = self.tip.as_ref().filter(|(tip, _)| tip.hash == hash) {
-            return Ok(*tip);
+    /// Notes a time that the node's clock has reached, or is within a minute of.
+    fn saw_time(&mut self, time: u64) {
+        let by_now =
+            |(time, at): (u64, Instant)| time.saturating_add(at.elapsed().as_millis() as u64);
+        if self.shown_time.is_none_or(|shown| time > by_now(shown)) {
+            self.shown_time = Some((time, Instant::now()));
         }
-        let header: Box<RawValue> = self.ask("Header", Some(("block_selector", json!(hash))))?;
-        let Height { height } =
-            json::parse(header.get()).map_err(|error| Failure::garbage("Header", error))?;
-        Ok(self.tip.insert((Tip { hash, height }, header)).0)
     }
 
-    /// Why blocks found for this node would be wasted, if they would.
-    fn unfit(&mut self) -> Answer<Option<Waiting>> {
-        #[derive(Deserialize)]
-        struct Overview {
-            peer_count: u64,
-            sync_status: Value,
-        }
-        match self.health {
-            _ if self.network != Network::Main => return Ok(None),
-            Some((asked, verdict)) if asked.elapsed() < self.timers.health => return Ok(verdict),
+    /// Whether anyone would hear of a block. Only mainnet needs that.
+    fn has_audience(&mut self) -> Answer<bool> {
+        match self.peers {
+            _ if self.network != Network::Main => return Ok(true),
+            Some((asked, has_any)) if asked.elapsed() < self.timers.health => return Ok(has_any),
             _ => {}
         }
-        let overview: Overview = self.ask("DashboardOverviewData", None)?;
-        // A node that never had to sync says "Unknown" for ever.
-        let syncing = overview.sync_status.get("Syncing").is_some();
-        let verdict = (overview.peer_count == 0).then_some(Waiting::NoPeers);
-        let verdict = verdict.or(syncing.then_some(Waiting::Syncing));
-        Ok(self.health.insert((Instant::now(), verdict)).1)
+        let peers: Vec<Value> = self.ask("PeerInfo", None)?;
+        let connected = "/own_timestamp_connection_established/secs_since_epoch";
+        for seconds in (peers.iter()).filter_map(|peer| peer.pointer(connected)?.as_u64()) {
+            self.saw_time(seconds.saturating_mul(1000));
+        }
+        Ok(self.peers.insert((Instant::now(), !peers.is_empty())).1)
+    }
+
+    /// The name of the node's proposal, if it has one that extends `tip`.
+    fn best(&mut self, tip: Tip) -> Answer<Option<Digest>> {
+        #[derive(Deserialize)]
+        struct Best {
+            digest: Digest,
+            prev_block_digest: Digest,
+            timestamp: Option<u64>,
+        }
+        let best: Option<Best> = self.ask("BestProposal", None)?;
+        if let Some(time) = best.as_ref().and_then(|best| best.timestamp) {
+            self.saw_time(time);
+        }
+        let best = best.filter(|best| best.prev_block_digest == tip.hash);
+        Ok(best.map(|best| best.digest))
+    }
+
+    /// Brings the proposal up to date. With one in hand, it makes at most one call, and only once
+    /// the node has rested since the last.
+    fn refresh(&mut self, tip: Tip) -> Answer<()> {
+        let in_hand = self.proposal.as_ref().map(|(name, _)| *name);
+        if in_hand.is_some() && self.encoded.elapsed() < self.timers.better {
+            return Ok(());
+        }
+        let wanted = match self.better.take() {
+            Some(better) => Some(better),
+            None => match self.best(tip)? {
+                None => self.proposal.take().and(None),
+                best if in_hand.is_none() => best,
+                best => {
+                    self.better = best.filter(|_| best != in_hand);
+                    None
+                }
+            },
+        };
+        if let Some(name) = wanted {
+            self.proposal = self.fetch(tip)?.map(|new| (name, Arc::new(new)));
+        }
+        self.encoded = Instant::now();
+        Ok(())
     }
 
     /// The node checks each address, and gives it in its own form.
@@ -145,13 +205,11 @@ impl Tarpc {
             Payment::Unknown => self.fetch_puzzle(Variants::UnknownAddress)?,
             Payment::Undecided => self.fetch_deciding()?,
         };
-        let fetched = fetched.filter(|(template, ..)| template.parent() == tip.hash);
-        Ok(fetched.map(|(template, form, variants)| Proposal {
-            network: self.network,
-            height: tip.height.saturating_add(1),
-            template,
-            form,
-            variants,
+        let fetched = fetched.filter(|(puzzle, ..)| puzzle.template.parent() == tip.hash);
+        let place = (Some(self.name.clone()), self.network, tip);
+        Ok(fetched.map(|(puzzle, block, variants)| Proposal {
+            node_clock: self.shown_time.filter(|_| !self.shares_our_clock),
+            ..Proposal::new(place, puzzle, block, variants)
         }))
     }
 
@@ -164,11 +222,14 @@ impl Tarpc {
         let call = "PowPuzzleInternalKey";
         let read = |puzzle: Box<RawValue>| {
             let Id { id } = json::parse(puzzle.get())?;
-            let template = Template(json::parse(puzzle.get())?);
-            Ok::<_, crate::Error>((template, BlockForm::Id(id), variants))
+            let id = to_raw_value(&id).expect("a digest is plain data");
+            Ok::<_, crate::Error>((ReadPuzzle::new(&puzzle)?, (Form::Id, id), variants))
         };
         let reply = self.ask::<Option<_>>(call, None)?.map(read).transpose();
-        reply.map_err(|error| Failure::garbage(call, error))
+        let fetched = reply.map_err(|error| Failure::garbage(call, error))?;
+        let ids = fetched.iter().map(|(_, (_, id), _)| id.get().to_owned());
+        self.exported.extend(ids);
+        Ok(fetched)
     }
 
     /// A whole block that pays the first address, and can be made to pay the others.
@@ -185,24 +246,35 @@ impl Tarpc {
             let label = address.label.clone();
             self.other_payees.push(Payee { guesser, label });
         }
-        let (Some((block, template)), Some((_, parent))) =
+        let (Some((block, puzzle)), Some(KnownTip { header, .. })) =
             (self.block_paying(&addresses[0])?, &self.tip)
         else {
             return Ok(None);
         };
         let (label, others) = (addresses[0].label.clone(), &self.other_payees);
-        let stamper = Stamper::new(&block, parent, &template, self.network, label, others);
+        let stamper = Stamper::new(
+            &block,
+            header,
+            &puzzle.template,
+            self.network,
+            label,
+            others,
+        );
         let variants = stamper
             .map(Box::new)
             .map_or_else(Variants::Unstampable, Variants::Stamped);
-        Ok(Some((template, BlockForm::Tarpc(block), variants)))
+        Ok(Some((puzzle, (Form::Tarpc, block), variants)))
     }
 
-    fn block_paying(&mut self, address: &NodeAddress) -> Answer<Option<(Box<RawValue>, Template)>> {
+    fn block_paying(
+        &mut self,
+        address: &NodeAddress,
+    ) -> Answer<Option<(Box<RawValue>, ReadPuzzle)>> {
         let arguments = format!(r#"{},"guesser_fee_address":{}"#, self.token, address.json);
         let call = "FullPowPuzzleExternalKey";
         let reply: Option<_> = self.wire.call(call, &arguments, self.timers.reply)?;
-        Ok(reply.map(|(block, fields)| (block, Template(fields))))
+        let read = |(block, puzzle): (_, Box<RawValue>)| Ok((block, ReadPuzzle::new(&puzzle)?));
+        (reply.map(read).transpose()).map_err(|error: crate::Error| Failure::garbage(call, error))
     }
 
     /// A whole block for the wallet's newest address if the node pays that one, and else the node's
@@ -222,7 +294,7 @@ impl Tarpc {
             };
             // The path's first digest covers the work, and so the difficulty. Its second covers the
             // difficulty and the address. If both differ, the proposal changed between the calls.
-            let [theirs, ours] = [&puzzle.0, &block.0].map(|it| it.0.pow_mast_paths.pow);
+            let [theirs, ours] = [&puzzle.0, &block.0].map(|it| it.template.0.pow_mast_paths.pow);
             if theirs[1] == ours[1] {
                 self.payment = Payment::Addresses(addresses);
                 return Ok(Some(block));
@@ -236,7 +308,7 @@ impl Tarpc {
 }
 
 /// What the node gives for a proposal.
-type Fetched = (Template, BlockForm, Variants);
+type Fetched = (ReadPuzzle, (Form, Box<RawValue>), Variants);
 
 impl Client for Tarpc {
     fn network(&self) -> Network {
@@ -247,57 +319,77 @@ impl Client for Tarpc {
         Duration::from_millis(50)
     }
 
-    fn poll(&mut self) -> Answer<(Tip, Offer)> {
+    fn takes(&self) -> Option<Form> {
+        Some(Form::Tarpc)
+    }
+
+    fn tip(&mut self) -> Answer<Tip> {
         #[derive(Deserialize)]
-        struct Best {
-            digest: Digest,
-            prev_block_digest: Digest,
+        struct TipHeader {
+            height: u64,
+            timestamp: u64,
+            cumulative_proof_of_work: Vec<u32>,
         }
-        let unfit = self.unfit()?;
-        let tip = self.tip()?;
-        if let Some(reason) = unfit {
-            return Ok((tip, Err(reason)));
+        let hash: Digest = self.ask("BlockDigest", Some(("block_selector", json!("tip"))))?;
+        if let Some(known) = self.tip.as_ref().filter(|known| known.tip.hash == hash) {
+            return Ok(known.tip);
         }
-        if let Some((_, proposal)) = &self.proposal
-            && proposal.template.parent() == tip.hash
-            && self.asked_for_best.elapsed() < self.timers.better
-        {
-            return Ok((tip, Ok(Arc::clone(proposal))));
+        let header: Box<RawValue> = self.ask("Header", Some(("block_selector", json!(hash))))?;
+        let read: TipHeader =
+            json::parse(header.get()).map_err(|error| Failure::garbage("Header", error))?;
+        let tip = Tip {
+            hash,
+            height: read.height,
+            work: BigUint::new(read.cumulative_proof_of_work).try_into().ok(),
+        };
+        let timestamp = read.timestamp;
+        self.saw_time(timestamp);
+        self.exported.clear();
+        (self.proposal, self.better) = (None, None);
+        self.tip = Some(KnownTip {
+            tip,
+            header,
+            timestamp,
+        });
+        Ok(tip)
+    }
+
+    fn poll(&mut self, tip: Tip) -> Answer<Poll<Arc<Proposal>>> {
+        if !self.has_audience()? {
+            return Ok(Proposal::poll(Err(Waiting::NoPeers)));
         }
-        self.asked_for_best = Instant::now();
-        let best: Option<Best> = self.ask("BestProposal", None)?;
-        match best.filter(|best| best.prev_block_digest == tip.hash) {
-            Some(best) if (self.proposal.as_ref()).is_some_and(|old| old.0 == best.digest) => {}
-            Some(best) => self.proposal = self.fetch(tip)?.map(|new| (best.digest, Arc::new(new))),
-            None => self.proposal = None,
-        }
-        let proposal = self.proposal.as_ref().map(|(_, it)| Arc::clone(it));
-        Ok((tip, proposal.ok_or(Waiting::NoPuzzle)))
+        self.refresh(tip)?;
+        let is_old = |known: &KnownTip| wall_clock().saturating_sub(known.timestamp) > SYNCING_AGE;
+        let reason = match self.network == Network::Main && self.tip.as_ref().is_some_and(is_old) {
+            true => Waiting::Syncing,
+            false => Waiting::NoPuzzle,
+        };
+        let proposal = self.proposal.as_ref().map(|(_, proposal)| proposal);
+        Ok(Proposal::poll(proposal.ok_or(reason)))
     }
 
     fn block_at(&mut self, height: u64) -> Answer<Option<Digest>> {
         self.ask("BlockDigest", Some(("block_selector", json!(height))))
     }
 
-    fn submit(&mut self, stamped_block: &StampedBlock, pow: &Pow) -> Answer<bool> {
-        let (call, name, form) = match &stamped_block.proposal.form {
-            BlockForm::Id(id) => (
-                "ProvidePowSolution",
-                "proposal_id",
-                format!("\"{id}\"").into(),
-            ),
-            BlockForm::Tarpc(block) => (
-                "ProvideNewTip",
-                "block_proposal",
-                stamped_block.splice(block),
-            ),
-            BlockForm::JsonRpc(_) => return Ok(false),
+    fn submit(&mut self, parcel: &Parcel) -> Answer<Verdict> {
+        let Parcel { pow, block, .. } = parcel;
+        let (call, name) = match parcel.form {
+            Form::Id => ("ProvidePowSolution", "proposal_id"),
+            Form::Tarpc => ("ProvideNewTip", "block_proposal"),
+            _ => return Ok(Verdict::Unknown("it takes blocks in another form".into())),
         };
         let pow = json!({
             "root": pow.root, "path_a": pow.path_a, "path_b": pow.path_b, "nonce": pow.nonce,
         });
-        let arguments = format!("{},\"pow\":{pow},\"{name}\":{form}", self.token);
-        self.wire.call(call, &arguments, SUBMIT_TIMEOUT)
+        let arguments = format!("{},\"pow\":{pow},\"{name}\":{block}", self.token);
+        Ok(if self.wire.call(call, &arguments, SUBMIT_TIMEOUT)? {
+            Verdict::Taken
+        } else if parcel.form == Form::Id && !self.exported.contains(block.get()) {
+            Verdict::Unknown("the node seems to have restarted, and forgotten the puzzle".into())
+        } else {
+            Verdict::Invalid("the node finds it invalid, and its own log says why".into())
+        })
     }
 }
 

@@ -5,12 +5,12 @@ use super::sensors::{DeviceReport, Monitor, Report};
 use hyper::{Method, StatusCode};
 use std::net::SocketAddr;
 use std::sync::Arc;
-use tip5_gpu::miner::{DeviceState, Waiting};
+use tip5_gpu::miner::DeviceState;
 
 const CONNECTIONS: usize = 64;
 
 pub fn start(address: SocketAddr, monitor: Arc<Monitor>) -> anyhow::Result<SocketAddr> {
-    serve(address, CONNECTIONS, move |request| {
+    serve(address, CONNECTIONS, move |request, _| {
         if ![Method::GET, Method::HEAD].contains(request.method()) {
             return refuse(StatusCode::METHOD_NOT_ALLOWED);
         }
@@ -25,26 +25,17 @@ pub fn start(address: SocketAddr, monitor: Arc<Monitor>) -> anyhow::Result<Socke
                 "text/plain; version=0.0.4",
                 metrics(&report),
             ),
-            "/healthz" => {
-                let (status, text) = health(&report);
-                reply(status, "text/plain", format!("{text}\n"))
-            }
+            "/healthz" => match &report.status.trouble {
+                Some(cause) => reply(
+                    StatusCode::SERVICE_UNAVAILABLE,
+                    "text/plain",
+                    format!("{cause}\n"),
+                ),
+                None => reply(StatusCode::OK, "text/plain", "ok\n".to_owned()),
+            },
             _ => refuse(StatusCode::NOT_FOUND),
         }
     })
-}
-
-/// A spell with no puzzle is normal, and so is a paused device.
-fn health(report: &Report) -> (StatusCode, String) {
-    let down = [DeviceState::Starting, DeviceState::Failed];
-    let cause = match report.status.waiting {
-        _ if (report.devices.iter()).all(|device| down.contains(&device.status.state)) => {
-            "no device is ready".to_owned()
-        }
-        Some(reason @ (Waiting::NoNode | Waiting::NoPeers)) => reason.to_string(),
-        _ => return (StatusCode::OK, "ok".to_owned()),
-    };
-    (StatusCode::SERVICE_UNAVAILABLE, cause)
 }
 
 type Samples = Vec<(String, Option<f64>)>;
@@ -82,7 +73,8 @@ fn metrics(report: &Report) -> String {
     let fates = fates.map(|(fate, count)| (format!("{{fate=\"{fate}\"}}"), Some(count as f64)));
     let mining = |it: &DeviceReport| Some(u8::from(it.status.state == DeviceState::Mining).into());
     #[rustfmt::skip]
-    let families: [(&str, &str, Samples); 13] = [
+    let families: [(&str, &str, Samples); 14] = [
+        ("healthy", "1 unless it is earning nothing", one(Some(u8::from(status.trouble.is_none()).into()))),
         ("guesses_per_second", "Rate over a window", rates),
         ("device_mining", "1 while a device searches", each("", &mining)),
         ("device_faults_total", "Faults", each("", &|it| Some(it.status.faults as f64))),
@@ -128,6 +120,5 @@ mod tests {
         };
         let line = r#"tip5_device_faults_total{device="0",name="a\"} 9 b\\"} 0"#;
         assert!(metrics(&report).lines().any(|it| it == line));
-        assert_eq!(health(&report).0, StatusCode::SERVICE_UNAVAILABLE);
     }
 }

@@ -5,17 +5,19 @@ use http_body_util::{BodyExt, Limited};
 use hyper::body::{Bytes, Incoming};
 use hyper::server::conn::http1;
 use hyper::{Request, Response, StatusCode, header};
-use hyper_util::rt::{TokioIo, TokioTimer};
-use std::net::SocketAddr;
-use std::sync::Arc;
-use std::time::Duration;
-use tokio::net::{TcpListener, TcpSocket};
-use tokio::sync::Semaphore;
+use hyper_util::rt::TokioIo;
+use std::net::{IpAddr, SocketAddr};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::task::JoinHandle;
 
 /// The limit for a request's body and, apart, its head. A rig's largest is under 8 KiB.
 const MAX_BYTES: usize = 32 << 10;
-/// How long a client may take over a head or a body, or stay silent between requests.
+/// How long a client may take from one whole request to the next. One that does not read its
+/// replies gets no further either.
 const PATIENCE: Duration = Duration::from_secs(20);
+const SWEEP: Duration = Duration::from_secs(1);
 
 pub fn reply(status: StatusCode, content_type: &'static str, body: String) -> Response<String> {
     let mut response = Response::new(body);
@@ -29,48 +31,97 @@ pub fn refuse(status: StatusCode) -> Response<String> {
     reply(status, "text/plain", format!("{status}\n"))
 }
 
-/// Listens until the process ends, and returns the address that it got. `handle` must not block.
-/// Clients past `connections` wait until another leaves.
+/// Listens until the process ends, and returns the address that it got. `handle` is also given the
+/// client's address, and must not block. Past `connections`, a new client takes the place of the one
+/// that has been silent longest.
 pub fn serve(
     address: SocketAddr,
     connections: usize,
-    handle: impl Fn(Request<Bytes>) -> Response<String> + Send + Sync + 'static,
+    handle: impl Fn(Request<Bytes>, IpAddr) -> Response<String> + Send + Sync + 'static,
 ) -> anyhow::Result<SocketAddr> {
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()?;
     let listener = runtime.block_on(async { listen(address, connections) });
     let listener = listener.with_context(|| format!("cannot listen on {address}"))?;
-    let address = listener.local_addr()?;
-    let (handle, seats) = (Arc::new(handle), Arc::new(Semaphore::new(connections)));
+    let (address, handle) = (listener.local_addr()?, Arc::new(handle));
     let accept = async move {
-        while let Ok(seat) = Arc::clone(&seats).acquire_owned().await {
-            let Ok((stream, _)) = listener.accept().await else {
+        let (mut clients, mut swept) = (Vec::<Connection>::new(), Instant::now());
+        loop {
+            let accepted = tokio::time::timeout(SWEEP, listener.accept()).await;
+            if swept.elapsed() >= SWEEP || clients.len() >= connections {
+                clients.retain(|it| !it.task.is_finished() && it.silence() < PATIENCE);
+                swept = Instant::now();
+            }
+            match accepted {
+                Ok(Ok((stream, client))) => {
+                    if clients.len() >= connections
+                        && let Some(index) =
+                            (0..clients.len()).max_by_key(|&it| clients[it].silence())
+                    {
+                        clients.swap_remove(index);
+                    }
+                    let handle = Arc::clone(&handle);
+                    let handle = move |request| handle(request, client.ip().to_canonical());
+                    clients.push(Connection::start(stream, handle));
+                    // This lets a dropped connection close, and the new one be read.
+                    tokio::task::yield_now().await;
+                }
                 // Most likely there are no file descriptors left, until a client leaves.
-                tokio::time::sleep(Duration::from_millis(100)).await;
-                continue;
-            };
-            let _ = stream.set_nodelay(true);
-            let handle = Arc::clone(&handle);
-            let service = hyper::service::service_fn(move |request| {
-                let handle = Arc::clone(&handle);
-                async move { anyhow::Ok(read(request).await.map_or_else(refuse, &*handle)) }
-            });
-            tokio::spawn(async move {
-                let mut server = http1::Builder::new();
-                server
-                    .timer(TokioTimer::new())
-                    .header_read_timeout(PATIENCE);
-                let connection = (server.max_buf_size(MAX_BYTES))
-                    .serve_connection(TokioIo::new(stream), service);
-                // A client's broken request or connection concerns only itself.
-                let _ = connection.await;
-                drop(seat);
-            });
+                Ok(Err(_)) => tokio::time::sleep(Duration::from_millis(100)).await,
+                Err(_) => {}
+            }
         }
     };
     std::thread::spawn(move || runtime.block_on(accept));
     Ok(address)
+}
+
+/// One client. Dropping it closes the connection.
+struct Connection {
+    task: JoinHandle<()>,
+    /// When it connected, or its last whole request came.
+    heard: Arc<Mutex<Instant>>,
+}
+
+impl Connection {
+    fn start(
+        stream: TcpStream,
+        handle: impl Fn(Request<Bytes>) -> Response<String> + Send + Sync + 'static,
+    ) -> Self {
+        let _ = stream.set_nodelay(true);
+        let heard = Arc::new(Mutex::new(Instant::now()));
+        let shared = Arc::new((handle, Arc::clone(&heard)));
+        let service = hyper::service::service_fn(move |request: Request<Incoming>| {
+            let shared = Arc::clone(&shared);
+            async move {
+                let (head, body) = request.into_parts();
+                let Ok(body) = Limited::new(body, MAX_BYTES).collect().await else {
+                    return anyhow::Ok(refuse(StatusCode::PAYLOAD_TOO_LARGE));
+                };
+                *shared.1.lock().expect("nothing panics under it") = Instant::now();
+                Ok(shared.0(Request::from_parts(head, body.to_bytes())))
+            }
+        });
+        let task = tokio::spawn(async move {
+            let mut server = http1::Builder::new();
+            let connection =
+                (server.max_buf_size(MAX_BYTES)).serve_connection(TokioIo::new(stream), service);
+            // A client's broken request or connection concerns only itself.
+            let _ = connection.await;
+        });
+        Self { task, heard }
+    }
+
+    fn silence(&self) -> Duration {
+        (self.heard.lock().expect("nothing panics under it")).elapsed()
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
 }
 
 /// A whole farm connects at once when the relay restarts, which overflows the default backlog.
@@ -83,13 +134,4 @@ fn listen(address: SocketAddr, backlog: usize) -> std::io::Result<TcpListener> {
     socket.set_reuseaddr(cfg!(unix))?;
     socket.bind(address)?;
     socket.listen(backlog as u32)
-}
-
-async fn read(request: Request<Incoming>) -> Result<Request<Bytes>, StatusCode> {
-    let (head, body) = request.into_parts();
-    match tokio::time::timeout(PATIENCE, Limited::new(body, MAX_BYTES).collect()).await {
-        Ok(Ok(body)) => Ok(Request::from_parts(head, body.to_bytes())),
-        Ok(Err(_)) => Err(StatusCode::PAYLOAD_TOO_LARGE),
-        Err(_) => Err(StatusCode::REQUEST_TIMEOUT),
-    }
 }

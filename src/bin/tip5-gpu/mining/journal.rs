@@ -124,7 +124,9 @@ impl Journal {
     /// Says why the program does not end at once, if it will not.
     pub fn stopping(&mut self, blocks: &Blocks) {
         if blocks.pending > 0 {
-            self.notice("stopping once a found block is sent; a second signal abandons it");
+            self.notice(
+                "stopping once a found block is sent; a second signal leaves it for the next run",
+            );
         }
     }
 
@@ -204,7 +206,11 @@ impl Journal {
                 }
             }
             Event::Block {
-                height, hash, fate, ..
+                height,
+                hash,
+                fate,
+                reason,
+                ..
             } => {
                 let word = style(format!("{fate:?}").to_lowercase()).bold();
                 let word = if fate == Fate::Accepted {
@@ -212,8 +218,13 @@ impl Journal {
                 } else {
                     word.red()
                 };
-                self.line(&format!("block {height} {word}: {hash}"));
+                let reason = reason.map_or(String::new(), |it| format!(" ({})", plain(&it)));
+                self.line(&format!("block {height} {word}{reason}: {hash}"));
             }
+            Event::Health { trouble, .. } => match trouble {
+                Some(cause) => self.notice(&format!("earning nothing: {cause}")),
+                None => self.line("healthy again"),
+            },
             _ => {}
         }
     }

@@ -3,7 +3,7 @@
 use super::journal::{Journal, progress, tally};
 use super::nodes::NodeArgs;
 use super::sensors::{DeviceReport, Monitor};
-use super::session::{Session, forward};
+use super::session::Session;
 use super::{api, table};
 use crate::device::DeviceArgs;
 use clap::value_parser;
@@ -63,18 +63,28 @@ pub fn run(args: Args, devices: &DeviceArgs) -> anyhow::Result<()> {
         let plan = args.nodes.plan(args.nodes.token()?)?;
         (Source::nodes(plan.nodes), plan.summary)
     };
-    let (mut session, log) = Session::start()?;
+    let mut session = Session::start()?;
     let cards = devices.miners()?;
     summary.push((
         "devices",
         format!("{} at intensity {}", cards.len(), args.intensity),
     ));
-    let mut rig = Rig::builder(source).intensity(args.intensity);
-    rig = cards.into_iter().fold(rig, |rig, card| rig.device(card));
+    let name = gethostname::gethostname();
+    let mut rig = (Rig::builder(source).intensity(args.intensity)).name(name.to_string_lossy());
+    for card in cards {
+        rig = rig.listed_device(devices.options(), card);
+    }
     if let Some(count) = args.blocks {
         rig = rig.blocks(count);
     }
-    let monitor = Monitor::start(rig.start(forward(log.clone()))?, args.max_temp, log);
+    let monitor = Monitor::start(rig.start(session.callback())?, args.max_temp, session.log());
+    let demo_limit = (args.demo && args.blocks.is_none()).then_some(DEMO_SECONDS);
+    let limit = (args.seconds.or(demo_limit)).map_or(f64::INFINITY, |it| it as f64);
+    let [timed, stopped] = [(); 2].map(|()| monitor.clone());
+    session.stop_in_time(
+        move || limit.is_finite() && timed.rig.status().mining_seconds >= limit,
+        move || stopped.rig.stop(),
+    );
     if let Some(address) = args.api {
         let address = api::start(address, monitor.clone())?;
         summary.push(("api", format!("http://{address}/status")));
@@ -99,13 +109,8 @@ pub fn run(args: Args, devices: &DeviceArgs) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Shows the rig, and stops it when the time comes. Returns when it has stopped.
+/// Shows the rig until it has stopped.
 fn attend(args: &Args, monitor: &Monitor, session: &mut Session, journal: &mut Journal) {
-    let demo_limit = (args.demo && args.blocks.is_none()).then_some(DEMO_SECONDS);
-    let limit = args
-        .seconds
-        .or(demo_limit)
-        .map_or(f64::INFINITY, |it| it as f64);
     let (mut next_line, line_interval) = if args.demo { (2.0, 2.0) } else { (10.0, 30.0) };
     let (mut drawn, mut stopping) = (Instant::now(), false);
     while let Some(entries) = session.tick() {
@@ -113,9 +118,10 @@ fn attend(args: &Args, monitor: &Monitor, session: &mut Session, journal: &mut J
         entries.into_iter().for_each(|entry| journal.entry(entry));
         let report = monitor.report();
         let status = &report.status;
-        let over = session.is_signalled() || journal.is_closed() || status.mining_seconds >= limit;
-        if over && !std::mem::replace(&mut stopping, true) {
-            monitor.rig.stop();
+        if journal.is_closed() {
+            session.end();
+        }
+        if session.is_over() && !std::mem::replace(&mut stopping, true) {
             journal.stopping(&status.blocks);
         }
         if journal.has_table() {

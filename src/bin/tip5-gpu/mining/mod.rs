@@ -2,6 +2,7 @@
 
 mod addresses;
 mod api;
+pub mod blocks;
 pub mod config;
 mod http;
 mod journal;
@@ -11,6 +12,7 @@ pub mod relay;
 mod sensors;
 mod session;
 pub mod solve;
+mod state;
 mod table;
 
 use anyhow::{Context, ensure};

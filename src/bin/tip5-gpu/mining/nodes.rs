@@ -1,5 +1,6 @@
 //! The flags that `mine` and `relay` share.
 
+use super::state::StateArgs;
 use anyhow::{Context, ensure};
 use std::path::{Path, PathBuf};
 use tip5_gpu::miner::{Node, Nodes, SetupProblem};
@@ -27,6 +28,8 @@ pub struct NodeArgs {
     /// The relay's bearer token, or @FILE to keep it out of the process list
     #[arg(long)]
     token: Option<String>,
+    #[command(flatten)]
+    state: StateArgs,
     /// Print a JSON object for each event
     #[arg(long)]
     pub json: bool,
@@ -113,6 +116,13 @@ impl NodeArgs {
                 "rewards",
                 "the node's wallet, or its --mining-address".to_owned(),
             ));
+        }
+        match self.state.required() {
+            Ok(folder) => {
+                summary.push(("state", folder.display().to_string()));
+                nodes = nodes.state_dir(folder);
+            }
+            Err(error) => log::warn!("a crash could lose a block: {error}"),
         }
         Ok(Plan { nodes, summary })
     }

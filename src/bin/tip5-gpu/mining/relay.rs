@@ -3,7 +3,7 @@
 use super::http::{refuse, reply, serve};
 use super::journal::{Journal, tally};
 use super::nodes::NodeArgs;
-use super::session::{Session, forward};
+use super::session::Session;
 use hyper::body::Bytes;
 use hyper::header::{AUTHORIZATION, HeaderValue, WWW_AUTHENTICATE};
 use hyper::{Method, Request, StatusCode};
@@ -35,7 +35,7 @@ fn bears(request: &Request<Bytes>, token: &str) -> bool {
 
 pub fn run(args: Args) -> anyhow::Result<()> {
     let (token, mut plan) = (args.nodes.token()?, args.nodes.plan(None)?);
-    let (mut session, log) = Session::start()?;
+    let mut session = Session::start()?;
     // The usual soft limit of 1,024 open files would be the limit on rigs.
     let files = rlimit::increase_nofile_limit(CONNECTIONS as u64 + 64)?;
     let connections = CONNECTIONS.min(files.saturating_sub(64).max(1) as usize);
@@ -44,9 +44,10 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     } else {
         "with no token"
     };
-    let relay = Arc::new(Relay::start(plan.nodes, forward(log))?);
-    let served = Arc::clone(&relay);
-    let address = serve(args.listen, connections, move |request| {
+    let relay = Arc::new(Relay::start(plan.nodes, session.callback())?);
+    let [served, stopped] = [(); 2].map(|()| Arc::clone(&relay));
+    session.stop_in_time(|| false, move || stopped.stop());
+    let address = serve(args.listen, connections, move |request, client| {
         if token.as_ref().is_some_and(|token| !bears(&request, token)) {
             let mut response = refuse(StatusCode::UNAUTHORIZED);
             (response.headers_mut()).insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
@@ -55,7 +56,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
             reply(
                 StatusCode::OK,
                 "application/json",
-                served.answer(request.body()),
+                served.answer_rig(request.body(), &client.to_string()),
             )
         } else {
             refuse(StatusCode::METHOD_NOT_ALLOWED)
@@ -70,9 +71,10 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let mut stopping = false;
     while let Some(entries) = session.tick() {
         entries.into_iter().for_each(|entry| journal.entry(entry));
-        let over = session.is_signalled() || journal.is_closed();
-        if over && !std::mem::replace(&mut stopping, true) {
-            relay.stop();
+        if journal.is_closed() {
+            session.end();
+        }
+        if session.is_over() && !std::mem::replace(&mut stopping, true) {
             journal.stopping(&relay.blocks());
         }
     }

@@ -80,6 +80,8 @@ enum Heat {
     #[default]
     Cool,
     Hot,
+    /// It was resumed while it was suspended, and has given no temperature since.
+    Waking,
     /// It has no thermometer, and the operator has been told.
     Unknown,
 }
@@ -101,7 +103,8 @@ impl Watcher {
         }
     }
 
-    /// Reads each device, and pauses or resumes it. A hot card whose sensor fails stays paused.
+    /// Reads each device, and pauses or resumes it. A hot card whose sensor fails stays paused,
+    /// unless it has suspended itself: it then gives no reading until it has work.
     fn look(
         &mut self,
         rig: &Rig,
@@ -126,7 +129,14 @@ impl Watcher {
                 (Heat::Hot, Some(now)) if now <= limit - COOLING => {
                     (Heat::Cool, format!("resumes at {now:.0} °C"))
                 }
-                (Heat::Cool | Heat::Unknown, Some(now)) if now >= limit => (
+                (Heat::Hot, None) if is_suspended(&self.sysfs, &devices[index]) => {
+                    (Heat::Waking, "resumes, as it has gone to sleep".to_owned())
+                }
+                (Heat::Waking, Some(now)) if now < limit => {
+                    *heat = Heat::Cool;
+                    continue;
+                }
+                (Heat::Cool | Heat::Unknown | Heat::Waking, Some(now)) if now >= limit => (
                     Heat::Hot,
                     format!("is paused at {now:.0} °C, until it cools"),
                 ),
@@ -150,6 +160,11 @@ impl Watcher {
             fan_percent: card.fan_speed(0).ok().map(f64::from),
         })
     }
+}
+
+fn is_suspended(sysfs: &Path, device: &DeviceStatus) -> bool {
+    let read = |bus| std::fs::read_to_string(sysfs.join(bus).join("power/runtime_status")).ok();
+    (device.pci_bus_id.as_ref().and_then(read)).is_some_and(|status| status.trim() == "suspended")
 }
 
 /// The kernel's hwmon files, which count millidegrees, microwatts, and a duty cycle up to 255.
@@ -202,6 +217,21 @@ mod tests {
                 rig.status().devices[0].state == state
             });
             assert!(reached, "{celsius} °C");
+        }
+
+        // A hot card with no reading stays paused, but not once it sleeps.
+        let power = sysfs.path().join("0000:03:00.0/power");
+        std::fs::create_dir(&power).unwrap();
+        for (temperature, status, heat) in [
+            ("90000", "active", Heat::Hot),
+            ("", "active", Heat::Hot),
+            ("", "suspended", Heat::Waking),
+            ("85000", "active", Heat::Hot),
+        ] {
+            std::fs::write(hwmon.join("temp1_input"), temperature).unwrap();
+            std::fs::write(power.join("runtime_status"), status).unwrap();
+            watcher.look(&rig, std::slice::from_ref(&card), &log);
+            assert!(watcher.heat[0] == heat, "{temperature} {status}");
         }
     }
 }

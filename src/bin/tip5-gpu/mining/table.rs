@@ -83,6 +83,11 @@ pub fn rows(report: &Report, demo: bool) -> Vec<String> {
     rows.push(format!("blocks: {}; up {up}", tally(&status.blocks, demo)));
     let waiting = status.waiting.map(|reason| format!("waiting: {reason}"));
     rows.extend(waiting.map(|row| style(row).yellow().to_string()));
+    let trouble = status
+        .trouble
+        .as_deref()
+        .filter(|_| status.waiting.is_none());
+    rows.extend(trouble.map(|it| style(plain(it)).red().to_string()));
     rows
 }
 

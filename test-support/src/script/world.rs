@@ -1,21 +1,15 @@
-//! A scripted tarpc node. It checks blocks with `twenty-first`, and shares no code with the miner.
+//! The scripted node's chain, and its answer to each call.
 
+use super::hashing::{blank_pow, elements, hash, header_tree, limbs, node_form, number, threshold};
 use serde_json::{Value, json};
-use socket2::{Domain, Socket, Type};
 use std::collections::HashMap;
-use std::io::{Read, Write};
-use std::net::{SocketAddr, TcpListener, TcpStream};
-use std::sync::{Arc, Mutex, MutexGuard};
-use std::time::{Duration, Instant, SystemTime};
-use twenty_first::prelude::{BFieldElement, Digest, MerkleTree, Tip5};
+use std::time::SystemTime;
+use twenty_first::prelude::{Digest, Tip5};
 
 /// The least that the difficulty rule gives.
 pub const EASY: u64 = 6000;
 pub const IMPOSSIBLE: u64 = 1 << 60;
 pub const COIN: u128 = 4 * 10u128.pow(30);
-/// What the real node derives from `TEMPLATE_ADDRESS`.
-pub const RECEIVER: &str =
-    "de535e925ddc811e58c04a0c192e1953a7a51c240274452deebfb6ef1da3570541a4179c93a0458e";
 const COUNTER: u128 = 14_237_184 * 10u128.pow(30) + 1;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -42,6 +36,16 @@ pub enum Intake {
     Forget,
 }
 
+/// How the node writes a puzzle.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Wording {
+    Usual,
+    FieldMissing,
+    FieldAdded,
+    /// The reply is announced as 64 MiB and a byte.
+    TooLong,
+}
+
 #[derive(Clone)]
 pub struct Block {
     pub hash: String,
@@ -64,7 +68,11 @@ pub struct World {
     pub peers: u32,
     /// Whether the wallet's newest address is the one that the node pays.
     pub pays_newest: bool,
-    pub sync_status: Value,
+    pub wording: Wording,
+    /// What each new tip adds to the work of the chain.
+    pub work: u64,
+    /// How far its clock is behind ours, in milliseconds.
+    pub clock_lag: u64,
     pub chain: Vec<Block>,
     /// The proposal's number and timestamp.
     pub proposal: Option<(u64, u64)>,
@@ -82,84 +90,38 @@ pub fn now() -> u64 {
     SystemTime::UNIX_EPOCH.elapsed().unwrap().as_millis() as u64
 }
 
-/// Waits for a condition. The limit is long, as it is only there to end a failing test.
-#[track_caller]
-pub fn until(mut done: impl FnMut() -> bool) {
-    let start = Instant::now();
-    while !done() {
-        assert!(start.elapsed().as_secs() < 240, "it never happened");
-        std::thread::sleep(Duration::from_millis(5));
-    }
-}
-
-fn digest(hex: &Value) -> Digest {
-    Digest::try_from_hex(hex.as_str().unwrap()).unwrap()
-}
-
-fn hash(numbers: impl IntoIterator<Item = u64>) -> Digest {
-    Tip5::hash_varlen(
-        &numbers
-            .into_iter()
-            .map(BFieldElement::new)
-            .collect::<Vec<_>>(),
-    )
-}
-
-/// The `receiver_digest` of a block that pays this address.
-pub fn receiver_of(address: &str) -> String {
-    match address == crate::TEMPLATE_ADDRESS.trim() {
-        true => RECEIVER.to_owned(),
-        false => hash(address.bytes().map(u64::from)).to_hex(),
-    }
-}
-
-fn node_form(address: &str) -> Value {
-    json!({"Generation": {"receiver_postimage": receiver_of(address)}})
-}
-
-/// The elements of a number, a digest, or an array of them.
-fn elements(value: &Value) -> Vec<u64> {
-    match value {
-        Value::Array(items) => items.iter().flat_map(elements).collect(),
-        Value::String(_) => digest(value).0.map(|element| element.value()).into(),
-        number => vec![number.as_u64().unwrap()],
-    }
-}
-
-fn limbs(number: u64, count: usize) -> Value {
-    let all = [number & 0xffff_ffff, number >> 32, 0, 0, 0, 0];
-    json!(all[..count])
-}
-
-fn number(limbs: &Value) -> u64 {
-    elements(limbs)[0] | elements(limbs)[1] << 32
-}
-
-fn header_tree(header: &Value, pow: &Value) -> MerkleTree {
-    let receiver = &header["guesser_receiver_data"];
-    let leaves = [
-        &header["version"],
-        &header["height"],
-        &header["prev_block_digest"],
-        &header["timestamp"],
-        &json!([pow["nonce"], pow["path_b"], pow["path_a"], pow["root"]]),
-        &header["cumulative_proof_of_work"],
-        &header["difficulty"],
-        &json!([receiver["lock_script_hash"], receiver["receiver_digest"]]),
-    ];
-    MerkleTree::sequential_new(&leaves.map(|leaf| hash(elements(leaf)))).unwrap()
-}
-
-fn blank_pow() -> Value {
-    json!({"nonce": 0, "path_a": 0, "path_b": 0, "root": 0})
-}
-
-fn threshold(header: &Value) -> Digest {
-    let max: num_bigint::BigUint = Digest([-BFieldElement::new(1); 5]).into();
-    (max / number(&header["difficulty"])).try_into().unwrap()
-}
-
 impl World {
+    /// On `regtest`, with a proposal for block 2.
+    pub(super) fn new(difficulty: u64) -> Self {
+        let mut world = World {
+            network: "RegTest",
+            mood: Mood::Normal,
+            intake: Intake::Accept,
+            difficulty,
+            reward: 64 * COIN,
+            composing: true,
+            padding: 0,
+            peers: 1,
+            pays_newest: false,
+            wording: Wording::Usual,
+            work: 1,
+            clock_lag: 0,
+            chain: Vec::new(),
+            proposal: None,
+            calls: HashMap::new(),
+            connections: 0,
+            received: Vec::new(),
+            serial: 0,
+            cookie: Vec::new(),
+            exported: HashMap::new(),
+            folder: tempfile::tempdir().unwrap(),
+        };
+        world.restart();
+        world.rival();
+        world.rival();
+        world
+    }
+
     pub fn tip(&self) -> &Block {
         self.chain.last().unwrap()
     }
@@ -168,10 +130,18 @@ impl World {
         self.calls.get(call).copied().unwrap_or(0)
     }
 
+    pub fn cookie_file(&self) -> std::path::PathBuf {
+        self.folder.path().join(".cookie")
+    }
+
+    fn work_so_far(&self) -> u64 {
+        (self.chain.last()).map_or(0, |it| number(&it.header["cumulative_proof_of_work"]))
+    }
+
     /// A better proposal for the same tip.
     pub fn compose(&mut self) {
         self.serial += 1;
-        self.proposal = Some((self.serial, now() - 5000));
+        self.proposal = Some((self.serial, now() - self.clock_lag - 5000));
     }
 
     /// Another miner's block becomes the tip. Returns its hash.
@@ -186,7 +156,7 @@ impl World {
     pub fn restart(&mut self) {
         self.serial += 1;
         self.cookie = self.serial.to_le_bytes().repeat(4);
-        std::fs::write(self.folder.path().join(".cookie"), &self.cookie).unwrap();
+        std::fs::write(self.cookie_file(), &self.cookie).unwrap();
         self.exported.clear();
         (self.proposal, self.mood) = (None, Mood::Normal);
     }
@@ -195,7 +165,7 @@ impl World {
         // The next stamps are far enough from this one for the rule to give three quarters.
         header["timestamp"] = json!(header["timestamp"].as_u64().unwrap() - 3_600_000);
         header["difficulty"] = limbs(self.difficulty * 4 / 3, 5);
-        header["cumulative_proof_of_work"] = limbs(0, 6);
+        header["cumulative_proof_of_work"] = limbs(self.work_so_far() + self.work, 6);
         self.chain.push(Block {
             hash,
             header,
@@ -219,7 +189,7 @@ impl World {
             "prev_block_digest": parent.map_or(zero.clone(), |it| json!(it.hash)),
             "timestamp": timestamp,
             "pow": blank_pow(),
-            "cumulative_proof_of_work": limbs(difficulty, 6),
+            "cumulative_proof_of_work": limbs(self.work_so_far() + difficulty, 6),
             "difficulty": limbs(difficulty, 5),
             "guesser_receiver_data": {
                 "receiver_digest": part("/Generation/receiver_postimage"),
@@ -233,9 +203,14 @@ impl World {
         let path: Vec<_> = path.unwrap().iter().map(|it| it.to_hex()).collect();
         let body = hash([serial]).to_hex();
         let paths = json!({"pow": path, "header": [body, body], "kernel": [body]});
+        let version = match self.wording {
+            Wording::FieldMissing => "",
+            Wording::FieldAdded => r#""version":0,"novelty":1,"#,
+            _ => r#""version":0,"#,
+        };
         format!(
             r#"{{"pow_mast_paths":{paths},"threshold":"{}","total_guesser_reward":{},"id":"{body}",
-            "prev_block":{},"version":0,
+            "prev_block":{},{version}
             "lustration_status":{{"counter":{COUNTER},"max_lustrating_aocl_leaf_index":98}}}}"#,
             threshold(header).to_hex(),
             self.reward,
@@ -258,7 +233,7 @@ impl World {
             "cumulative_proof_of_work",
         ];
         let follows = rules.iter().all(|field| header[field] == expected[field]);
-        let timely = header["timestamp"].as_u64()? < now() + 60_000;
+        let timely = header["timestamp"].as_u64()? < now() - self.clock_lag + 60_000;
         if !(bound && follows && timely && hash <= threshold(&header)) {
             return Some(false);
         }
@@ -293,9 +268,7 @@ impl World {
             },
             ("BlockDigest", _) => json!(block().map(|block| &block.hash)),
             ("Header", _) => json!(block().map(|block| &block.header)),
-            ("DashboardOverviewData", _) => {
-                json!({"peer_count": self.peers, "sync_status": self.sync_status})
-            }
+            ("PeerInfo", _) => json!(vec![json!({}); self.peers as usize]),
             ("ProvidePowSolution", _) => {
                 let id = arguments["proposal_id"].as_str()?;
                 match self.exported.get(id).cloned() {
@@ -316,8 +289,9 @@ impl World {
                 json!(intact && self.submit(header, serial, &arguments["pow"])?)
             }
             (_, None) => Value::Null,
-            ("BestProposal", Some((_, serial))) => {
-                json!({"digest": hash([serial]).to_hex(), "prev_block_digest": self.tip().hash})
+            ("BestProposal", Some((header, serial))) => {
+                let (digest, time) = (hash([serial]).to_hex(), &header["timestamp"]);
+                json!({"digest": digest, "prev_block_digest": self.tip().hash, "timestamp": time})
             }
             ("PowPuzzleInternalKey", Some((header, serial))) => {
                 (self.exported).insert(hash([serial]).to_hex(), (header.clone(), serial));
@@ -341,12 +315,13 @@ impl World {
     }
 
     /// The bytes that answer a request.
-    fn answer(&mut self, raw: &str) -> Option<Vec<u8>> {
+    pub(super) fn answer(&mut self, raw: &str) -> Option<Vec<u8>> {
         let request = serde_json::from_str::<Value>(raw).unwrap()["Request"].take();
         let (call, arguments) = request["message"].as_object()?.iter().next()?;
         *self.calls.entry(call.clone()).or_default() += 1;
         let open = ["Network", "CookieHint"].contains(&call.as_str());
-        let outcome = match self.mood {
+        let is_too_long = self.wording == Wording::TooLong && call.contains("Puzzle");
+        let outcome = match if is_too_long { Mood::Huge } else { self.mood } {
             Mood::Down => return None,
             Mood::Hung => return Some(Vec::new()),
             Mood::Garbage => return Some(b"\0\0\0\x09\x1b[31m{\"a\"".into()),
@@ -359,93 +334,5 @@ impl World {
         let id = &request["id"];
         let reply = format!(r#"{{"request_id":{id},"message":{{"Ok":{{"{call}":{outcome}}}}}}}"#);
         Some([&(reply.len() as u32).to_be_bytes(), reply.as_bytes()].concat())
-    }
-}
-
-pub struct Script {
-    world: Arc<Mutex<World>>,
-    socket: Socket,
-    pub place: String,
-}
-
-impl Script {
-    /// A node on `regtest` with a proposal for block 2.
-    pub fn start(difficulty: u64) -> Self {
-        let script = Self::absent(difficulty);
-        script.listen();
-        script
-    }
-
-    /// The same, but its port refuses connections until [`Self::listen`].
-    pub fn absent(difficulty: u64) -> Self {
-        let socket = Socket::new(Domain::IPV4, Type::STREAM, None).unwrap();
-        (socket.bind(&SocketAddr::from(([127, 0, 0, 1], 0)).into())).unwrap();
-        let mut world = World {
-            network: "RegTest",
-            mood: Mood::Normal,
-            intake: Intake::Accept,
-            difficulty,
-            reward: 64 * COIN,
-            composing: true,
-            padding: 0,
-            peers: 1,
-            pays_newest: false,
-            sync_status: json!("Unknown"),
-            chain: Vec::new(),
-            proposal: None,
-            calls: HashMap::new(),
-            connections: 0,
-            received: Vec::new(),
-            serial: 0,
-            cookie: Vec::new(),
-            exported: HashMap::new(),
-            folder: tempfile::tempdir().unwrap(),
-        };
-        world.restart();
-        world.rival();
-        world.rival();
-        Self {
-            world: Arc::new(Mutex::new(world)),
-            place: socket
-                .local_addr()
-                .unwrap()
-                .as_socket()
-                .unwrap()
-                .to_string(),
-            socket,
-        }
-    }
-
-    pub fn listen(&self) {
-        self.socket.listen(16).unwrap();
-        let listener = TcpListener::from(self.socket.try_clone().unwrap());
-        let world = Arc::downgrade(&self.world);
-        std::thread::spawn(move || {
-            for (stream, world) in listener
-                .incoming()
-                .map_while(|it| it.ok().zip(world.upgrade()))
-            {
-                world.lock().unwrap().connections += 1;
-                std::thread::spawn(move || converse(stream, &world));
-            }
-        });
-    }
-
-    pub fn world(&self) -> MutexGuard<'_, World> {
-        self.world.lock().unwrap()
-    }
-}
-
-fn converse(mut stream: TcpStream, world: &Mutex<World>) -> Option<()> {
-    loop {
-        let mut length = [0; 4];
-        stream.read_exact(&mut length).ok()?;
-        let mut request = vec![0; u32::from_be_bytes(length) as usize];
-        stream.read_exact(&mut request).ok()?;
-        let reply = world
-            .lock()
-            .unwrap()
-            .answer(str::from_utf8(&request).unwrap())?;
-        stream.write_all(&reply).ok()?;
     }
 }

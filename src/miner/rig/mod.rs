@@ -1,14 +1,23 @@
 //! The handle to a running rig.
 
-use super::crew::Crew;
-use super::feed::Feed;
-use super::foreman::{Foreman, Message, Supplier};
-use super::worker::{Board, Device, Orders};
-use super::{DeviceStatus, Event, Source, Status, lock};
-use crate::{Error, Hasher, Options, Result};
-use std::sync::mpsc::{self, Sender};
+mod consumer;
+mod controls;
+mod opener;
+mod supervisor;
+#[cfg(test)]
+mod tests;
+mod worker;
+
+use super::coordinator::{Coordinator, Message};
+use super::{DeviceStatus, Event, Source, Status, join, lock};
+use crate::{DeviceInfo, Hasher, Options, Result};
+use consumer::RigConsumer;
+use controls::{Controls, SharedControls};
+use opener::DeviceOpener;
+use std::sync::mpsc::Sender;
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
+use supervisor::DeviceSupervisor;
 
 /// Devices mining on their own threads. Dropping it is the same as [`stop`](Self::stop).
 ///
@@ -18,7 +27,7 @@ use std::thread::JoinHandle;
 /// Call [`join`](Self::join) before the process exits: a driver can crash if a thread is still
 /// releasing its device then.
 pub struct Rig {
-    board: Arc<Board>,
+    controls: Arc<SharedControls>,
     status: Arc<Mutex<Status>>,
     wake: Sender<Message>,
     thread: Mutex<Option<JoinHandle<Result<()>>>>,
@@ -28,7 +37,8 @@ pub struct Rig {
 #[must_use]
 pub struct RigBuilder {
     source: Source,
-    pub(super) devices: Vec<Device>,
+    devices: Vec<DeviceOpener>,
+    name: Option<String>,
     intensity: u8,
     block_limit: Option<u64>,
 }
@@ -36,14 +46,28 @@ pub struct RigBuilder {
 impl RigBuilder {
     /// Adds the device that these options open. With none added, the rig uses the default one.
     pub fn device(mut self, options: Options) -> Self {
-        self.devices.push(Device::chosen_by(options));
+        self.devices.push(DeviceOpener::chosen_by(options, None));
+        self
+    }
+
+    /// Adds one of the [`devices`](crate::devices) that these options list. Should it drop off the
+    /// bus before it first opens, it is waited for, and no other is taken in its place.
+    pub fn listed_device(mut self, options: Options, device: DeviceInfo) -> Self {
+        (self.devices).push(DeviceOpener::chosen_by(options, Some(device)));
+        self
+    }
+
+    /// Names the rig in the [history](super::FoundBlock) of its blocks.
+    pub fn name(mut self, name: impl Into<String>) -> Self {
+        self.name = Some(name.into());
         self
     }
 
     /// Adds a hasher that is open already, such as one on an application's own device. After a
     /// fault the same hasher is tried again.
     pub fn hasher(mut self, hasher: Hasher) -> Self {
-        self.devices.push(Device::new(move || Ok(hasher.clone())));
+        self.devices
+            .push(DeviceOpener::new(move || Ok(hasher.clone())));
         self
     }
 
@@ -62,47 +86,39 @@ impl RigBuilder {
     /// Starts the rig, and returns before any device or node is ready.
     ///
     /// `on_event` runs on the rig's thread. It must not block: hand the event to a channel, or
-    /// ask for a repaint.
+    /// ask for a repaint. If it panics, the rig stops with no further event, and `join` fails.
     pub fn start(mut self, mut on_event: impl FnMut(Event) + Send + 'static) -> Result<Rig> {
         if self.devices.is_empty() {
             self = self.device(Options::default());
         }
-        let (wake, messages) = mpsc::channel();
-        let (from_nodes, from_workers) = (wake.clone(), wake.clone());
-        let supplier = match self.source.0 {
-            Some(nodes) => {
-                let report = move |report| drop(from_nodes.send(Message::Node(report)));
-                Supplier::Nodes(Box::new(Feed::start(nodes, report)?))
-            }
-            None => Supplier::demo(),
-        };
-        let board = Arc::new(Board::new(Orders {
-            job: None,
-            paused: false,
-            resting: vec![false; self.devices.len()],
-            intensity: self.intensity,
-            stopping: false,
-        }));
+        let controls = Controls::new(self.devices.len(), self.intensity);
+        let controls = Arc::new(SharedControls::new(controls));
         let status = Arc::new(Mutex::new(Status {
             intensity: self.intensity,
+            trouble: Some("starting".to_owned()),
             devices: vec![DeviceStatus::default(); self.devices.len()],
             ..Status::default()
         }));
-        let send = move |memo| drop(from_workers.send(Message::Worker(memo)));
-        let foreman = Foreman {
-            supplier,
-            crew: Crew::new(self.devices, Arc::clone(&board), send),
-            board: Arc::clone(&board),
-            published: Arc::clone(&status),
-            block_limit: self.block_limit,
+        let coordinator = match self.source.0 {
+            Some(nodes) => Coordinator::for_nodes(nodes, None)?,
+            None => Coordinator::for_demo(Arc::clone(&status))?,
         };
+        let wake = coordinator.sender.clone();
+        let supervisor =
+            DeviceSupervisor::new(self.devices, self.name, Arc::clone(&controls), wake.clone());
+        let mut consumer = RigConsumer::new(
+            supervisor,
+            Arc::clone(&controls),
+            Arc::clone(&status),
+            self.block_limit,
+        );
         let thread = super::spawn("tip5 rig", move || {
-            let result = foreman.run(&messages, &mut on_event);
+            let result = coordinator.run(&mut consumer, &mut on_event);
             on_event(Event::Stopped);
             result
         })?;
         Ok(Rig {
-            board,
+            controls,
             status,
             wake,
             thread: Mutex::new(Some(thread)),
@@ -116,6 +132,7 @@ impl Rig {
         RigBuilder {
             source,
             devices: Vec::new(),
+            name: None,
             intensity: 100,
             block_limit: None,
         }
@@ -128,18 +145,18 @@ impl Rig {
 
     /// Idles every device after its present batch. Found blocks are still sent.
     pub fn pause(&self) {
-        self.order(|orders| orders.paused = true);
+        self.control(|controls| controls.paused = true);
     }
 
     /// Undoes [`pause`](Self::pause).
     pub fn resume(&self) {
-        self.order(|orders| orders.paused = false);
+        self.control(|controls| controls.paused = false);
     }
 
     /// Pauses or resumes one device, apart from the rig. A number that it lacks does nothing.
     pub fn set_device_paused(&self, device: usize, paused: bool) {
-        self.order(|orders| {
-            if let Some(resting) = orders.resting.get_mut(device) {
+        self.control(|controls| {
+            if let Some(resting) = controls.resting.get_mut(device) {
                 *resting = paused;
             }
         });
@@ -148,13 +165,13 @@ impl Rig {
     /// Works for this percentage of the time, clamped to 1–100. Below 100, each batch is shorter
     /// than a frame and is followed by a rest, so that a desktop stays smooth.
     pub fn set_intensity(&self, percent: u8) {
-        self.order(|orders| orders.intensity = percent.clamp(1, 100));
+        self.control(|controls| controls.intensity = percent.clamp(1, 100));
     }
 
     /// Ends mining. [`Event::Stopped`] follows in about a second at most, or later if a found
     /// block is still being sent.
     pub fn stop(&self) {
-        self.order(|orders| orders.stopping = true);
+        self.control(|controls| controls.stopping = true);
     }
 
     /// Waits until it has stopped. The first call fails if the rig stopped itself, because no
@@ -163,8 +180,8 @@ impl Rig {
         join(&self.thread)
     }
 
-    fn order(&self, change: impl FnOnce(&mut Orders)) {
-        self.board.post(change);
+    fn control(&self, change: impl FnOnce(&mut Controls)) {
+        self.controls.change(change);
         // After the rig has stopped, nobody listens.
         let _ = self.wake.send(Message::Wake);
     }
@@ -174,10 +191,4 @@ impl Drop for Rig {
     fn drop(&mut self) {
         self.stop();
     }
-}
-
-pub(super) fn join(thread: &Mutex<Option<JoinHandle<Result<()>>>>) -> Result<()> {
-    let panicked = |_| Err(Error::Unavailable("the miner's thread panicked".to_owned()));
-    let mut thread = lock(thread);
-    (thread.take()).map_or(Ok(()), |thread| thread.join().unwrap_or_else(panicked))
 }

@@ -2,8 +2,9 @@
 
 mod soak;
 
-use super::worker::{BATCH_LIMIT, Device, Pulse};
-use super::{DeviceState, Event, Fate, Nodes, Rig, RigBuilder, Source, Waiting, lock};
+use super::opener::{DeviceOpener, find_again};
+use super::worker::{BATCH_LIMIT, Heartbeat};
+use crate::miner::{DeviceState, Event, Fate, Nodes, Rig, RigBuilder, Source, Waiting, lock};
 use crate::{Batch, DeviceChoice, Digest, Error, Hasher, Hit, Options, Result, Wait};
 use std::collections::HashSet;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -13,11 +14,15 @@ use std::time::{Duration, Instant};
 use test_support::script::{self, EASY, IMPOSSIBLE, Script, until};
 
 type Outcome = Result<Option<Batch>>;
-pub(super) type Tamper = Arc<dyn Fn(&Arc<Pulse>, Outcome) -> Outcome + Send + Sync>;
+pub(super) type Tamper = Arc<dyn Fn(&Arc<Heartbeat>, Outcome) -> Outcome + Send + Sync>;
 
-pub(super) fn tampered(device: &Device, pulse: &Arc<Pulse>, outcome: Outcome) -> Outcome {
+pub(super) fn tampered(
+    device: &DeviceOpener,
+    heartbeat: &Arc<Heartbeat>,
+    outcome: Outcome,
+) -> Outcome {
     match &device.tamper {
-        Some(tamper) => tamper(pulse, outcome),
+        Some(tamper) => tamper(heartbeat, outcome),
         None => outcome,
     }
 }
@@ -44,15 +49,17 @@ impl Fault {
         (Self::FalseHit, "does not solve"),
     ];
 
-    fn strike(self, pulse: &Pulse, mut batch: Batch) -> Outcome {
+    fn strike(self, heartbeat: &Heartbeat, mut batch: Batch) -> Outcome {
         match self {
             Self::Lost => return Err(Error::DeviceLost("injected".to_owned())),
             Self::WrongDigest => return Err(Error::WrongResult("injected".to_owned())),
             Self::Panic => std::panic::resume_unwind(Box::new(())),
             Self::Hang => {
-                assert!(pulse.is_overdue(Instant::now() + BATCH_LIMIT + Duration::from_millis(1)));
-                pulse.allow(Some(Duration::ZERO));
-                until(|| pulse.is_dismissed());
+                assert!(
+                    heartbeat.is_overdue(Instant::now() + BATCH_LIMIT + Duration::from_millis(1))
+                );
+                heartbeat.allow(Some(Duration::ZERO));
+                until(|| heartbeat.is_dismissed());
             }
             Self::SkippedBatch => batch.counters.start += 1,
             Self::FalseHit => {
@@ -75,10 +82,10 @@ type Trap = Arc<Mutex<Option<Fault>>>;
 fn with_trap(rig: RigBuilder, options: Options) -> (RigBuilder, Trap) {
     let (mut rig, trap) = (rig.device(options), Trap::default());
     let set = Arc::clone(&trap);
-    rig.devices.last_mut().unwrap().tamper = Some(Arc::new(move |pulse, outcome| {
+    rig.devices.last_mut().unwrap().tamper = Some(Arc::new(move |heartbeat, outcome| {
         let fault = lock(&set).take();
         match (fault, outcome) {
-            (Some(fault), Ok(Some(batch))) => fault.strike(pulse, batch),
+            (Some(fault), Ok(Some(batch))) => fault.strike(heartbeat, batch),
             (_, outcome) => outcome,
         }
     }));
@@ -152,7 +159,7 @@ fn each_fault_is_noticed_and_the_device_restarts_while_the_others_go_on() {
 
 #[test]
 fn a_device_that_never_opens_backs_off_and_is_fatal_only_alone() {
-    let broken = || Device::new(|| Err(Error::Unavailable("unplugged".to_owned())));
+    let broken = || DeviceOpener::new(|| Err(Error::Unavailable("unplugged".to_owned())));
     let mut pair = Rig::builder(Source::demo()).intensity(5).device(cpu());
     pair.devices.push(broken());
     let (_rig, events) = start(pair);
@@ -175,7 +182,7 @@ fn a_destroyed_wgpu_device_is_replaced() {
     let current = Arc::new(Mutex::new(None));
     let opened = Arc::clone(&current);
     let mut rig = for_node(&node);
-    rig.devices.push(Device::new(move || {
+    rig.devices.push(DeviceOpener::new(move || {
         let instance = wgpu::Instance::default();
         let adapter = instance.request_adapter(&Default::default()).wait();
         let request = adapter.unwrap().request_device(&Default::default());
@@ -202,7 +209,7 @@ fn a_card_is_found_again_when_its_neighbour_has_gone() {
         (info.index, info.pci_bus_id) = (Some(index), bus.to_owned());
         info
     };
-    let find = super::worker::find_again;
+    let find = find_again;
     assert_eq!(find(&card(1, "b"), &[card(0, "b"), card(1, "c")]), Some(0));
     assert_eq!(find(&card(0, "a"), &[card(0, "b"), card(1, "c")]), None);
     assert_eq!(find(&card(1, ""), &[card(0, ""), card(1, "")]), Some(1));
@@ -253,11 +260,11 @@ fn no_two_devices_rigs_or_restarts_repeat_work() {
 fn devices_idle_while_paused_or_without_work() {
     let node = Script::start(IMPOSSIBLE);
     let batches = Arc::new(AtomicUsize::new(0));
-    let pulse = Arc::new(OnceLock::new());
-    let (counter, kept_pulse) = (Arc::clone(&batches), Arc::clone(&pulse));
+    let heartbeat = Arc::new(OnceLock::new());
+    let (counter, kept_heartbeat) = (Arc::clone(&batches), Arc::clone(&heartbeat));
     let mut rig = for_node(&node).hasher(Hasher::open(&cpu()).wait().unwrap());
-    rig.devices[0].tamper = Some(Arc::new(move |pulse, outcome| {
-        kept_pulse.get_or_init(|| Arc::clone(pulse));
+    rig.devices[0].tamper = Some(Arc::new(move |heartbeat, outcome| {
+        kept_heartbeat.get_or_init(|| Arc::clone(heartbeat));
         counter.fetch_add(1, Ordering::Relaxed);
         outcome
     }));
@@ -270,8 +277,12 @@ fn devices_idle_while_paused_or_without_work() {
     let idles_for = |why: Waiting| {
         events.next(|it| matches!(it, Event::Waiting { reason } if *reason == why));
         let before = count();
-        // A worker has a deadline except while it waits for orders.
-        until(|| !pulse.wait().is_overdue(Instant::now() + 2 * BATCH_LIMIT));
+        // A worker has a deadline except while it waits for controls.
+        until(|| {
+            !heartbeat
+                .wait()
+                .is_overdue(Instant::now() + 2 * BATCH_LIMIT)
+        });
         // The batch in hand may still come in, and two in flight behind it.
         assert!(count() <= before + 3);
     };
@@ -289,4 +300,38 @@ fn devices_idle_while_paused_or_without_work() {
     assert!(status.idle_share > 0.0 && status.idle_share < 1.0);
     drop(rig);
     events.next(|it| *it == Event::Stopped);
+}
+
+#[test]
+fn a_panic_in_the_callback_stops_the_devices_and_is_an_error() {
+    let batches = Arc::new(());
+    let (held, mut rig) = (
+        Arc::clone(&batches),
+        Rig::builder(Source::demo()).device(cpu()),
+    );
+    rig.devices[0].tamper = Some(Arc::new(move |_, outcome| (&held, outcome).1));
+    let rig = rig.intensity(5).start(|event| {
+        if matches!(event, Event::Found { .. }) {
+            std::panic::resume_unwind(Box::new(()));
+        }
+    });
+    let rig = rig.unwrap();
+    assert!(rig.join().unwrap_err().to_string().contains("panicked"));
+    assert_eq!(rig.status().trouble.unwrap(), "the rig has stopped");
+    // The worker's thread holds the last copy of its device.
+    until(|| Arc::strong_count(&batches) == 1);
+}
+
+#[test]
+fn a_listed_card_that_has_gone_is_not_replaced_by_its_neighbour() {
+    let mut card = crate::devices(&Options::new()).wait().remove(0);
+    card.pci_bus_id = "0000:99:00.0".to_owned();
+    let rig = Rig::builder(Source::demo()).listed_device(Options::new(), card);
+    let (_rig, events) = start(rig.device(cpu()).intensity(5));
+    for _ in 0..2 {
+        let fault = events.next(|it| matches!(it, Event::DeviceFault { .. }));
+        assert!(
+            matches!(fault, Event::DeviceFault { error, .. } if error.contains("no longer listed"))
+        );
+    }
 }

@@ -1,0 +1,87 @@
+//! Why a call to a source failed.
+
+use super::json;
+use std::fmt;
+use std::time::Duration;
+
+/// A setting, of a node or of the way to reach it, that keeps it from giving work or slows mining.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum SetupProblem {
+    /// A relay wants a [`token`](Node::token), or another one.
+    Token,
+    /// A tarpc node will not say where its cookie is, so it needs [`Node::cookie`].
+    Cookie,
+    /// A tarpc node is on another machine, where a relay should stand before it.
+    RemoteTarpc,
+    /// A node needs an [`address`](super::Nodes::address): over JSON-RPC to give work at all, and
+    /// over tarpc to give whole blocks.
+    Address,
+    /// A node was started without one of the JSON-RPC modules node, chain and mining.
+    RpcModules,
+    /// A node's build cannot write a template in JSON-RPC.
+    RpcTemplates,
+}
+
+/// Why a call failed. The connection is not used again.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Failure {
+    pub(crate) message: String,
+    /// It comes from how things are set up, so trying again will not help.
+    pub(crate) lasting: bool,
+    pub(crate) problem: Option<SetupProblem>,
+    /// A proposal came, and could not be used.
+    pub(crate) is_unreadable: bool,
+}
+
+impl Failure {
+    pub(crate) fn passing(message: impl AsRef<str>) -> Self {
+        Self {
+            message: json::printable(message.as_ref()),
+            lasting: false,
+            problem: None,
+            is_unreadable: false,
+        }
+    }
+
+    pub(crate) fn lasting(message: impl AsRef<str>) -> Self {
+        Self {
+            lasting: true,
+            ..Self::passing(message)
+        }
+    }
+
+    pub(crate) fn setup(problem: SetupProblem, message: impl AsRef<str>) -> Self {
+        Self {
+            problem: Some(problem),
+            ..Self::lasting(message)
+        }
+    }
+
+    /// It came from another call than one for a proposal.
+    pub(crate) fn not_of_a_proposal(self) -> Self {
+        Self {
+            is_unreadable: false,
+            ..self
+        }
+    }
+
+    fn unreadable(message: String) -> Self {
+        Self {
+            is_unreadable: true,
+            ..Self::passing(message)
+        }
+    }
+
+    pub(crate) fn garbage(call: &str, cause: impl fmt::Display) -> Self {
+        Self::unreadable(format!("its reply to {call} makes no sense: {cause}"))
+    }
+
+    pub(crate) fn too_long(call: &str) -> Self {
+        Self::unreadable(format!("its reply to {call} is over the limit of 64 MiB"))
+    }
+
+    pub(crate) fn silent(call: &str, waited: Duration) -> Self {
+        Self::passing(format!("no reply to {call} in {} s", waited.as_secs()))
+    }
+}

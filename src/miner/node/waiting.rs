@@ -1,0 +1,74 @@
+//! The reasons for having nothing to mine.
+
+use serde::{Deserialize, Deserializer, Serialize};
+use std::fmt;
+
+/// Why there is nothing to mine.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Waiting {
+    /// No node answers.
+    NoNode,
+    /// The node is on mainnet with no peers, so nobody would hear of a block.
+    NoPeers,
+    /// The node is on mainnet, has no proposal, and its tip is hours old.
+    Syncing,
+    /// The proposal pays less than the least reward that was asked for.
+    LowReward,
+    /// A block for this tip has been found, and is on its way to the chain.
+    Sending,
+    /// The rig was paused.
+    Paused,
+    /// The node has no proposal for its tip.
+    NoPuzzle,
+    /// Every node that answers is behind a chain that another has shown.
+    Behind,
+    /// The node's proposal cannot be read.
+    Unreadable,
+}
+
+impl Waiting {
+    /// Whether a spell of it is part of normal running.
+    pub(crate) fn is_normal(self) -> bool {
+        !matches!(
+            self,
+            Self::NoNode | Self::NoPeers | Self::Behind | Self::Unreadable
+        )
+    }
+}
+
+/// A reason of a later version reads as [`Waiting::NoPuzzle`].
+impl<'de> Deserialize<'de> for Waiting {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Ok(match String::deserialize(deserializer)?.as_str() {
+            "no_node" => Self::NoNode,
+            "no_peers" => Self::NoPeers,
+            "syncing" => Self::Syncing,
+            "low_reward" => Self::LowReward,
+            "sending" => Self::Sending,
+            "paused" => Self::Paused,
+            "behind" => Self::Behind,
+            "unreadable" => Self::Unreadable,
+            _ => Self::NoPuzzle,
+        })
+    }
+}
+
+impl fmt::Display for Waiting {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::NoNode => "no node answers",
+            Self::NoPeers => "the node has no peers",
+            Self::Syncing => "the node is syncing",
+            Self::LowReward => "the proposal pays less than the minimum reward",
+            Self::Sending => "a found block is being sent",
+            Self::Paused => "paused",
+            Self::NoPuzzle => "the node has no puzzle until a composer proves the next block",
+            Self::Behind => "the node is behind a chain that another has shown",
+            Self::Unreadable => {
+                "the node's proposal cannot be read, so the network's rules may have changed"
+            }
+        })
+    }
+}

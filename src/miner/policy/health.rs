@@ -1,0 +1,158 @@
+//! Whether we are earning, and if not, why.
+
+use super::Assignment;
+use super::tracker::Outcome;
+use crate::miner::node::Network;
+use crate::miner::timers::Timers;
+use crate::miner::{Event, Waiting};
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+/// The best state that any of a rig's devices is in. A relay is always `Ready`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Readiness {
+    Down,
+    /// It is being opened for the first time.
+    Starting,
+    Paused,
+    Ready,
+}
+
+/// The doubt that a sign of new rules casts.
+pub(crate) fn rules_may_have_changed(sign: &str) -> Arc<str> {
+    format!("the network's rules may have changed, so look for a newer miner: {sign}").into()
+}
+
+#[derive(Clone, PartialEq)]
+enum Trouble {
+    Starting,
+    NoDevice,
+    /// A reason that is never part of normal running.
+    Blocked(Waiting),
+    /// A reason that is normal, but has lasted this long.
+    Idle(Waiting, Duration),
+    StalledChain(Duration),
+    Doubt(Arc<str>),
+}
+
+impl fmt::Display for Trouble {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let minutes = |time: &Duration| time.as_secs() / 60;
+        match self {
+            Self::Starting => f.write_str("starting"),
+            Self::NoDevice => f.write_str("no device is ready"),
+            Self::Blocked(reason) => reason.fmt(f),
+            Self::Idle(reason, time) => write!(f, "idle for {} min: {reason}", minutes(time)),
+            Self::StalledChain(time) => write!(
+                f,
+                "the chain has not grown for {} min, so the node may be stuck or on a dead fork",
+                minutes(time)
+            ),
+            Self::Doubt(doubt) => f.write_str(doubt),
+        }
+    }
+}
+
+pub(super) struct Health {
+    trouble: Option<Trouble>,
+    /// What the last event said. Starting gets no event.
+    told: Option<Trouble>,
+    /// When a device last had work.
+    worked: Duration,
+    /// The greatest height that has been mined on mainnet, and since when.
+    highest: Option<(u64, Duration)>,
+    /// What a rejection suggests, until a block is accepted.
+    rejection: Option<Arc<str>>,
+    /// The present offer's doubt, and one that an accepted block has disproved.
+    offers_doubt: Option<Arc<str>>,
+    disproved: Option<Arc<str>>,
+}
+
+impl Default for Health {
+    fn default() -> Self {
+        Self {
+            trouble: Some(Trouble::Starting),
+            told: None,
+            worked: Duration::ZERO,
+            highest: None,
+            rejection: None,
+            offers_doubt: None,
+            disproved: None,
+        }
+    }
+}
+
+impl Health {
+    pub(super) fn learn(&mut self, outcome: Outcome) {
+        match outcome {
+            Outcome::Accepted => {
+                (self.rejection, self.disproved) = (None, self.offers_doubt.clone())
+            }
+            Outcome::StampRejected { .. } => {}
+            Outcome::Rejected(reason) => {
+                let sign = format!("a block that we did not restamp was rejected ({reason})");
+                self.rejection = Some(rules_may_have_changed(&sign));
+            }
+        }
+    }
+
+    /// `order` is `None` until a source is heard from. Returns an event if the verdict changed.
+    pub(super) fn assess<P>(
+        &mut self,
+        devices: Readiness,
+        order: Option<&Result<Assignment<P>, Waiting>>,
+        now: Duration,
+        timers: &Timers,
+    ) -> Option<Event> {
+        let waiting = match order {
+            Some(Ok(assignment)) => {
+                self.offers_doubt.clone_from(&assignment.doubt);
+                self.disproved
+                    .take_if(|it| Some(&*it) != assignment.doubt.as_ref());
+                let height = assignment.offer.height;
+                let is_higher = self.highest.is_none_or(|(highest, _)| height > highest);
+                if assignment.offer.network == Network::Main && is_higher {
+                    self.highest = Some((height, now));
+                }
+                (devices == Readiness::Paused).then_some(Waiting::Paused)
+            }
+            Some(Err(reason)) => Some(*reason),
+            None => Some(Waiting::NoNode),
+        };
+        if waiting.is_none() && devices == Readiness::Ready {
+            self.worked = now;
+        }
+        let is_stalled = (self.highest).is_some_and(|(_, since)| now - since >= timers.stalled);
+        let trouble = match waiting {
+            _ if devices == Readiness::Down => Some(Trouble::NoDevice),
+            _ if devices == Readiness::Starting || order.is_none() => Some(Trouble::Starting),
+            Some(reason) if !reason.is_normal() => Some(Trouble::Blocked(reason)),
+            Some(reason) if now - self.worked >= timers.idle => {
+                Some(Trouble::Idle(reason, timers.idle))
+            }
+            _ if is_stalled => Some(Trouble::StalledChain(timers.stalled)),
+            _ => self.open_doubt().cloned().map(Trouble::Doubt),
+        };
+        self.trouble = trouble;
+        if self.trouble == self.told || self.trouble == Some(Trouble::Starting) {
+            return None;
+        }
+        self.told.clone_from(&self.trouble);
+        let trouble = self.trouble();
+        Some(Event::Health { trouble })
+    }
+
+    fn open_doubt(&self) -> Option<&Arc<str>> {
+        let offers = (self.offers_doubt.as_ref()).filter(|_| self.disproved.is_none());
+        self.rejection.as_ref().or(offers)
+    }
+
+    pub(super) fn trouble(&self) -> Option<String> {
+        self.trouble.as_ref().map(Trouble::to_string)
+    }
+
+    pub(super) fn doubt(&self) -> Option<String> {
+        self.open_doubt().map(|doubt| doubt.to_string())
+    }
+}

@@ -1,0 +1,69 @@
+//! What a rig's workers are to do, and their means to wait for it to change.
+
+use crate::miner::job::Job;
+use crate::miner::lock;
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::time::Duration;
+
+pub(super) struct Controls {
+    pub(super) job: Option<Arc<Job>>,
+    pub(super) paused: bool,
+    /// Whether each device is paused by itself.
+    pub(super) resting: Vec<bool>,
+    pub(super) intensity: u8,
+    pub(super) stopping: bool,
+}
+
+impl Controls {
+    pub(super) fn new(devices: usize, intensity: u8) -> Self {
+        Self {
+            job: None,
+            paused: false,
+            resting: vec![false; devices],
+            intensity,
+            stopping: false,
+        }
+    }
+
+    pub(super) fn job_for(&self, device: usize) -> Option<&Arc<Job>> {
+        let idle = self.stopping || self.paused || self.resting[device];
+        self.job.as_ref().filter(|_| !idle)
+    }
+}
+
+pub(super) struct SharedControls {
+    pub(super) current: Mutex<Controls>,
+    changed: Condvar,
+}
+
+impl SharedControls {
+    pub(super) fn new(controls: Controls) -> Self {
+        Self {
+            current: Mutex::new(controls),
+            changed: Condvar::new(),
+        }
+    }
+
+    pub(super) fn change(&self, change: impl FnOnce(&mut Controls)) {
+        change(&mut lock(&self.current));
+        self.changed.notify_all();
+    }
+
+    /// The next job for a device. `None` when the rig stops.
+    pub(super) fn await_job(&self, device: usize) -> Option<Arc<Job>> {
+        let idle =
+            |controls: &mut Controls| !controls.stopping && controls.job_for(device).is_none();
+        let controls = self.changed.wait_while(lock(&self.current), idle);
+        let controls = controls.unwrap_or_else(PoisonError::into_inner);
+        controls.job_for(device).cloned()
+    }
+
+    /// Rests so that work is `intensity` percent of the time.
+    pub(super) fn rest(&self, worked: Duration, intensity: u8) {
+        let rest = worked * u32::from(100 - intensity) / u32::from(intensity);
+        let unchanged =
+            |controls: &mut Controls| !controls.stopping && controls.intensity == intensity;
+        let rest = rest.min(Duration::from_secs(2));
+        drop((self.changed).wait_timeout_while(lock(&self.current), rest, unchanged));
+    }
+}

@@ -1,0 +1,59 @@
+//! Opening the same device, at the start and after each fault.
+
+use crate::{DeviceChoice, DeviceInfo, Error, Hasher, Options, Result, Wait};
+use std::sync::{Arc, OnceLock};
+
+#[derive(Clone)]
+pub(super) struct DeviceOpener {
+    pub(super) open: Arc<dyn Fn() -> Result<Hasher> + Send + Sync>,
+    /// Tests shorten the waits after faults by this factor.
+    pub(super) back_off_divisor: u32,
+    /// Stands between the device and the rig, to inject faults.
+    #[cfg(test)]
+    pub(super) tamper: Option<super::tests::Tamper>,
+}
+
+impl DeviceOpener {
+    pub(super) fn new(open: impl Fn() -> Result<Hasher> + Send + Sync + 'static) -> Self {
+        Self {
+            open: Arc::new(open),
+            back_off_divisor: 1,
+            #[cfg(test)]
+            tamper: None,
+        }
+    }
+
+    /// The `known` device, or else the one that `options` opens first. When a card drops off the
+    /// bus, the same options would open its neighbour or a software adapter.
+    pub(super) fn chosen_by(options: Options, known: Option<DeviceInfo>) -> Self {
+        let first = known.map_or_else(OnceLock::new, OnceLock::from);
+        Self::new(move || {
+            let gone = || Error::Unavailable("the device is no longer listed".to_owned());
+            let choice = match first.get().map(|first| (first, first.index)) {
+                Some((first, Some(_))) => {
+                    let index = find_again(first, &crate::devices(&options).wait());
+                    (options.clone()).device(DeviceChoice::Index(index.ok_or_else(gone)?))
+                }
+                Some((_, None)) => options.clone().device(DeviceChoice::Cpu),
+                None => options.clone(),
+            };
+            let hasher = Hasher::open(&choice).wait()?;
+            // The list may have changed again while it was being opened.
+            let is_same = is_twin(
+                first.get_or_init(|| hasher.device().clone()),
+                hasher.device(),
+            );
+            is_same.then_some(hasher).ok_or_else(gone)
+        })
+    }
+}
+
+fn is_twin(a: &DeviceInfo, b: &DeviceInfo) -> bool {
+    (&a.name, a.backend, &a.pci_bus_id) == (&b.name, b.backend, &b.pci_bus_id)
+}
+
+/// The present index of a device. If identical cards have no PCI address, it keeps its old index.
+pub(super) fn find_again(old: &DeviceInfo, listed: &[DeviceInfo]) -> Option<usize> {
+    let twins = listed.iter().filter(|it| is_twin(it, old));
+    twins.min_by_key(|it| it.index != old.index)?.index
+}

@@ -1,0 +1,298 @@
+//! The watchdog: starts each device's worker, notices its faults, and starts another.
+
+use super::controls::SharedControls;
+use super::opener::DeviceOpener;
+use super::worker::{Heartbeat, Worker, WorkerReport};
+use crate::miner::coordinator::Message;
+use crate::miner::policy::Readiness;
+use crate::miner::status::RateMeter;
+use crate::miner::{DeviceState, DeviceStatus, Event, lock, spawn};
+use crate::{Error, Result};
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+/// A gap this long between two looks means that the process was stopped, and its devices with it.
+const STANDSTILL: Duration = Duration::from_secs(1);
+/// A device that has run this long since its last fault starts its back-off afresh.
+const FORGIVEN: Duration = Duration::from_secs(60);
+/// A hung thread cannot be killed, and holds its device's memory. With this many, a device waits
+/// for one of them to end.
+const MAX_HUNG: usize = 4;
+
+/// The wait after a run of `faults` faults: 1, 2, 4 … 60 seconds.
+fn back_off(faults: u32) -> Duration {
+    Duration::from_secs(2u64.saturating_pow(faults.saturating_sub(1)).min(60))
+}
+
+/// A report, with the device and the worker that sent it.
+struct WorkerMessage {
+    device: usize,
+    heartbeat: Arc<Heartbeat>,
+    report: WorkerReport,
+}
+
+enum WorkerState {
+    Opening(Arc<Heartbeat>),
+    Ready(Arc<Heartbeat>, Instant),
+    Off { until: Instant },
+}
+
+struct SupervisedDevice {
+    device: DeviceOpener,
+    state: WorkerState,
+    threads: Vec<JoinHandle<()>>,
+    faults_in_a_row: u32,
+    last_error: Option<String>,
+    /// From when it was first ready.
+    meter: Option<RateMeter>,
+    status: DeviceStatus,
+}
+
+impl SupervisedDevice {
+    fn heartbeat(&self) -> Option<&Arc<Heartbeat>> {
+        match &self.state {
+            WorkerState::Opening(heartbeat) | WorkerState::Ready(heartbeat, _) => Some(heartbeat),
+            WorkerState::Off { .. } => None,
+        }
+    }
+
+    fn fail(&mut self, device: usize, error: String, now: Instant) -> Event {
+        self.heartbeat().inspect(|heartbeat| heartbeat.dismiss());
+        if matches!(self.state, WorkerState::Ready(_, since) if now - since > FORGIVEN) {
+            self.faults_in_a_row = 0;
+        }
+        self.faults_in_a_row = self.faults_in_a_row.saturating_add(1);
+        self.status.faults += 1;
+        self.last_error = Some(error.clone());
+        let wait = back_off(self.faults_in_a_row);
+        let until = now + wait / self.device.back_off_divisor;
+        self.state = WorkerState::Off { until };
+        Event::DeviceFault {
+            device,
+            error,
+            retry_seconds: wait.as_secs(),
+        }
+    }
+}
+
+pub(super) struct DeviceSupervisor {
+    devices: Vec<SupervisedDevice>,
+    controls: Arc<SharedControls>,
+    name: Option<String>,
+    /// Found blocks go straight to the coordinator, even from a worker that was given up for hung.
+    coordinator: Sender<Message>,
+    sender: Sender<WorkerMessage>,
+    messages: Receiver<WorkerMessage>,
+    looked: Instant,
+}
+
+impl DeviceSupervisor {
+    /// `name` is the rig's.
+    pub(super) fn new(
+        devices: Vec<DeviceOpener>,
+        name: Option<String>,
+        controls: Arc<SharedControls>,
+        coordinator: Sender<Message>,
+    ) -> Self {
+        let (sender, messages) = mpsc::channel();
+        let until = Instant::now();
+        let supervised = |device| SupervisedDevice {
+            device,
+            state: WorkerState::Off { until },
+            threads: Vec::new(),
+            faults_in_a_row: 0,
+            last_error: None,
+            meter: None,
+            status: DeviceStatus::default(),
+        };
+        Self {
+            devices: devices.into_iter().map(supervised).collect(),
+            controls,
+            name,
+            coordinator,
+            sender,
+            messages,
+            looked: until,
+        }
+    }
+
+    /// Takes in the workers' reports.
+    pub(super) fn listen(&mut self, now: Instant, events: &mut Vec<Event>) {
+        while let Ok(message) = self.messages.try_recv() {
+            self.hear(message, now, events);
+        }
+    }
+
+    fn hear(&mut self, message: WorkerMessage, now: Instant, events: &mut Vec<Event>) {
+        let (device, supervised) = (message.device, &mut self.devices[message.device]);
+        match message.report {
+            WorkerReport::Found(_) => {}
+            _ if message.heartbeat.is_dismissed() => {}
+            WorkerReport::Guessed(count) => {
+                supervised.meter.iter_mut().for_each(|it| it.add(count))
+            }
+            WorkerReport::Failed(error) => events.push(supervised.fail(device, error, now)),
+            WorkerReport::Ready {
+                name,
+                kernel,
+                pci_bus_id,
+            } => {
+                supervised.state = WorkerState::Ready(message.heartbeat, now);
+                supervised.meter.get_or_insert_with(|| RateMeter::new(now));
+                let status = &mut supervised.status;
+                (status.name, status.kernel) = (name.clone(), kernel.clone());
+                status.pci_bus_id = pci_bus_id;
+                events.push(Event::DeviceReady {
+                    device,
+                    name,
+                    kernel,
+                });
+            }
+        }
+    }
+
+    /// Gives up on workers that hang, and starts those that are due.
+    pub(super) fn watch(&mut self, now: Instant, events: &mut Vec<Event>) {
+        let gap = now - std::mem::replace(&mut self.looked, now);
+        for (index, supervised) in self.devices.iter_mut().enumerate() {
+            if let Some(heartbeat) = supervised.heartbeat().filter(|_| gap > STANDSTILL) {
+                heartbeat.postpone(gap);
+            }
+            supervised.threads.retain(|thread| !thread.is_finished());
+            if supervised
+                .heartbeat()
+                .is_some_and(|heartbeat| heartbeat.is_overdue(now))
+            {
+                events.push(supervised.fail(index, "the device hangs".to_owned(), now));
+            }
+            let due = matches!(supervised.state, WorkerState::Off { until } if now >= until);
+            if !due || supervised.threads.len() >= MAX_HUNG {
+                continue;
+            }
+            let (heartbeat, name) = (Arc::<Heartbeat>::default(), self.name.clone());
+            let (coordinator, sender) = (self.coordinator.clone(), self.sender.clone());
+            supervised.state = WorkerState::Opening(Arc::clone(&heartbeat));
+            let worker = Worker {
+                index,
+                device: supervised.device.clone(),
+                controls: Arc::clone(&self.controls),
+                heartbeat: Arc::clone(&heartbeat),
+                // After the rig has stopped, nobody listens.
+                report: move |report| match report {
+                    WorkerReport::Found(mut solution) => {
+                        (solution.device, solution.record.rig) = (Some(index), name.clone());
+                        let _ = coordinator.send(Message::Found(solution));
+                    }
+                    report => {
+                        let _ = sender.send(WorkerMessage {
+                            device: index,
+                            heartbeat: Arc::clone(&heartbeat),
+                            report,
+                        });
+                    }
+                },
+            };
+            match spawn("tip5 device", || worker.run()) {
+                Ok(thread) => supervised.threads.push(thread),
+                Err(error) => events.push(supervised.fail(index, error.to_string(), now)),
+            }
+        }
+    }
+
+    /// Fails if every device has been tried and none has ever opened.
+    pub(super) fn check(&self) -> Result<()> {
+        let cause = |supervised: &SupervisedDevice| {
+            supervised
+                .last_error
+                .clone()
+                .filter(|_| supervised.meter.is_none())
+        };
+        match self.devices.iter().map(cause).collect::<Option<Vec<_>>>() {
+            Some(causes) => Err(Error::Unavailable(causes.join("; "))),
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn readiness(&self) -> Readiness {
+        let controls = lock(&self.controls.current);
+        let of_one = |(it, &is_resting): (&SupervisedDevice, &bool)| match it.state {
+            WorkerState::Ready(..) if controls.paused || is_resting => Readiness::Paused,
+            WorkerState::Ready(..) => Readiness::Ready,
+            _ if it.status.faults == 0 => Readiness::Starting,
+            _ => Readiness::Down,
+        };
+        let all = self.devices.iter().zip(&controls.resting).map(of_one);
+        all.max().unwrap_or(Readiness::Down)
+    }
+
+    pub(super) fn has_started(&self) -> bool {
+        self.devices
+            .iter()
+            .any(|supervised| supervised.meter.is_some())
+    }
+
+    pub(super) fn has_ended(&self) -> bool {
+        let mut threads = self
+            .devices
+            .iter()
+            .flat_map(|supervised| &supervised.threads);
+        threads.all(JoinHandle::is_finished)
+    }
+
+    pub(super) fn status(&mut self, now: Instant) -> Vec<DeviceStatus> {
+        let controls = lock(&self.controls.current);
+        let describe = |(supervised, &resting): (&mut SupervisedDevice, &bool)| DeviceStatus {
+            state: match supervised.state {
+                WorkerState::Opening(_) => DeviceState::Starting,
+                WorkerState::Off { .. } => DeviceState::Failed,
+                WorkerState::Ready(..) if controls.paused || resting => DeviceState::Paused,
+                WorkerState::Ready(..) if controls.job.is_none() => DeviceState::Waiting,
+                WorkerState::Ready(..) => DeviceState::Mining,
+            },
+            rates: (supervised.meter.as_mut())
+                .map_or_else(Default::default, |meter| meter.read(now)),
+            ..supervised.status.clone()
+        };
+        let devices = self.devices.iter_mut().zip(&controls.resting);
+        devices.map(describe).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::miner::rig::controls::Controls;
+
+    #[test]
+    fn a_standstill_of_the_whole_process_is_no_hang() {
+        // A device that is being opened for as long as the test runs.
+        let ((began, has_begun), (_end, ended)) = (mpsc::channel(), mpsc::channel::<()>());
+        let ended = std::sync::Mutex::new(ended);
+        let device = DeviceOpener::new(move || {
+            let _ = (began.send(()), lock(&ended).recv());
+            Err(Error::OutOfMemory)
+        });
+        let controls = Arc::new(SharedControls::new(Controls::new(1, 100)));
+        let mut supervisor = DeviceSupervisor::new(vec![device], None, controls, mpsc::channel().0);
+        let (mut now, mut events) = (Instant::now(), Vec::new());
+        supervisor.watch(now, &mut events);
+        has_begun.recv().unwrap();
+
+        now += Duration::from_secs(3600);
+        supervisor.watch(now, &mut events);
+        assert_eq!(events, []);
+        for _ in 0..1000 {
+            now += STANDSTILL;
+            supervisor.watch(now, &mut events);
+        }
+        assert!(matches!(&events[0], Event::DeviceFault { error, .. } if error.contains("hangs")));
+    }
+
+    #[test]
+    fn the_back_off_doubles_up_to_a_minute() {
+        let waits = [1, 2, 3, 6, 7, u32::MAX].map(|faults| back_off(faults).as_secs());
+        assert_eq!(waits, [1, 2, 4, 32, 60, 60]);
+    }
+}

@@ -1,0 +1,86 @@
+//! Signals, and readers that do not read.
+
+use crate::blocks::found;
+use crate::program::{API, PROGRAM, Program, command, state};
+use crate::script::{EASY, IMPOSSIBLE, Intake, Script, until};
+use serde_json::json;
+use std::io::Write;
+use std::net::TcpStream;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::process::Command;
+
+#[test]
+fn a_hang_up_waits_for_a_block_as_other_signals_do() {
+    let (node, mut miner, hash) = found(Intake::Drop, "");
+    miner.signal("HUP");
+    miner.next_with("notice", json!({"message": "second signal"}));
+    // A shell and a terminal may each send one.
+    miner.signal("HUP");
+    node.world().intake = Intake::Accept;
+    assert_eq!(miner.finish()["accepted"], 1);
+    assert_eq!(node.world().tip().hash, hash);
+}
+
+#[test]
+fn under_nohup_it_mines_on() {
+    let node = Script::start(IMPOSSIBLE);
+    let words = format!(
+        "{PROGRAM} mine --json --device cpu --intensity 20 --node {}",
+        node.place
+    );
+    let mut miner = Program::spawn(Command::new("nohup").args(words.split(' ')));
+    miner.next("work");
+    miner.signal("HUP");
+    node.world().difficulty = EASY;
+    node.world().rival();
+    (0..3).for_each(|_| drop(miner.block("accepted")));
+}
+
+#[test]
+fn a_full_pipe_keeps_it_from_neither_mining_nor_stopping() {
+    let (_folder, state) = state();
+    let run = |flags: &str| {
+        let (node, (reader, mut writer)) = (Script::start(EASY), UnixStream::pair().unwrap());
+        writer.set_nonblocking(true).unwrap();
+        while writer.write(&[0; 4096]).is_ok() {}
+        writer.set_nonblocking(false).unwrap();
+        let words = format!(
+            "mine --device cpu --intensity 20 {state} {flags} --node {}",
+            node.place
+        );
+        let child = command(&words).stdout(OwnedFd::from(writer)).spawn();
+        (node, reader, child.unwrap())
+    };
+    let (_node, _reader, mut timed) = run("--seconds 1 --min-reward 99");
+    let (node, _reader, mut signalled) = run("");
+    until(|| node.world().chain.len() > 3);
+    let kill = Command::new("sh")
+        .args(["-c", &format!("kill {}", signalled.id())])
+        .status();
+    assert!(kill.unwrap().success());
+    assert!(signalled.wait().unwrap().success() && timed.wait().unwrap().success());
+}
+
+#[test]
+fn clients_that_never_read_or_never_ask_do_not_silence_the_api() {
+    let node = Script::start(IMPOSSIBLE);
+    let mut miner = Program::mine(&node.place, API);
+    let api = miner
+        .summary_row("api")
+        .replace("http://", "")
+        .replace("/status", "");
+    let requests = "GET /metrics HTTP/1.1\r\nhost: rig\r\n\r\n".repeat(100);
+    let client = |index: usize| {
+        let mut stream = TcpStream::connect(&api).unwrap();
+        let _ = stream.write_all(&requests.as_bytes()[..index % 2 * requests.len()]);
+        stream
+    };
+    let clients: Vec<_> = (0..200).map(client).collect();
+    until(|| miner.health().0 == 200);
+    assert_eq!(
+        clients[0].peek(&mut [0]).ok(),
+        Some(0),
+        "the quietest is dropped"
+    );
+}
