@@ -13,12 +13,23 @@ defaults:
     shell: bash
 
 jobs:
+  linux:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+      - run: rustup update stable && rustup default stable
+      - run: scripts/package-linux dist
+      - uses: actions/upload-artifact@v4
+        with:
+          name: linux
+          path: dist/*
+          if-no-files-found: error
+
   archive:
     strategy:
       matrix:
         include:
-          # The oldest glibc on offer, so that the program starts on older mining rigs.
-          - { os: ubuntu-22.04, target: x86_64-unknown-linux-gnu }
           - { os: macos-15, target: aarch64-apple-darwin }
           - { os: windows-2025, target: x86_64-pc-windows-msvc }
     runs-on: ${{ matrix.os }}
@@ -31,14 +42,14 @@ jobs:
       - run: |
           cargo install --locked --path . --root built
           mv built/bin "$NAME"
-          cp -r README.md LICENSE* docs "$NAME"
+          cp -r README.md LICENSE* docs packaging/samples/*.toml "$NAME"
           "$NAME/tip5-gpu" --version
       - if: runner.os == 'Windows'
         uses: ./.github/actions/dxc
         with:
           folder: ${{ env.NAME }}
       - if: runner.os == 'Windows'
-        run: 7z a "$NAME.zip" "$NAME"
+        run: cp packaging/windows/mine.bat "$NAME" && 7z a "$NAME.zip" "$NAME"
       - if: runner.os != 'Windows'
         run: tar -czf "$NAME.tar.gz" "$NAME"
       - uses: actions/upload-artifact@v4
@@ -49,7 +60,7 @@ jobs:
 
   draft:
     if: github.ref_type == 'tag'
-    needs: archive
+    needs: [linux, archive]
     runs-on: ubuntu-24.04
     permissions:
       contents: write

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # HiveOS sources this, with the flight sheet in its variables, before each start.
 #   CUSTOM_URL          relays, separated by spaces, commas or lines
-#   CUSTOM_TEMPLATE     the address, or nothing to accept the relay's; a ".worker" ending is dropped
+#   CUSTOM_TEMPLATE     ADDRESS.worker, either alone, or nothing; with no address, the relay's is paid
 #   CUSTOM_PASS         the relay's token, if it has one
 #   CUSTOM_USER_CONFIG  more flags for `tip5-gpu mine`; it needs a real GPU unless they name the CPU
 (
@@ -12,14 +12,23 @@
         exit 1
     fi
     umask 077
-    # A JSON string or array of strings is also TOML.
-    export CUSTOM_URL CUSTOM_TEMPLATE CUSTOM_PASS CUSTOM_USER_CONFIG
-    jq -nr '{
-        node: [env.CUSTOM_URL | scan("[^\\s,]+") | if test("://") then . else "http://" + . end],
-        address: (env.CUSTOM_TEMPLATE // "" | split(".")[0] // ""),
-        token: (env.CUSTOM_PASS // ""),
-        "require-gpu": (env.CUSTOM_USER_CONFIG // "" | test("--device[ =]+\\S*cpu"; "i") | not)
-    } | to_entries[] | select(.value != "") | "\(.key) = \(.value | tojson)"' \
+    # xargs reads quotes as a shell does, but runs nothing. The file has a flag or a value a line.
+    xargs --no-run-if-empty printf '%s\n' <<<"${CUSTOM_USER_CONFIG:-}" >"$CUSTOM_CONFIG_FILENAME.flags" || exit
+
+    # A JSON string or array of strings is also TOML. A flag replaces its key.
+    export CUSTOM_URL CUSTOM_TEMPLATE CUSTOM_PASS TIP5_API
+    jq -nr --rawfile flags "$CUSTOM_CONFIG_FILENAME.flags" '
+        def flag(name): [$flags | scan("(?:^|\n)(?:" + name + ")[=\n]([^\n]*)")][0][0];
+        (env.CUSTOM_TEMPLATE // "" | gsub("^\\s+|\\s+$"; "")) as $template
+        | ($template | split(".")) as $parts
+        | ($template | test("^(\\.|n(olga|ech|view|symk)[mtzr]1)"; "i")) as $has_two_parts
+        | {
+            node: [env.CUSTOM_URL | scan("[^\\s,]+") | if test("://") then . else "http://" + . end],
+            address: (if $has_two_parts then $parts[0] else "" end),
+            worker: (if $has_two_parts then $parts[1:] | join(".") else $template end),
+            token: (env.CUSTOM_PASS // ""),
+            api: (flag("--api") // env.TIP5_API),
+            "require-gpu": (flag("--device|-d") // "" | test("cpu"; "i") | not)
+        } | to_entries[] | select(.value != "") | "\(.key) = \(.value | tojson)"' \
         >"$CUSTOM_CONFIG_FILENAME"
-    printf '%s\n' "${CUSTOM_USER_CONFIG:-}" >"$CUSTOM_CONFIG_FILENAME.flags"
 )

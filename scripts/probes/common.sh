@@ -80,6 +80,15 @@ fresh_folder() {
     echo "$cache/checks/$1"
 }
 
+playwright_version=1.64.1
+playwright=$cache/playwright-$playwright_version
+
+# Chromium, and the library that drives it.
+need_browser() {
+    command -v chromium >/dev/null || scripts/install-packages chromium >&2
+    once "$playwright" npm install --silent --prefix "$playwright" "playwright-core@$playwright_version"
+}
+
 # Debian 13 in a folder, for its Wine 10 and Mesa 25.
 trixie=$cache/trixie
 

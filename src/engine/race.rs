@@ -117,7 +117,10 @@ impl<'a> Race<'a> {
             Some(name) => vec![self.named(name)?],
             None => self.kernels.clone(),
         };
-        for kernel in self.variants(&kernels) {
+        let variants = self.variants(&kernels);
+        for (index, &kernel) in variants.iter().enumerate() {
+            let (name, size, count) = (kernel.name, kernel.workgroup_size, variants.len());
+            log::info!("{} of {count}: {name} with workgroups of {size}", index + 1);
             self.enter(kernel).await?;
         }
         self.run_heat(ROUNDS).await?;

@@ -5,6 +5,7 @@ use super::job::{Job, Solution};
 use super::link::{self, Connect, LinkOrder};
 use super::node::Proposal;
 use super::policy::{Action, Assignment, KeptBounds, Policy, Readiness, Report};
+use super::shares::Reporter;
 use super::store::Store;
 use super::timers::Timers;
 use super::{Event, Nodes, Status, Waiting};
@@ -64,14 +65,18 @@ pub(super) struct Coordinator {
 }
 
 impl Coordinator {
-    /// Starts a link to each node. A relay `keeps_offers`.
-    pub(super) fn for_nodes(nodes: Nodes, keeps_offers: Option<KeptBounds>) -> Result<Self> {
+    /// Starts a link to each node. A relay `keeps_offers`, and a rig has a `reporter`.
+    pub(super) fn for_nodes(
+        nodes: Nodes,
+        keeps_offers: Option<KeptBounds>,
+        reporter: Option<Arc<Reporter>>,
+    ) -> Result<Self> {
         nodes.check()?;
         let names: Vec<_> = nodes.list.iter().map(|it| Some(it.to_string())).collect();
         let (addresses, timers) = (Arc::new(nodes.addresses), nodes.timers);
         let connect = |node: super::Node| -> Connect {
-            let addresses = Arc::clone(&addresses);
-            Box::new(move || node.connect(&addresses, timers))
+            let (addresses, reporter) = (Arc::clone(&addresses), reporter.clone());
+            Box::new(move || node.connect(&addresses, timers, reporter.clone()))
         };
         let policy = Policy::new(names.clone(), nodes.min_reward, timers, keeps_offers);
         let mut coordinator = Self::new(policy, nodes.list.into_iter().map(connect), timers)?;

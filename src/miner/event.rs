@@ -71,6 +71,8 @@ pub enum Event {
         address: Option<String>,
         /// The timestamp that we or a relay gave it, in milliseconds since 1970.
         timestamp: Option<u64>,
+        /// The name of the rig that found it, if it has one.
+        rig: Option<String>,
     },
     /// A found block's fate is known, or has changed. A demo's blocks have none.
     #[non_exhaustive]
@@ -100,6 +102,20 @@ pub enum Event {
     Health {
         /// The cause, as in [`Status::trouble`](super::Status::trouble).
         trouble: Option<String>,
+    },
+    /// A relay hears from a rig for the first time, or again after it was silent.
+    #[non_exhaustive]
+    RigJoined {
+        /// Its name.
+        rig: String,
+        /// Where it connects from.
+        address: Option<String>,
+    },
+    /// A relay has not heard from a rig for 30 s.
+    #[non_exhaustive]
+    RigSilent {
+        /// Its name.
+        rig: String,
     },
 }
 

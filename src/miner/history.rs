@@ -89,6 +89,7 @@ impl FoundBlock {
             hash: self.hash,
             address: self.address.clone(),
             timestamp: self.timestamp,
+            rig: self.rig.clone(),
         }
     }
 }

@@ -91,6 +91,8 @@ impl Job {
 pub(super) struct Solution {
     pub(super) record: FoundBlock,
     pub(super) parcel: Parcel,
+    /// The guesses that it took on average.
+    pub(super) difficulty: f64,
     /// The device that found it, if it is one of ours.
     pub(super) device: Option<usize>,
 }
@@ -117,6 +119,7 @@ impl Solution {
                 pow,
                 block: stamped.splice(block),
             },
+            difficulty: template.difficulty(),
             device: None,
         }
     }

@@ -30,6 +30,7 @@ mod node;
 mod policy;
 mod relay;
 mod rig;
+mod shares;
 #[cfg(test)]
 mod simulation;
 mod source;
@@ -40,10 +41,11 @@ mod timers;
 pub use event::{Event, Fate};
 pub use history::FoundBlock;
 pub use node::{Address, Node, SetupProblem, Waiting};
-pub use relay::Relay;
+pub use relay::{RefusedShares, Relay, RelayStatus, RigState, RigStatus};
 pub use rig::{Rig, RigBuilder};
+pub use shares::Card;
 pub use source::{Nodes, Source};
-pub use status::{Blocks, DeviceState, DeviceStatus, Rates, Status, Work};
+pub use status::{Blocks, DeviceState, DeviceStatus, Rates, Shares, Status, Work};
 
 use crate::{Error, Result};
 use std::sync::{Mutex, MutexGuard, PoisonError};

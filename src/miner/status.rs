@@ -16,7 +16,7 @@ pub struct Status {
     pub mining_seconds: f64,
     /// The share of that time, from 0 to 1, in which it was waiting.
     pub idle_share: f64,
-    /// From 1 to 100.
+    /// From 1 to 100. If the devices differ, it is the highest.
     pub intensity: u8,
     /// The puzzle, if there is one.
     pub work: Option<Work>,
@@ -32,8 +32,29 @@ pub struct Status {
     pub expected_coins_per_day: Option<f64>,
     /// What became of the blocks that it found.
     pub blocks: Blocks,
+    /// How many blocks its guesses so far would find on average.
+    pub expected_blocks: f64,
+    /// The blocks that it found over that number, once it has made a guess.
+    pub luck: Option<f64>,
+    /// Its guesses that came near a block.
+    pub shares: Shares,
     /// Each device, by its number.
     pub devices: Vec<DeviceStatus>,
+}
+
+/// Guesses that met an easier threshold than a block's. They earn nothing, but show that the
+/// devices work.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Shares {
+    /// All of them.
+    pub found: u64,
+    /// Those that a relay refused.
+    pub refused: u64,
+    /// The guesses that one takes on average, once the rate is known.
+    pub difficulty: Option<f64>,
+    /// The greatest difficulty that one has met. At the puzzle's, it would be a block.
+    pub best: f64,
 }
 
 /// The puzzle that is being mined.
@@ -69,6 +90,16 @@ pub struct Rates {
     pub last_15m: f64,
     /// Since the device was first ready.
     pub average: f64,
+}
+
+impl Work {
+    /// The mean seconds to a block at this rate, and the coins a day. A demo pays none.
+    pub(super) fn outlook(work: Option<&Self>, rate: f64) -> (Option<f64>, Option<f64>) {
+        let work = work.filter(|_| rate > 0.0);
+        let coins = |work: &Self| work.reward * rate * 86_400.0 / work.difficulty;
+        let paid = work.filter(|work| work.node.is_some());
+        (work.map(|work| work.difficulty / rate), paid.map(coins))
+    }
 }
 
 impl Rates {
@@ -131,6 +162,8 @@ pub struct DeviceStatus {
     pub state: DeviceState,
     /// Its rates.
     pub rates: Rates,
+    /// From 1 to 100.
+    pub intensity: u8,
     /// How often it has failed.
     pub faults: u64,
 }

@@ -28,6 +28,9 @@ pub(crate) struct Timers {
     /// How long mainnet may not grow before that is trouble. By chance, one block in 200,000 is
     /// that late.
     pub(crate) stalled: Duration,
+    /// Between a rig's reports to a relay, and how long a relay waits before it calls one silent.
+    pub(crate) report: Duration,
+    pub(crate) silent: Duration,
 }
 
 impl Default for Timers {
@@ -43,6 +46,8 @@ impl Default for Timers {
             hold: Duration::from_secs(60),
             idle: Duration::from_secs(15 * 60),
             stalled: Duration::from_secs(2 * 3600),
+            report: Duration::from_secs(1),
+            silent: Duration::from_secs(30),
         }
     }
 }
@@ -58,6 +63,8 @@ impl Timers {
             "restamp" => &mut self.restamp,
             "grace" => &mut self.grace,
             "hold" => &mut self.hold,
+            "report" => &mut self.report,
+            "silent" => &mut self.silent,
             "idle" => &mut self.idle,
             "stalled" => &mut self.stalled,
             _ => {

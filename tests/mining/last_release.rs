@@ -2,7 +2,7 @@
 //! program, and runs these.
 
 use crate::addresses::{address_file, addresses};
-use crate::program::{ADDRESS, Program, RECEIVER};
+use crate::program::{ADDRESS, API, Program, RECEIVER};
 use crate::script::{EASY, Script};
 use serde_json::json;
 use std::process::Command;
@@ -33,11 +33,12 @@ fn an_old_rig_mines_for_a_new_relay() {
     let (_file, flag) = address_file(&addresses(16).join("\n"));
     for own_address in ["", ADDRESS] {
         let node = Script::start(EASY);
-        let (_relay, url) = Program::relay(&node.place, &flag);
+        let (mut relay, url) = Program::relay(&node.place, &format!("{flag} {API}"));
         let mut rig = old(&format!(
             "mine --device cpu --blocks 2 --node {url} {own_address}"
         ));
         assert_two_blocks_pay_the_first_address(&node, &mut rig);
+        assert_eq!(relay.status()["rigs"][0]["name"], "127.0.0.1");
     }
 }
 

@@ -5,6 +5,8 @@
 mod addresses;
 mod blocks;
 mod commands;
+mod farm;
+mod habits;
 mod health;
 #[cfg(target_os = "linux")]
 mod hiveos;

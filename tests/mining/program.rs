@@ -173,13 +173,17 @@ impl Program {
         self.next_with("waiting", json!({"reason": reason}));
     }
 
-    /// What `/healthz` answers. It must have been started with `--api`.
+    /// What a route of its API answers. It must have been started with `--api`.
+    pub fn get(&mut self, route: &str) -> (u16, String) {
+        http(&(self.summary_row("dashboard") + route), None, None)
+    }
+
+    pub fn status(&mut self) -> Value {
+        self.get("status").1.parse().unwrap()
+    }
+
     pub fn health(&mut self) -> (u16, String) {
-        http(
-            &self.summary_row("api").replace("/status", "/healthz"),
-            None,
-            None,
-        )
+        self.get("healthz")
     }
 
     /// Waits for the log, and then the API, to give this cause for earning nothing.

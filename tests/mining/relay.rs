@@ -9,7 +9,7 @@ fn request(method: &str, params: Value) -> String {
     json!({"jsonrpc": "2.0", "id": 7, "method": method, "params": params}).to_string()
 }
 
-fn call(url: &str, method: &str, params: Value) -> Value {
+pub fn call(url: &str, method: &str, params: Value) -> Value {
     let (status, text) = http(url, None, Some(&request(method, params)));
     let reply: Value = serde_json::from_str(&text).unwrap();
     assert_eq!((status, &reply["id"]), (200, &json!(7)));

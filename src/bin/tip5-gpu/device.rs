@@ -1,6 +1,6 @@
 //! The flags that choose devices and kernels, which every command takes.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clap::ValueEnum;
 use tip5_gpu::{Backend, DeviceChoice, DeviceInfo, DeviceKind, Feature, Hasher, Options, Wait};
 
@@ -31,9 +31,9 @@ enum FeatureName {
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Device")]
 pub struct DeviceArgs {
-    /// A number from `devices`, or `cpu`. Where several can work, a list such as 0,2
-    #[arg(long, global = true, value_name = "N|cpu", value_delimiter = ',', value_parser = choice)]
-    device: Vec<DeviceChoice>,
+    /// A number or a PCI address from `devices`, or `cpu`. Where several can work, a list such as 0,2
+    #[arg(long, short_alias = 'd', global = true, value_name = "N|cpu", value_delimiter = ',', value_parser = choice)]
+    device: Vec<Pick>,
     /// Use only this graphics API
     #[arg(long, global = true, ignore_case = true)]
     backend: Option<BackendName>,
@@ -54,12 +54,58 @@ pub struct DeviceArgs {
     require_gpu: bool,
 }
 
-fn choice(text: &str) -> Result<DeviceChoice, &'static str> {
-    match text.trim() {
-        cpu if cpu.eq_ignore_ascii_case("cpu") => Ok(DeviceChoice::Cpu),
-        index => (index.parse().map(DeviceChoice::Index))
-            .map_err(|_| "expected a number from `tip5-gpu devices`, or `cpu`"),
+/// One value of `--device`.
+#[derive(Clone, Debug, PartialEq)]
+enum Pick {
+    Cpu,
+    Index(usize),
+    Pci(PciAddress),
+}
+
+/// The domain, the bus, the device and the function.
+type PciAddress = [u32; 4];
+
+/// Reads `0000:01:00.0` or `01:00.0`, as `lspci` and `nvidia-smi` write them.
+fn pci_address(text: &str) -> Option<PciAddress> {
+    let number = |part| u32::from_str_radix(part, 16).ok();
+    let (rest, function) = text.split_once('.')?;
+    match rest.split(':').map(number).collect::<Option<Vec<_>>>()?[..] {
+        [bus, device] => Some([0, bus, device, number(function)?]),
+        [domain, bus, device] => Some([domain, bus, device, number(function)?]),
+        _ => None,
     }
+}
+
+fn choice(text: &str) -> Result<Pick, &'static str> {
+    match text.trim() {
+        cpu if cpu.eq_ignore_ascii_case("cpu") => Ok(Pick::Cpu),
+        text => (text
+            .parse()
+            .ok()
+            .map(Pick::Index)
+            .or(pci_address(text).map(Pick::Pci)))
+        .ok_or("expected a number or a PCI address from `tip5-gpu devices`, or `cpu`"),
+    }
+}
+
+/// The card at an address, through the best back end that reaches it.
+fn at_address(devices: &[DeviceInfo], address: PciAddress) -> Result<&DeviceInfo> {
+    let [domain, bus, device, function] = address;
+    let found = devices
+        .iter()
+        .find(|it| pci_address(&it.pci_bus_id) == Some(address));
+    found.with_context(|| {
+        format!(
+            "no device is at {domain:04x}:{bus:02x}:{device:02x}.{function:x}; `devices` lists them"
+        )
+    })
+}
+
+/// What the log and the table call a device.
+pub fn label(device: &DeviceInfo) -> String {
+    device
+        .index
+        .map_or("cpu".to_owned(), |index| format!("#{index}"))
 }
 
 impl DeviceArgs {
@@ -90,11 +136,17 @@ impl DeviceArgs {
         !self.device.is_empty()
     }
 
+    pub fn names_kernel(&self) -> bool {
+        self.kernel.is_some()
+    }
+
     /// The options for a command that uses one device.
     pub fn one(&self) -> Result<Options> {
         match self.device[..] {
             [] => Ok(self.options()),
-            [device] => Ok(self.options().device(device)),
+            [Pick::Cpu] => Ok(self.options().device(DeviceChoice::Cpu)),
+            [Pick::Index(index)] => Ok(self.options().device(DeviceChoice::Index(index))),
+            [Pick::Pci(_)] => Ok(self.options_for(&self.listed()?[0])),
             _ => bail!(
                 "this command uses one device, and --device names {}",
                 self.device.len()
@@ -124,7 +176,7 @@ impl DeviceArgs {
             return Ok(vec![cpu]);
         }
         let all = match (&self.device[..], self.backend) {
-            ([DeviceChoice::Cpu], None) => Vec::new(),
+            ([Pick::Cpu], None) => Vec::new(),
             _ => tip5_gpu::devices(&self.options()).wait(),
         };
         if let (Some(backend), []) = (self.backend, &all[..]) {
@@ -134,18 +186,17 @@ impl DeviceArgs {
             return Ok(all);
         }
         let mut listed = Vec::new();
-        for (place, device) in self.device.iter().enumerate() {
-            ensure!(
-                !self.device[..place].contains(device),
-                "--device names a device twice"
-            );
-            listed.push(match device {
-                DeviceChoice::Index(index) => match all.get(*index) {
+        for pick in &self.device {
+            let device = match *pick {
+                Pick::Index(index) => match all.get(index) {
                     Some(info) => info.clone(),
                     None => bail!("there is no device {index}: `devices` lists {}", all.len()),
                 },
-                _ => self.cpu()?,
-            });
+                Pick::Pci(address) => at_address(&all, address)?.clone(),
+                Pick::Cpu => self.cpu()?,
+            };
+            ensure!(!listed.contains(&device), "--device names a device twice");
+            listed.push(device);
         }
         Ok(listed)
     }
@@ -253,4 +304,23 @@ pub fn advise(best: DeviceKind) {
     log::warn!(
         "no usable GPU was found, so {stand_in} stands in. If there is one, {DRIVER_ADVICE}"
     );
+}
+
+#[test]
+fn a_card_is_found_by_its_address_however_that_is_written() {
+    let cpu = Hasher::open(&Options::new().device(DeviceChoice::Cpu))
+        .wait()
+        .unwrap();
+    let cards = ["0000:01:00.0", "0000:0a:00.0"].map(|address| {
+        let mut card = cpu.device().clone();
+        card.pci_bus_id = address.to_owned();
+        card
+    });
+    for text in ["0a:00.0", "0000:0a:00.0", " 00000000:0A:00.0"] {
+        let Ok(Pick::Pci(address)) = choice(text) else {
+            panic!("{text}");
+        };
+        assert_eq!(at_address(&cards, address).unwrap(), &cards[1]);
+    }
+    assert!(at_address(&cards, [1, 10, 0, 0]).is_err() && choice("0a:00").is_err());
 }

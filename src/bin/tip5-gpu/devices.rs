@@ -6,7 +6,7 @@ use tip5_gpu::DeviceKind;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Print an array of {index, name, backend, kernels}
+    /// Print an array of {index, name, backend, kernels, pci_bus_id}
     #[arg(long)]
     json: bool,
 }
@@ -17,6 +17,7 @@ struct Row<'a> {
     name: &'a str,
     backend: Option<String>,
     kernels: &'a [&'a str],
+    pci_bus_id: Option<&'a str>,
 }
 
 pub fn run(args: Args, flags: &DeviceArgs) -> anyhow::Result<()> {
@@ -28,6 +29,7 @@ pub fn run(args: Args, flags: &DeviceArgs) -> anyhow::Result<()> {
                 name: &device.name,
                 backend: device.backend.map(|backend| backend.to_string()),
                 kernels: &device.kernels,
+                pci_bus_id: Some(device.pci_bus_id.as_str()).filter(|it| !it.is_empty()),
             })
             .collect();
         return Ok(writeln!(stdout(), "{}", serde_json::to_string(&rows)?)?);
@@ -35,10 +37,16 @@ pub fn run(args: Args, flags: &DeviceArgs) -> anyhow::Result<()> {
     for device in &devices {
         let index = device.index.map_or("cpu".into(), |index| index.to_string());
         let kernels = device.kernels.join(" ");
+        let at = if device.pci_bus_id.is_empty() {
+            ""
+        } else {
+            " at "
+        };
         writeln!(
             stdout(),
-            "{index:>3}  {}\n     kernels: {kernels}",
-            describe(device)
+            "{index:>3}  {}{at}{}\n     kernels: {kernels}",
+            describe(device),
+            device.pci_bus_id
         )?;
     }
     match devices.first() {

@@ -12,7 +12,7 @@ mod shader;
 mod tune;
 mod units;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use std::io::Write;
 use std::process::ExitCode;
 
@@ -52,8 +52,35 @@ enum Command {
     Tune,
 }
 
+/// Every command takes the device flags, but those that use no device do not list them.
+fn program() -> clap::Command {
+    let mut program = Cli::command();
+    program.build();
+    let hide = |arg: clap::Arg| {
+        if arg.is_global_set() {
+            arg.hide(true)
+        } else {
+            arg
+        }
+    };
+    (["relay", "blocks"].iter()).fold(program, |it, name| {
+        it.mut_subcommand(name, |it| it.mut_args(hide))
+    })
+}
+
+/// With no `XDG_RUNTIME_DIR`, Mesa prints an error each time that it looks for a Wayland display.
+fn quieten_mesa() {
+    if cfg!(target_os = "linux")
+        && std::env::var_os("XDG_RUNTIME_DIR").is_none_or(|it| it.is_empty())
+    {
+        // SAFETY: this runs first in `main`, before there is another thread to read the environment.
+        unsafe { std::env::set_var("XDG_RUNTIME_DIR", "/dev/null") };
+    }
+}
+
 fn run() -> anyhow::Result<()> {
-    let Cli { command, device } = Cli::parse_from(mining::config::arguments(Cli::command())?);
+    let matches = program().get_matches_from(mining::config::arguments(program())?);
+    let Cli { command, device } = Cli::from_arg_matches(&matches)?;
     if !matches!(
         command,
         Command::Relay(_) | Command::Blocks(_) | Command::Shader(_)
@@ -76,6 +103,7 @@ fn run() -> anyhow::Result<()> {
 }
 
 fn main() -> ExitCode {
+    quieten_mesa();
     env_logger::Builder::from_env(env_logger::Env::new().default_filter_or("tip5_gpu=info"))
         .format(|out, record| match record.level() {
             log::Level::Info => writeln!(out, "{}", record.args()),

@@ -40,6 +40,17 @@ pub fn run(flags: &DeviceArgs) -> anyhow::Result<()> {
             .first()
             .is_some_and(|best| best.guesses_per_second.is_ok());
         ensure!(works, "no kernel works on {}", describe(device));
+        let (kernel, size) = (candidates[0].kernel, candidates[0].workgroup_size);
+        let is_kept = !flags.names_kernel();
+        let fate = if is_kept {
+            "later runs use it"
+        } else {
+            "with --kernel, that is not kept"
+        };
+        writeln!(
+            out,
+            "  the choice is {kernel} with workgroups of {size}; {fate}"
+        )?;
     }
     Ok(())
 }

@@ -21,6 +21,8 @@ pub enum SetupProblem {
     RpcModules,
     /// A node's build cannot write a template in JSON-RPC.
     RpcTemplates,
+    /// A relay, or a JSON-RPC port, was named without `http://`.
+    HttpPort,
 }
 
 /// Why a call failed. The connection is not used again.

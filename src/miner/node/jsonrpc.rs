@@ -4,6 +4,7 @@ use super::{Address, Answer, Client, Failure, Form, Network, Node, Parcel, Poll,
 use super::{MAX_REPLY, ReadPuzzle, RelayedVariant, SUBMIT_TIMEOUT, SetupProblem, Timers, Tip};
 use super::{Variants, Verdict, Waiting, json};
 use crate::Digest;
+use crate::miner::shares::Reporter;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -73,12 +74,20 @@ pub(super) struct JsonRpc {
     /// Whether its templates come with its tip, and one that has come and is yet to be read.
     gives_tip: bool,
     unread: Option<Offered>,
+    /// A rig has one. It reports only to a relay that gives its tip, and last did so then.
+    reporter: Option<Arc<Reporter>>,
+    reported: Option<Instant>,
     /// The last proposal, and when it was fetched.
     proposal: Option<(Instant, Arc<Proposal>)>,
 }
 
 impl JsonRpc {
-    pub(super) fn connect(node: &Node, addresses: &[Address], timers: Timers) -> Answer<Self> {
+    pub(super) fn connect(
+        node: &Node,
+        addresses: &[Address],
+        timers: Timers,
+        reporter: Option<Arc<Reporter>>,
+    ) -> Answer<Self> {
         #[derive(Deserialize)]
         struct Named {
             network: String,
@@ -95,6 +104,8 @@ impl JsonRpc {
             takes: None,
             gives_tip: false,
             unread: None,
+            reporter,
+            reported: None,
             proposal: None,
         };
         let Named { network } = client.ask("node_network", json!([]))?;
@@ -128,15 +139,19 @@ impl JsonRpc {
             request = request.header("authorization", format!("Bearer {token}"));
         }
         let request = request.config().timeout_global(Some(timeout)).build();
-        let body = format!(r#"{{"jsonrpc":"2.0","id":1,"method":"{method}","params":{params}}}"#);
+        // A rig's name is its request's id, which any server takes. A relay lists others by address.
+        let id = (self.reporter.as_ref()).map_or(json!(1), |reporter| json!(reporter.name));
+        let body =
+            format!(r#"{{"jsonrpc":"2.0","id":{id},"method":"{method}","params":{params}}}"#);
         let mut response = request.send(body).map_err(failed)?;
         match response.status().as_u16() {
             200 => {}
             401 => {
-                return Err(Failure::setup(
-                    SetupProblem::Token,
-                    "it needs the relay's token",
-                ));
+                let cause = match self.node.token {
+                    Some(_) => "it says that the token is wrong",
+                    None => "it needs the relay's token",
+                };
+                return Err(Failure::setup(SetupProblem::Token, cause));
             }
             _ => return Err(Failure::garbage(method, response.status())),
         }
@@ -227,6 +242,20 @@ impl JsonRpc {
         Ok((read.height, read.cumulative_proof_of_work))
     }
 
+    /// Sends the rig's state and shares, if it is time. A relay that will not list it still gives work.
+    fn report(&mut self) -> Answer<()> {
+        let is_due = (self.reported).is_none_or(|at| at.elapsed() >= self.timers.report);
+        if let Some(reporter) = self.reporter.as_ref().filter(|_| self.gives_tip && is_due) {
+            let report = [reporter.report(&self.node.place)];
+            let params = serde_json::to_string(&report).expect("a report is plain data");
+            if let Ok(answer) = self.call("relay_report", &params, self.timers.reply)? {
+                reporter.hear(&self.node.place, &answer);
+            }
+            self.reported = Some(Instant::now());
+        }
+        Ok(())
+    }
+
     /// The proposal in a reply, if it extends `tip`.
     fn read(&mut self, offered: Offered, tip: Tip) -> Answer<Result<Arc<Proposal>, Waiting>> {
         let old = self.proposal.take().map(|(_, old)| old);
@@ -308,6 +337,7 @@ impl Client for JsonRpc {
         self.takes = self.gives_tip.then_some(Form::Ticket).or(self.takes);
         let (is_cut_off, doubt) = (offered.is_cut_off, offered.doubt.take());
         let own = Proposal::poll(self.read(offered, tip)?.as_ref().map_err(|reason| *reason));
+        self.report().map_err(Failure::not_of_a_proposal)?;
         Ok(Poll {
             offer: own.offer,
             is_cut_off,

@@ -18,6 +18,7 @@ pub(crate) use proposal::{Proposal, ReadPuzzle, RelayedVariant, StampedBlock, Va
 pub use waiting::Waiting;
 
 use super::policy::{Form, Parcel, Poll, Tip, Verdict};
+use super::shares::Reporter;
 use super::timers::Timers;
 use crate::neptune::{Template, json};
 use crate::{Digest, Error, Result, error::quoted};
@@ -63,9 +64,14 @@ impl Node {
         self
     }
 
-    pub(crate) fn connect(&self, addresses: &[Address], timers: Timers) -> Answer<Box<dyn Client>> {
+    pub(crate) fn connect(
+        &self,
+        addresses: &[Address],
+        timers: Timers,
+        reporter: Option<Arc<Reporter>>,
+    ) -> Answer<Box<dyn Client>> {
         Ok(match self.is_http() {
-            true => Box::new(JsonRpc::connect(self, addresses, timers)?),
+            true => Box::new(JsonRpc::connect(self, addresses, timers, reporter)?),
             false => Box::new(Tarpc::connect(self, addresses, timers)?),
         })
     }
@@ -91,6 +97,11 @@ impl FromStr for Node {
                 return Err(form());
             }
             Some("http") => format!("http://{authority}{}", uri.path().trim_end_matches('/')),
+            Some(scheme) if scheme.contains("stratum") => {
+                return Err(refuse(
+                    "mining is solo, with no pool: run your own node, and a relay beside it for other machines",
+                ));
+            }
             Some("https") => return Err(refuse("TLS is not built in; use a VPN or a tunnel")),
             None if authority.port().is_some() => authority.to_string(),
             _ => return Err(form()),

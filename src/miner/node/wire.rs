@@ -87,6 +87,7 @@ impl Wire {
         let request = format!(r#"{{"Request":{{{head},"message":{{"{call}":{{{arguments}}}}}}}}}"#);
         let reply = self.exchange(request).map_err(|error| match error.kind() {
             ErrorKind::TimedOut | ErrorKind::WouldBlock => Failure::silent(call, timeout),
+            ErrorKind::Unsupported => Failure::setup(SetupProblem::HttpPort, "it speaks HTTP"),
             ErrorKind::FileTooLarge => Failure::too_long(call),
             ErrorKind::InvalidData => Failure::garbage(call, error),
             _ => Failure::passing(format!(
@@ -110,6 +111,9 @@ impl Wire {
         self.write_all(&[&length.to_be_bytes(), request.as_bytes()].concat())?;
         let mut length = [0; 4];
         self.read_exact(&mut length)?;
+        if length == *b"HTTP" {
+            return Err(ErrorKind::Unsupported.into());
+        }
         let length = u64::from(u32::from_be_bytes(length));
         if length > MAX_REPLY {
             return Err(ErrorKind::FileTooLarge.into());

@@ -9,12 +9,14 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-/// The best state that any of a rig's devices is in. A relay is always `Ready`.
+/// The best state that any of a rig's devices is in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Readiness {
     Down,
     /// It is being opened for the first time.
     Starting,
+    /// It is a relay, and no rig is in touch.
+    NoRigs,
     Paused,
     Ready,
 }
@@ -32,6 +34,7 @@ enum Trouble {
     Blocked(Waiting),
     /// A reason that is normal, but has lasted this long.
     Idle(Waiting, Duration),
+    NoRigs(Duration),
     StalledChain(Duration),
     Doubt(Arc<str>),
 }
@@ -44,6 +47,7 @@ impl fmt::Display for Trouble {
             Self::NoDevice => f.write_str("no device is ready"),
             Self::Blocked(reason) => reason.fmt(f),
             Self::Idle(reason, time) => write!(f, "idle for {} min: {reason}", minutes(time)),
+            Self::NoRigs(time) => write!(f, "no rig has been in touch for {} min", minutes(time)),
             Self::StalledChain(time) => write!(
                 f,
                 "the chain has not grown for {} min, so the node may be stuck or on a dead fork",
@@ -131,6 +135,7 @@ impl Health {
             Some(reason) if now - self.worked >= timers.idle => {
                 Some(Trouble::Idle(reason, timers.idle))
             }
+            None if now - self.worked >= timers.idle => Some(Trouble::NoRigs(timers.idle)),
             _ if is_stalled => Some(Trouble::StalledChain(timers.stalled)),
             _ => self.open_doubt().cloned().map(Trouble::Doubt),
         };

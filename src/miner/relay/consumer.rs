@@ -1,11 +1,12 @@
 //! A relay's side of the coordinator: it keeps ready all that rigs are told.
 
+use super::farm::Farm;
 use super::ticket::RelayTicket;
 use crate::miner::coordinator::{JobConsumer, LivePolicy};
 use crate::miner::job::Job;
 use crate::miner::node::{Proposal, RelayedVariant};
 use crate::miner::policy::{Chain, Readiness};
-use crate::miner::{Blocks, Event, FoundBlock, Waiting, lock};
+use crate::miner::{Blocks, Event, FoundBlock, Waiting, Work, lock};
 use crate::{Digest, Result};
 use serde_json::json;
 use serde_json::value::to_raw_value;
@@ -19,6 +20,7 @@ const REFUSAL_INTERVAL: Duration = Duration::from_secs(1);
 /// A job as rigs get it.
 struct ServedJob {
     proposal: Arc<Proposal>,
+    work: Option<Work>,
     /// The members of the template's JSON object.
     template: String,
     /// That template's ticket, and the result of `relay_getVariants` for it.
@@ -44,6 +46,7 @@ impl ServedJob {
         let variants: Vec<_> = job.blocks.iter().enumerate().map(variant).collect();
         Self {
             proposal: Arc::clone(&job.first().proposal),
+            work: job.describe(),
             template: format!(
                 r#""template":{{"block":{block},"metadata":{metadata}}},"has_variants":{has_variants}"#
             ),
@@ -64,6 +67,7 @@ pub(super) struct Served {
     pub(super) blocks: Vec<FoundBlock>,
     pub(super) counts: Blocks,
     pub(super) on_their_way: usize,
+    pub(super) trouble: Option<String>,
     /// A refusal that is yet to be logged.
     pub(super) refusal: Option<String>,
     pub(super) is_stopping: bool,
@@ -79,9 +83,17 @@ impl Served {
             blocks: Vec::new(),
             counts: Blocks::default(),
             on_their_way: 0,
+            trouble: Some("starting".to_owned()),
             refusal: None,
             is_stopping: false,
         }
+    }
+
+    pub(super) fn work(&self) -> Result<Option<Work>, Waiting> {
+        self.job
+            .as_ref()
+            .map(|job| job.work.clone())
+            .map_err(|reason| *reason)
     }
 
     /// The result of `mining_getBlockTemplate`.
@@ -111,16 +123,24 @@ impl Served {
 }
 
 pub(super) struct RelayConsumer {
-    served: Arc<Mutex<Served>>,
+    pub(super) served: Arc<Mutex<Served>>,
+    pub(super) farm: Arc<Mutex<Farm>>,
+    /// The farm's times count from here.
+    pub(super) started: Instant,
+    silence: Duration,
     /// It is served together with the chain that it extends.
     assigned: Option<Result<Arc<Job>, Waiting>>,
     logged_refusal: Option<Instant>,
 }
 
 impl RelayConsumer {
-    pub(super) fn new(served: Arc<Mutex<Served>>) -> Self {
+    /// A rig is silent after `silence`.
+    pub(super) fn new(served: Served, silence: Duration) -> Self {
         Self {
-            served,
+            served: Arc::new(Mutex::new(served)),
+            farm: Arc::default(),
+            started: Instant::now(),
+            silence,
             assigned: None,
             logged_refusal: None,
         }
@@ -136,7 +156,13 @@ impl JobConsumer for RelayConsumer {
             events.push(Event::Notice { message, problem });
             self.logged_refusal = Some(Instant::now());
         }
-        Readiness::Ready
+        let mut farm = lock(&self.farm);
+        events.extend(farm.watch(self.silence, self.started.elapsed()));
+        if farm.has_live_rig() {
+            Readiness::Ready
+        } else {
+            Readiness::NoRigs
+        }
     }
 
     fn assign(&mut self, job: Result<Arc<Job>, Waiting>) {
@@ -175,7 +201,7 @@ impl JobConsumer for RelayConsumer {
         }
         (served.context, served.chain) = (context.to_string(), policy.chain().cloned());
         (served.blocks, served.counts) = (policy.blocks().cloned().collect(), policy.counts());
-        served.on_their_way = policy.blocks_on_their_way(now);
+        (served.on_their_way, served.trouble) = (policy.blocks_on_their_way(now), policy.trouble());
         events.extend(event.filter(|_| !served.is_stopping));
         Ok(served.is_stopping)
     }
@@ -189,5 +215,6 @@ impl JobConsumer for RelayConsumer {
 impl Drop for RelayConsumer {
     fn drop(&mut self) {
         self.stop();
+        lock(&self.served).trouble = Some("the relay has stopped".to_owned());
     }
 }

@@ -1,12 +1,13 @@
 //! A rig's side of the coordinator: jobs go to the devices, and their figures to the status.
 
 use super::controls::SharedControls;
+use super::share_counter::ShareCounter;
 use super::supervisor::DeviceSupervisor;
 use crate::Result;
 use crate::miner::coordinator::{JobConsumer, LivePolicy};
 use crate::miner::job::Job;
 use crate::miner::policy::Readiness;
-use crate::miner::{Event, Rates, Status, Waiting, lock};
+use crate::miner::{Event, Rates, Status, Waiting, Work, lock};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -15,6 +16,7 @@ const LAST_CALL: Duration = Duration::from_secs(1);
 
 pub(super) struct RigConsumer {
     supervisor: DeviceSupervisor,
+    shares: ShareCounter,
     controls: Arc<SharedControls>,
     published: Arc<Mutex<Status>>,
     status: Status,
@@ -29,6 +31,7 @@ pub(super) struct RigConsumer {
 impl RigConsumer {
     pub(super) fn new(
         supervisor: DeviceSupervisor,
+        shares: ShareCounter,
         controls: Arc<SharedControls>,
         published: Arc<Mutex<Status>>,
         block_limit: Option<u64>,
@@ -36,6 +39,7 @@ impl RigConsumer {
         let status = lock(&published).clone();
         Self {
             supervisor,
+            shares,
             controls,
             published,
             status,
@@ -63,7 +67,7 @@ impl RigConsumer {
         let span = (now - std::mem::replace(&mut self.measured, now)).as_secs_f64();
         let (status, controls) = (&mut self.status, lock(&self.controls.current));
         let is_idle = controls.paused || controls.job.is_none();
-        status.intensity = controls.intensity;
+        status.intensity = controls.intensities.iter().copied().max().unwrap_or(100);
         drop(controls);
         status.uptime_seconds += span;
         // The rates that a rig ends with are those of its work, not of its winding down.
@@ -78,11 +82,15 @@ impl RigConsumer {
         status.devices = self.supervisor.status(now);
         let rates = status.devices.iter().map(|device| device.rates);
         status.rates = rates.fold(Rates::default(), Rates::plus);
-        let rate = status.rates.last_60s;
-        let work = status.work.as_ref().filter(|_| rate > 0.0);
-        status.expected_block_seconds = work.map(|work| work.difficulty / rate);
-        status.expected_coins_per_day = (work.filter(|work| work.node.is_some()))
-            .map(|work| work.reward * rate * 86_400.0 / work.difficulty);
+        (status.expected_block_seconds, status.expected_coins_per_day) =
+            Work::outlook(status.work.as_ref(), status.rates.last_60s);
+        status.expected_blocks = self.supervisor.expected_blocks;
+        status.luck = (status.expected_blocks > 0.0)
+            .then(|| status.blocks.found as f64 / status.expected_blocks);
+
+        (self.supervisor.shares.drain(..)).for_each(|share| self.shares.count(share, status));
+        let difficulty = self.shares.update(status);
+        lock(&self.controls.current).share_difficulty = difficulty;
     }
 }
 

@@ -10,17 +10,19 @@ pub(super) struct Controls {
     pub(super) paused: bool,
     /// Whether each device is paused by itself.
     pub(super) resting: Vec<bool>,
-    pub(super) intensity: u8,
+    pub(super) intensities: Vec<u8>,
+    pub(super) share_difficulty: Option<u64>,
     pub(super) stopping: bool,
 }
 
 impl Controls {
-    pub(super) fn new(devices: usize, intensity: u8) -> Self {
+    pub(super) fn new(intensities: Vec<u8>) -> Self {
         Self {
             job: None,
             paused: false,
-            resting: vec![false; devices],
-            intensity,
+            resting: vec![false; intensities.len()],
+            intensities,
+            share_difficulty: None,
             stopping: false,
         }
     }
@@ -59,10 +61,11 @@ impl SharedControls {
     }
 
     /// Rests so that work is `intensity` percent of the time.
-    pub(super) fn rest(&self, worked: Duration, intensity: u8) {
+    pub(super) fn rest(&self, device: usize, worked: Duration, intensity: u8) {
         let rest = worked * u32::from(100 - intensity) / u32::from(intensity);
-        let unchanged =
-            |controls: &mut Controls| !controls.stopping && controls.intensity == intensity;
+        let unchanged = |controls: &mut Controls| {
+            !controls.stopping && controls.intensities[device] == intensity
+        };
         let rest = rest.min(Duration::from_secs(2));
         drop((self.changed).wait_timeout_while(lock(&self.current), rest, unchanged));
     }

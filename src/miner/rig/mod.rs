@@ -3,17 +3,20 @@
 mod consumer;
 mod controls;
 mod opener;
+mod share_counter;
 mod supervisor;
 #[cfg(test)]
 mod tests;
 mod worker;
 
 use super::coordinator::{Coordinator, Message};
+use super::shares::{Reporter, check_name};
 use super::{DeviceStatus, Event, Source, Status, join, lock};
-use crate::{DeviceInfo, Hasher, Options, Result};
+use crate::{DeviceInfo, Error, Hasher, Options, Result};
 use consumer::RigConsumer;
 use controls::{Controls, SharedControls};
 use opener::DeviceOpener;
+use share_counter::{Readings, ShareCounter};
 use std::sync::mpsc::Sender;
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
@@ -29,6 +32,7 @@ use supervisor::DeviceSupervisor;
 pub struct Rig {
     controls: Arc<SharedControls>,
     status: Arc<Mutex<Status>>,
+    readings: Readings,
     wake: Sender<Message>,
     thread: Mutex<Option<JoinHandle<Result<()>>>>,
 }
@@ -57,7 +61,8 @@ impl RigBuilder {
         self
     }
 
-    /// Names the rig in the [history](super::FoundBlock) of its blocks.
+    /// Names the rig, to its relays and in the [history](super::FoundBlock) of its blocks. A name
+    /// has 1 to 64 characters, and no control character.
     pub fn name(mut self, name: impl Into<String>) -> Self {
         self.name = Some(name.into());
         self
@@ -91,7 +96,12 @@ impl RigBuilder {
         if self.devices.is_empty() {
             self = self.device(Options::default());
         }
-        let controls = Controls::new(self.devices.len(), self.intensity);
+        let name = self.name.clone().unwrap_or_else(|| "unnamed".to_owned());
+        check_name(&name).map_err(Error::invalid)?;
+        let reporter = Arc::new(Reporter::new(name));
+        let shares = ShareCounter::new(Arc::clone(&reporter), self.devices.len());
+        let readings = Arc::clone(&shares.readings);
+        let controls = Controls::new(vec![self.intensity; self.devices.len()]);
         let controls = Arc::new(SharedControls::new(controls));
         let status = Arc::new(Mutex::new(Status {
             intensity: self.intensity,
@@ -100,7 +110,7 @@ impl RigBuilder {
             ..Status::default()
         }));
         let coordinator = match self.source.0 {
-            Some(nodes) => Coordinator::for_nodes(nodes, None)?,
+            Some(nodes) => Coordinator::for_nodes(nodes, None, Some(reporter))?,
             None => Coordinator::for_demo(Arc::clone(&status))?,
         };
         let wake = coordinator.sender.clone();
@@ -108,6 +118,7 @@ impl RigBuilder {
             DeviceSupervisor::new(self.devices, self.name, Arc::clone(&controls), wake.clone());
         let mut consumer = RigConsumer::new(
             supervisor,
+            shares,
             Arc::clone(&controls),
             Arc::clone(&status),
             self.block_limit,
@@ -120,6 +131,7 @@ impl RigBuilder {
         Ok(Rig {
             controls,
             status,
+            readings,
             wake,
             thread: Mutex::new(Some(thread)),
         })
@@ -165,7 +177,23 @@ impl Rig {
     /// Works for this percentage of the time, clamped to 1–100. Below 100, each batch is shorter
     /// than a frame and is followed by a rest, so that a desktop stays smooth.
     pub fn set_intensity(&self, percent: u8) {
-        self.control(|controls| controls.intensity = percent.clamp(1, 100));
+        self.control(|controls| controls.intensities.fill(percent.clamp(1, 100)));
+    }
+
+    /// The same for one device. A number that it lacks does nothing.
+    pub fn set_device_intensity(&self, device: usize, percent: u8) {
+        self.control(|controls| {
+            if let Some(intensity) = controls.intensities.get_mut(device) {
+                *intensity = percent.clamp(1, 100);
+            }
+        });
+    }
+
+    /// Gives a device's temperature and power, for the rig to report to its relays.
+    pub fn set_device_reading(&self, device: usize, celsius: Option<f64>, watts: Option<f64>) {
+        if let Some(reading) = lock(&self.readings).get_mut(device) {
+            *reading = [celsius, watts];
+        }
     }
 
     /// Ends mining. [`Event::Stopped`] follows in about a second at most, or later if a found

@@ -2,7 +2,7 @@
 
 use super::controls::SharedControls;
 use super::opener::DeviceOpener;
-use super::worker::{Heartbeat, Worker, WorkerReport};
+use super::worker::{FoundShare, Heartbeat, Worker, WorkerReport};
 use crate::miner::coordinator::Message;
 use crate::miner::policy::Readiness;
 use crate::miner::status::RateMeter;
@@ -86,6 +86,9 @@ pub(super) struct DeviceSupervisor {
     sender: Sender<WorkerMessage>,
     messages: Receiver<WorkerMessage>,
     looked: Instant,
+    /// The shares that have come in, and how many blocks all guesses so far find on average.
+    pub(super) shares: Vec<FoundShare>,
+    pub(super) expected_blocks: f64,
 }
 
 impl DeviceSupervisor {
@@ -115,6 +118,8 @@ impl DeviceSupervisor {
             sender,
             messages,
             looked: until,
+            shares: Vec::new(),
+            expected_blocks: 0.0,
         }
     }
 
@@ -130,9 +135,11 @@ impl DeviceSupervisor {
         match message.report {
             WorkerReport::Found(_) => {}
             _ if message.heartbeat.is_dismissed() => {}
-            WorkerReport::Guessed(count) => {
-                supervised.meter.iter_mut().for_each(|it| it.add(count))
+            WorkerReport::Guessed(count, blocks) => {
+                supervised.meter.iter_mut().for_each(|it| it.add(count));
+                self.expected_blocks += blocks;
             }
+            WorkerReport::Share(share) => self.shares.push(share),
             WorkerReport::Failed(error) => events.push(supervised.fail(device, error, now)),
             WorkerReport::Ready {
                 name,
@@ -243,11 +250,14 @@ impl DeviceSupervisor {
 
     pub(super) fn status(&mut self, now: Instant) -> Vec<DeviceStatus> {
         let controls = lock(&self.controls.current);
-        let describe = |(supervised, &resting): (&mut SupervisedDevice, &bool)| DeviceStatus {
+        let describe = |(index, supervised): (usize, &mut SupervisedDevice)| DeviceStatus {
+            intensity: controls.intensities[index],
             state: match supervised.state {
                 WorkerState::Opening(_) => DeviceState::Starting,
                 WorkerState::Off { .. } => DeviceState::Failed,
-                WorkerState::Ready(..) if controls.paused || resting => DeviceState::Paused,
+                WorkerState::Ready(..) if controls.paused || controls.resting[index] => {
+                    DeviceState::Paused
+                }
                 WorkerState::Ready(..) if controls.job.is_none() => DeviceState::Waiting,
                 WorkerState::Ready(..) => DeviceState::Mining,
             },
@@ -255,8 +265,7 @@ impl DeviceSupervisor {
                 .map_or_else(Default::default, |meter| meter.read(now)),
             ..supervised.status.clone()
         };
-        let devices = self.devices.iter_mut().zip(&controls.resting);
-        devices.map(describe).collect()
+        self.devices.iter_mut().enumerate().map(describe).collect()
     }
 }
 
@@ -274,7 +283,7 @@ mod tests {
             let _ = (began.send(()), lock(&ended).recv());
             Err(Error::OutOfMemory)
         });
-        let controls = Arc::new(SharedControls::new(Controls::new(1, 100)));
+        let controls = Arc::new(SharedControls::new(Controls::new(vec![100])));
         let mut supervisor = DeviceSupervisor::new(vec![device], None, controls, mpsc::channel().0);
         let (mut now, mut events) = (Instant::now(), Vec::new());
         supervisor.watch(now, &mut events);

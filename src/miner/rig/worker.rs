@@ -4,7 +4,9 @@ use super::controls::SharedControls;
 use super::opener::DeviceOpener;
 use crate::miner::job::{Job, Solution};
 use crate::miner::lock;
-use crate::{Batch, Digest, Element, Error, Result, Search, SearchOptions, Wait};
+use crate::miner::node::StampedBlock;
+use crate::miner::shares::threshold_of;
+use crate::{Batch, Digest, Element, Error, Hit, Result, Search, SearchOptions, Wait};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -47,6 +49,16 @@ impl Heartbeat {
     }
 }
 
+pub(super) struct FoundShare {
+    pub(super) job: Arc<Job>,
+    pub(super) tail: usize,
+    pub(super) nonce: Digest,
+    pub(super) root: Digest,
+    pub(super) hash: Digest,
+    /// What it was searched at, unless it is a block.
+    pub(super) difficulty: Option<u64>,
+}
+
 /// What a worker tells the rig.
 pub(super) enum WorkerReport {
     Ready {
@@ -54,7 +66,9 @@ pub(super) enum WorkerReport {
         kernel: String,
         pci_bus_id: Option<String>,
     },
-    Guessed(u64),
+    /// How many guesses it made, and how many blocks those find on average.
+    Guessed(u64, f64),
+    Share(FoundShare),
     Found(Box<Solution>),
     /// Its last report.
     Failed(String),
@@ -71,6 +85,7 @@ pub(super) struct Worker<F> {
 /// One search of one job.
 struct JobSearch {
     job: Arc<Job>,
+    share_difficulty: Option<u64>,
     nonce: Digest,
     search: Search,
     /// The counter and the tail that the next batch must start at.
@@ -113,15 +128,26 @@ impl<F: Fn(WorkerReport)> Worker<F> {
             // A fresh nonce keeps this search apart from every other, on any machine.
             let nonce = random_digest()?;
             let (first, options) = (&job.first().template, SearchOptions::new());
+            let share_difficulty = lock(&self.controls.current).share_difficulty;
+            let for_shares = share_difficulty.map_or(Digest::ZERO, threshold_of);
+            let tail = |block: &StampedBlock| {
+                let (tail, threshold) = block.template.tail();
+                (tail, threshold.max(for_shares))
+            };
             let search = match &job.blocks[..] {
-                [_] => hasher.search(&first.puzzle(nonce), first.threshold(), options)?,
+                [_] => hasher.search(
+                    &first.puzzle(nonce),
+                    first.threshold().max(for_shares),
+                    options,
+                )?,
                 blocks => {
-                    let tails: Vec<_> = blocks.iter().map(|it| it.template.tail()).collect();
+                    let tails: Vec<_> = blocks.iter().map(tail).collect();
                     hasher.search_tails(&first.head(nonce), &tails, options)?
                 }
             };
             self.search(JobSearch {
                 job,
+                share_difficulty,
                 nonce,
                 search,
                 next: (0, 0),
@@ -136,10 +162,11 @@ impl<F: Fn(WorkerReport)> Worker<F> {
         while !self.heartbeat.is_dismissed() {
             let controls = lock(&self.controls.current);
             let current = controls.job_for(self.index);
-            let wanted = current.is_some_and(|job| Arc::ptr_eq(job, &run.job));
+            let wanted = current.is_some_and(|job| Arc::ptr_eq(job, &run.job))
+                && controls.share_difficulty == run.share_difficulty;
             let same_parent =
                 (controls.job.as_ref()).is_some_and(|job| job.parent() == run.job.parent());
-            let intensity = controls.intensity;
+            let intensity = controls.intensities[self.index];
             drop(controls);
             // A batch in flight may hold a block, which is good while its parent is the tip.
             if !(wanted || in_flight > 0 && same_parent) {
@@ -168,7 +195,7 @@ impl<F: Fn(WorkerReport)> Worker<F> {
             let Some(batch) = batch? else { break };
             self.take(&mut run, &batch)?;
             if intensity < 100 {
-                self.controls.rest(start.elapsed(), intensity);
+                self.controls.rest(self.index, start.elapsed(), intensity);
             }
         }
         Ok(())
@@ -176,8 +203,14 @@ impl<F: Fn(WorkerReport)> Worker<F> {
 
     /// Checks a batch apart from the search's own checks, by the whole 39-permutation hash.
     fn take(&self, run: &mut JobSearch, batch: &Batch) -> Result<()> {
-        // A batch's hits are siblings, and only one can be on the chain.
-        if let Some(hit) = batch.hits.iter().min_by_key(|hit| hit.hash) {
+        let is_block = |hit: &&Hit| hit.hash <= run.job.blocks[hit.tail].template.threshold();
+        // A batch's blocks are siblings, and only one can be on the chain.
+        if let Some(hit) = batch
+            .hits
+            .iter()
+            .filter(is_block)
+            .min_by_key(|hit| hit.hash)
+        {
             let pow = run.job.first().template.pow(run.nonce, hit.nonce);
             let solved = run.job.blocks.get(hit.tail);
             let wrong = || Error::WrongResult("a hit does not solve the puzzle".to_owned());
@@ -188,6 +221,16 @@ impl<F: Fn(WorkerReport)> Worker<F> {
                 solved, block, pow,
             ))));
         }
+        for hit in &batch.hits {
+            (self.report)(WorkerReport::Share(FoundShare {
+                job: Arc::clone(&run.job),
+                tail: hit.tail,
+                nonce: run.nonce,
+                root: hit.nonce,
+                hash: hit.hash,
+                difficulty: run.share_difficulty.filter(|_| !is_block(&hit)),
+            }));
+        }
         let next = match batch.tails.end < run.job.blocks.len() {
             true => (batch.counters.start, batch.tails.end),
             false => (batch.counters.end, 0),
@@ -195,7 +238,8 @@ impl<F: Fn(WorkerReport)> Worker<F> {
         if (batch.counters.start, batch.tails.start) != std::mem::replace(&mut run.next, next) {
             return Err(Error::WrongResult("it skipped a batch".to_owned()));
         }
-        (self.report)(WorkerReport::Guessed(batch.guesses()));
+        let blocks = batch.guesses() as f64 / run.job.first().template.difficulty();
+        (self.report)(WorkerReport::Guessed(batch.guesses(), blocks));
         Ok(())
     }
 }

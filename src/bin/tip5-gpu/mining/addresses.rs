@@ -11,7 +11,7 @@ const SYMMETRIC_WARNING: &str = "this is a symmetric key, so whoever knows it ca
     kind of address is safer";
 
 /// The addresses in order. A duplicate is dropped with a warning.
-pub fn read(values: &[String]) -> Result<Vec<Address>> {
+pub fn read(values: &[&str]) -> Result<Vec<Address>> {
     let mut addresses = Vec::new();
     for (value, number) in values.iter().zip(1..) {
         let name = match (value.starts_with('@'), values.len()) {

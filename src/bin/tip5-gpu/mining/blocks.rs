@@ -3,6 +3,7 @@
 use super::journal::plain;
 use super::state::StateArgs;
 use serde_json::json;
+use std::collections::BTreeMap;
 use std::io::{Write, stdout};
 use std::time::{Duration, SystemTime};
 use tip5_gpu::miner::{Fate, FoundBlock};
@@ -30,9 +31,17 @@ fn fate(block: &FoundBlock) -> String {
     })
 }
 
+pub fn object(block: &FoundBlock) -> serde_json::Value {
+    json!({
+        "time": time(block), "network": block.network(), "height": block.height,
+        "hash": block.hash, "reward": block.reward, "address": block.address,
+        "rig": block.rig, "fate": fate(block), "reason": block.reason,
+    })
+}
+
 /// The coins of the accepted blocks on each network. Test coins are not added to real ones.
-fn earnings(blocks: &[FoundBlock]) -> std::collections::BTreeMap<String, f64> {
-    let mut earned = std::collections::BTreeMap::new();
+pub fn earnings(blocks: &[FoundBlock]) -> BTreeMap<String, f64> {
+    let mut earned = BTreeMap::new();
     for block in blocks {
         let is_paid = block.fate == Some(Fate::Accepted);
         *earned.entry(block.network()).or_default() += if is_paid { block.reward } else { 0.0 };
@@ -44,13 +53,6 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let folder = args.state.required()?;
     let (blocks, mut out) = (FoundBlock::all(&folder)?, stdout().lock());
     if args.json {
-        let object = |block: &FoundBlock| {
-            json!({
-                "time": time(block), "network": block.network(), "height": block.height,
-                "hash": block.hash, "reward": block.reward, "address": block.address,
-                "rig": block.rig, "fate": fate(block), "reason": block.reason,
-            })
-        };
         let listed: Vec<_> = blocks.iter().map(object).collect();
         writeln!(
             out,

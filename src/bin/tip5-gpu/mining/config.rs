@@ -9,6 +9,8 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use toml::Value;
 
+const QUOTE_HINT: &str = "; write a Windows path in single quotes, where a backslash is plain";
+
 /// The program's arguments, and after them what its configuration file sets and they do not.
 pub fn arguments(mut program: Command) -> anyhow::Result<Vec<OsString>> {
     let mut arguments: Vec<_> = std::env::args_os().collect();
@@ -32,7 +34,12 @@ fn flags(text: &str, command: &Command, given: &ArgMatches) -> anyhow::Result<Ve
     let table: toml::Table = text.parse().map_err(|error: toml::de::Error| {
         let before = text.bytes().take(error.span().unwrap_or_default().start);
         let line = before.filter(|&byte| byte == b'\n').count() + 1;
-        anyhow!("line {line}: {}", error.message())
+        let has_backslash = text
+            .lines()
+            .nth(line - 1)
+            .is_some_and(|it| it.contains('\\'));
+        let hint = if has_backslash { QUOTE_HINT } else { "" };
+        anyhow!("line {line}: {}{hint}", error.message())
     })?;
     let options = command
         .get_arguments()
@@ -44,7 +51,9 @@ fn flags(text: &str, command: &Command, given: &ArgMatches) -> anyhow::Result<Ve
     for (key, value) in table {
         let spelled = key.to_lowercase().replace('_', "-");
         let Some(&(long, arg)) = options.iter().find(|(long, _)| *long == spelled) else {
-            let known: Vec<_> = options.iter().map(|(long, _)| *long).collect();
+            let known: Vec<_> = (options.iter().filter(|(_, arg)| !arg.is_hide_set()))
+                .map(|(long, _)| *long)
+                .collect();
             bail!("unknown key {key:?}; the keys are {}", known.join(", "));
         };
         let flags = spell(long, arg, value).and_then(|flags| check(command, flags));
@@ -57,9 +66,14 @@ fn flags(text: &str, command: &Command, given: &ArgMatches) -> anyhow::Result<Ve
 }
 
 fn spell(long: &str, arg: &Arg, value: Value) -> anyhow::Result<Vec<String>> {
+    let is_path = ["cookie", "log-file", "state-dir"].contains(&long);
     let flag = |value| match (value, arg.get_action().takes_values()) {
         (Value::Boolean(on), false) => Ok(on.then(|| format!("--{long}"))),
         (_, false) => bail!("it must be true or false"),
+        // In a path, `\n` or `\t` was meant as a backslash and a letter.
+        (Value::String(text), true) if is_path && text.contains(char::is_control) => {
+            bail!("it holds an escape{QUOTE_HINT}")
+        }
         (Value::String(text), true) => Ok(Some(format!("--{long}={text}"))),
         (Value::Integer(number), true) => Ok(Some(format!("--{long}={number}"))),
         (Value::Float(number), true) => Ok(Some(format!("--{long}={number}"))),

@@ -1,22 +1,26 @@
 //! Output: a line for each event, as text or JSON, with the live table under them on a terminal.
 
+use super::outputs::OutputArgs;
+use super::screen::Screen;
 use super::session::LogLine;
-use super::table::{duration, si};
-use crate::units::rate;
-use console::{Term, style};
+use super::table::si;
+use anyhow::Context;
+use console::style;
 use serde::Serialize;
 use serde_json::json;
 use std::collections::BTreeSet;
+use std::fs::File;
 use std::io::{self, ErrorKind, Write};
 use std::time::SystemTime;
-use tip5_gpu::miner::{Blocks, Event, Fate, SetupProblem, Status, Work};
+use tip5_gpu::miner::{Blocks, Event, Fate, SetupProblem, Work};
 
 pub struct Journal {
     json: bool,
     /// The terminal, if the table is drawn.
-    screen: Option<Term>,
-    /// The rows of the table that are on it.
-    drawn: usize,
+    screen: Option<Screen>,
+    file: Option<File>,
+    /// What people call each of the rig's devices.
+    labels: Vec<String>,
     /// Restamps and proposals of equal reward are not worth a line.
     last_work: Option<Work>,
     /// What has been advised about the nodes.
@@ -26,6 +30,18 @@ pub struct Journal {
 
 fn now() -> String {
     humantime::format_rfc3339_seconds(SystemTime::now()).to_string()
+}
+
+/// An event's JSON, with the time.
+pub fn timed_json(object: &impl Serialize) -> String {
+    #[derive(Serialize)]
+    struct Timed<T> {
+        time: String,
+        #[serde(flatten)]
+        object: T,
+    }
+    let time = now();
+    serde_json::to_string(&Timed { time, object }).expect("events are objects")
 }
 
 /// Text from a driver or a node, without what a terminal would obey.
@@ -45,16 +61,20 @@ pub fn tally(blocks: &Blocks, demo: bool) -> String {
 }
 
 impl Journal {
-    pub fn new(json: bool) -> Self {
-        let capable = |term: &Term| term.is_term() && !console::is_dumb();
-        Self {
-            json,
-            screen: Some(Term::buffered_stdout()).filter(|term| !json && capable(term)),
-            drawn: 0,
+    pub fn new(args: &OutputArgs, labels: Vec<String>) -> anyhow::Result<Self> {
+        let open = |path: &std::path::PathBuf| {
+            let file = File::options().create(true).append(true).open(path);
+            file.with_context(|| format!("cannot open the log file {}", path.display()))
+        };
+        Ok(Self {
+            json: args.json,
+            screen: Screen::open().filter(|_| !args.json),
+            file: args.log_file.as_ref().map(open).transpose()?,
+            labels,
             last_work: None,
             advice: BTreeSet::new(),
             closed: false,
-        }
+        })
     }
 
     pub fn has_table(&self) -> bool {
@@ -117,6 +137,7 @@ impl Journal {
             return self.object(&json!({"event": "notice", "message": message}));
         }
         self.draw(&[]);
+        self.append(&format!("{} {}", now(), plain(message)));
         let message = style(plain(message)).for_stderr().yellow();
         let _ = writeln!(io::stderr(), "{} {message}", now());
     }
@@ -145,21 +166,24 @@ impl Journal {
         }
     }
 
+    /// The periodic figures. Under a live table they go only to the file.
+    pub fn status(&mut self, figures: &impl Serialize, text: &str) {
+        match self.screen.is_some() && !self.labels.is_empty() {
+            true => self.append(&format!("{} {text}", now())),
+            false => self.figures("status", figures, text),
+        }
+    }
+
+    /// Lines for people, which JSON has no use for.
+    pub fn remarks(&mut self, lines: impl IntoIterator<Item = String>) {
+        if !self.json {
+            lines.into_iter().for_each(|line| self.line(&line));
+        }
+    }
+
     /// Replaces the live table.
     pub fn draw(&mut self, rows: &[String]) {
-        let Some(screen) = &self.screen else { return };
-        // A row that wrapped or scrolled off could not be cleared.
-        let (height, width) = screen.size();
-        let rows = &rows[..rows.len().min(usize::from(height).saturating_sub(1))];
-        if self.drawn > 0 {
-            let _ = screen.clear_last_lines(self.drawn);
-        }
-        self.drawn = rows.len();
-        for row in rows {
-            let width = usize::from(width).saturating_sub(1);
-            let _ = screen.write_line(&console::truncate_str(row, width, ""));
-        }
-        let _ = screen.flush();
+        self.screen.iter_mut().for_each(|screen| screen.draw(rows));
     }
 
     fn event(&mut self, event: Event) {
@@ -170,7 +194,8 @@ impl Journal {
                 kernel,
                 ..
             } => self.line(&format!(
-                "device #{device}: {}, kernel {kernel}",
+                "device {}: {}, kernel {kernel}",
+                self.labels[device],
                 plain(&name)
             )),
             Event::DeviceFault {
@@ -179,7 +204,8 @@ impl Journal {
                 retry_seconds,
                 ..
             } => self.notice(&format!(
-                "device #{device}: {error}; restart in {retry_seconds} s"
+                "device {}: {error}; restart in {retry_seconds} s",
+                self.labels[device]
             )),
             Event::NodeUp { node, network, .. } => {
                 self.line(&format!("node {node}: connected, on {network}"));
@@ -196,10 +222,12 @@ impl Journal {
                 height,
                 hash,
                 address,
+                rig,
                 ..
             } => {
                 let paid = address.map_or(String::new(), |it| format!(", paying {}", plain(&it)));
-                let by = device.map_or("a rig".to_owned(), |device| format!("device #{device}"));
+                let rig = rig.map_or("a rig".to_owned(), |name| format!("rig {}", plain(&name)));
+                let by = device.map_or(rig, |device| format!("device {}", self.labels[device]));
                 match height {
                     0 => self.line(&format!("{by} found a demo block: {hash}")),
                     _ => self.line(&format!("{by} found block {height}{paid}: {hash}")),
@@ -221,6 +249,11 @@ impl Journal {
                 let reason = reason.map_or(String::new(), |it| format!(" ({})", plain(&it)));
                 self.line(&format!("block {height} {word}{reason}: {hash}"));
             }
+            Event::RigJoined { rig, address, .. } => {
+                let from = address.map_or(String::new(), |it| format!(" from {it}"));
+                self.line(&plain(&format!("rig {rig} joined{from}")));
+            }
+            Event::RigSilent { rig, .. } => self.notice(&format!("rig {rig} has fallen silent")),
             Event::Health { trouble, .. } => match trouble {
                 Some(cause) => self.notice(&format!("earning nothing: {cause}")),
                 None => self.line("healthy again"),
@@ -246,14 +279,7 @@ impl Journal {
     }
 
     fn object(&mut self, object: &impl Serialize) {
-        #[derive(Serialize)]
-        struct Timed<T> {
-            time: String,
-            #[serde(flatten)]
-            object: T,
-        }
-        let time = now();
-        self.print(&serde_json::to_string(&Timed { time, object }).expect("events are objects"));
+        self.print(&timed_json(object));
     }
 
     fn line(&mut self, text: &str) {
@@ -262,19 +288,17 @@ impl Journal {
 
     fn print(&mut self, text: &str) {
         self.draw(&[]);
+        self.append(text);
         let result = writeln!(io::stdout(), "{text}");
         self.closed |= result.is_err_and(|error| error.kind() == ErrorKind::BrokenPipe);
     }
-}
 
-/// The line that stands in for the table.
-pub fn progress(status: &Status) -> String {
-    let [short, minute, long] = super::table::windows(&status.rates).map(rate);
-    let outlook = match (status.waiting, status.expected_block_seconds) {
-        (Some(reason), _) => format!(", waiting: {reason}"),
-        (None, Some(seconds)) => format!(", a block expected every {}", duration(seconds)),
-        (None, None) => String::new(),
-    };
-    let idle = status.idle_share * 100.0;
-    format!("rate {short} (10 s), {minute} (60 s), {long} (15 min), idle {idle:.0}%{outlook}")
+    /// A full disk is no reason to stop mining.
+    fn append(&mut self, text: &str) {
+        let line = || format!("{}\n", console::strip_ansi_codes(text));
+        let _ = self
+            .file
+            .as_mut()
+            .map(|file| file.write_all(line().as_bytes()));
+    }
 }

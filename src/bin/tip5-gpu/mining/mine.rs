@@ -1,13 +1,16 @@
 //! `mine`: runs a rig until it is told to stop.
 
-use super::journal::{Journal, progress, tally};
+use super::api::{self, Subject};
+use super::figures::{self, Estimate};
+use super::journal::{Journal, tally};
 use super::nodes::NodeArgs;
-use super::sensors::{DeviceReport, Monitor};
+use super::outputs::OutputArgs;
+use super::sensors::{DeviceReport, Monitor, Report};
 use super::session::Session;
-use super::{api, table};
-use crate::device::DeviceArgs;
+use super::table;
+use crate::device::{DeviceArgs, label};
 use clap::value_parser;
-use std::net::SocketAddr;
+use std::num::NonZeroU128;
 use std::time::{Duration, Instant};
 use tip5_gpu::miner::{Rig, Source};
 
@@ -19,24 +22,45 @@ pub struct Args {
     /// Mine a recorded puzzle for ten seconds, with no node and no reward
     #[arg(long)]
     demo: bool,
+    /// End the demo with what its rate would earn at this difficulty [default: a recent one of mainnet]
+    #[arg(long, value_name = "D", value_parser = super::solve::difficulty)]
+    difficulty: Option<NonZeroU128>,
     #[command(flatten)]
     nodes: NodeArgs,
+    /// This rig's name, for its relay and its history [default: the host name]
+    #[arg(long, value_name = "NAME")]
+    worker: Option<String>,
     /// Stop when this many blocks are accepted
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
     blocks: Option<u64>,
     /// Stop this long after the first device is ready
     #[arg(long, value_name = "S", value_parser = value_parser!(u64).range(1..))]
     seconds: Option<u64>,
-    /// Work for this percentage of the time, to keep a desktop usable
-    #[arg(long, value_name = "1..100", default_value_t = 100)]
+    /// Work for this percentage of the time, to keep a desktop usable. A list gives one for each card
+    #[arg(
+        long,
+        value_name = "1..100",
+        default_value = "100",
+        value_delimiter = ','
+    )]
     #[arg(value_parser = value_parser!(u8).range(1..=100))]
-    intensity: u8,
-    /// Pause a card at this temperature, until it is 10 °C cooler
-    #[arg(long, value_name = "CELSIUS", value_parser = value_parser!(u8).range(40..=120))]
-    max_temp: Option<u8>,
-    /// Serve /status, /metrics and /healthz here, such as 127.0.0.1:9788
-    #[arg(long, value_name = "ADDR")]
-    api: Option<SocketAddr>,
+    intensity: Vec<u8>,
+    /// Pause a card at this temperature, until it is 10 °C cooler. A list gives one for each card
+    #[arg(long, value_name = "CELSIUS", value_delimiter = ',')]
+    #[arg(value_parser = value_parser!(u8).range(40..=120))]
+    max_temp: Vec<u8>,
+    #[command(flatten)]
+    outputs: OutputArgs,
+}
+
+/// A flag's value for each card, from one for all or from a whole list. An empty list stays empty.
+fn for_each_card(flag: &str, values: &[u8], cards: usize) -> anyhow::Result<Vec<u8>> {
+    let count = values.len();
+    anyhow::ensure!(
+        count <= 1 || count == cards,
+        "{flag} has {count} values, and the devices in use number {cards}; give one, or one for each"
+    );
+    Ok(values.iter().copied().cycle().take(cards).collect())
 }
 
 /// After large frees, glibc lets each thread's arena keep tens of megabytes. Setting the threshold,
@@ -56,28 +80,45 @@ fn keep_memory_flat() {
 
 pub fn run(args: Args, devices: &DeviceArgs) -> anyhow::Result<()> {
     keep_memory_flat();
-    let (source, mut summary) = if args.demo {
+    anyhow::ensure!(
+        args.demo || args.difficulty.is_none(),
+        "--difficulty is only for --demo"
+    );
+    let (source, mut summary, state_dir, worker) = if args.demo {
         let mode = "demo: a recorded puzzle, with no node and no reward";
-        (Source::demo(), vec![("mode", mode.to_owned())])
+        (Source::demo(), vec![("mode", mode.to_owned())], None, None)
     } else {
         let plan = args.nodes.plan(args.nodes.token()?)?;
-        (Source::nodes(plan.nodes), plan.summary)
+        (
+            Source::nodes(plan.nodes),
+            plan.summary,
+            plan.state_dir,
+            plan.worker,
+        )
     };
-    let mut session = Session::start()?;
+    let mut session = Session::start(args.outputs.on_event.as_deref())?;
     let cards = devices.miners()?;
-    summary.push((
-        "devices",
-        format!("{} at intensity {}", cards.len(), args.intensity),
-    ));
-    let name = gethostname::gethostname();
-    let mut rig = (Rig::builder(source).intensity(args.intensity)).name(name.to_string_lossy());
+    let intensities = for_each_card("--intensity", &args.intensity, cards.len())?;
+    let max_temps = for_each_card("--max-temp", &args.max_temp, cards.len())?;
+    let labels = Vec::from_iter(cards.iter().map(label));
+    let mut journal = Journal::new(&args.outputs, labels.clone())?;
+    let name = args.worker.clone().or(worker).unwrap_or_else(host_name);
+    let shown = Vec::from_iter(args.intensity.iter().map(u8::to_string)).join(", ");
+    summary.push(("rig", name.clone()));
+    summary.push(("devices", format!("{} at intensity {shown}", cards.len())));
+
+    let mut rig = Rig::builder(source).intensity(intensities[0]).name(&name);
     for card in cards {
         rig = rig.listed_device(devices.options(), card);
     }
     if let Some(count) = args.blocks {
         rig = rig.blocks(count);
     }
-    let monitor = Monitor::start(rig.start(session.callback())?, args.max_temp, session.log());
+    let rig = rig.start(session.callback())?;
+    for (device, intensity) in intensities.into_iter().enumerate() {
+        rig.set_device_intensity(device, intensity);
+    }
+    let monitor = Monitor::start(rig, name, labels, max_temps, session.log());
     let demo_limit = (args.demo && args.blocks.is_none()).then_some(DEMO_SECONDS);
     let limit = (args.seconds.or(demo_limit)).map_or(f64::INFINITY, |it| it as f64);
     let [timed, stopped] = [(); 2].map(|()| monitor.clone());
@@ -85,18 +126,48 @@ pub fn run(args: Args, devices: &DeviceArgs) -> anyhow::Result<()> {
         move || limit.is_finite() && timed.rig.status().mining_seconds >= limit,
         move || stopped.rig.stop(),
     );
-    if let Some(address) = args.api {
-        let address = api::start(address, monitor.clone())?;
-        summary.push(("api", format!("http://{address}/status")));
+    if let Some(address) = args.outputs.api {
+        summary.extend(api::start(
+            address,
+            Subject::Rig(monitor.clone()),
+            state_dir,
+        )?);
     }
-    let mut journal = Journal::new(args.nodes.json);
     journal.start(&summary);
     attend(&args, &monitor, &mut session, &mut journal);
 
     journal.draw(&[]);
     monitor.rig.join().map_err(|error| journal.advised(error))?;
-    let report = monitor.report();
+    conclude(&args, &monitor.report(), &mut journal);
+    Ok(())
+}
+
+/// The host's name, cut to fit a rig's.
+fn host_name() -> String {
+    let name = gethostname::gethostname()
+        .to_string_lossy()
+        .replace(char::is_control, "");
+    match name.is_empty() {
+        true => "rig".to_owned(),
+        false => name.chars().take(64).collect(),
+    }
+}
+
+fn conclude(args: &Args, report: &Report, journal: &mut Journal) {
+    #[derive(serde::Serialize)]
+    struct Summary<'a> {
+        #[serde(flatten)]
+        report: &'a Report,
+        estimate: Option<Estimate>,
+    }
     let status = &report.status;
+    let difficulty = args.difficulty.map(|it| it.get() as f64);
+    let estimate = Estimate::new(status.rates.average, difficulty).filter(|_| args.demo);
+    journal.remarks(
+        figures::cards(report)
+            .into_iter()
+            .chain(estimate.as_ref().map(Estimate::line)),
+    );
     let what = if args.demo { "demo over" } else { "stopped" };
     let blocks = tally(&status.blocks, args.demo);
     let faults: u64 = report.devices.iter().map(|it| it.status.faults).sum();
@@ -105,8 +176,7 @@ pub fn run(args: Args, devices: &DeviceArgs) -> anyhow::Result<()> {
         table::duration(status.mining_seconds),
         crate::units::rate(status.rates.average),
     );
-    journal.figures("summary", &report, &text);
-    Ok(())
+    journal.figures("summary", &Summary { report, estimate }, &text);
 }
 
 /// Shows the rig until it has stopped.
@@ -124,7 +194,13 @@ fn attend(args: &Args, monitor: &Monitor, session: &mut Session, journal: &mut J
         if session.is_over() && !std::mem::replace(&mut stopping, true) {
             journal.stopping(&status.blocks);
         }
-        if journal.has_table() {
+        if status.mining_seconds >= next_line && !stopping {
+            journal.status(&report, &figures::of_rig(&report, args.demo));
+            next_line = status.mining_seconds + line_interval;
+        }
+        if stopping {
+            journal.draw(&[]);
+        } else if journal.has_table() {
             // A device's first opening logs to the terminal, where a redraw would erase it.
             let opening = |it: &DeviceReport| it.status.kernel.is_empty() && it.status.faults == 0;
             let due = disturbed || drawn.elapsed() >= REDRAW;
@@ -132,9 +208,6 @@ fn attend(args: &Args, monitor: &Monitor, session: &mut Session, journal: &mut J
                 journal.draw(&table::rows(&report, args.demo));
                 drawn = Instant::now();
             }
-        } else if status.mining_seconds >= next_line && !stopping {
-            journal.figures("status", &report, &progress(status));
-            next_line = status.mining_seconds + line_interval;
         }
     }
 }

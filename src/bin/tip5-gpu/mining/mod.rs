@@ -4,11 +4,15 @@ mod addresses;
 mod api;
 pub mod blocks;
 pub mod config;
+mod figures;
+mod hooks;
 mod http;
 mod journal;
 pub mod mine;
 mod nodes;
+mod outputs;
 pub mod relay;
+mod screen;
 mod sensors;
 mod session;
 pub mod solve;
@@ -19,16 +23,15 @@ use anyhow::{Context, ensure};
 use std::io::Read;
 use std::path::Path;
 
-/// Reads a UTF-8 file of at most `mib` MiB, without its byte-order mark.
+/// Reads a file of at most `mib` MiB: UTF-8, or UTF-16 with a byte-order mark.
 fn read_text(path: &Path, mib: u64) -> anyhow::Result<String> {
     let read = || {
+        let mut decoder = encoding_rs_io::DecodeReaderBytesBuilder::new();
+        let text = (decoder.strip_bom(true).utf8_passthru(true)).build(std::fs::File::open(path)?);
         let mut bytes = Vec::new();
-        (std::fs::File::open(path)?.take((mib << 20) + 1)).read_to_end(&mut bytes)?;
+        text.take((mib << 20) + 1).read_to_end(&mut bytes)?;
         ensure!(bytes.len() as u64 <= mib << 20, "it is over {mib} MiB");
-        let text = String::from_utf8(bytes)
-            .ok()
-            .context("save it as UTF-8 text")?;
-        Ok(text.trim_start_matches('\u{feff}').to_owned())
+        (String::from_utf8(bytes).ok()).context("save it as UTF-8 text")
     };
     read().with_context(|| format!("cannot read {}", path.display()))
 }

@@ -7,7 +7,7 @@ use tip5_gpu::miner::{Node, Nodes, SetupProblem};
 
 #[derive(clap::Args)]
 pub struct NodeArgs {
-    /// A node's tarpc port, or http://HOST:PORT for a relay or JSON-RPC; repeat it for failover
+    /// A node's RPC port, or http://HOST:PORT for a relay or JSON-RPC; repeat it for failover
     #[arg(
         long,
         value_name = "HOST:PORT",
@@ -15,12 +15,12 @@ pub struct NodeArgs {
         default_value = "127.0.0.1:9799"
     )]
     node: Vec<Node>,
-    /// The node's .cookie file, one for each tarpc node in order [default: ask the node]
+    /// The node's .cookie file, one for each node without http://, in order [default: ask the node]
     #[arg(long, value_name = "FILE")]
     cookie: Vec<PathBuf>,
     /// Pay this address, or those in @FILE, one a line. Sixteen mine an eighth faster than one
     /// [default: the node's or the relay's own]
-    #[arg(long, value_name = "ADDRESS")]
+    #[arg(long, short_alias = 'u', alias = "wallet", value_name = "ADDRESS")]
     address: Vec<String>,
     /// Skip proposals that pay fewer coins than this
     #[arg(long, value_name = "COINS", default_value_t = 0.0)]
@@ -30,23 +30,31 @@ pub struct NodeArgs {
     token: Option<String>,
     #[command(flatten)]
     state: StateArgs,
-    /// Print a JSON object for each event
-    #[arg(long)]
-    pub json: bool,
     /// Read options from a TOML file; flags win
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
+    /// Other miners' flag for a pool, which only gets an explanation
+    #[arg(long, short = 'o', alias = "url", hide = true, value_parser = no_pool)]
+    pool: Option<bool>,
     /// For the tests, and not stable interface
     #[arg(long, hide = true, value_name = "NAME=MS")]
     timer: Vec<String>,
 }
 
+fn no_pool(_: &str) -> Result<bool, &'static str> {
+    Err(
+        "mining is solo, with no pool: run your own node and leave this out, or on other \
+        machines give --node http://HOST:PORT of a `tip5-gpu relay` beside it",
+    )
+}
+
 /// What to type to mend a problem.
 pub fn advice(problem: SetupProblem) -> Option<&'static str> {
     Some(match problem {
-        SetupProblem::Token => "give it with --token",
+        SetupProblem::Token => "give the right one with --token",
         SetupProblem::Cookie => "name its .cookie file with --cookie",
         SetupProblem::RemoteTarpc => "run `tip5-gpu relay` there and use http://",
+        SetupProblem::HttpPort => "put http:// before its name",
         SetupProblem::Address => "give one with --address",
         SetupProblem::RpcModules => "start the node with --rpc-modules node,chain,mining,archival",
         SetupProblem::RpcTemplates => {
@@ -60,6 +68,9 @@ pub fn advice(problem: SetupProblem) -> Option<&'static str> {
 /// What the flags come to.
 pub struct Plan {
     pub nodes: Nodes,
+    pub state_dir: Option<PathBuf>,
+    /// The name that an address had after it, as pools take it.
+    pub worker: Option<String>,
     /// Rows for the start-up summary.
     pub summary: Vec<(&'static str, String)>,
 }
@@ -69,6 +80,16 @@ pub fn resolve(value: &str) -> anyhow::Result<String> {
     match value.strip_prefix('@') {
         Some(file) => super::read_text(Path::new(file), 1),
         None => Ok(value.to_owned()),
+    }
+}
+
+/// Splits `ADDRESS.name`. A file has no such name, and an abbreviated address has three dots.
+fn split_worker(value: &str) -> (&str, Option<&str>) {
+    match value.split_once('.') {
+        Some((address, name)) if !value.starts_with('@') && !name.starts_with('.') => {
+            (address, Some(name.trim()).filter(|it| !it.is_empty()))
+        }
+        _ => (value, None),
     }
 }
 
@@ -86,7 +107,9 @@ impl NodeArgs {
 
     /// `token` is sent to the nodes that are reached by HTTP.
     pub fn plan(&self, token: Option<String>) -> anyhow::Result<Plan> {
-        let addresses = super::addresses::read(&self.address)?;
+        let named: Vec<_> = self.address.iter().map(|it| split_worker(it)).collect();
+        let worker = named.iter().find_map(|(_, name)| name.map(str::to_owned));
+        let addresses = super::addresses::read(&Vec::from_iter(named.iter().map(|it| it.0)))?;
         let mut cookies = self.cookie.iter();
         let with_secret = |node: &Node| match (node.is_http(), &token) {
             (true, Some(token)) => node.clone().token(token),
@@ -117,13 +140,17 @@ impl NodeArgs {
                 "the node's wallet, or its --mining-address".to_owned(),
             ));
         }
-        match self.state.required() {
-            Ok(folder) => {
-                summary.push(("state", folder.display().to_string()));
-                nodes = nodes.state_dir(folder);
-            }
-            Err(error) => log::warn!("a crash could lose a block: {error}"),
+        let lack = |error: &anyhow::Error| log::warn!("a crash could lose a block: {error}");
+        let state_dir = self.state.required().inspect_err(lack).ok();
+        if let Some(folder) = &state_dir {
+            summary.push(("state", folder.display().to_string()));
+            nodes = nodes.state_dir(folder);
         }
-        Ok(Plan { nodes, summary })
+        Ok(Plan {
+            nodes,
+            state_dir,
+            worker,
+            summary,
+        })
     }
 }

@@ -1,20 +1,27 @@
 //! `relay`: serves a node's puzzles to a farm.
 
+use super::api::{self, Subject};
+use super::figures;
 use super::http::{refuse, reply, serve};
 use super::journal::{Journal, tally};
 use super::nodes::NodeArgs;
-use super::session::Session;
+use super::outputs::OutputArgs;
+use super::session::{LogLine, Session};
 use hyper::body::Bytes;
 use hyper::header::{AUTHORIZATION, HeaderValue, WWW_AUTHENTICATE};
 use hyper::{Method, Request, StatusCode};
 use serde_json::json;
 use std::net::SocketAddr;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 use subtle::ConstantTimeEq;
 use tip5_gpu::miner::Relay;
 
 /// One for each rig.
 const CONNECTIONS: usize = 4096;
+const STATUS_INTERVAL: Duration = Duration::from_secs(30);
+/// Strangers can cause this warning, so the log gets at most one so often.
+const WARNING_INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -23,6 +30,8 @@ pub struct Args {
     listen: SocketAddr,
     #[command(flatten)]
     nodes: NodeArgs,
+    #[command(flatten)]
+    outputs: OutputArgs,
 }
 
 fn bears(request: &Request<Bytes>, token: &str) -> bool {
@@ -35,7 +44,8 @@ fn bears(request: &Request<Bytes>, token: &str) -> bool {
 
 pub fn run(args: Args) -> anyhow::Result<()> {
     let (token, mut plan) = (args.nodes.token()?, args.nodes.plan(None)?);
-    let mut session = Session::start()?;
+    let mut session = Session::start(args.outputs.on_event.as_deref())?;
+    let mut journal = Journal::new(&args.outputs, Vec::new())?;
     // The usual soft limit of 1,024 open files would be the limit on rigs.
     let files = rlimit::increase_nofile_limit(CONNECTIONS as u64 + 64)?;
     let connections = CONNECTIONS.min(files.saturating_sub(64).max(1) as usize);
@@ -47,8 +57,19 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let relay = Arc::new(Relay::start(plan.nodes, session.callback())?);
     let [served, stopped] = [(); 2].map(|()| Arc::clone(&relay));
     session.stop_in_time(|| false, move || stopped.stop());
+    let (log, warned) = (session.log(), Mutex::new(None::<Instant>));
     let address = serve(args.listen, connections, move |request, client| {
         if token.as_ref().is_some_and(|token| !bears(&request, token)) {
+            let mut warned = warned.lock().expect("nothing panics under it");
+            if warned.is_none_or(|at| at.elapsed() >= WARNING_INTERVAL) {
+                let what = if request.headers().contains_key(AUTHORIZATION) {
+                    "a wrong"
+                } else {
+                    "no"
+                };
+                let _ = log.try_send(LogLine::Notice(format!("{client} gave {what} token")));
+                *warned = Some(Instant::now());
+            }
             let mut response = refuse(StatusCode::UNAUTHORIZED);
             (response.headers_mut()).insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
             response
@@ -56,7 +77,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
             reply(
                 StatusCode::OK,
                 "application/json",
-                served.answer_rig(request.body(), &client.to_string()),
+                served.answer_from(request.body(), &client.to_string()),
             )
         } else {
             refuse(StatusCode::METHOD_NOT_ALLOWED)
@@ -65,12 +86,20 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     plan.summary.push(("relay", format!("http://{address}")));
     plan.summary
         .push(("rigs", format!("up to {connections}, {who}")));
-    let mut journal = Journal::new(args.nodes.json);
+    if let Some(address) = args.outputs.api {
+        let subject = Subject::Relay(Arc::clone(&relay));
+        (plan.summary).extend(api::start(address, subject, plan.state_dir)?);
+    }
     journal.start(&plan.summary);
 
-    let mut stopping = false;
+    let (mut stopping, mut shown) = (false, Instant::now());
     while let Some(entries) = session.tick() {
         entries.into_iter().for_each(|entry| journal.entry(entry));
+        if shown.elapsed() >= STATUS_INTERVAL {
+            let status = relay.status();
+            journal.status(&status, &figures::of_relay(&status));
+            shown = Instant::now();
+        }
         if journal.is_closed() {
             session.end();
         }

@@ -26,6 +26,7 @@ pub struct Report {
     /// Its `devices` are moved to the field below.
     #[serde(flatten, serialize_with = "without_devices")]
     pub status: Status,
+    pub name: String,
     pub devices: Vec<DeviceReport>,
 }
 
@@ -35,6 +36,8 @@ pub struct DeviceReport {
     pub status: DeviceStatus,
     #[serde(flatten)]
     pub reading: Reading,
+    /// What `devices` and the log call it: `#1`, or `cpu`.
+    pub label: String,
 }
 
 fn without_devices<S: serde::Serializer>(status: &Status, out: S) -> Result<S::Ok, S::Error> {
@@ -46,18 +49,39 @@ fn without_devices<S: serde::Serializer>(status: &Status, out: S) -> Result<S::O
 /// A rig and its sensors. They are read on their own thread, as a sick driver can block a read.
 pub struct Monitor {
     pub rig: Rig,
+    name: String,
+    labels: Vec<String>,
     readings: Mutex<Vec<Reading>>,
 }
 
 impl Monitor {
-    pub fn start(rig: Rig, max_temp: Option<u8>, log: SyncSender<LogLine>) -> Arc<Self> {
+    /// `max_temp` is empty, or has a limit for each device.
+    pub fn start(
+        rig: Rig,
+        name: String,
+        labels: Vec<String>,
+        max_temp: Vec<u8>,
+        log: SyncSender<LogLine>,
+    ) -> Arc<Self> {
         let readings = Mutex::default();
-        let monitor = Arc::new(Self { rig, readings });
+        let monitor = Arc::new(Self {
+            rig,
+            name,
+            labels,
+            readings,
+        });
         let shared = Arc::clone(&monitor);
         std::thread::spawn(move || {
-            let mut watcher = Watcher::new(Nvml::init().ok(), "/sys/bus/pci/devices", max_temp);
+            let mut watcher = Watcher::new(
+                Nvml::init().ok(),
+                "/sys/bus/pci/devices",
+                shared.labels.iter().cloned().zip(max_temp).collect(),
+            );
             loop {
                 let readings = watcher.look(&shared.rig, &shared.rig.status().devices, &log);
+                for (device, reading) in readings.iter().enumerate() {
+                    (shared.rig).set_device_reading(device, reading.celsius, reading.watts);
+                }
                 *shared.readings.lock().expect("nothing panics under it") = readings;
                 std::thread::sleep(Duration::from_secs(1));
             }
@@ -69,9 +93,18 @@ impl Monitor {
         let mut status = self.rig.status();
         let readings = self.readings.lock().expect("nothing panics under it");
         let readings = (readings.iter().copied()).chain(std::iter::repeat(Reading::default()));
-        let devices = status.devices.drain(..).zip(readings);
-        let devices = (devices.map(|(status, reading)| DeviceReport { status, reading })).collect();
-        Report { status, devices }
+        let devices = (status.devices.drain(..).zip(readings)).zip(self.labels.iter().cloned());
+        let devices = devices.map(|((status, reading), label)| DeviceReport {
+            status,
+            reading,
+            label,
+        });
+        let (devices, name) = (devices.collect(), self.name.clone());
+        Report {
+            status,
+            name,
+            devices,
+        }
     }
 }
 
@@ -89,17 +122,18 @@ enum Heat {
 struct Watcher {
     nvml: Option<Nvml>,
     sysfs: PathBuf,
-    limit: Option<f64>,
+    /// Each device's label and highest temperature, or none.
+    limits: Vec<(String, u8)>,
     heat: Vec<Heat>,
 }
 
 impl Watcher {
-    fn new(nvml: Option<Nvml>, sysfs: impl Into<PathBuf>, limit: Option<u8>) -> Self {
+    fn new(nvml: Option<Nvml>, sysfs: impl Into<PathBuf>, limits: Vec<(String, u8)>) -> Self {
         Self {
             nvml,
             sysfs: sysfs.into(),
-            limit: limit.map(f64::from),
-            heat: Vec::new(),
+            heat: vec![Heat::Cool; limits.len()],
+            limits,
         }
     }
 
@@ -119,11 +153,8 @@ impl Watcher {
             .iter()
             .map(|it| read(it).unwrap_or_default())
             .collect();
-        let Some(limit) = self.limit else {
-            return readings;
-        };
-        self.heat.resize(devices.len(), Heat::Cool);
-        for (index, heat) in self.heat.iter_mut().enumerate() {
+        for (index, (heat, (label, limit))) in self.heat.iter_mut().zip(&self.limits).enumerate() {
+            let limit = f64::from(*limit);
             let message;
             (*heat, message) = match (*heat, readings[index].celsius) {
                 (Heat::Hot, Some(now)) if now <= limit - COOLING => {
@@ -147,7 +178,7 @@ impl Watcher {
                 _ => continue,
             };
             rig.set_device_paused(index, *heat == Heat::Hot);
-            let _ = log.try_send(LogLine::Notice(format!("device #{index} {message}")));
+            let _ = log.try_send(LogLine::Notice(format!("device {label} {message}")));
         }
         readings
     }
@@ -200,7 +231,7 @@ mod tests {
         let rig = Rig::builder(Source::demo()).device(Options::new().device(DeviceChoice::Cpu));
         let rig = rig.intensity(1).start(drop).unwrap();
         let (log, notices) = std::sync::mpsc::sync_channel(9);
-        let mut watcher = Watcher::new(None, sysfs.path(), Some(80));
+        let mut watcher = Watcher::new(None, sysfs.path(), vec![("#0".into(), 80)]);
         for (celsius, state, said) in [
             (79, DeviceState::Mining, 0),
             (80, DeviceState::Paused, 1),

@@ -1,5 +1,6 @@
 //! The main thread of a long-running command: events in, and the end of the run.
 
+use super::hooks::Hook;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
 use std::sync::Arc;
@@ -30,11 +31,12 @@ pub struct Session {
     is_over: Arc<AtomicBool>,
     has_ended: Arc<AtomicBool>,
     is_drained: bool,
+    hook: Option<Hook>,
 }
 
 impl Session {
     /// From now on SIGINT, SIGTERM or SIGHUP ends the run. After that, the first two end the process.
-    pub fn start() -> anyhow::Result<Self> {
+    pub fn start(on_event: Option<&str>) -> anyhow::Result<Self> {
         let (log, entries) = mpsc::sync_channel(BACKLOG);
         let [is_over, has_ended, is_signalled, armed] =
             [(); 4].map(|()| Arc::<AtomicBool>::default());
@@ -55,7 +57,10 @@ impl Session {
             std::thread::sleep(ECHO);
             armed.store(true, Ordering::Relaxed);
         });
+        let warnings = log.clone();
+        let warn = move |message| drop(warnings.try_send(LogLine::Notice(message)));
         Ok(Self {
+            hook: on_event.map(|command| Hook::start(command, warn)),
             entries,
             log,
             is_over,
@@ -77,7 +82,11 @@ impl Session {
             }
         }
         let (log, ended) = (self.log(), SetOnDrop(Arc::clone(&self.has_ended)));
-        move |event| drop((log.try_send(LogLine::Event(event)), &ended))
+        let hook = self.hook.clone();
+        move |event| {
+            hook.iter().for_each(|hook| hook.hear(&event));
+            drop((log.try_send(LogLine::Event(event)), &ended));
+        }
     }
 
     /// Stops the miner when the run is over or `is_due`. That is done on a thread that prints
@@ -124,6 +133,12 @@ impl Session {
         };
         let first = self.entries.recv_timeout(wait).ok();
         Some(first.into_iter().chain(self.entries.try_iter()).collect())
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        self.hook.iter().for_each(Hook::wait_for_the_last);
     }
 }
 

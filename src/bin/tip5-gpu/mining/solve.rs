@@ -21,7 +21,7 @@ pub struct Args {
 }
 
 /// Reads `1000000`, `1_000_000`, `1e6` or `2.5e6`, exactly.
-fn difficulty(text: &str) -> Result<NonZeroU128, &'static str> {
+pub fn difficulty(text: &str) -> Result<NonZeroU128, &'static str> {
     let exact = || {
         let text = text.trim().replace('_', "").to_lowercase();
         let (number, exponent) = text.split_once('e').unwrap_or((&text, "0"));

@@ -26,11 +26,20 @@ pub fn windows(rates: &Rates) -> [f64; 3] {
     [rates.last_10s, rates.last_60s, rates.last_15m]
 }
 
-/// The rows, which fit 80 columns but for each device's name.
+/// A card's name without the words that every card of its maker has.
+pub fn short_name(name: &str) -> String {
+    let name = name.split(" (").next().unwrap_or(name);
+    let is_telling =
+        |word: &&str| !["NVIDIA", "GeForce", "AMD", "Radeon", "Intel(R)"].contains(word);
+    Vec::from_iter(name.split(' ').filter(is_telling)).join(" ")
+}
+
+/// The rows, which fit 80 columns but for each device's kernel.
 pub fn rows(report: &Report, demo: bool) -> Vec<String> {
-    let row = |cells: [&str; 9], name: &str| {
+    let row = |cells: [&str; 10]| {
         let [
-            index,
+            label,
+            name,
             state,
             short,
             minute,
@@ -41,34 +50,31 @@ pub fn rows(report: &Report, demo: bool) -> Vec<String> {
             kernel,
         ] = cells;
         format!(
-            "{index:>3} {state:8} {short:>6} {minute:>6} {long:>6} {faults:>6} {heat:>4} \
-             {power:>4} {kernel:12} {name}"
+            "{label:>3} {name:20.20} {state:8} {short:>6} {minute:>6} {long:>6} {faults:>6} \
+             {heat:>3} {power:>4}  {kernel}"
         )
     };
     let titles = [
-        "#", "state", "10 s", "60 s", "15 min", "faults", "°C", "W", "kernel",
+        "", "device", "state", "10 s", "60 s", "15 min", "faults", "°C", "W", "kernel",
     ];
-    let mut rows = vec![
-        String::new(),
-        style(row(titles, "device")).bold().to_string(),
-    ];
+    let mut rows = vec![String::new(), style(row(titles)).bold().to_string()];
     let reading = |value: Option<f64>| value.map_or("-".to_owned(), |value| format!("{value:.0}"));
-    for (index, device) in report.devices.iter().enumerate() {
+    for device in &report.devices {
         let (status, sensors) = (&device.status, &device.reading);
         let [short, minute, long] = windows(&status.rates).map(si);
-        let (index, faults) = (index.to_string(), status.faults.to_string());
+        let (name, faults) = (short_name(&plain(&status.name)), status.faults.to_string());
         let state = format!("{:?}", status.state).to_lowercase();
         let (heat, power) = (reading(sensors.celsius), reading(sensors.watts));
-        let kernel = &status.kernel;
+        let (label, kernel) = (&device.label, &status.kernel);
         let cells = [
-            &index, &state, &short, &minute, &long, &faults, &heat, &power, kernel,
+            label, &name, &state, &short, &minute, &long, &faults, &heat, &power, kernel,
         ];
-        rows.push(row(cells.map(String::as_str), &plain(&status.name)));
+        rows.push(row(cells.map(String::as_str)));
     }
     let status = &report.status;
     if report.devices.len() > 1 {
         let [short, minute, long] = windows(&status.rates).map(si);
-        rows.push(row(["all", "", &short, &minute, &long, "", "", "", ""], ""));
+        rows.push(row(["all", "", "", &short, &minute, &long, "", "", "", ""]));
     }
     let mut outlook = Vec::new();
     let paid = status.work.as_ref().filter(|_| !demo);
@@ -79,6 +85,7 @@ pub fn rows(report: &Report, demo: bool) -> Vec<String> {
     outlook.extend(coins.map(|coins| format!("{coins:.3} coins a day")));
     outlook.push(format!("idle {:.0}%", status.idle_share * 100.0));
     rows.push(outlook.join(", "));
+    rows.push(super::figures::shares(status));
     let up = duration(status.uptime_seconds);
     rows.push(format!("blocks: {}; up {up}", tally(&status.blocks, demo)));
     let waiting = status.waiting.map(|reason| format!("waiting: {reason}"));
@@ -94,6 +101,15 @@ pub fn rows(report: &Report, demo: bool) -> Vec<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_short_name_tells_cards_apart() {
+        let names = [
+            "NVIDIA GeForce RTX 4070 Ti SUPER",
+            "AMD Radeon RX 7900 XTX (RADV NAVI31)",
+        ];
+        assert_eq!(names.map(short_name), ["RTX 4070 Ti SUPER", "RX 7900 XTX"]);
+    }
 
     #[test]
     fn figures_take_a_fitting_unit() {

@@ -1,0 +1,72 @@
+// The half of scripts/check-dashboard that runs in Node, beside a node on loopback.
+//
+// usage: node dashboard.mjs CHROMIUM PROGRAM FOLDER
+import assert from "node:assert/strict";
+import { spawn } from "node:child_process";
+import { createRequire } from "node:module";
+
+const { chromium } = createRequire(import.meta.url)("playwright-core");
+const [executablePath, program, folder] = process.argv.slice(2);
+const [RELAY, RIG] = ["http://127.0.0.1:9789/", "http://127.0.0.1:9788/"];
+const MARKUP = "<img src=x onerror=alert(1)>";
+
+/** @type {import("node:child_process").ChildProcess[]} */
+const children = [];
+process.on("exit", () => children.forEach((child) => child.kill("SIGKILL")));
+
+/** @type {(...words: string[]) => import("node:child_process").ChildProcess} */
+function start(...words) {
+  children.push(spawn(program, [...words, "--state-dir", `${folder}/state`], { stdio: "ignore" }));
+  return children.at(-1);
+}
+
+/** @type {(name: string, intensity: number, ...more: string[]) => import("node:child_process").ChildProcess} */
+const rig = (name, intensity, ...more) =>
+  start("mine", "-d", "cpu", "--node", "http://127.0.0.1:9790", "--worker", name, "--intensity", `${intensity}`, ...more);
+
+const browser = await chromium.launch({ executablePath });
+
+/** @type {(url: string, width: number, colorScheme: "light" | "dark") => Promise<import("playwright-core").Page>} */
+async function open(url, width, colorScheme) {
+  const page = await browser.newPage({ viewport: { width, height: 700 }, colorScheme });
+  page.setDefaultTimeout(600_000);
+  page.on("pageerror", (error) => assert.fail(error));
+  page.on("dialog", () => assert.fail("a rig's name ran as code"));
+  page.on("request", (request) => assert.ok(request.url().startsWith(url), request.url()));
+  await page.goto(url);
+  return page;
+}
+
+/** @type {(page: import("playwright-core").Page, name: string, verdict: RegExp) => Promise<void>} */
+async function capture(page, name, verdict) {
+  await page.locator("h1", { hasText: verdict }).waitFor();
+  await page.screenshot({ path: `${folder}/${name}.png`, fullPage: true });
+  assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), `${name} is too wide`);
+  console.log(`${name}: ${await page.innerText("h1")}`);
+}
+
+const relay = start("relay", "--listen", "127.0.0.1:9790", "--api", "9789");
+rig("garage", 20, "--api", "9788");
+rig("office", 10);
+const third = rig("attic", 5);
+await new Promise((resolve) => setTimeout(resolve, 2000));
+const [desktop, phone, own] = [await open(RELAY, 1000, "light"), await open(RELAY, 360, "dark"), await open(RIG, 1000, "dark")];
+
+// Nothing below reloads a page, so each wait also shows that it updates itself.
+await desktop.locator("#blocks .good").nth(2).waitFor();
+assert.equal(await desktop.locator("#rigs .entry").count(), 3);
+await capture(desktop, "relay", /^(Earning|Waiting)$/);
+await capture(own, "rig", /^(Earning|Waiting)$/);
+
+third.kill("SIGKILL");
+rig(MARKUP, 5);
+await phone.locator("#rigs .entry", { hasText: "attic" }).getByText("silent").waitFor();
+await phone.getByText(MARKUP).first().waitFor();
+assert.equal(await phone.locator("img").count(), 0);
+await capture(phone, "phone", /with 1 down|Waiting/);
+
+relay.kill("SIGKILL");
+await capture(desktop, "lost", /No answer/);
+await capture(own, "rig-without-relay", /Not earning/);
+await browser.close();
+process.exit();

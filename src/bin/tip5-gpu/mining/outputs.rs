@@ -1,0 +1,28 @@
+//! The flags for watching `mine` or `relay`.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+
+#[derive(clap::Args)]
+pub struct OutputArgs {
+    /// Serve a dashboard, /status, /metrics and /healthz here. A port alone means 127.0.0.1
+    #[arg(long, value_name = "ADDR", value_parser = address)]
+    pub api: Option<SocketAddr>,
+    /// Print a JSON object for each event
+    #[arg(long)]
+    pub json: bool,
+    /// Also append every line to this file
+    #[arg(long, value_name = "FILE")]
+    pub log_file: Option<PathBuf>,
+    /// Run this shell command for a block, a failed card, a silent rig, a lost node or a change in
+    /// health, with the event's JSON on its standard input
+    #[arg(long, value_name = "COMMAND")]
+    pub on_event: Option<String>,
+}
+
+fn address(text: &str) -> Result<SocketAddr, &'static str> {
+    let local = text
+        .parse()
+        .map(|port: u16| (Ipv4Addr::LOCALHOST, port).into());
+    (local.or(text.parse())).map_err(|_| "expected a port, or an address such as 0.0.0.0:9788")
+}

@@ -1,0 +1,53 @@
+//! The live table's place on a terminal, under the lines of the log.
+
+use console::Term;
+use std::io::Write;
+
+const SAVE_CURSOR: &str = "\x1b7";
+const RESTORE_CURSOR: &str = "\x1b8";
+
+/// The cursor rests on the table's first row, and that place is saved. So a pressed Enter neither
+/// scrolls the table nor shifts the next one.
+pub struct Screen {
+    term: Term,
+    is_drawn: bool,
+}
+
+impl Screen {
+    /// `None` unless standard output is a terminal that can move its cursor.
+    pub fn open() -> Option<Self> {
+        let term = Term::buffered_stdout();
+        let is_capable = term.is_term() && !console::is_dumb();
+        is_capable.then_some(Self {
+            term,
+            is_drawn: false,
+        })
+    }
+
+    /// Replaces the table. A terminal that has gone is no reason to stop.
+    pub fn draw(&mut self, rows: &[String]) {
+        let _ = self.try_draw(rows);
+    }
+
+    fn try_draw(&mut self, rows: &[String]) -> std::io::Result<()> {
+        // A row that wrapped or scrolled off could not be cleared.
+        let ((height, width), term) = (self.term.size(), &mut self.term);
+        let rows = &rows[..rows.len().min(usize::from(height).saturating_sub(1))];
+        if std::mem::replace(&mut self.is_drawn, !rows.is_empty()) {
+            term.write_all(RESTORE_CURSOR.as_bytes())?;
+            term.clear_to_end_of_screen()?;
+        }
+        for row in rows {
+            term.write_line(&console::truncate_str(
+                row,
+                usize::from(width).saturating_sub(1),
+                "",
+            ))?;
+        }
+        if self.is_drawn {
+            term.move_cursor_up(rows.len())?;
+            term.write_all(SAVE_CURSOR.as_bytes())?;
+        }
+        term.flush()
+    }
+}

@@ -1,0 +1,95 @@
+//! One rig's share difficulty. It reads no clock.
+
+use crate::miner::shares::{SHARE_SECONDS, difficulty_of};
+
+/// This many shares give a rate to within about a third.
+const SAMPLE: u32 = 12;
+/// Seconds of mining with no share, after which the difficulty is surely too high.
+const DROUGHT: f64 = 5.0 * SHARE_SECONDS;
+/// For how many seconds of mining a share at the difficulty before is still good.
+const OVERLAP: f64 = 10.0;
+
+pub(super) struct ShareDifficulty {
+    pub(super) current: u64,
+    previous: u64,
+    /// Seconds of mining since it last changed.
+    age: f64,
+    /// The shares of the present sample, and its seconds of mining.
+    shares: u32,
+    seconds: f64,
+}
+
+impl ShareDifficulty {
+    /// It starts at the least.
+    pub(super) fn new() -> Self {
+        let least = difficulty_of(0.0);
+        Self {
+            current: least,
+            previous: least,
+            age: 0.0,
+            shares: 0,
+            seconds: 0.0,
+        }
+    }
+
+    /// Whether a share may claim this difficulty.
+    pub(super) fn allows(&self, difficulty: u64) -> bool {
+        difficulty == self.current || difficulty == self.previous && self.age < OVERLAP
+    }
+
+    pub(super) fn count(&mut self, difficulty: u64) {
+        self.shares += u32::from(difficulty == self.current);
+    }
+
+    /// Adds seconds in which the rig mined, and adjusts. What it claims as its `speed` only sets a
+    /// floor of a share a second, which keeps a new rig from flooding us.
+    pub(super) fn advance(&mut self, seconds: f64, speed: f64) {
+        (self.age, self.seconds) = (self.age + seconds, self.seconds + seconds);
+        let has_sample =
+            self.shares >= SAMPLE || self.seconds >= DROUGHT * f64::from(self.shares + 1);
+        let rate = f64::from(self.shares.max(1)) * self.current as f64 / self.seconds.max(1.0);
+        let ratio = rate * SHARE_SECONDS / self.current as f64;
+        let is_off = has_sample && !(0.55..1.8).contains(&ratio);
+        let wanted = if is_off {
+            difficulty_of(rate * SHARE_SECONDS)
+        } else {
+            self.current
+        };
+        let wanted = wanted.max(difficulty_of(speed));
+        if has_sample || wanted != self.current {
+            (self.shares, self.seconds) = (0, 0.0);
+        }
+        if wanted != self.current {
+            (self.previous, self.current, self.age) = (self.current, wanted, 0.0);
+        }
+    }
+}
+
+#[test]
+fn a_rig_of_any_speed_soon_shows_a_share_and_settles_near_one_in_five_seconds() {
+    // The last one has lost most of its cards since its first minutes.
+    for (early, late) in [
+        (50.0, 50.0),
+        (4e4, 4e4),
+        (4e8, 4e8),
+        (1e12, 1e12),
+        (4e9, 4e7),
+    ] {
+        let (mut difficulty, mut owed, mut times) = (ShareDifficulty::new(), 0.0, Vec::new());
+        for second in 0..2000 {
+            let speed = if second < 300 { early } else { late };
+            difficulty.advance(1.0, speed);
+            owed += speed / difficulty.current as f64;
+            while owed >= 1.0 {
+                owed -= 1.0;
+                times.push(second);
+                difficulty.count(difficulty.current);
+            }
+        }
+        let settled = times.iter().filter(|&&second| second >= 1000).count();
+        assert!(
+            times[0] < 3 && (110..360).contains(&settled),
+            "{late}: {settled}"
+        );
+    }
+}

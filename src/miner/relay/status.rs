@@ -1,0 +1,87 @@
+//! A relay's state at one moment.
+
+use crate::miner::{Blocks, Card, Waiting, Work};
+use serde::Serialize;
+
+/// A relay's state, and its rigs'.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct RelayStatus {
+    /// The time since it started.
+    pub uptime_seconds: f64,
+    /// The puzzle that it serves, if there is one.
+    pub work: Option<Work>,
+    /// Why it serves none, if it does not.
+    pub waiting: Option<Waiting>,
+    /// Why the farm is earning nothing, if it is not.
+    pub trouble: Option<String>,
+    /// The guesses a second of all rigs, by their shares.
+    pub measured_rate: f64,
+    /// The same by their own word, without those that are silent or on standby.
+    pub reported_rate: f64,
+    /// The mean time to a block, at the reported rate or, of a rig that reports none, the measured.
+    pub expected_block_seconds: Option<f64>,
+    /// The mean income at that rate.
+    pub expected_coins_per_day: Option<f64>,
+    /// What became of the blocks that rigs have sent.
+    pub blocks: Blocks,
+    /// Each rig that it has heard from, by name.
+    pub rigs: Vec<RigStatus>,
+}
+
+/// One rig, as its relay sees it.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct RigStatus {
+    /// Its name. A rig of the first release goes by its address.
+    pub name: String,
+    /// Where it last connected from.
+    pub address: Option<String>,
+    /// What it is doing.
+    pub state: RigState,
+    /// Why it is earning nothing, by its own word.
+    pub trouble: Option<String>,
+    /// How many of its shares were accepted.
+    pub shares: u64,
+    /// How many were not.
+    pub refused_shares: RefusedShares,
+    /// The guesses that one of its shares takes on average.
+    pub share_difficulty: Option<f64>,
+    /// The greatest difficulty that one of them has met.
+    pub best_share: f64,
+    /// Its guesses a second over ten minutes, by its shares.
+    pub measured_rate: f64,
+    /// Its guesses a second over a minute, by its own word.
+    pub reported_rate: Option<f64>,
+    /// The time since it was last heard from.
+    pub last_contact_seconds: f64,
+    /// Its cards, as it last reported them.
+    pub cards: Vec<Card>,
+}
+
+/// What a relay's rig is doing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum RigState {
+    /// Mining this relay's work.
+    Mining,
+    /// In touch, but with no puzzle or no working device.
+    Waiting,
+    /// Mining for another source.
+    Standby,
+    /// Not heard from for 30 s.
+    Silent,
+}
+
+/// Counts of refused shares.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct RefusedShares {
+    /// For an earlier tip, or at a difficulty that no longer holds.
+    pub stale: u64,
+    /// Sent before.
+    pub duplicate: u64,
+    /// They do not meet their difficulty.
+    pub invalid: u64,
+}
