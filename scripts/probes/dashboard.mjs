@@ -28,8 +28,8 @@ const browser = await chromium.launch({ executablePath });
 
 /** @type {(url: string, width: number, colorScheme: "light" | "dark") => Promise<import("playwright-core").Page>} */
 async function open(url, width, colorScheme) {
-  const page = await browser.newPage({ viewport: { width, height: 700 }, colorScheme });
-  page.setDefaultTimeout(600_000);
+  const page = await browser.newPage({ viewport: { width, height: 780 }, colorScheme });
+  page.setDefaultTimeout(900_000);
   page.on("pageerror", (error) => assert.fail(error));
   page.on("dialog", () => assert.fail("a rig's name ran as code"));
   page.on("request", (request) => assert.ok(request.url().startsWith(url), request.url()));
@@ -52,10 +52,12 @@ const third = rig("attic", 5);
 await new Promise((resolve) => setTimeout(resolve, 2000));
 const [desktop, phone, own] = [await open(RELAY, 1000, "light"), await open(RELAY, 360, "dark"), await open(RIG, 1000, "dark")];
 
-// Nothing below reloads a page, so each wait also shows that it updates itself.
-await desktop.locator("#blocks .good").nth(2).waitFor();
+// Nothing below reloads a page, so each wait also shows that it updates itself. By block 90, the
+// difficulty has risen until a tip lasts long enough for shares.
+await desktop.getByText(/^Block 9\d$/).first().waitFor();
 assert.equal(await desktop.locator("#rigs .entry").count(), 3);
-await capture(desktop, "relay", /^(Earning|Waiting)$/);
+await capture(desktop, "relay", /^Earning$/);
+await desktop.screenshot({ path: `${folder}/dashboard.png` });
 await capture(own, "rig", /^(Earning|Waiting)$/);
 
 third.kill("SIGKILL");

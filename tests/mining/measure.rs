@@ -1,10 +1,12 @@
 //! The figures in `docs/performance.md`. They depend on the machine, so no test run includes
 //! them: `cargo test --test mining measure:: -- --ignored --nocapture --test-threads 1`.
 
-use crate::program::{ADDRESS, DATA, Program};
+use crate::program::{ADDRESS, API, Program};
 use crate::script::{IMPOSSIBLE, Script, until};
-use serde_json::json;
+use serde_json::{Value, json};
 use std::time::{Duration, Instant};
+use tip5_gpu::neptune::Template;
+use tip5_gpu::{Digest, Element};
 
 fn percentiles(mut times: Vec<Duration>) -> String {
     times.sort();
@@ -43,6 +45,64 @@ fn time_to_a_new_tip() {
     }
 }
 
+/// The traffic of a rig with eight cards: five polls and a report a second, a share in five
+/// seconds, and the variants of each new template.
+struct PretendRig<'a> {
+    name: String,
+    url: &'a str,
+    agent: ureq::Agent,
+    ticket: Value,
+    difficulty: u64,
+}
+
+impl<'a> PretendRig<'a> {
+    fn new(name: String, url: &'a str) -> Self {
+        let config = ureq::Agent::config_builder().proxy(None).build();
+        Self {
+            name,
+            url,
+            agent: config.new_agent(),
+            ticket: Value::Null,
+            difficulty: 0,
+        }
+    }
+
+    fn call(&self, method: &str, parameter: &Value) -> String {
+        let body = json!({"id": self.name, "method": method, "params": [parameter]});
+        let mut reply = self.agent.post(self.url).send(body.to_string()).unwrap();
+        reply.body_mut().read_to_string().unwrap()
+    }
+
+    fn poll(&mut self, round: u32) {
+        let text = self.call("mining_getBlockTemplate", &json!(""));
+        if !round.is_multiple_of(5) {
+            return assert!(text.contains("threshold"));
+        }
+        let ticket = text.parse::<Value>().unwrap()["result"]["template"]["block"].take();
+        if ticket != self.ticket {
+            assert!(self.call("relay_getVariants", &ticket).contains("variants"));
+            self.ticket = ticket;
+        }
+        let is_due = round.is_multiple_of(25) && self.difficulty > 0;
+        let shares = Vec::from_iter(is_due.then(|| self.share(&text)));
+        let card = json!({"name": "a card", "state": "mining", "rate": 4.0, "watts": 200.0});
+        let report =
+            json!({"name": self.name, "is_mining": true, "cards": vec![card; 8], "shares": shares});
+        let answer: Value = self.call("relay_report", &report).parse().unwrap();
+        assert_eq!(answer["result"]["refused"], json!([]));
+        self.difficulty = answer["result"]["difficulty"].as_u64().unwrap();
+    }
+
+    fn share(&self, template: &str) -> Value {
+        let nonce = Digest([Element::new(getrandom::u64().unwrap()); 5]);
+        let puzzle = Template::from_json(template).unwrap().puzzle(nonce);
+        let threshold = Digest::threshold(u128::from(self.difficulty).try_into().unwrap());
+        let mut roots = (0..).map(|it| Digest([Element::new(it); 5]));
+        let root = roots.find(|it| puzzle.hash(*it) <= threshold);
+        json!({"block": self.ticket, "nonce": nonce, "root": root, "difficulty": self.difficulty})
+    }
+}
+
 #[test]
 #[ignore = "a measurement"]
 fn a_thousand_rigs_on_one_relay() {
@@ -51,37 +111,23 @@ fn a_thousand_rigs_on_one_relay() {
     const THREADS: u32 = 20;
     let node = Script::start(IMPOSSIBLE);
     node.world().padding = 3 << 20;
-    let (mut relay, url) = Program::relay(&node.place, ADDRESS);
+    let (mut relay, url) = Program::relay(&node.place, &format!("{ADDRESS} {API}"));
     relay.next("work");
     rlimit::increase_nofile_limit(4096).unwrap();
-    let address = std::fs::read_to_string(format!("{DATA}/template-address.txt")).unwrap();
-    let body = json!({"id": 1, "method": "mining_getBlockTemplate", "params": [address.trim()]});
-    let (body, start) = (body.to_string(), Instant::now() + Duration::from_secs(1));
+    let start = Instant::now() + Duration::from_secs(1);
     let pace = Duration::from_millis(200);
     // Each rig has its own connection. They share threads, to leave the cores to the relay.
     let rigs = |thread: u32| {
-        let agent = |_| {
-            ureq::Agent::config_builder()
-                .proxy(None)
-                .build()
-                .new_agent()
-        };
-        let agents: Vec<_> = (0..RIGS / THREADS).map(agent).collect();
-        let poll = |(agent, turn): (&ureq::Agent, u32)| {
+        let rig = |index| PretendRig::new(format!("rig{thread}-{index}"), &url);
+        let mut rigs: Vec<_> = (0..RIGS / THREADS).map(rig).collect();
+        let poll = |turn: u32| {
             let due = start + pace * (turn * THREADS + thread) / RIGS;
             std::thread::sleep(due.saturating_duration_since(Instant::now()));
-            let mut reply = agent.post(&url).send(&body).unwrap();
-            assert!(
-                reply
-                    .body_mut()
-                    .read_to_string()
-                    .unwrap()
-                    .contains("threshold")
-            );
+            let (round, index) = (turn / (RIGS / THREADS), turn % (RIGS / THREADS));
+            rigs[index as usize].poll(round + index);
             due.elapsed()
         };
-        let turns = agents.iter().cycle().zip(0..POLLS * RIGS / THREADS);
-        turns.map(poll).collect::<Vec<_>>()
+        Vec::from_iter((0..POLLS * RIGS / THREADS).map(poll))
     };
     let times: Vec<_> = std::thread::scope(|scope| {
         let threads: Vec<_> = (0..THREADS)
@@ -96,6 +142,10 @@ fn a_thousand_rigs_on_one_relay() {
             .flat_map(|it| it.join().unwrap())
             .collect()
     });
+    let listed = relay.status()["rigs"].take();
+    let listed = listed.as_array().unwrap();
+    let shares: u64 = listed.iter().flat_map(|it| it["shares"].as_u64()).sum();
+    println!("{} rigs and {shares} shares", listed.len());
     let proc = |file| std::fs::read_to_string(format!("/proc/{}/{file}", relay.id())).unwrap();
     let (status, stat) = (proc("status"), proc("stat"));
     let peak = status.lines().find(|it| it.starts_with("VmHWM")).unwrap();

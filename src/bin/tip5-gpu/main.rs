@@ -105,9 +105,12 @@ fn run() -> anyhow::Result<()> {
 fn main() -> ExitCode {
     quieten_mesa();
     env_logger::Builder::from_env(env_logger::Env::new().default_filter_or("tip5_gpu=info"))
-        .format(|out, record| match record.level() {
-            log::Level::Info => writeln!(out, "{}", record.args()),
-            level => writeln!(out, "{}: {}", level.as_str().to_lowercase(), record.args()),
+        .format(|out, record| {
+            mining::screen::erase_table();
+            match record.level() {
+                log::Level::Info => writeln!(out, "{}", record.args()),
+                level => writeln!(out, "{}: {}", level.as_str().to_lowercase(), record.args()),
+            }
         })
         .init();
     match run() {

@@ -88,7 +88,8 @@ impl FromStr for Node {
 
     fn from_str(text: &str) -> Result<Self> {
         let refuse = |cause| Error::invalid(format!("{} is not a node: {cause}", quoted(text)));
-        let form = || refuse("write HOST:PORT for tarpc, or http://HOST:PORT for JSON-RPC");
+        let form =
+            || refuse("write HOST:PORT for a node, or http://HOST:PORT for a relay or JSON-RPC");
         let uri: ureq::http::Uri = text.trim().parse().map_err(|_| form())?;
         let authority = uri.authority().ok_or_else(form)?;
         let bad_port = authority.port().is_none() && authority.as_str() != authority.host();

@@ -92,7 +92,7 @@ impl Wire {
             ErrorKind::InvalidData => Failure::garbage(call, error),
             _ => Failure::passing(format!(
                 "it closed the connection at {call}: it stopped, has five clients already, or \
-                 this is not its tarpc port"
+                 this is not its RPC port"
             )),
         })?;
         let reply: TarpcReply<T> = json::parse(&reply).map_err(|e| Failure::garbage(call, e))?;

@@ -12,7 +12,7 @@ pub mod mine;
 mod nodes;
 mod outputs;
 pub mod relay;
-mod screen;
+pub mod screen;
 mod sensors;
 mod session;
 pub mod solve;

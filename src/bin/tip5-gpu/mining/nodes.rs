@@ -58,7 +58,7 @@ pub fn advice(problem: SetupProblem) -> Option<&'static str> {
         SetupProblem::Address => "give one with --address",
         SetupProblem::RpcModules => "start the node with --rpc-modules node,chain,mining,archival",
         SetupProblem::RpcTemplates => {
-            "use its tarpc port (leave out --node), or run `tip5-gpu relay` beside it, or build \
+            "use its --rpc-port (leave out --node), or run `tip5-gpu relay` beside it, or build \
              it with --features serde_json/arbitrary_precision"
         }
         _ => return None,
@@ -119,7 +119,7 @@ impl NodeArgs {
         let mut nodes = Nodes::new(self.node.iter().map(with_secret)).min_reward(self.min_reward);
         ensure!(
             cookies.next().is_none(),
-            "there are more --cookie files than tarpc nodes; a relay needs none"
+            "there are more --cookie files than nodes without http://; a relay needs none"
         );
         for timer in &self.timer {
             let (name, time) = timer.split_once('=').context("--timer takes NAME=MS")?;

@@ -2,15 +2,31 @@
 
 use console::Term;
 use std::io::Write;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 const SAVE_CURSOR: &str = "\x1b7";
 const RESTORE_CURSOR: &str = "\x1b8";
+
+/// The logger shares the terminal, and has no way to reach the [`Screen`].
+static IS_DRAWN: AtomicBool = AtomicBool::new(false);
+
+/// Takes the table away, if there is one, so that its next drawing spares what is written now.
+pub fn erase_table() {
+    let _ = erase(&mut Term::stdout());
+}
+
+fn erase(term: &mut Term) -> std::io::Result<()> {
+    if IS_DRAWN.swap(false, Ordering::Relaxed) {
+        term.write_all(RESTORE_CURSOR.as_bytes())?;
+        term.clear_to_end_of_screen()?;
+    }
+    Ok(())
+}
 
 /// The cursor rests on the table's first row, and that place is saved. So a pressed Enter neither
 /// scrolls the table nor shifts the next one.
 pub struct Screen {
     term: Term,
-    is_drawn: bool,
 }
 
 impl Screen {
@@ -18,10 +34,7 @@ impl Screen {
     pub fn open() -> Option<Self> {
         let term = Term::buffered_stdout();
         let is_capable = term.is_term() && !console::is_dumb();
-        is_capable.then_some(Self {
-            term,
-            is_drawn: false,
-        })
+        is_capable.then_some(Self { term })
     }
 
     /// Replaces the table. A terminal that has gone is no reason to stop.
@@ -33,10 +46,7 @@ impl Screen {
         // A row that wrapped or scrolled off could not be cleared.
         let ((height, width), term) = (self.term.size(), &mut self.term);
         let rows = &rows[..rows.len().min(usize::from(height).saturating_sub(1))];
-        if std::mem::replace(&mut self.is_drawn, !rows.is_empty()) {
-            term.write_all(RESTORE_CURSOR.as_bytes())?;
-            term.clear_to_end_of_screen()?;
-        }
+        erase(term)?;
         for row in rows {
             term.write_line(&console::truncate_str(
                 row,
@@ -44,7 +54,8 @@ impl Screen {
                 "",
             ))?;
         }
-        if self.is_drawn {
+        if !rows.is_empty() {
+            IS_DRAWN.store(true, Ordering::Relaxed);
             term.move_cursor_up(rows.len())?;
             term.write_all(SAVE_CURSOR.as_bytes())?;
         }

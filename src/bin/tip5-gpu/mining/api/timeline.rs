@@ -11,7 +11,7 @@ use tip5_gpu::miner::FoundBlock;
 const INTERVAL: Duration = Duration::from_secs(5);
 const SAMPLES_A_DAY: usize = 86_400 / INTERVAL.as_secs() as usize;
 const MAX_POINTS: usize = 360;
-const MAX_BLOCKS: usize = 20;
+const MAX_BLOCKS: usize = 10;
 
 /// Seconds since 1970, the rate, and the rate by shares.
 type Sample = (u64, f64, Option<f64>);
