@@ -8,13 +8,13 @@ use std::time::Duration;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum SetupProblem {
-    /// A relay wants a [`token`](Node::token), or another one.
+    /// A relay wants a [`token`](super::Node::token), or another one.
     Token,
-    /// A tarpc node will not say where its cookie is, so it needs [`Node::cookie`].
+    /// A tarpc node will not say where its cookie is, so it needs a [`cookie`](super::Node::cookie).
     Cookie,
     /// A tarpc node is on another machine, where a relay should stand before it.
     RemoteTarpc,
-    /// A node needs an [`address`](super::Nodes::address): over JSON-RPC to give work at all, and
+    /// A node needs an [`address`](crate::miner::Nodes::address): over JSON-RPC to give work at all, and
     /// over tarpc to give whole blocks.
     Address,
     /// A node was started without one of the JSON-RPC modules node, chain and mining.
