@@ -6,6 +6,8 @@ use crate::miner::shares::{SHARE_SECONDS, difficulty_of};
 const SAMPLE: u32 = 12;
 /// Seconds of mining with no share, after which the difficulty is surely too high.
 const DROUGHT: f64 = 5.0 * SHARE_SECONDS;
+/// The most seconds that a share should take on average, at the speed that a rig claims.
+const LONGEST_GAP: f64 = 16.0;
 /// For how many seconds of mining a share at the difficulty before is still good.
 const OVERLAP: f64 = 10.0;
 
@@ -41,8 +43,8 @@ impl ShareDifficulty {
         self.shares += u32::from(difficulty == self.current);
     }
 
-    /// Adds seconds in which the rig mined, and adjusts. What it claims as its `speed` only sets a
-    /// floor of a share a second, which keeps a new rig from flooding us.
+    /// Adds seconds in which the rig mined, and adjusts. What it claims as its `speed` only sets
+    /// bounds: a new rig does not flood us, and one that has slowed is not long without a share.
     pub(super) fn advance(&mut self, seconds: f64, speed: f64) {
         (self.age, self.seconds) = (self.age + seconds, self.seconds + seconds);
         let has_sample =
@@ -55,7 +57,11 @@ impl ShareDifficulty {
         } else {
             self.current
         };
-        let wanted = wanted.max(difficulty_of(speed));
+        let wanted = if speed > 0.0 {
+            wanted.clamp(difficulty_of(speed), difficulty_of(speed * LONGEST_GAP))
+        } else {
+            wanted
+        };
         if has_sample || wanted != self.current {
             (self.shares, self.seconds) = (0, 0.0);
         }
@@ -87,6 +93,7 @@ fn a_rig_of_any_speed_soon_shows_a_share_and_settles_near_one_in_five_seconds() 
             }
         }
         let settled = times.iter().filter(|&&second| second >= 1000).count();
+        assert!(times.windows(2).all(|it| it[1] - it[0] < 30), "{late}");
         assert!(
             times[0] < 3 && (110..360).contains(&settled),
             "{late}: {settled}"

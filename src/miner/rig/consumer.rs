@@ -21,6 +21,8 @@ pub(super) struct RigConsumer {
     published: Arc<Mutex<Status>>,
     status: Status,
     block_limit: Option<u64>,
+    /// A job that waits until this turn's blocks are counted, lest it be mined past the limit.
+    withheld: Option<Arc<Job>>,
     /// Why there is no job, and whether there is a new one that has not been announced.
     lack: Option<Waiting>,
     is_job_new: bool,
@@ -44,6 +46,7 @@ impl RigConsumer {
             published,
             status,
             block_limit,
+            withheld: None,
             lack: None,
             is_job_new: false,
             measured: Instant::now(),
@@ -108,7 +111,10 @@ impl JobConsumer for RigConsumer {
         if self.stopped.is_none() {
             self.status.work = job.as_ref().ok().and_then(|job| job.describe());
             (self.lack, self.is_job_new) = (job.as_ref().err().copied(), job.is_ok());
-            self.controls.change(|controls| controls.job = job.ok());
+            self.withheld = job.clone().ok().filter(|_| self.block_limit.is_some());
+            if self.withheld.is_none() {
+                self.controls.change(|controls| controls.job = job.ok());
+            }
         }
     }
 
@@ -124,6 +130,9 @@ impl JobConsumer for RigConsumer {
         let in_vain = blocks.pending + blocks.rejected + blocks.stale + blocks.orphaned;
         if (self.block_limit).is_some_and(|limit| blocks.found - in_vain >= limit) {
             self.stop();
+        }
+        if let Some(job) = self.withheld.take() {
+            self.controls.change(|controls| controls.job = Some(job));
         }
         if lock(&self.controls.current).stopping {
             self.stopped.get_or_insert(now);

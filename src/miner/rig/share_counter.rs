@@ -81,7 +81,26 @@ impl ShareCounter {
             .devices
             .iter()
             .any(|it| it.state == DeviceState::Mining);
-        (shared.trouble, shared.rates) = (status.trouble.clone(), status.rates);
+        shared.trouble = status.trouble.clone();
+        // A rate over the first instants can be thousands of times too high, and a relay would set
+        // the difficulty by it.
+        if status.mining_seconds >= MEASURING_SECONDS {
+            shared.rates = status.rates;
+        }
         difficulty
+    }
+}
+
+#[test]
+fn a_speed_is_reported_only_once_it_is_measured() {
+    let reporter = Arc::new(Reporter::new("rig".to_owned()));
+    let (mut counter, mut status) = (
+        ShareCounter::new(Arc::clone(&reporter), 1),
+        Status::default(),
+    );
+    for (seconds, rate, reported) in [(1e-5, 1e9, 0.0), (1.0, 1e4, 1e4)] {
+        (status.mining_seconds, status.rates.average) = (seconds, rate);
+        counter.update(&mut status);
+        assert_eq!(reporter.report("relay").speed, reported);
     }
 }
