@@ -176,6 +176,7 @@ template <SBox KIND> void time_parts(const State* fixed, Seconds& least) {
     time_steps<KIND, 3, 10>(fixed, least.last_seven);
 }
 
+#ifndef PORTED_PARTS_ONLY
 int main() {
     std::mt19937_64 random(std::random_device{}());
     State fixed[10], keys[15];
@@ -208,3 +209,4 @@ int main() {
     printf("{\"guess\": %.0f, \"guess-many\": %.0f, \"guess-plain\": %.0f}\n", 1 / (least.head / 128 + least.last_eight),
            1 / (least.head / 128 + least.stem / 16 + least.last_seven), 1 / least.whole);
 }
+#endif
