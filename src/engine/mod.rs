@@ -21,7 +21,7 @@ pub use race::Candidate;
 pub(crate) use route::Kept;
 pub use search::Search;
 
-use crate::gpu::Stage;
+use crate::gpu::{Gpu, Stage};
 use crate::kernel::Kernel;
 use crate::{DeviceInfo, Digest, Error, Puzzle, Result, SearchOptions};
 use choice::BatchRunners;
@@ -48,6 +48,11 @@ impl Engine {
     /// `None` on the CPU.
     pub(crate) fn gpu_kernel(&self) -> Option<Kernel> {
         self.search.stage().map(|stage| stage.kernel)
+    }
+
+    /// `None` on the CPU.
+    pub(crate) fn gpu(&self) -> Option<&Gpu> {
+        self.search.stage().map(|stage| &stage.gpu)
     }
 
     pub(crate) fn search(

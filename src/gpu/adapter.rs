@@ -62,6 +62,8 @@ async fn enumerate(
     if !wgpu::Instance::enabled_backend_features().intersects(backends) {
         return Vec::new();
     }
+    #[cfg(not(target_family = "wasm"))]
+    super::release::note_thread();
     let instance = wgpu::Instance::new(wgpu::InstanceDescriptor {
         backends,
         // The debug flags of a debug build turn shader optimisation off on DX12.

@@ -55,6 +55,8 @@ impl Gpu {
         &self,
         calls: F,
     ) -> impl Future<Output = Result<T>> + use<T, F> {
+        #[cfg(not(target_family = "wasm"))]
+        super::release::note_thread();
         let filters = [
             ErrorFilter::Validation,
             ErrorFilter::Internal,

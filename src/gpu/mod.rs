@@ -1,7 +1,7 @@
 //! Everything that calls wgpu: adapters, pipelines, submissions and waiting for them.
 //!
 //! Searches, streamed batches and jobs on the caller's buffers all go through one `Queue`.
-//! Everything here is async and runs in a browser. `poller` is the one native addition.
+//! Everything here is async and runs in a browser. `poller` and `release` are native additions.
 
 pub(crate) mod adapter;
 #[cfg(test)]
@@ -20,6 +20,8 @@ mod plan;
 mod poller;
 mod queue;
 mod receipt;
+#[cfg(not(target_family = "wasm"))]
+mod release;
 mod resident;
 mod search;
 mod slot;

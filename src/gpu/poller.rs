@@ -2,6 +2,7 @@
 
 use super::context::lost;
 use super::mapping::Promise;
+use super::release::{note_thread, release};
 use crate::{Error, Result};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -9,12 +10,20 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-/// A thread that polls while a mapping is awaited, and ends with the last handle.
+/// A thread that polls while a mapping is awaited, and ends with the last handle. It then
+/// releases the device, so whatever owns a handle must drop it after its other wgpu objects.
 #[derive(Clone, Debug)]
 pub(super) struct Poller {
     // Fields drop in order: the channel closes, and then the thread is joined.
     watches: Sender<Watch>,
     _thread: Arc<Joined>,
+}
+
+impl Drop for Poller {
+    fn drop(&mut self) {
+        // Dropping the owner's buffers may be this thread's only call to the driver.
+        note_thread();
+    }
 }
 
 /// Drivers crash if a thread is still releasing a device when the process exits.
@@ -36,7 +45,10 @@ impl Poller {
         let (watches, receiver) = channel();
         let thread = thread::Builder::new()
             .name("tip5-gpu poller".into())
-            .spawn(move || run(&device, &receiver))
+            .spawn(move || {
+                run(&device, &receiver);
+                release(device);
+            })
             .map_err(|cause| Error::Unavailable(format!("cannot start a thread: {cause}")))?;
         let _thread = Arc::new(Joined(Some(thread)));
         Ok(Self { watches, _thread })

@@ -17,10 +17,11 @@ use wgpu::BufferUsages as Usage;
 /// over a few hundred milliseconds, and report no error. [`check`](Self::check) tells.
 #[derive(Debug)]
 pub struct BufferJob {
-    gpu: Gpu,
     /// `None` if there is nothing to hash.
     passes: Option<BoundPasses>,
     params: Params,
+    /// Last, as it may release the device.
+    gpu: Gpu,
 }
 
 impl BufferJob {

@@ -94,7 +94,6 @@ struct SearchPass {
 /// Consecutive runs of one goal on a GPU.
 #[derive(Debug)]
 pub(crate) struct GpuSearch {
-    stage: Arc<Stage>,
     /// Made for the first run.
     programs: Option<Span>,
     memory: Option<Span>,
@@ -102,6 +101,8 @@ pub(crate) struct GpuSearch {
     tables: Option<(Range<u64>, Option<usize>)>,
     queue: Queue<SentRun>,
     spare: Vec<RunBuffers>,
+    /// Last, as it may release the device.
+    stage: Arc<Stage>,
 }
 
 /// The words that each counter takes in the tables.

@@ -12,7 +12,6 @@ use wgpu::BufferUsages as Usage;
 /// One entry point of one kernel, and what its device allows.
 #[derive(Debug)]
 pub(crate) struct Stage {
-    pub(super) gpu: Gpu,
     pub(crate) kernel: Kernel,
     pub(super) pipeline: Pipeline,
     pub(super) driver: Driver,
@@ -27,6 +26,8 @@ pub(crate) struct Stage {
     pacer: Mutex<Pacer>,
     /// The memory of the last search, kept for the next.
     pub(super) idle_tables: Mutex<Option<Span>>,
+    /// Last, as it may release the device.
+    pub(crate) gpu: Gpu,
 }
 
 impl Stage {

@@ -26,8 +26,6 @@ pub(crate) fn open() -> (Gpu, DeviceInfo) {
     let (adapter, info) = (adapters.into_iter().find(|(_, info)| runs_all(info)))
         .expect("the tests need an adapter that runs every kernel; scripts/test installs one");
     let gpu = adapter::open(&adapter, &Options::new()).wait().unwrap();
-    // NVIDIA's driver can deadlock if a device is released just as another test's thread ends.
-    std::mem::forget(gpu.clone());
     (gpu, info)
 }
 

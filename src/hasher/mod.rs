@@ -56,6 +56,14 @@ impl Hasher {
         &self.engine.info
     }
 
+    /// The GPU in use, for your own buffers and shaders, or `None` on the CPU.
+    ///
+    /// A device that [`open`](Self::open) made has all of its adapter's limits. Drop what you make
+    /// on it before the hasher, which then releases the device clear of a deadlock in NVIDIA's driver.
+    pub fn wgpu_device(&self) -> Option<(&wgpu::Device, &wgpu::Queue)> {
+        self.engine.gpu().map(|gpu| (&gpu.device, &gpu.queue))
+    }
+
     /// The name of the kernel in use. Kernel names are not stable interface.
     pub fn kernel(&self) -> &'static str {
         self.engine.kernel_name()

@@ -1,5 +1,6 @@
 //! The CPU reference, searches and the device commands, against vectors and `twenty-first`.
 
+mod churn;
 #[cfg(feature = "cli")]
 mod commands;
 #[path = "../common/kernels.rs"]

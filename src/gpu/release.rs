@@ -1,0 +1,176 @@
+//! Keeps the release of a device apart from the end of any thread that has used a driver.
+//!
+//! NVIDIA's Linux driver 580 deadlocks if the two overlap. A thread that ends takes one of its
+//! locks and then a second. `vkDestroyDevice` holds the second while it waits for the driver's own
+//! threads to end, and they need the first.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+/// A release that takes longer has hung, as on a dead card, and nothing waits for it any more.
+const RELEASE_LIMIT: Duration = Duration::from_secs(5);
+/// The same for the end of a thread, which may itself wait for a release.
+const END_LIMIT: Duration = RELEASE_LIMIT.saturating_mul(2);
+
+static GATE: Gate = Gate::new();
+
+thread_local!(static END_NOTICE: EndNotice = const { EndNotice });
+
+/// glibc drops a thread's Rust values before it runs the driver's destructors.
+struct EndNotice;
+
+impl Drop for EndNotice {
+    fn drop(&mut self) {
+        if let Some(folder) = own_folder() {
+            GATE.before_ending(folder);
+        }
+    }
+}
+
+/// Call it on every thread that calls a driver.
+pub(super) fn note_thread() {
+    // It fails only on a thread that has already given its notice.
+    let _ = END_NOTICE.try_with(|_| {});
+}
+
+/// Drops what may be the last handle to a device.
+pub(super) fn release(device: wgpu::Device) {
+    note_thread();
+    GATE.alone(|| drop(device));
+}
+
+/// A folder that exists until this thread has wholly ended. Only Linux has one.
+fn own_folder() -> Option<PathBuf> {
+    Path::new("/proc/thread-self").canonicalize().ok()
+}
+
+struct Gate(Mutex<UnderWay>);
+
+/// What is under way, and since when.
+struct UnderWay {
+    release: Option<Instant>,
+    ends: Vec<(PathBuf, Instant)>,
+}
+
+impl UnderWay {
+    fn is_releasing(&self) -> bool {
+        (self.release).is_some_and(|start| start.elapsed() < RELEASE_LIMIT)
+    }
+}
+
+impl Gate {
+    const fn new() -> Self {
+        Self(Mutex::new(UnderWay {
+            release: None,
+            ends: Vec::new(),
+        }))
+    }
+
+    /// It polls, because nothing can signal after a thread's last destructor.
+    fn lock_when(&self, is_ready: impl Fn(&UnderWay) -> bool) -> MutexGuard<'_, UnderWay> {
+        loop {
+            let mut under_way = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+            (under_way.ends)
+                .retain(|(folder, start)| start.elapsed() < END_LIMIT && folder.exists());
+            if is_ready(&under_way) {
+                return under_way;
+            }
+            drop(under_way);
+            std::thread::sleep(Duration::from_millis(1));
+        }
+    }
+
+    /// Waits for the present release. The next one waits until the folder is gone.
+    fn before_ending(&self, folder: PathBuf) {
+        self.lock_when(|_| true).ends.push((folder, Instant::now()));
+        drop(self.lock_when(|it| !it.is_releasing()));
+    }
+
+    fn alone(&self, release: impl FnOnce()) {
+        let mut under_way = self.lock_when(|it| !it.is_releasing() && it.ends.is_empty());
+        let start = *under_way.release.insert(Instant::now());
+        drop(under_way);
+        release();
+        (self.lock_when(|_| true).release).take_if(|latest| *latest == start);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::gpu::testing::open;
+    use crate::{Digest, Hasher, Options, Puzzle, SearchOptions, Wait};
+    use std::sync::mpsc::{Sender, channel};
+    use std::thread;
+
+    #[test]
+    fn a_release_and_an_end_each_wait_for_the_other() {
+        let (gate, folder) = (Gate::new(), tempfile::tempdir().unwrap());
+        let (log, events) = channel();
+        let chance_to_overtake = || thread::sleep(Duration::from_millis(50));
+        thread::scope(|scope| {
+            gate.alone(|| {
+                scope.spawn(|| {
+                    gate.before_ending(folder.path().to_owned());
+                    scope.spawn(|| gate.alone(|| log.send("second release").unwrap()));
+                    log.send("end begins").unwrap();
+                    chance_to_overtake();
+                    log.send("end").unwrap();
+                    std::fs::remove_dir(folder.path()).unwrap();
+                });
+                chance_to_overtake();
+                log.send("release").unwrap();
+            });
+        });
+        let order = ["release", "end begins", "end", "second release"];
+        assert_eq!(Vec::from_iter(events.try_iter()), order);
+    }
+
+    #[test]
+    fn nothing_waits_for_what_has_hung() {
+        let (gate, long_ago) = (Gate::new(), Instant::now() - END_LIMIT);
+        *gate.0.lock().unwrap() = UnderWay {
+            release: Some(long_ago),
+            ends: vec![(std::env::temp_dir(), long_ago)],
+        };
+        gate.alone(|| {});
+        let under_way = gate.0.lock().unwrap();
+        assert!(under_way.release.is_none() && under_way.ends.is_empty());
+    }
+
+    /// It lies in the device, and says whether that was dropped by a poller.
+    struct Witness(Sender<bool>);
+
+    impl Drop for Witness {
+        fn drop(&mut self) {
+            let _ = (self.0).send(thread::current().name() == Some("tip5-gpu poller"));
+        }
+    }
+
+    /// Only a poller calls `release`, so every other handle to the device must be dropped first.
+    #[test]
+    fn the_poller_releases_the_device_whatever_is_dropped_last() {
+        for last in ["hasher", "search", "job"] {
+            let (gpu, _) = open();
+            let (witness, report) = channel();
+            let witness = Witness(witness);
+            (gpu.device).set_device_lost_callback(move |_, _| _ = &witness);
+            let options = Options::new().kernel("u64-f32");
+            let hasher = (Hasher::from_device(&gpu.device, &gpu.queue, &options).wait()).unwrap();
+            let puzzle = Puzzle::builder().hash_varlen().build().unwrap();
+            let search = hasher.search(&puzzle, Digest::ZERO, SearchOptions::new());
+            let mut search = search.unwrap();
+            search.next().wait().unwrap();
+            let states = gpu.buffer(128, wgpu::BufferUsages::STORAGE);
+            let job = hasher.prepare_permute(states.slice(..)).wait().unwrap();
+            drop((states, gpu));
+            match last {
+                "hasher" => drop((search, job, hasher)),
+                "search" => drop((job, hasher, search)),
+                _ => drop((hasher, search, job)),
+            }
+            assert_eq!(report.try_recv(), Ok(true), "with the {last} last");
+        }
+    }
+}
