@@ -60,7 +60,7 @@ pub use error::{Error, Result};
 pub use gpu::adapter::devices;
 pub use gpu::{BufferJob, BufferTable};
 pub use hasher::{Hasher, MerkleTree};
-// For the `shader` command, and not stable interface.
+// For the `shader` command and the portability checks, and not stable interface.
 #[doc(hidden)]
 pub use kernel::translate::{Language, Shader};
 pub use options::{Backend, DeviceChoice, Feature, Options};

@@ -93,6 +93,7 @@ pub struct Options {
     pub(crate) backend: Option<Backend>,
     pub(crate) kernel: Option<String>,
     pub(crate) without: wgpu::Features,
+    pub(crate) extra: wgpu::Features,
     pub(crate) cache_dir: Option<PathBuf>,
 }
 
@@ -104,6 +105,7 @@ impl Options {
             backend: None,
             kernel: None,
             without: wgpu::Features::empty(),
+            extra: wgpu::Features::empty(),
             cache_dir: default_cache_dir(),
         }
     }
@@ -141,6 +143,13 @@ impl Options {
     /// As [`without_feature`](Self::without_feature), in wgpu's terms.
     pub fn without(mut self, features: wgpu::Features) -> Self {
         self.without |= features;
+        self
+    }
+
+    /// Also turns on those of these features that the GPU has, for your own use of
+    /// [`Hasher::wgpu_device`](crate::Hasher::wgpu_device).
+    pub fn with_extra_features(mut self, features: wgpu::Features) -> Self {
+        self.extra |= features;
         self
     }
 

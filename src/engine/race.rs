@@ -6,7 +6,7 @@ use super::runner::Runner;
 use super::self_test::Role;
 use super::{Search, cache};
 use crate::gpu::{Gpu, adapter};
-use crate::kernel::{Kernel, likeliest_first};
+use crate::kernel::{Kernel, is_long_shot, likeliest_first};
 use crate::{DeviceInfo, Digest, Element, Error, Options, Puzzle, Result, SearchOptions};
 use std::path::PathBuf;
 use std::time::Duration;
@@ -19,8 +19,9 @@ const TURN: Duration = Duration::from_millis(10);
 /// The runs that it takes for a search to grow to a turn's length on the fastest card.
 const WARM_UP_RUNS: usize = 6;
 /// With a slow compiler, the times after which a short race takes no more kernels, if it has one
-/// that works, and no more workgroup sizes.
+/// that works, no more long shots, and no more workgroup sizes.
 const TIME_FOR_KERNELS: Duration = Duration::from_secs(15);
+const TIME_FOR_LONG_SHOTS: Duration = Duration::from_secs(3);
 const TIME_FOR_SIZES: Duration = Duration::from_secs(5);
 /// The permutations of a guess at the puzzle that is timed.
 pub(super) const PERMUTATIONS_PER_GUESS: f64 = 10.0;
@@ -139,7 +140,11 @@ impl<'a> Race<'a> {
         kernels.retain(|kernel| kernel.threads_per_hash == 1);
         likeliest_first(&mut kernels, self.info);
         for &kernel in &kernels {
-            if !self.has_racer() || began.elapsed() < TIME_FOR_KERNELS {
+            let time = match is_long_shot(&kernel, self.info) {
+                true => TIME_FOR_LONG_SHOTS,
+                false => TIME_FOR_KERNELS,
+            };
+            if !self.has_racer() || began.elapsed() < time {
                 self.enter(kernel).await?;
             }
         }

@@ -136,7 +136,7 @@ fn advise_dxc(adapter: &wgpu::Adapter) {
 
 pub(crate) async fn open(adapter: &wgpu::Adapter, options: &Options) -> Result<Gpu> {
     advise_dxc(adapter);
-    let wanted = (Features::SHADER_INT64 | Features::SHADER_F64) - options.without;
+    let wanted = (Features::SHADER_INT64 | Features::SHADER_F64 | options.extra) - options.without;
     let descriptor = wgpu::DeviceDescriptor {
         label: Some("tip5-gpu"),
         required_features: adapter.features() & wanted,

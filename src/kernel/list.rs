@@ -100,15 +100,23 @@ pub(crate) const KERNELS: &[Kernel] = &[
     U64_F64, U64_F32, U64_MUL24, U64_ROLLED, U32_F32, U32_MUL24, U32, U64_X16,
 ];
 
+const NVIDIA: u32 = 0x10de;
+
+/// Whether it lost by a quarter or more on each card of this vendor's that has been timed, to a
+/// kernel that needs no more features. Only NVIDIA's have been.
+pub(crate) fn is_long_shot(kernel: &Kernel, device: &DeviceInfo) -> bool {
+    let contenders = [U64_F64, U64_F32, U32_F32].map(|it| it.name);
+    device.vendor_id == NVIDIA && !contenders.contains(&kernel.name)
+}
+
 /// Moves the kernels that were made for this device's vendor to the front.
 pub(crate) fn likeliest_first(kernels: &mut [Kernel], device: &DeviceInfo) {
     const AMD: u32 = 0x1002;
     const APPLE: u32 = 0x106b;
-    const NVIDIA: u32 = 0x10de;
     let favourites: &[Kernel] = match device.vendor_id {
         AMD => &[U64_MUL24, U64_ROLLED, U32_MUL24],
         APPLE => &[U64_ROLLED],
-        NVIDIA => &[U64_F32, U64_F64],
+        NVIDIA => &[U64_F32, U64_F64, U32_F32],
         // Metal names no vendor.
         _ if device.backend == Some(Backend::Metal) => &[U64_ROLLED],
         _ => &[U64_F32],

@@ -18,7 +18,7 @@ macro_rules! shaders {
 mod list;
 mod module;
 
-pub(crate) use list::{KERNELS, U32, likeliest_first};
+pub(crate) use list::{KERNELS, U32, is_long_shot, likeliest_first};
 
 /// One way to compute Tip5 on a GPU.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

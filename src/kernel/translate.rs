@@ -66,47 +66,65 @@ impl Shader {
         self.kernel.features
     }
 
-    /// The shader as wgpu hands it to a driver, but for where its buffers are bound.
-    ///
-    /// Fails if it needs a feature that wgpu lacks in that language, or uses one that it does not
-    /// declare. As in the real pipelines, there are no run-time checks and no zeroing.
+    /// The shader in a language. See [`Language::translate`].
     pub fn translate(&self, language: Language) -> Result<Vec<u8>> {
-        let (available, write): (_, Writer) = match language {
-            Language::Wgsl => return Ok(self.kernel.source(&self.entry).into()),
-            Language::SpirV => (Features::all(), to_spirv),
-            Language::Msl => (Features::SHADER_INT64, to_msl),
-            Language::Hlsl => (Features::SHADER_INT64, to_hlsl),
-            Language::Glsl => (Features::empty(), to_glsl),
-        };
-        if !available.contains(self.features()) {
+        let missing = self.features() - language.features();
+        if !missing.is_empty() {
             return Err(Error::Unavailable(format!(
-                "kernel {} needs {}, which the back end for {} lacks",
+                "kernel {} needs {missing}, which the back end for {} lacks",
                 self.kernel(),
-                self.features() - available,
                 format!("{language:?}").to_uppercase()
             )));
         }
-        let (module, info) = self.validated()?;
-        write(&module, &info).map_err(|cause| Error::Refused(cause.to_string()))
+        language.translate(&self.kernel.source(&self.entry), self.features())
     }
 
-    /// The module, validated under only the capabilities that the kernel declares.
+    #[cfg(test)]
     pub(crate) fn validated(&self) -> Result<(naga::Module, ModuleInfo)> {
-        let mut capabilities = Capabilities::empty();
-        for (feature, capability) in [
-            (Features::SHADER_INT64, Capabilities::SHADER_INT64),
-            (Features::SHADER_F64, Capabilities::FLOAT64),
-        ] {
-            capabilities.set(capability, self.features().contains(feature));
-        }
-        let source = self.kernel.source(&self.entry);
-        let module = naga::front::wgsl::parse_str(&source)
-            .map_err(|cause| Error::Refused(cause.emit_to_string(&source)))?;
-        let info = Validator::new(ValidationFlags::all(), capabilities)
-            .validate(&module)
-            .map_err(|cause| Error::Refused(cause.emit_to_string(&source)))?;
-        Ok((module, info))
+        validated(&self.kernel.source(&self.entry), self.features())
     }
+}
+
+impl Language {
+    /// The optional features that wgpu has in this language.
+    pub fn features(self) -> Features {
+        match self {
+            Self::Wgsl | Self::SpirV => Features::all(),
+            Self::Msl | Self::Hlsl => Features::SHADER_INT64,
+            Self::Glsl => Features::empty(),
+        }
+    }
+
+    /// WGSL as wgpu hands it to a driver, but for where its buffers are bound. It fails if the
+    /// source uses other optional features than these. There are no run-time checks and no zeroing.
+    pub fn translate(self, source: &str, features: Features) -> Result<Vec<u8>> {
+        let write: Writer = match self {
+            Self::Wgsl => return Ok(source.into()),
+            Self::SpirV => to_spirv,
+            Self::Msl => to_msl,
+            Self::Hlsl => to_hlsl,
+            Self::Glsl => to_glsl,
+        };
+        let (module, info) = validated(source, features)?;
+        write(&module, &info).map_err(|cause| Error::Refused(cause.to_string()))
+    }
+}
+
+/// The module, validated under only the capabilities of these features.
+fn validated(source: &str, features: Features) -> Result<(naga::Module, ModuleInfo)> {
+    let mut capabilities = Capabilities::empty();
+    for (feature, capability) in [
+        (Features::SHADER_INT64, Capabilities::SHADER_INT64),
+        (Features::SHADER_F64, Capabilities::FLOAT64),
+    ] {
+        capabilities.set(capability, features.contains(feature));
+    }
+    let module = naga::front::wgsl::parse_str(source)
+        .map_err(|cause| Error::Refused(cause.emit_to_string(source)))?;
+    let info = Validator::new(ValidationFlags::all(), capabilities)
+        .validate(&module)
+        .map_err(|cause| Error::Refused(cause.emit_to_string(source)))?;
+    Ok((module, info))
 }
 
 type Written = Result<Vec<u8>, Box<dyn std::error::Error>>;
