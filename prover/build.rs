@@ -1,0 +1,113 @@
+//! Flattens Triton VM's constraint circuits, which take too long to build for each proof.
+
+#[path = "src/air/format.rs"]
+mod format;
+
+use format::{Air, Circuit, Gate, Input};
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::rc::Rc;
+use triton_constraint_builder::Constraints;
+use triton_constraint_circuit::{
+    BinOp, CircuitExpression as Expression, ConstraintCircuit, ConstraintCircuitMonad as Monad,
+    InputIndicator,
+};
+
+type Node<I> = Rc<RefCell<ConstraintCircuit<I>>>;
+
+#[derive(Default)]
+struct Flattener {
+    circuit: Circuit,
+    /// The gate of each node that has been seen, by its address.
+    seen: HashMap<usize, usize>,
+    /// The gates that stand in for derived columns.
+    inlined: HashMap<Input, usize>,
+}
+
+fn input_of(input: &impl InputIndicator) -> Input {
+    Input {
+        is_aux: !input.is_main_table_column(),
+        is_next: !input.is_current_row(),
+        column: input.column(),
+    }
+}
+
+impl Flattener {
+    fn gate<I: InputIndicator>(&mut self, node: &Node<I>) -> usize {
+        if let Some(&gate) = self.seen.get(&Rc::as_ptr(node).addr()) {
+            return gate;
+        }
+        let gate = match &node.borrow().expression {
+            Expression::BConst(value) => Gate::Constant([value.value(), 0, 0]),
+            Expression::XConst(value) => Gate::Constant(value.coefficients.map(|it| it.value())),
+            Expression::Challenge(index) => Gate::Challenge(*index),
+            Expression::Input(input) => match self.inlined.get(&input_of(input)) {
+                Some(&gate) => return gate,
+                None => Gate::Input(input_of(input)),
+            },
+            Expression::BinOp(BinOp::Add, a, b) => Gate::Add(self.gate(a), self.gate(b)),
+            Expression::BinOp(BinOp::Mul, a, b) => Gate::Multiply(self.gate(a), self.gate(b)),
+        };
+        (self.seen).insert(Rc::as_ptr(node).addr(), self.circuit.gates.len());
+        self.circuit.gates.push(gate);
+        self.circuit.gates.len() - 1
+    }
+}
+
+/// The outputs are in the order that they take their weights: those in the base field first.
+fn constraints<I: InputIndicator>(constraints: &[Monad<I>]) -> Circuit {
+    let mut nodes: Vec<_> = constraints.iter().map(|it| &it.circuit).collect();
+    nodes.sort_by_cached_key(|node| !node.borrow().evaluates_to_base_element());
+    let mut flattener = Flattener::default();
+    flattener.circuit.outputs = nodes.iter().map(|node| flattener.gate(node)).collect();
+    flattener.circuit
+}
+
+/// Takes rules of the form `column + (−1)·value`. The outputs are the values.
+fn definitions<I: InputIndicator>(rules: &[Monad<I>]) -> Circuit {
+    let operands = |node: &Node<I>| match &node.borrow().expression {
+        Expression::BinOp(_, a, b) => (Rc::clone(a), Rc::clone(b)),
+        _ => panic!("a derived column's rule has a new form"),
+    };
+    let mut flattener = Flattener::default();
+    for rule in rules {
+        let (column, negated) = operands(&rule.circuit);
+        let Expression::Input(column) = column.borrow().expression else {
+            panic!("a derived column's rule has a new form");
+        };
+        let gate = flattener.gate(&operands(&negated).1);
+        flattener.inlined.insert(input_of(&column), gate);
+        flattener.circuit.outputs.push(gate);
+    }
+    flattener.circuit
+}
+
+macro_rules! each_kind {
+    ($flatten:ident, $all:expr) => {
+        format::Kinds {
+            initial: $flatten(&$all.init),
+            consistency: $flatten(&$all.cons),
+            transition: $flatten(&$all.tran),
+            terminal: $flatten(&$all.term),
+        }
+    };
+}
+
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    println!("cargo::rerun-if-changed=src/air/format.rs");
+    let mut all = Constraints::all();
+    let original = each_kind!(constraints, all);
+    let lowering = Constraints::default_degree_lowering_info();
+    let rules = all.lower_to_target_degree_through_substitutions(lowering);
+    let derived_main = each_kind!(definitions, rules.main);
+    let derived_aux = each_kind!(definitions, rules.aux);
+    let all = all.combine_with_substitution_induced_constraints(rules);
+    let air = Air {
+        original,
+        lowered: each_kind!(constraints, all),
+        derived_main,
+        derived_aux,
+    };
+    let path = std::path::Path::new(&std::env::var("OUT_DIR")?).join("air.bin");
+    Ok(std::fs::write(path, postcard::to_allocvec(&air)?)?)
+}

@@ -1,0 +1,30 @@
+// Copies cells between two views. A thread moves one cell.
+
+// `View` in `gpu/matrix.rs`. Rows wrap round at `height`.
+struct Job {
+    source_start: u32,
+    source_column_step: u32,
+    source_row_step: u32,
+    source_first_row: u32,
+    source_height: u32,
+    target_start: u32,
+    target_column_step: u32,
+    target_row_step: u32,
+    rows: u32,
+}
+
+@group(0) @binding(0) var<uniform> job: Job;
+@group(0) @binding(1) var<storage, read> source: array<Word>;
+@group(0) @binding(2) var<storage, read_write> destination: array<Word>;
+
+// Columns vary fastest among workgroups, so a row-major source is read from the cache.
+@compute @workgroup_size(256)
+fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
+    let column = group.x;
+    let row = group.y * 256u + thread;
+    if row < job.rows {
+        let source_row = (job.source_first_row + row) % job.source_height;
+        destination[job.target_start + column * job.target_column_step + row * job.target_row_step] =
+            source[job.source_start + column * job.source_column_step + source_row * job.source_row_step];
+    }
+}

@@ -1,0 +1,60 @@
+// The dot product of each vector with each list of weights. A workgroup takes four of each.
+
+struct Job {
+    length: u32,
+    first_vector: u32,
+    vector_count: u32,
+    // A multiple of four.
+    list_count: u32,
+}
+
+const THREADS = 64u;
+
+alias Four = array<Word, 4>;
+
+@group(0) @binding(0) var<uniform> job: Job;
+@group(0) @binding(1) var<storage, read> vectors: array<Word>;
+@group(0) @binding(2) var<storage, read> weights: array<Word>;
+// A row for each vector.
+@group(0) @binding(3) var<storage, read_write> dots: array<Word>;
+
+var<workgroup> partial: array<array<Four, 4>, THREADS>;
+
+fn plus_products(sums: Four, x: Word, w: Four) -> Four {
+    return Four(
+        add(sums[0], multiply(x, w[0])),
+        add(sums[1], multiply(x, w[1])),
+        add(sums[2], multiply(x, w[2])),
+        add(sums[3], multiply(x, w[3])),
+    );
+}
+
+// Past the last vector it repeats that one.
+fn entry(vector: u32, i: u32) -> Word {
+    return vectors[min(vector, job.vector_count - 1u) * job.length + i];
+}
+
+@compute @workgroup_size(THREADS)
+fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
+    let list = 4u * group.x;
+    let vector = job.first_vector + 4u * group.y;
+    var sums: array<Four, 4>;
+    for (var i = thread; i < job.length; i += THREADS) {
+        let at = list * job.length + i;
+        let w = Four(weights[at], weights[at + job.length], weights[at + 2u * job.length], weights[at + 3u * job.length]);
+        sums[0] = plus_products(sums[0], entry(vector, i), w);
+        sums[1] = plus_products(sums[1], entry(vector + 1u, i), w);
+        sums[2] = plus_products(sums[2], entry(vector + 2u, i), w);
+        sums[3] = plus_products(sums[3], entry(vector + 3u, i), w);
+    }
+    partial[thread] = sums;
+    workgroupBarrier();
+    let v = thread / 4u;
+    if v < 4u && vector + v < job.vector_count {
+        var sum = ZERO;
+        for (var i = 0u; i < THREADS; i++) {
+            sum = add(sum, partial[i][v][thread % 4u]);
+        }
+        dots[(vector + v) * job.list_count + list + thread % 4u] = sum;
+    }
+}

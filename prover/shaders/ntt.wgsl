@@ -1,0 +1,179 @@
+// One pass of a transform between bit-reversed coefficients and values in natural order, for all
+// the columns of a matrix. The host defines IS_INVERSE.
+//
+// Stage s pairs the cells whose positions differ in bit s. A workgroup takes a tile of 4,096 cells
+// through up to twelve stages in workgroup memory, three at a time in registers. The coset is in
+// the twiddles, so nothing is scaled or reordered.
+
+struct Job {
+    // x^N on the coset. A column stands for low + x^N·high.
+    high_factor: Word,
+    // 1 / N, for the last pass of an inverse.
+    scale: Word,
+    cell_count: u32,
+    first_stage: u32,
+    stages: u32,
+    // The low bits of an index in the tile that only pick a neighbour. They come before the stages'.
+    run_bits: u32,
+    // Coefficient i of `high` belongs to position i << high_shift.
+    high_shift: u32,
+    has_high: u32,
+    reads_source: u32,
+}
+
+@group(0) @binding(0) var<uniform> job: Job;
+@group(0) @binding(1) var<storage, read> twiddles: array<Word>;
+@group(0) @binding(2) var<storage, read> high: array<Word>;
+@group(0) @binding(3) var<storage, read> source: array<Word>;
+@group(0) @binding(4) var<storage, read_write> cells: array<Word>;
+
+var<workgroup> tile: array<Word, 4096>;
+var<private> tile_start: u32;
+
+fn low_bits(x: u32, count: u32) -> u32 {
+    return x & ((1u << count) - 1u);
+}
+
+fn position(index: u32) -> u32 {
+    return tile_start | ((index >> job.run_bits) << job.first_stage) | low_bits(index, job.run_bits);
+}
+
+// Spreads every pattern of access below over all the memory banks.
+fn banked(index: u32) -> u32 {
+    return index ^ ((index >> 3u) & 15u);
+}
+
+fn meets_high(at: u32) -> bool {
+    return job.has_high != 0u && low_bits(at, job.high_shift) == 0u;
+}
+
+fn high_term(at: u32) -> Word {
+    return multiply(high[at >> job.high_shift], job.high_factor);
+}
+
+fn is_stage(bit: u32) -> bool {
+    return bit >= job.run_bits && bit < job.run_bits + job.stages;
+}
+
+fn twiddle(bit: u32, index: u32) -> Word {
+    let stage = job.first_stage + bit - job.run_bits;
+    return twiddles[(1u << stage) + low_bits(position(index), stage)];
+}
+
+fn butterfly(a: ptr<function, Word>, b: ptr<function, Word>, factor: Word) {
+    if IS_INVERSE {
+        let difference = subtract(*a, *b);
+        *a = add(*a, *b);
+        *b = multiply(difference, factor);
+    } else {
+        let product = multiply(*b, factor);
+        *b = subtract(*a, product);
+        *a = add(*a, product);
+    }
+}
+
+// The stages of three bits from `bit` up, on one of the tile's 512 sets of eight cells. An inverse
+// takes them from the top down, and the cells' names are mirrored to match.
+fn three_stages(bit: u32, eight: u32) {
+    let at = ((eight >> bit) << (bit + 3u)) | low_bits(eight, bit);
+    let first_bit = select(bit, bit + 2u, IS_INVERSE);
+    let last_bit = select(bit + 2u, bit, IS_INVERSE);
+    let i = 1u << first_bit;
+    let j = 2u << bit;
+    let k = 1u << last_bit;
+    var x0 = tile[banked(at)];
+    var x1 = tile[banked(at + i)];
+    var x2 = tile[banked(at + j)];
+    var x3 = tile[banked(at + i + j)];
+    var x4 = tile[banked(at + k)];
+    var x5 = tile[banked(at + k + i)];
+    var x6 = tile[banked(at + k + j)];
+    var x7 = tile[banked(at + k + i + j)];
+    // A twiddle depends only on the bits below its stage's, so some butterflies share one.
+    if is_stage(first_bit) {
+        let w = twiddle(first_bit, at);
+        butterfly(&x0, &x1, w);
+        if IS_INVERSE {
+            butterfly(&x2, &x3, twiddle(first_bit, at + j));
+            butterfly(&x4, &x5, twiddle(first_bit, at + k));
+            butterfly(&x6, &x7, twiddle(first_bit, at + k + j));
+        } else {
+            butterfly(&x2, &x3, w);
+            butterfly(&x4, &x5, w);
+            butterfly(&x6, &x7, w);
+        }
+    }
+    if is_stage(bit + 1u) {
+        let w = twiddle(bit + 1u, at);
+        let other = twiddle(bit + 1u, at + (1u << bit));
+        butterfly(&x0, &x2, w);
+        butterfly(&x1, &x3, select(other, w, IS_INVERSE));
+        butterfly(&x4, &x6, select(w, other, IS_INVERSE));
+        butterfly(&x5, &x7, other);
+    }
+    if is_stage(last_bit) {
+        let w = twiddle(last_bit, at);
+        butterfly(&x0, &x4, w);
+        if IS_INVERSE {
+            butterfly(&x1, &x5, w);
+            butterfly(&x2, &x6, w);
+            butterfly(&x3, &x7, w);
+        } else {
+            butterfly(&x1, &x5, twiddle(last_bit, at + i));
+            butterfly(&x2, &x6, twiddle(last_bit, at + j));
+            butterfly(&x3, &x7, twiddle(last_bit, at + i + j));
+        }
+    }
+    tile[banked(at)] = x0;
+    tile[banked(at + i)] = x1;
+    tile[banked(at + j)] = x2;
+    tile[banked(at + i + j)] = x3;
+    tile[banked(at + k)] = x4;
+    tile[banked(at + k + i)] = x5;
+    tile[banked(at + k + j)] = x6;
+    tile[banked(at + k + i + j)] = x7;
+}
+
+// x counts the bits of a position above the stages', and y those below them. So workgroups that
+// follow one another are in different columns, and use the same twiddles.
+@compute @workgroup_size(256)
+fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
+    tile_start = (group.x << (job.first_stage + 12u - job.run_bits)) | (group.y << job.run_bits);
+    for (var index = thread; index < 4096u; index += 256u) {
+        // Short columns may end inside the last tile. What lies past them is never stored.
+        let at = min(position(index), job.cell_count - 1u);
+        var x: Word;
+        if job.reads_source != 0u {
+            x = source[at];
+        } else {
+            x = cells[at];
+        }
+        if !IS_INVERSE && meets_high(at) {
+            x = add(x, high_term(at));
+        }
+        tile[banked(index)] = x;
+    }
+    for (var turn = 0u; turn < 4u; turn++) {
+        let bit = select(3u * turn, 9u - 3u * turn, IS_INVERSE);
+        workgroupBarrier();
+        if is_stage(bit) || is_stage(bit + 1u) || is_stage(bit + 2u) {
+            for (var eight = thread; eight < 512u; eight += 256u) {
+                three_stages(bit, eight);
+            }
+        }
+    }
+    workgroupBarrier();
+    for (var index = thread; index < 4096u; index += 256u) {
+        let at = position(index);
+        if at < job.cell_count {
+            var x = tile[banked(index)];
+            if IS_INVERSE && job.first_stage == 0u {
+                x = multiply(x, job.scale);
+                if meets_high(at) {
+                    x = subtract(x, high_term(at));
+                }
+            }
+            cells[at] = x;
+        }
+    }
+}

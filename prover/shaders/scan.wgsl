@@ -1,0 +1,81 @@
+// Fills cubic columns of a workspace by y[i + 1] = factor[i]·y[i] + term[i], one column in each
+// workgroup. Row 0 is taken from row `rows`, where the last chunk ended.
+
+struct Job {
+    // A multiple of THREADS.
+    rows: u32,
+    pitch: u32,
+    // Workgroup g has its factors in three slots from first_step + 6g, and its terms in the next three.
+    first_step: u32,
+}
+
+const THREADS = 256u;
+
+// y ↦ factor·y + term.
+struct Step {
+    factor: Cubic,
+    term: Cubic,
+}
+
+@group(0) @binding(0) var<uniform> job: Job;
+// Each workgroup's first slot of y.
+@group(0) @binding(1) var<storage, read> columns: array<vec2<u32>>;
+@group(0) @binding(2) var<storage, read_write> cells: array<Word>;
+
+var<workgroup> runs: array<Step, THREADS>;
+
+fn cubic_at(slot: u32, row: u32) -> Cubic {
+    let at = slot * job.pitch + row;
+    return Cubic(cells[at], cells[at + job.pitch], cells[at + 2u * job.pitch]);
+}
+
+fn store(slot: u32, row: u32, y: Cubic) {
+    let at = slot * job.pitch + row;
+    cells[at] = y.a;
+    cells[at + job.pitch] = y.b;
+    cells[at + 2u * job.pitch] = y.c;
+}
+
+fn step_at(slot: u32, row: u32) -> Step {
+    return Step(cubic_at(slot, row), cubic_at(slot + 3u, row));
+}
+
+fn apply(map: Step, y: Cubic) -> Cubic {
+    return add_cubic(multiply_cubic(map.factor, y), map.term);
+}
+
+@compute @workgroup_size(THREADS)
+fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
+    let column = columns[group.x].x;
+    let steps = job.first_step + 6u * group.x;
+    let first = thread * (job.rows / THREADS);
+    let end = first + job.rows / THREADS;
+
+    // Each thread makes one step of its run of rows.
+    var run = step_at(steps, first);
+    for (var row = first + 1u; row < end; row++) {
+        let map = step_at(steps, row);
+        run = Step(multiply_cubic(map.factor, run.factor), apply(map, run.term));
+    }
+    runs[thread] = run;
+    workgroupBarrier();
+
+    // One thread walks the runs, and leaves the value that each starts with in place of its term.
+    if thread == 0u {
+        var y = cubic_at(column, job.rows);
+        store(column, 0u, y);
+        for (var i = 0u; i < THREADS; i++) {
+            let after = apply(runs[i], y);
+            runs[i].term = y;
+            y = after;
+        }
+    }
+    storageBarrier();
+    workgroupBarrier();
+
+    var y = runs[thread].term;
+    for (var row = first; row < end; row++) {
+        y = apply(step_at(steps, row), y);
+        store(column, row + 1u, y);
+    }
+}

@@ -1,0 +1,77 @@
+// Runs a tape on each row of a workspace. `rows/tape.rs` writes tapes, and defines the opcodes.
+//
+// The machine has one register. An instruction combines it with an operand: cells of the
+// thread's row or the next, or a constant. Every thread takes the same branches.
+
+struct Job {
+    // Row i has the point offset·generator^i, with `reversed_bits` of i reversed, if any.
+    offset: Word,
+    generator: Word,
+    reversed_bits: u32,
+    first_row: u32,
+    rows: u32,
+    pitch: u32,
+    length: u32,
+}
+
+@group(0) @binding(0) var<uniform> job: Job;
+// The opcode and flags, the cell of row 0, and a constant. A cubic constant takes a second entry.
+@group(0) @binding(1) var<storage, read> tape: array<vec4<u32>>;
+@group(0) @binding(2) var<storage, read_write> cells: array<Word>;
+
+fn point(row: u32) -> Word {
+    var i = job.first_row + row;
+    if job.reversed_bits > 0u {
+        i = reverseBits(i) >> (32u - job.reversed_bits);
+    }
+    return multiply(job.offset, power(job.generator, vec2(i, 0u)));
+}
+
+@compute @workgroup_size(128)
+fn main(@builtin(global_invocation_id) id: vec3<u32>) {
+    let row = id.x;
+    if row >= job.rows {
+        return;
+    }
+    var r = Cubic();
+    for (var next = 0u; next < job.length; next++) {
+        let instruction = tape[next];
+        let at = instruction.y + row;
+        let is_cubic = (instruction.x & CUBIC_OPERAND) != 0u;
+        var x = Cubic(instruction.zw, ZERO, ZERO);
+        if (instruction.x & READS_CELLS) != 0u {
+            x.a = cells[at];
+            if is_cubic {
+                x.b = cells[at + job.pitch];
+                x.c = cells[at + 2u * job.pitch];
+            }
+        } else if is_cubic {
+            next++;
+            x.b = tape[next].xy;
+            x.c = tape[next].zw;
+        }
+        switch instruction.x & OPCODE_MASK {
+            case LOAD: { r = x; }
+            case ADD: { r.a = add(r.a, x.a); }
+            case SUBTRACT: { r.a = subtract(r.a, x.a); }
+            case SUBTRACT_FROM: { r.a = subtract(x.a, r.a); }
+            case MULTIPLY: { r.a = multiply(r.a, x.a); }
+            case ADD_CUBIC: { r = add_cubic(r, x); }
+            case SUBTRACT_CUBIC: { r = subtract_cubic(r, x); }
+            case SUBTRACT_FROM_CUBIC: { r = subtract_cubic(x, r); }
+            case MULTIPLY_CUBIC: { r = multiply_cubic(r, x); }
+            case SCALE_REGISTER: { r = scale_cubic(r, x.a); }
+            case SCALE_OPERAND: { r = scale_cubic(x, r.a); }
+            case INVERT: { r = inverse_cubic(r); }
+            case IS_ZERO: { r = Cubic(select(ZERO, ONE, all((r.a | r.b | r.c) == ZERO)), ZERO, ZERO); }
+            case POINT: { r = Cubic(point(row), ZERO, ZERO); }
+            case STORE: { cells[at] = r.a; }
+            case STORE_CUBIC: {
+                cells[at] = r.a;
+                cells[at + job.pitch] = r.b;
+                cells[at + 2u * job.pitch] = r.c;
+            }
+            default: {}
+        }
+    }
+}

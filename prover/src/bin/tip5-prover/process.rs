@@ -1,0 +1,93 @@
+//! How the process behaves towards its node: its log, its priority and its end.
+
+use std::io::Write;
+use std::time::Duration;
+use thread_priority::{ThreadPriority, set_current_thread_priority};
+
+/// A node logs a line of stderr at the level that it begins with.
+pub fn prepare() {
+    let start = std::time::Instant::now();
+    let filter = env_logger::Env::new()
+        .default_filter_or("warn,tip5_prover=info,wgpu_core=error,wgpu_hal=off");
+    (env_logger::Builder::from_env(filter))
+        .format(move |out, record| {
+            let text = record.args().to_string().replace(char::is_control, " ");
+            match record.level() {
+                log::Level::Debug => writeln!(out, "DEBUG: at {:.2?}, {text}", start.elapsed()),
+                level => writeln!(out, "{level}: {text}"),
+            }
+        })
+        .init();
+    // A panic's message may quote a job.
+    std::panic::set_hook(Box::new(|panic| {
+        let place = panic.location().map(ToString::to_string);
+        log::error!("internal error at {}", place.unwrap_or_default());
+    }));
+}
+
+/// Call it before any other thread starts, so that they all yield to the node.
+pub fn work_for_a_node() {
+    if let Err(cause) = set_current_thread_priority(ThreadPriority::Min) {
+        log::debug!("cannot lower the priority: {cause}");
+    }
+    // A core dump would put the job's secrets on the disk.
+    #[cfg(unix)]
+    {
+        use rustix::process::{Resource, Rlimit, setrlimit};
+        let _ = setrlimit(
+            Resource::Core,
+            Rlimit {
+                current: Some(0),
+                maximum: Some(0),
+            },
+        );
+        // A handler such as systemd's may ignore that limit.
+        #[cfg(target_os = "linux")]
+        let _ =
+            rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable);
+    }
+    // To cancel, a node kills only its own child, which started this process.
+    std::thread::spawn(|| {
+        while !is_stdout_closed() {
+            std::thread::sleep(Duration::from_millis(100));
+        }
+        log::info!("cancelled: nothing is waiting for the proof");
+        // A driver's exit handlers may hang or crash while another thread is using it.
+        signal_hook::low_level::exit(1);
+    });
+}
+
+#[cfg(unix)]
+fn is_stdout_closed() -> bool {
+    use rustix::event::{PollFd, PollFlags, Timespec, poll};
+    let stdout = std::io::stdout();
+    // macOS reports nothing unless some event is asked for.
+    let mut watched = [PollFd::new(&stdout, PollFlags::OUT)];
+    poll(&mut watched, Some(&Timespec::default())).is_ok()
+        && watched[0]
+            .revents()
+            .intersects(PollFlags::ERR | PollFlags::HUP)
+}
+
+#[cfg(windows)]
+fn is_stdout_closed() -> bool {
+    use std::os::windows::io::AsRawHandle;
+    use windows_sys::Wdk::Storage::FileSystem as nt;
+    let (mut pipe, mut status) = (
+        nt::FILE_PIPE_LOCAL_INFORMATION::default(),
+        Default::default(),
+    );
+    let (handle, size) = (std::io::stdout().as_raw_handle(), size_of_val(&pipe) as u32);
+    // SAFETY: both pointers are to live values, of the types and the size that this class writes.
+    // On a handle that is not a pipe it fails, and leaves the state at zero.
+    unsafe {
+        nt::NtQueryInformationFile(
+            handle,
+            &raw mut status,
+            (&raw mut pipe).cast(),
+            size,
+            nt::FilePipeLocalInformation,
+        )
+    };
+    pipe.NamedPipeState == nt::FILE_PIPE_CLOSING_STATE
+}

@@ -1,0 +1,141 @@
+//! Columns of words on the GPU, and copying between them.
+
+use super::{Gpu, Job, Shader};
+use std::cell::Cell;
+use std::ops::Range;
+use std::rc::Rc;
+use tip5_gpu::wgpu;
+
+/// Columns that lie end to end in one buffer. It starts as zeros.
+pub(crate) struct Matrix {
+    pub(crate) width: usize,
+    pub(crate) height: usize,
+    pub(super) buffer: wgpu::Buffer,
+    /// Where it adds its bytes when it is dropped.
+    pub(super) dropped_bytes: Rc<Cell<u64>>,
+}
+
+impl Drop for Matrix {
+    fn drop(&mut self) {
+        if !self.is_spilled() {
+            self.dropped_bytes
+                .update(|bytes| bytes + self.buffer.size());
+        }
+    }
+}
+
+impl Matrix {
+    pub(super) fn is_spilled(&self) -> bool {
+        self.buffer.usage().contains(wgpu::BufferUsages::MAP_READ)
+    }
+
+    pub(crate) fn view(&self) -> View<'_> {
+        View {
+            matrix: self,
+            start: 0,
+            column_step: self.height,
+            row_step: 1,
+            width: self.width,
+            height: self.height,
+        }
+    }
+
+    /// Its words from `start` on, as rows that lie end to end.
+    pub(crate) fn rows_from(&self, start: usize, width: usize) -> View<'_> {
+        View {
+            start,
+            column_step: 1,
+            row_step: width,
+            width,
+            height: (self.width * self.height - start) / width,
+            ..self.view()
+        }
+    }
+}
+
+/// Cell (column, row) is word `start + column·column_step + row·row_step` of a matrix.
+#[derive(Clone, Copy)]
+pub(crate) struct View<'a> {
+    matrix: &'a Matrix,
+    start: usize,
+    column_step: usize,
+    row_step: usize,
+    pub(crate) width: usize,
+    pub(crate) height: usize,
+}
+
+impl View<'_> {
+    pub(crate) fn columns(self, first: usize, width: usize) -> Self {
+        assert!(first + width <= self.width);
+        let start = self.start + first * self.column_step;
+        Self {
+            start,
+            width,
+            ..self
+        }
+    }
+
+    pub(crate) fn rows(self, first: usize, height: usize) -> Self {
+        assert!(first + height <= self.height);
+        let start = self.start + first * self.row_step;
+        Self {
+            start,
+            height,
+            ..self
+        }
+    }
+
+    /// Rows `index`, `index + parts` and so on.
+    pub(crate) fn part(self, index: usize, parts: usize) -> Self {
+        Self {
+            row_step: self.row_step * parts,
+            ..self.rows(index, self.height / parts)
+        }
+    }
+
+    pub(crate) fn total_width(views: &[Self]) -> usize {
+        views.iter().map(|view| view.width).sum()
+    }
+
+    /// These columns of views that stand side by side.
+    pub(crate) fn select(views: &[Self], columns: Range<usize>) -> Vec<Self> {
+        let (mut selected, mut first) = (Vec::new(), 0);
+        for view in views {
+            let shared = columns.start.max(first)..columns.end.min(first + view.width);
+            if !shared.is_empty() {
+                selected.push(view.columns(shared.start - first, shared.len()));
+            }
+            first += view.width;
+        }
+        selected
+    }
+}
+
+impl Gpu {
+    /// Fills the target, which is in another matrix. A shorter source repeats.
+    pub(crate) fn copy(&self, source: View<'_>, target: View<'_>) {
+        self.copy_from_row(source, 0, target);
+    }
+
+    pub(crate) fn copy_from_row(&self, source: View<'_>, first_row: usize, target: View<'_>) {
+        assert_eq!(source.width, target.width);
+        let numbers = [
+            source.start,
+            source.column_step,
+            source.row_step,
+            first_row,
+            source.height,
+            target.start,
+            target.column_step,
+            target.row_step,
+            target.height,
+        ];
+        let (job, matrices) = (Job::new(&[], &numbers), [source.matrix, target.matrix]);
+        self.dispatch(
+            Shader::Copy,
+            job,
+            &matrices,
+            [target.width, target.height.div_ceil(256)],
+        );
+    }
+}

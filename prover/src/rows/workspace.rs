@@ -1,0 +1,125 @@
+//! A run of rows from many matrices, side by side in the one buffer that a tape can address.
+
+use super::{Expr, Output, Tape};
+use crate::Result;
+use crate::field::Coset;
+use crate::gpu::{Gpu, Job, Matrix, Shader, View};
+
+/// Enough rows to fill the largest card, and few enough for a short submission on a small one.
+const USUAL_ROWS: usize = 1 << 17;
+/// A narrow workspace takes more rows, up to this many cells.
+const SMALL_CELLS: usize = 1 << 23;
+/// The room after a slot's rows. It holds the last row's next row, and keeps slots aligned.
+const MARGIN: usize = 32;
+
+/// The point of each row.
+#[derive(Clone, Copy)]
+pub(crate) enum Points {
+    Of(Coset),
+    /// Those of the row with the reversed index, as coefficients are stored.
+    Reversed(Coset),
+    Unused,
+}
+
+pub(crate) struct Workspace<'a> {
+    gpu: &'a Gpu,
+    /// A column for each slot.
+    cells: Matrix,
+    /// The rows of a chunk: a power of two.
+    pub(crate) rows: usize,
+}
+
+impl<'a> Workspace<'a> {
+    /// For chunks of a table whose height is a power of two.
+    pub(crate) fn new(gpu: &'a Gpu, slots: usize, height: usize) -> Result<Self> {
+        let wanted = USUAL_ROWS.max(SMALL_CELLS / slots);
+        let rows = 1
+            << wanted
+                .min(gpu.widest_binding() / slots - MARGIN)
+                .min(height)
+                .ilog2();
+        let cells = gpu.matrix(slots, rows + MARGIN)?;
+        Ok(Self { gpu, cells, rows })
+    }
+
+    pub(crate) fn slots(&self, first: usize, count: usize) -> View<'_> {
+        self.cells.view().columns(first, count)
+    }
+
+    /// Fills the first slots with a chunk and the row after it, which may wrap round to row 0.
+    pub(crate) fn load(&self, sources: &[View<'_>], first_row: usize) {
+        let mut slot = 0;
+        for source in sources {
+            let target = self.slots(slot, source.width).rows(0, self.rows + 1);
+            self.gpu.copy_from_row(*source, first_row, target);
+            slot += source.width;
+        }
+    }
+
+    pub(crate) fn store(&self, mut slot: usize, targets: &[View<'_>], first_row: usize) {
+        for target in targets {
+            let source = self.slots(slot, target.width);
+            self.gpu.copy(source, target.rows(first_row, self.rows));
+            slot += target.width;
+        }
+    }
+
+    pub(crate) fn upload(&self, tape: &Tape) -> Result<Matrix> {
+        self.gpu.list(&tape.encode(self.cells.height))
+    }
+
+    pub(crate) fn run(&self, tape: &Matrix, points: Points, first_row: usize) {
+        let (coset, reversed_bits) = match points {
+            Points::Of(coset) => (coset, 0),
+            Points::Reversed(coset) => (coset, coset.length.ilog2() as usize),
+            Points::Unused => (Coset::subgroup(1), 0),
+        };
+        let numbers = [
+            reversed_bits,
+            first_row,
+            self.rows,
+            self.cells.height,
+            tape.height / 2,
+        ];
+        let job = Job::new(&[coset.offset, coset.generator], &numbers);
+        let workgroups = [self.rows.div_ceil(128), 1];
+        (self.gpu).dispatch(Shader::Tape, job, &[tape, &self.cells], workgroups);
+    }
+
+    /// Runs `scan.wgsl`. `columns` lists the first slot of each column to fill.
+    pub(crate) fn scan(&self, columns: &Matrix, first_step: usize) {
+        let job = Job::new(&[], &[self.rows, self.cells.height, first_step]);
+        (self.gpu).dispatch(
+            Shader::Scan,
+            job,
+            &[columns, &self.cells],
+            [columns.height, 1],
+        );
+    }
+}
+
+/// Writes the values to the targets' columns, in every row. The sources' columns are the slots
+/// that they read. The values are cubic if the targets have three columns for each.
+///
+/// A target may also be a source, if no value reads the next row.
+pub(crate) fn map_rows(
+    gpu: &Gpu,
+    sources: &[View<'_>],
+    values: &[Expr<'_>],
+    targets: &[View<'_>],
+    points: Points,
+) -> Result<()> {
+    let [inputs, outputs] = [sources, targets].map(View::total_width);
+    let tape = Tape::compile(
+        &Output::all(values, inputs, outputs > values.len()),
+        inputs + outputs,
+    );
+    let workspace = Workspace::new(gpu, tape.slots, targets[0].height)?;
+    let tape = workspace.upload(&tape)?;
+    for first_row in (0..targets[0].height).step_by(workspace.rows) {
+        workspace.load(sources, first_row);
+        workspace.run(&tape, points, first_row);
+        workspace.store(inputs, targets, first_row);
+    }
+    Ok(())
+}

@@ -1,0 +1,146 @@
+//! Whole proofs, against the stock prover's with the same seed. Only equality shows that every
+//! randomiser is in its place.
+
+use crate::testing::provers;
+use crate::{Prover, Trace};
+use std::collections::BTreeSet;
+use triton_vm::air::table_column::ProcessorMainColumn;
+use triton_vm::isa::instruction::ALL_INSTRUCTIONS;
+use triton_vm::prelude::*;
+
+/// Adding a stream's number to it carries through several bytes.
+const SEED: [u8; 32] = [0xfe; 32];
+
+fn assert_equals_stock(prover: &mut Prover, code: &str, tallest: TableId) -> Trace {
+    println!("with the {tallest} table as the tallest");
+    let program = Program::from_code(code).unwrap();
+    let input = if code.contains("read_io") {
+        bfe_vec![3, -1, 5]
+    } else {
+        Vec::new()
+    };
+    let secrets = NonDeterminism::new(bfe_vec![11, 12])
+        .with_digests([Digest::default()])
+        .with_ram([(bfe!(70), bfe!(71))]);
+    let (theirs, output) =
+        VM::trace_execution(program.clone(), input.clone().into(), secrets.clone()).unwrap();
+    let claim = Claim::about_program(&program)
+        .with_input(input)
+        .with_output(output);
+    let trace = Trace::record(&claim, program, secrets).unwrap();
+    for (table, height) in trace.heights() {
+        assert_eq!(height, theirs.height_of_table(table), "{table}");
+        assert!(
+            height <= theirs.height_of_table(tallest),
+            "{table} is taller than {tallest}"
+        );
+    }
+    let ours = prover
+        .prove_with_seed_which_may_leak_secrets(&trace, SEED, drop)
+        .unwrap();
+    assert!(prover.peak_bytes <= Prover::memory_needed(trace.log2_height()));
+    let stock = triton_vm::prelude::Prover::default()
+        .set_randomness_seed_which_may_break_zero_knowledge(SEED);
+    assert!(
+        ours == stock.prove(&claim, &theirs).unwrap(),
+        "the proofs differ"
+    );
+    trace
+}
+
+/// Runs the body, which must leave the stack as it was.
+fn repeated(times: usize, body: &str) -> String {
+    format!("push {times} call turn halt turn: dup 0 push 0 eq skiz return {body} addi -1 recurse")
+}
+
+#[test]
+fn every_instruction_with_and_without_int64() {
+    for mut prover in provers() {
+        let trace = assert_equals_stock(
+            &mut prover,
+            include_str!("every_instruction.tasm"),
+            TableId::Cascade,
+        );
+        let opcode = |cycle| trace.processor_cell(cycle, ProcessorMainColumn::CI).value();
+        let all = BTreeSet::from_iter(ALL_INSTRUCTIONS.map(|it| it.opcode_b().value()));
+        assert_eq!(BTreeSet::from_iter((0..trace.cycles).map(opcode)), all);
+    }
+}
+
+/// Two other tests have the cascade table and the program's.
+#[test]
+fn each_table_as_the_tallest() {
+    let [mut prover, _] = provers();
+    for (code, tallest) in [
+        ("halt".to_owned(), TableId::Lookup),
+        (repeated(100, "nop"), TableId::Processor),
+        (
+            repeated(60, "push 0 read_mem 5 pop 5 pop 1"),
+            TableId::OpStack,
+        ),
+        (RAM_HEAVY.to_owned(), TableId::Ram),
+        (
+            "push 0 call down halt down: addi 1 dup 0 push 90 eq push 0 eq skiz call down return"
+                .to_owned(),
+            TableId::JumpStack,
+        ),
+        // Every turn hashes the same states, and so adds no row to the cascade table.
+        (
+            repeated(
+                30,
+                &[
+                    "push 0 ".repeat(8),
+                    "merkle_step_mem ".repeat(8),
+                    "pop 4 pop 4".into(),
+                ]
+                .concat(),
+            ),
+            TableId::Hash,
+        ),
+        (
+            repeated(40, "dup 0 addi 4000000000 pop_count pop 1"),
+            TableId::U32,
+        ),
+    ] {
+        assert_equals_stock(&mut prover, &code, tallest);
+    }
+}
+
+#[test]
+fn with_the_tables_in_the_hosts_memory() {
+    let [prover, _] = provers();
+    let least = prover.least_memory(9).unwrap();
+    assert!(least < Prover::memory_needed(9));
+    let mut prover = prover.with_memory_limit(least);
+    assert_equals_stock(&mut prover, "halt", TableId::Lookup);
+    assert!(prover.peak_bytes <= least);
+    let refusal = prover.with_memory_limit(least - 1).least_memory(9);
+    assert!(matches!(refusal, Err(crate::Error::DoesNotFit { .. })));
+}
+
+/// Each turn reads 24 words in nine cycles.
+const RAM_HEAVY: &str = "push 0 push 0 push 0 push 100 push 0 call turn halt
+    turn: xx_dot_step xx_dot_step xx_dot_step xx_dot_step dup 0 push 480 eq skiz return recurse";
+
+/// Hashing a program fills the cascade table, which has up to 2^16 rows. So this is the least
+/// height at which the program's table is the tallest. It also takes several chunks of a workspace.
+#[test]
+fn the_program_table_as_the_tallest() {
+    let [mut prover, _] = provers();
+    let code =
+        repeated(3000, "dup 0 read_mem 2 write_mem 2 pop_count pop 1") + &" nop".repeat(66_000);
+    assert_equals_stock(&mut prover, &code, TableId::Program);
+}
+
+#[test]
+fn no_two_proofs_share_their_randomness() {
+    let [mut prover, _] = provers();
+    let program = triton_program!(halt);
+    let trace = Trace::record(
+        &Claim::about_program(&program),
+        program,
+        NonDeterminism::default(),
+    )
+    .unwrap();
+    assert!(prover.prove(&trace, drop).unwrap() != prover.prove(&trace, drop).unwrap());
+}
