@@ -23,13 +23,9 @@ fn add(a: Word, b: Word) -> Word {
 // z / φ² ≡ z1 − φ·(z0 + z1). Let t be z0 + z1 with its carry added back in at the bottom, which
 // cannot carry again. Then that is −(φ·(z0 + z1 mod φ) + z0 − t), and the bracket is in [0, p).
 fn multiply(a: Word, b: Word) -> Word {
-    let bottom = product_plus(a.x, b.x, 0u, 0u);
-    let left = product_plus(a.x, b.y, bottom.y, 0u);
-    let right = product_plus(a.y, b.x, left.x, 0u);
-    let top = product_plus(a.y, b.y, left.y, right.y);
-    let sum = bottom.x + right.x;
-    let t = sum + u32(sum < bottom.x);
-    return subtract(top, minus(Word(bottom.x, sum), Word(t, 0u)));
+    let z = product(a, b);
+    let sum = carried_sum(z.x, z.y);
+    return subtract(z.zw, minus(minus(Word(z.x, sum.x), Word(sum.x, 0u)), Word(sum.y, 0u)));
 }
 
 // The exponent is a plain number, (low, high).

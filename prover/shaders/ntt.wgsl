@@ -27,7 +27,10 @@ struct Job {
 @group(0) @binding(3) var<storage, read> source: array<Word>;
 @group(0) @binding(4) var<storage, read_write> cells: array<Word>;
 
-var<workgroup> tile: array<Word, 4096>;
+const TILE = 4096u;
+const THREADS = TILE / 8u;
+
+var<workgroup> tile: array<Word, TILE>;
 var<private> tile_start: u32;
 
 fn low_bits(x: u32, count: u32) -> u32 {
@@ -41,6 +44,32 @@ fn position(index: u32) -> u32 {
 // Spreads every pattern of access below over all the memory banks.
 fn banked(index: u32) -> u32 {
     return index ^ ((index >> 3u) & 15u);
+}
+
+// Short columns may end inside the last tile. What lies past them is read as the last cell, and
+// never stored.
+fn inside(index: u32) -> u32 {
+    return min(position(index), job.cell_count - 1u);
+}
+
+// The eight loads are written out, so that they wait for memory together.
+fn load_tile(thread: u32) {
+    let a = vec4(inside(thread), inside(thread + 512u), inside(thread + 1024u), inside(thread + 1536u));
+    let b = vec4(inside(thread + 2048u), inside(thread + 2560u), inside(thread + 3072u), inside(thread + 3584u));
+    var x: array<Word, 8>;
+    if job.reads_source != 0u {
+        x = array<Word, 8>(source[a.x], source[a.y], source[a.z], source[a.w], source[b.x], source[b.y], source[b.z], source[b.w]);
+    } else {
+        x = array<Word, 8>(cells[a.x], cells[a.y], cells[a.z], cells[a.w], cells[b.x], cells[b.y], cells[b.z], cells[b.w]);
+    }
+    tile[banked(thread)] = x[0];
+    tile[banked(thread + 512u)] = x[1];
+    tile[banked(thread + 1024u)] = x[2];
+    tile[banked(thread + 1536u)] = x[3];
+    tile[banked(thread + 2048u)] = x[4];
+    tile[banked(thread + 2560u)] = x[5];
+    tile[banked(thread + 3072u)] = x[6];
+    tile[banked(thread + 3584u)] = x[7];
 }
 
 fn meets_high(at: u32) -> bool {
@@ -72,10 +101,10 @@ fn butterfly(a: ptr<function, Word>, b: ptr<function, Word>, factor: Word) {
     }
 }
 
-// The stages of three bits from `bit` up, on one of the tile's 512 sets of eight cells. An inverse
+// The stages of three bits from `bit` up, on a thread's eight cells. An inverse
 // takes them from the top down, and the cells' names are mirrored to match.
-fn three_stages(bit: u32, eight: u32) {
-    let at = ((eight >> bit) << (bit + 3u)) | low_bits(eight, bit);
+fn three_stages(bit: u32, thread: u32) {
+    let at = ((thread >> bit) << (bit + 3u)) | low_bits(thread, bit);
     let first_bit = select(bit, bit + 2u, IS_INVERSE);
     let last_bit = select(bit + 2u, bit, IS_INVERSE);
     let i = 1u << first_bit;
@@ -136,34 +165,26 @@ fn three_stages(bit: u32, eight: u32) {
 
 // x counts the bits of a position above the stages', and y those below them. So workgroups that
 // follow one another are in different columns, and use the same twiddles.
-@compute @workgroup_size(256)
+@compute @workgroup_size(THREADS)
 fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
     tile_start = (group.x << (job.first_stage + 12u - job.run_bits)) | (group.y << job.run_bits);
-    for (var index = thread; index < 4096u; index += 256u) {
-        // Short columns may end inside the last tile. What lies past them is never stored.
-        let at = min(position(index), job.cell_count - 1u);
-        var x: Word;
-        if job.reads_source != 0u {
-            x = source[at];
-        } else {
-            x = cells[at];
+    load_tile(thread);
+    if !IS_INVERSE && job.has_high != 0u {
+        for (var index = thread; index < TILE; index += THREADS) {
+            if meets_high(inside(index)) {
+                tile[banked(index)] = add(tile[banked(index)], high_term(inside(index)));
+            }
         }
-        if !IS_INVERSE && meets_high(at) {
-            x = add(x, high_term(at));
-        }
-        tile[banked(index)] = x;
     }
     for (var turn = 0u; turn < 4u; turn++) {
         let bit = select(3u * turn, 9u - 3u * turn, IS_INVERSE);
         workgroupBarrier();
         if is_stage(bit) || is_stage(bit + 1u) || is_stage(bit + 2u) {
-            for (var eight = thread; eight < 512u; eight += 256u) {
-                three_stages(bit, eight);
-            }
+            three_stages(bit, thread);
         }
     }
     workgroupBarrier();
-    for (var index = thread; index < 4096u; index += 256u) {
+    for (var index = thread; index < TILE; index += THREADS) {
         let at = position(index);
         if at < job.cell_count {
             var x = tile[banked(index)];

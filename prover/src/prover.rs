@@ -24,7 +24,8 @@ const SPILLING: Features = Features::MAPPABLE_PRIMARY_BUFFERS;
 const RETRY_MARGIN: u64 = 1 << 30;
 /// The widest buffer is a tree's leaves.
 const LEAF_WORDS_PER_ROW: u64 = 40;
-/// `ntt.wgsl` takes 32 KiB.
+/// What a workgroup of `ntt.wgsl` takes.
+const WORKGROUP_THREADS: u32 = 512;
 const WORKGROUP_BYTES: u32 = 32 << 10;
 
 /// A GPU with the prover's shaders compiled.
@@ -46,8 +47,13 @@ impl Prover {
         let (device, queue) = hasher
             .wgpu_device()
             .ok_or_else(|| unavailable("no GPU was found"))?;
-        if device.limits().max_compute_workgroup_storage_size < WORKGROUP_BYTES {
-            return Err(unavailable("the GPU has under 32 KiB of workgroup memory"));
+        let limits = device.limits();
+        if limits.max_compute_workgroup_storage_size < WORKGROUP_BYTES
+            || limits.max_compute_workgroup_size_x < WORKGROUP_THREADS
+        {
+            return Err(unavailable(
+                "the GPU has no workgroups of 512 threads and 32 KiB",
+            ));
         }
         let pipelines = guarded(|| {
             let gpu = Gpu::new((device, queue), || {

@@ -10,9 +10,19 @@ fn halves(x: u64) -> vec2<u32> {
     return vec2(insertBits(0u, u32(x), 0u, 32u), insertBits(0u, u32(x >> 32u), 0u, 32u));
 }
 
-// a·b + c + d, which is at most (2^32 − 1)² + 2·(2^32 − 1) = 2^64 − 1.
-fn product_plus(a: u32, b: u32, c: u32, d: u32) -> vec2<u32> {
-    return halves(u64(a) * u64(b) + u64(c) + u64(d));
+// The four 32-bit digits of a·b. Only `middle` can wrap. What it adds to `cross` is at most
+// 2^64 − 2^32, so it has wrapped exactly when its high half is below that of `cross`.
+fn product(a: vec2<u32>, b: vec2<u32>) -> vec4<u32> {
+    let bottom = u64(a.x) * u64(b.x);
+    let cross = u64(a.x) * u64(b.y);
+    let middle = halves(u64(a.y) * u64(b.x) + cross + (bottom >> 32u));
+    let top = u64(a.y) * u64(b.y) + joined(vec2(middle.y, u32(middle.y < u32(cross >> 32u))));
+    return vec4(u32(bottom), middle.x, halves(top));
+}
+
+// The sum, and its carry.
+fn carried_sum(a: u32, b: u32) -> vec2<u32> {
+    return halves(u64(a) + u64(b));
 }
 
 // a − b modulo 2^64.

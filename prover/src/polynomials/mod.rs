@@ -15,6 +15,7 @@ use crate::field::{Base, Cubic, reversed};
 use crate::gpu::{Gpu, Matrix, View};
 use crate::rows::{Graph, Points, map_rows};
 use num_traits::ConstZero;
+use rayon::prelude::*;
 
 /// The most polynomials in one buffer. A sponge takes ten columns at a time, and a cubic
 /// polynomial is three.
@@ -84,18 +85,28 @@ impl Polynomials {
     }
 }
 
-/// Stores coefficients in bit-reversed order, in targets that hold zeros. Row i of `rows` has
-/// coefficient i of each column.
-pub(crate) fn upload_coefficients(gpu: &Gpu, rows: &[Base], targets: &[View<'_>]) -> Result<()> {
-    let width = View::total_width(targets);
+/// Rows of coefficients in bit-reversed order, with zeros up to a power of two of them.
+pub(crate) fn bit_reversed(rows: &[Base], width: usize) -> Vec<Base> {
     let length = (rows.len() / width).next_power_of_two();
     let mut shuffled = vec![Base::ZERO; length * width];
-    for (index, row) in rows.chunks(width).enumerate() {
-        shuffled[reversed(index, length) * width..][..width].copy_from_slice(row);
-    }
-    let spread = |target: &View<'_>| target.height / length;
+    shuffled
+        .par_chunks_mut(width)
+        .enumerate()
+        .for_each(|(index, row)| {
+            if let Some(coefficients) = rows.chunks(width).nth(reversed(index, length)) {
+                row.copy_from_slice(coefficients);
+            }
+        });
+    shuffled
+}
+
+/// Stores coefficients in targets that hold zeros. Row i of `rows` has coefficient i of each column.
+pub(crate) fn upload_coefficients(gpu: &Gpu, rows: &[Base], targets: &[View<'_>]) -> Result<()> {
+    let width = View::total_width(targets);
+    let rows = bit_reversed(rows, width);
+    let step = targets[0].height / (rows.len() / width);
     gpu.upload(
-        &shuffled,
-        &Vec::from_iter(targets.iter().map(|it| it.part(0, spread(it)))),
+        &rows,
+        &Vec::from_iter(targets.iter().map(|it| it.part(0, step))),
     )
 }

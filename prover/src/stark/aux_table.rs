@@ -17,7 +17,24 @@ impl Context<'_> {
         main: &[Polynomials],
         challenges: &[Cubic],
     ) -> Result<Vec<Polynomials>> {
-        let mut table = self.randomness.aux_table(self.gpu)?;
+        let (randomness, mut words) = (&self.randomness, (Vec::new(), Vec::new()));
+        let mut table = rayon::in_place_scope(|scope| {
+            scope.spawn(|_| words = randomness.mask());
+            self.constrained_columns(main, challenges)
+        })?;
+        let mask = Polynomials::zeros(self.gpu, 3, self.rows.length, self.rows.length)?;
+        self.gpu.upload(&words.0, &[mask.low.view()])?;
+        self.gpu.upload(&words.1, &[mask.high.view()])?;
+        table.push(mask);
+        Ok(table)
+    }
+
+    fn constrained_columns(
+        &self,
+        main: &[Polynomials],
+        challenges: &[Cubic],
+    ) -> Result<Vec<Polynomials>> {
+        let table = self.randomness.aux_table(self.gpu)?;
         let (sources, targets) = (Polynomials::lows(main), Polynomials::lows(&table));
 
         let graph = Graph::new();
@@ -68,7 +85,6 @@ impl Context<'_> {
             workspace.run(&derived, Points::Of(self.rows), first_row);
             workspace.store(MAIN_COLUMNS, &targets, first_row);
         }
-        table.push(self.randomness.mask(self.gpu)?);
         Ok(table)
     }
 }

@@ -7,7 +7,7 @@ use crate::Result;
 use crate::air::{AUX_COLUMNS, MAIN_COLUMNS};
 use crate::field::{Base, Cubic, limbs};
 use crate::gpu::Gpu;
-use crate::polynomials::{Polynomials, upload_coefficients};
+use crate::polynomials::{Polynomials, bit_reversed, upload_coefficients};
 use rand::distr::{Distribution, StandardUniform};
 use rand::prelude::*;
 use triton_vm::prelude::Stark;
@@ -86,14 +86,14 @@ impl Randomness {
         self.table(gpu, &columns, 3)
     }
 
-    /// The last aux column is wholly random, and masks the sum that FRI sees.
-    pub(super) fn mask(&self, gpu: &Gpu) -> Result<Polynomials> {
-        let mask = Polynomials::zeros(gpu, 3, self.height, self.height)?;
+    /// The last aux column is wholly random, and masks the sum that FRI sees. These are its values,
+    /// and its high part as the GPU holds it.
+    pub(super) fn mask(&self) -> (Vec<Base>, Vec<Base>) {
         let draw = |stream| limbs(&self.draw(stream, self.height));
-        let (values, high) = rayon::join(|| draw(MASK_VALUES), || draw(MASK_VALUES - 1));
-        gpu.upload(&values, &[mask.low.view()])?;
-        upload_coefficients(gpu, &high, &[mask.high.view()])?;
-        Ok(mask)
+        rayon::join(
+            || draw(MASK_VALUES),
+            || bit_reversed(&draw(MASK_VALUES - 1), 3),
+        )
     }
 
     /// The coefficients of the quotient's extra segment.

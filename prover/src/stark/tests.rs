@@ -133,14 +133,30 @@ fn the_program_table_as_the_tallest() {
 }
 
 #[test]
-fn no_two_proofs_share_their_randomness() {
+fn a_wrong_proof_is_never_returned() {
     let [mut prover, _] = provers();
+    let mut trace = halting_at_once();
+    trace.visits[0] += 1;
+    let error = prover.prove(&trace, drop).unwrap_err();
+    assert!(
+        error.to_string().contains("the verifier refuses"),
+        "{error}"
+    );
+}
+
+fn halting_at_once() -> Trace {
     let program = triton_program!(halt);
-    let trace = Trace::record(
+    Trace::record(
         &Claim::about_program(&program),
         program,
         NonDeterminism::default(),
     )
-    .unwrap();
+    .unwrap()
+}
+
+#[test]
+fn no_two_proofs_share_their_randomness() {
+    let [mut prover, _] = provers();
+    let trace = halting_at_once();
     assert!(prover.prove(&trace, drop).unwrap() != prover.prove(&trace, drop).unwrap());
 }

@@ -7,15 +7,14 @@ use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 use std::io::Write;
 use std::time::Instant;
-use tip5_prover::Prover;
-use tip5_prover::triton_vm::prelude::{Claim, NonDeterminism, Program, Proof};
+use tip5_prover::triton_vm::prelude::{Claim, NonDeterminism, Program, Proof, Tip5};
 
 const SEED: [u8; 32] = [0xf7; 32];
 
 #[derive(clap::Args)]
 pub struct Arguments {
     /// The program's tables have two to this power of rows. A block's largest proof has 21
-    #[arg(long, value_name = "N", default_value_t = 18, value_parser = 12..=22)]
+    #[arg(long, value_name = "N", default_value_t = 18, value_parser = 10..=22)]
     log2_height: i64,
     /// Prove a node's job from stdin, in place of the built-in program
     #[arg(long, conflicts_with = "log2_height")]
@@ -34,7 +33,6 @@ struct Report {
     log2_height: u32,
     stages: Vec<TimedStage>,
     seconds: f64,
-    memory_bytes: u64,
     stock_seconds: Option<f64>,
     /// Of the proof, which is the same on every device.
     proof_hash: String,
@@ -50,10 +48,12 @@ struct TimedStage {
 /// the processor's, the op stack's and the hash table. A turn reads 25 words, 10 of them new.
 fn built_in_job(log2_height: u32) -> Job {
     let turns = (1u64 << log2_height) * 3 / 100;
+    // New states fill the cascade table, which would make a short job 2^16 rows tall.
+    let reset = if log2_height < 17 { "sponge_init" } else { "" };
     let code = format!(
         "sponge_init push {turns} push 0 push 0 push 0 push 0 push 0 call turn halt
          turn: dup 5 push 0 eq skiz return
-           sponge_absorb_mem addi -10 sponge_absorb_mem
+           {reset} sponge_absorb_mem addi -10 sponge_absorb_mem
            dup 0 addi -1 read_mem 5 pop 5 pop 1
            swap 5 addi -1 swap 5 recurse"
     );
@@ -90,9 +90,8 @@ fn on_gpu(job: &Job, device: &DeviceArgs) -> Result<(Report, Proof)> {
         log2_height: trace.log2_height(),
         seconds: stages.iter().map(|it| it.seconds).sum(),
         stages,
-        memory_bytes: Prover::memory_needed(trace.log2_height()),
         stock_seconds: None,
-        proof_hash: tip5_prover::triton_vm::prelude::Tip5::hash_varlen(&proof.0).to_hex(),
+        proof_hash: Tip5::hash_varlen(&proof.0).to_hex(),
     };
     Ok((report, proof))
 }
@@ -122,10 +121,9 @@ pub fn run(arguments: &Arguments, device: &DeviceArgs) -> Result<()> {
 }
 
 fn table(report: &Report) -> String {
-    let gib = report.memory_bytes as f64 / f64::from(1 << 30);
     let row = |name: &str, seconds: f64| format!("  {name:<20} {seconds:8.2} s");
     let mut lines = vec![format!(
-        "2^{} rows on {:?}, in at most {gib:.1} GiB",
+        "2^{} rows on {:?}",
         report.log2_height, report.device
     )];
     lines.extend(report.stages.iter().map(|it| row(&it.name, it.seconds)));
