@@ -69,8 +69,7 @@ fn input_of(item: u32) -> State {
     );
 }
 
-fn keep(item: u32, hash: State) {
-    let words = digest_words(hash);
+fn keep(item: u32, words: array<vec2<u32>, 5>) {
     let at = job.destination + 5u * item;
     memory.tables[at] = words[0];
     memory.tables[at + 1u] = words[1];
@@ -86,8 +85,9 @@ fn main(at: Invocation) {
     let hash = run_chain(input_of(item), at.thread);
 
     if item < job.ticket.count && leads(at) {
+        let words = digest_words(hash);
         if job.destination != NO_TABLE {
-            keep(item, hash);
+            keep(item, words);
         } else if is_hit(hash) {
             let slot = atomicAdd(&memory.hit_count, 1u);
             if slot < MAX_HITS {
@@ -95,7 +95,7 @@ fn main(at: Invocation) {
             }
         }
         if item == job.ticket.probe {
-            report.receipt.after = digest_words(hash);
+            report.receipt.after = words;
         }
     }
     sign_receipt(at);

@@ -112,11 +112,10 @@ impl Gpu {
         if self.dropped_bytes.get() > DROPPED_LIMIT {
             self.finish()?;
         }
-        let bytes = 8 * (width * height) as u64;
-        self.held_bytes.update(|held| held + bytes);
-        self.peak_bytes
-            .update(|peak| peak.max(self.held_bytes.get()));
-        self.allocate(width, height, Usage::empty())
+        let matrix = self.allocate(width, height, Usage::empty())?;
+        self.held_bytes.update(|held| held + matrix.buffer.size());
+        (self.peak_bytes).update(|peak| peak.max(self.held_bytes.get()));
+        Ok(matrix)
     }
 
     /// It goes in the host's memory while bytes remain to be spilled. Shaders can still reach it
@@ -214,8 +213,7 @@ impl Gpu {
     /// Waits for all work so far, which also frees the matrices that were dropped.
     pub(crate) fn finish(&self) -> Result<()> {
         self.wait_for(self.submit());
-        self.held_bytes
-            .update(|held| held - self.dropped_bytes.take());
+        (self.held_bytes).update(|held| held.saturating_sub(self.dropped_bytes.take()));
         self.check()
     }
 }
