@@ -41,9 +41,11 @@ jobs:
       - run: rustup update stable && rustup default stable
       - run: |
           cargo install --locked --path . --root built
+          cargo install --locked --path prover --root built
           mv built/bin "$NAME"
           cp -r README.md LICENSE* docs packaging/samples/*.toml "$NAME"
           "$NAME/tip5-gpu" --version
+          "$NAME/tip5-prover" --version
       - if: runner.os == 'Windows'
         uses: ./.github/actions/dxc
         with:

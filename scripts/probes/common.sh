@@ -73,6 +73,26 @@ write_shaders() {
     done <<<"$list"
 }
 
+# Debian 12's lavapipe runs both sides of every branch, which makes the prover's interpreter four
+# times slower than it is on this one.
+use_new_lavapipe() {
+    local version=26.2.3
+    local folder=$cache/lavapipe-$version
+    command -v micromamba >/dev/null || fail "micromamba is needed to install lavapipe $version"
+    once "$folder" micromamba create -q -y -p "$folder" -c conda-forge mesa-lavapipe=$version
+    export VK_DRIVER_FILES=$folder/share/vulkan/icd.d/lvp_icd.x86_64.json
+}
+
+# write_prover_shaders FOLDER LANGUAGE: writes the prover's, as FOLDER/prover-KERNEL.SHADER.LANGUAGE.
+write_prover_shaders() {
+    local all
+    all=$(fresh_folder prover-shaders)
+    scripts/install-packages libvulkan1 mesa-vulkan-drivers make >&2
+    cargo run --quiet --release --locked --manifest-path prover/Cargo.toml --example shaders -- "$all"
+    mkdir -p "$1"
+    cp "$all"/*."$2" "$1"
+}
+
 # fresh_folder NAME: empties and prints the folder for one check's output.
 fresh_folder() {
     rm -rf "${cache:?}/checks/$1"

@@ -17,15 +17,17 @@ fn linked(s: State, link: u32) -> State {
 fn run_chain(nonce: State, thread: u32) -> State {
     var s = nonce;
     var index = 0u;
+    var round = program.rounds[0];
     loop {
-        let round = program.rounds[index];
         s = mds(substitute(linked(s, round.link), round.keys, round.live));
 
         // A round too long for the cache runs faster when a workgroup fetches it together.
         if LOCKSTEP {
             workgroupBarrier();
         }
+        // Read before the branch, the next round is fetched while this one is still mixing.
         index++;
+        round = program.rounds[min(index, MAX_CHAIN_ROUNDS - 1u)];
         if index >= program.length {
             break;
         }
