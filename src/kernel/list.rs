@@ -102,8 +102,8 @@ pub(crate) const KERNELS: &[Kernel] = &[
 
 const NVIDIA: u32 = 0x10de;
 
-/// Whether it lost by a quarter or more on each card of this vendor's that has been timed, to a
-/// kernel that needs no more features. Only NVIDIA's have been.
+/// Whether it lost by a fifth or more on this vendor's cards, to a kernel that needs no more
+/// features. Only NVIDIA's have been timed.
 pub(crate) fn is_long_shot(kernel: &Kernel, device: &DeviceInfo) -> bool {
     let contenders = [U64_F64, U64_F32, U32_F32].map(|it| it.name);
     device.vendor_id == NVIDIA && !contenders.contains(&kernel.name)

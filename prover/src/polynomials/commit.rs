@@ -63,7 +63,7 @@ impl Tree {
             let depth = index.ilog2().saturating_sub(subtree_count.ilog2());
             let found = self.top.node(index).or_else(|| {
                 subtrees[&((index >> depth) - subtree_count)]
-                    .node(1 << depth | index % (1 << depth))
+                    .node((1 << depth) + index % (1 << depth))
             });
             found.expect("a path's siblings are in the top or in its own subtree")
         };
