@@ -27,7 +27,7 @@ pub enum Error {
     /// The card or the host has no room left.
     #[error("the GPU is out of memory")]
     OutOfMemory,
-    /// The GPU failed or hung, or its proof is wrong.
+    /// The GPU failed or hung, or its proof is wrong. Dropping a hung prover may block.
     #[error("the GPU failed: {0}")]
     Gpu(String),
 }

@@ -20,7 +20,7 @@ const SUNDRY_BYTES: u64 = 160 << 20;
 const SPILLABLE_WORDS_PER_ROW: u64 = 649;
 /// It lets a shader use a buffer in the host's memory.
 const SPILLING: Features = Features::MAPPABLE_PRIMARY_BUFFERS;
-/// A second try stays this far under what the first one held, as its free memory is in pieces.
+/// A second try stays this far under what the first one held, as free memory is in pieces.
 const RETRY_MARGIN: u64 = 1 << 30;
 /// The widest buffer is a tree's leaves.
 const LEAF_WORDS_PER_ROW: u64 = 40;

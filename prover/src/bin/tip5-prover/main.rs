@@ -92,10 +92,15 @@ fn prove(job: &Job, trace: Trace, device: &DeviceArgs) -> Result<Proof> {
     let on_gpu = |mut prover: Prover| {
         log::info!("proving 2^{log2_height} rows on {:?}", prover.device().name);
         let spinner = progress::spinner();
-        prover.prove(&trace, |stage| {
+        let outcome = prover.prove(&trace, |stage| {
             log::debug!("{stage}");
             spinner.set_message(stage.to_string());
-        })
+        });
+        // Releasing a device waits for its work, which on a hung one never ends.
+        if matches!(outcome, Err(Error::Gpu(_))) {
+            std::mem::forget(prover);
+        }
+        outcome
     };
     match device.open().and_then(on_gpu) {
         Err(cause) if !device.is_named() => {
