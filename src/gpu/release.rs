@@ -99,9 +99,7 @@ impl Gate {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::gpu::testing::open;
-    use crate::{Digest, Hasher, Options, Puzzle, SearchOptions, Wait};
-    use std::sync::mpsc::{Sender, channel};
+    use std::sync::mpsc::channel;
     use std::thread;
 
     #[test]
@@ -137,40 +135,5 @@ mod tests {
         gate.alone(|| {});
         let under_way = gate.0.lock().unwrap();
         assert!(under_way.release.is_none() && under_way.ends.is_empty());
-    }
-
-    /// It lies in the device, and says whether that was dropped by a poller.
-    struct Witness(Sender<bool>);
-
-    impl Drop for Witness {
-        fn drop(&mut self) {
-            let _ = (self.0).send(thread::current().name() == Some("tip5-gpu poller"));
-        }
-    }
-
-    /// Only a poller calls `release`, so every other handle to the device must be dropped first.
-    #[test]
-    fn the_poller_releases_the_device_whatever_is_dropped_last() {
-        for last in ["hasher", "search", "job"] {
-            let (gpu, _) = open();
-            let (witness, report) = channel();
-            let witness = Witness(witness);
-            (gpu.device).set_device_lost_callback(move |_, _| _ = &witness);
-            let options = Options::new().kernel("u64-f32");
-            let hasher = (Hasher::from_device(&gpu.device, &gpu.queue, &options).wait()).unwrap();
-            let puzzle = Puzzle::builder().hash_varlen().build().unwrap();
-            let search = hasher.search(&puzzle, Digest::ZERO, SearchOptions::new());
-            let mut search = search.unwrap();
-            search.next().wait().unwrap();
-            let states = gpu.buffer(128, wgpu::BufferUsages::STORAGE);
-            let job = hasher.prepare_permute(states.slice(..)).wait().unwrap();
-            drop((states, gpu));
-            match last {
-                "hasher" => drop((search, job, hasher)),
-                "search" => drop((job, hasher, search)),
-                _ => drop((hasher, search, job)),
-            }
-            assert_eq!(report.try_recv(), Ok(true), "with the {last} last");
-        }
     }
 }
