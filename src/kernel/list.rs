@@ -101,12 +101,12 @@ pub(crate) const KERNELS: &[Kernel] = &[
 ];
 
 const NVIDIA: u32 = 0x10de;
+const FOR_NVIDIA: &[Kernel] = &[U64_F32, U64_F64, U32_F32];
 
 /// Whether it lost by a fifth or more on this vendor's cards, to a kernel that needs no more
 /// features. Only NVIDIA's have been timed.
 pub(crate) fn is_long_shot(kernel: &Kernel, device: &DeviceInfo) -> bool {
-    let contenders = [U64_F64, U64_F32, U32_F32].map(|it| it.name);
-    device.vendor_id == NVIDIA && !contenders.contains(&kernel.name)
+    device.vendor_id == NVIDIA && FOR_NVIDIA.iter().all(|it| it.name != kernel.name)
 }
 
 /// Moves the kernels that were made for this device's vendor to the front.
@@ -116,7 +116,7 @@ pub(crate) fn likeliest_first(kernels: &mut [Kernel], device: &DeviceInfo) {
     let favourites: &[Kernel] = match device.vendor_id {
         AMD => &[U64_MUL24, U64_ROLLED, U32_MUL24],
         APPLE => &[U64_ROLLED],
-        NVIDIA => &[U64_F32, U64_F64, U32_F32],
+        NVIDIA => FOR_NVIDIA,
         // Metal names no vendor.
         _ if device.backend == Some(Backend::Metal) => &[U64_ROLLED],
         _ => &[U64_F32],

@@ -1,6 +1,6 @@
 //! Sends the rows at a point outside the domain, and makes the one codeword that vouches for them.
 
-use super::{COSETS, Context, array};
+use super::{COSETS, Context, array, fri};
 use crate::air::{AUX_COLUMNS, MAIN_COLUMNS};
 use crate::field::{Cubic, basis, dot, joined};
 use crate::gpu::Matrix;
@@ -91,10 +91,7 @@ impl Context<'_> {
         let leaves = self.gpu.matrix(1, Digest::LEN * self.domain.length)?;
         for index in 0..COSETS {
             let coset = self.coset(index);
-            let target = leaves
-                .rows_from(0, Digest::LEN)
-                .columns(0, 3)
-                .part(index, COSETS);
+            let target = fri::values(&leaves).part(index, COSETS);
             self.transform.to_values(&sums, coset)?;
             map_rows(
                 self.gpu,

@@ -13,7 +13,7 @@ use triton_vm::twenty_first::math::ntt::intt;
 use triton_vm::twenty_first::prelude::Polynomial;
 
 /// A leaf is a value and two zeros.
-fn values(leaves: &Matrix) -> View<'_> {
+pub(super) fn values(leaves: &Matrix) -> View<'_> {
     leaves.rows_from(0, Digest::LEN).columns(0, 3)
 }
 
