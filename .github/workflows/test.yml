@@ -34,7 +34,7 @@ jobs:
           folder: target/debug
       - run: cargo test --locked
       - run: cargo run --locked -- self-test --report --backend ${{ matrix.backend }}
-      - run: cargo test --locked --release --manifest-path prover/Cargo.toml -- --skip the_program_table
+      - run: cargo test --locked --release --package tip5-prover -- --skip the_program_table
       - if: runner.os == 'Windows'
         run: cargo run --locked -- self-test --report --backend dx12
         env:

@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # What the scripts/check-* commands share. They run on x86-64 Debian 12.
 set -euo pipefail
+shopt -s inherit_errexit
 cd "$(dirname "${BASH_SOURCE[0]}")/../.."
 
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/tip5-gpu
@@ -15,13 +16,6 @@ fail() {
 
 as_root() {
     if ((EUID == 0)); then "$@"; else sudo "$@"; fi
-}
-
-last_release=079f14c
-
-need_last_release() {
-    git cat-file -e "$last_release^{commit}" ||
-        fail "the release $last_release is not in this clone; get it with: git fetch --unshallow"
 }
 
 # once FOLDER COMMAND...: runs a command that fills a folder, unless it has already succeeded.
@@ -59,6 +53,14 @@ build_program() {
     TIP5_GPU=${CARGO_TARGET_DIR:-$PWD/target}/debug/tip5-gpu
 }
 
+# The same for TIP5_PROVER, and for PROVER_SHADERS, the example that writes the prover's shaders.
+build_prover() {
+    [[ ${TIP5_PROVER:-} && ${PROVER_SHADERS:-} ]] && return
+    cargo build --quiet --package tip5-prover --bins --examples
+    TIP5_PROVER=${CARGO_TARGET_DIR:-$PWD/target}/debug/tip5-prover
+    PROVER_SHADERS=${CARGO_TARGET_DIR:-$PWD/target}/debug/examples/shaders
+}
+
 # write_shaders FOLDER LANGUAGE [FLAG...]: writes every shader that the flags allow, as
 # FOLDER/KERNEL.ENTRY.LANGUAGE.
 write_shaders() {
@@ -73,14 +75,14 @@ write_shaders() {
     done <<<"$list"
 }
 
-# Debian 12's lavapipe runs both sides of every branch, which makes the prover's interpreter four
-# times slower than it is on this one.
-use_new_lavapipe() {
+# Prints the driver file of a recent lavapipe. Debian 12's runs both sides of every branch, which
+# makes the prover's interpreter four times slower.
+new_lavapipe() {
     local version=26.2.3
     local folder=$cache/lavapipe-$version
     command -v micromamba >/dev/null || fail "micromamba is needed to install lavapipe $version"
-    once "$folder" micromamba create -q -y -p "$folder" -c conda-forge mesa-lavapipe=$version
-    export VK_DRIVER_FILES=$folder/share/vulkan/icd.d/lvp_icd.x86_64.json
+    once "$folder" micromamba create -q -y -p "$folder" -c conda-forge mesa-lavapipe=$version >&2
+    echo "$folder/share/vulkan/icd.d/lvp_icd.x86_64.json"
 }
 
 # write_prover_shaders FOLDER LANGUAGE: writes the prover's, as FOLDER/prover-KERNEL.SHADER.LANGUAGE.
@@ -88,7 +90,8 @@ write_prover_shaders() {
     local all
     all=$(fresh_folder prover-shaders)
     scripts/install-packages libvulkan1 mesa-vulkan-drivers make >&2
-    cargo run --quiet --release --locked --manifest-path prover/Cargo.toml --example shaders -- "$all"
+    build_prover
+    "$PROVER_SHADERS" "$all"
     mkdir -p "$1"
     cp "$all"/*."$2" "$1"
 }

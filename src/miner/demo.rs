@@ -1,10 +1,12 @@
 //! The demo: a source that needs no node, and fits its difficulty to the rig.
 
-use super::node::{Answer, Client, Network, Proposal, ReadPuzzle, RelayedVariant, Variants};
-use super::policy::{Form, Parcel, Poll, Tip, Verdict};
+use super::block::{AllowedEdits, Form, Origin, Parcel, Proposal, RelayedHeader};
+use super::node::{Answer, Client};
+use super::policy::{Poll, Tip, Verdict};
 use super::{Status, lock};
 use crate::Digest;
 use crate::neptune::Template;
+use crate::neptune::network::Network;
 use std::num::NonZeroU128;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -34,33 +36,36 @@ impl Demo {
         Self {
             rig,
             tip,
-            proposal: proposal(tip, WARM_UP_DIFFICULTY),
+            proposal: proposal(WARM_UP_DIFFICULTY),
             chosen: 0.0,
         }
     }
 }
 
-fn proposal(tip: Tip, difficulty: f64) -> Arc<Proposal> {
+fn proposal(difficulty: f64) -> Arc<Proposal> {
     let difficulty = NonZeroU128::new(difficulty as u128).unwrap_or(NonZeroU128::MIN);
     let template = Template::example().with_difficulty(difficulty);
-    let variant = |variant: Template| RelayedVariant {
-        block: Box::default(),
-        pow: variant.0.pow_mast_paths.pow,
+    let header = |variant: Template| RelayedHeader {
+        ticket: Box::default(),
+        pow_path: variant.pow_path(),
         threshold: template.threshold(),
         timestamp: None,
         address: None,
     };
-    let variants = Template::example_variants(1).into_iter().map(variant);
-    let variants = Variants::Relayed(variants.collect());
-    let puzzle = ReadPuzzle {
-        template,
-        unknown_field: None,
-    };
-    let (place, block) = ((None, Network::RegTest, tip), (Form::Demo, Box::default()));
-    Arc::new(Proposal {
+    let headers = Template::example_variants(1).into_iter().map(header);
+    let edits = AllowedEdits::Relayed(headers.collect());
+    let origin = Origin {
+        source: None,
+        network: Network::RegTest,
         height: 0,
-        ..Proposal::new(place, puzzle, block, variants)
-    })
+    };
+    Arc::new(Proposal::new(
+        origin,
+        template,
+        Form::Demo,
+        Box::default(),
+        edits,
+    ))
 }
 
 impl Client for Demo {
@@ -85,15 +90,16 @@ impl Client for Demo {
     }
 
     /// The proposal changes only when the rate is far from its difficulty.
-    fn poll(&mut self, tip: Tip) -> Answer<Poll<Arc<Proposal>>> {
+    fn poll(&mut self, _: Tip) -> Answer<Poll> {
         let rig = lock(&self.rig).clone();
         let fitting = rig.rates.last_10s * BLOCK_SECONDS;
         let is_far = !(0.33..3.0).contains(&(self.proposal.template.difficulty() / fitting));
         let is_measured = rig.mining_seconds - self.chosen > MEASURING_SECONDS;
         if is_measured && rig.waiting.is_none() && fitting > 0.0 && is_far {
-            (self.proposal, self.chosen) = (proposal(tip, fitting), rig.mining_seconds);
+            self.proposal = proposal(fitting);
+            self.chosen = rig.mining_seconds;
         }
-        Ok(Proposal::poll(Ok(&self.proposal)))
+        Ok(Poll::new(Ok(Arc::clone(&self.proposal))))
     }
 
     fn submit(&mut self, _: &Parcel) -> Answer<Verdict> {

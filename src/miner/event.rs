@@ -119,6 +119,16 @@ pub enum Event {
     },
 }
 
+impl Event {
+    /// A notice that points to no setting.
+    pub(super) fn notice(message: impl Into<String>) -> Self {
+        Self::Notice {
+            message: message.into(),
+            problem: None,
+        }
+    }
+}
+
 /// What became of a found block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

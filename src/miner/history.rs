@@ -1,11 +1,12 @@
 //! The record of a found block.
 
-use super::node::Network;
-use super::store::Store;
+use super::block::Solution;
+use super::store::{Skipped, Store, SystemDisk};
 use super::{Event, Fate};
+use crate::neptune::network::Network;
 use crate::{Digest, Result};
-use serde::{Deserialize, Serialize};
 use std::path::Path;
+use std::sync::Arc;
 
 /// A block that a rig or a relay has found, as its state folder keeps it.
 #[derive(Clone, Debug, PartialEq)]
@@ -35,29 +36,18 @@ pub struct FoundBlock {
     pub(super) is_settled: bool,
 }
 
-/// Its JSON in the store, which is no part of the library's interface.
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "FoundBlock")]
-pub(super) struct StoredBlock {
-    time: u64,
-    height: u64,
-    hash: Digest,
-    reward: f64,
-    address: Option<String>,
-    rig: Option<String>,
-    fate: Option<Fate>,
-    reason: Option<String>,
-    network: Network,
-    parent: Digest,
-    timestamp: Option<u64>,
-    is_settled: bool,
-}
-
 impl FoundBlock {
     /// The blocks in a [state folder](super::Nodes::state_dir), oldest first. A folder that does
     /// not exist has none. A file that cannot be read is left out, with a warning in the log.
     pub fn all(state_dir: impl AsRef<Path>) -> Result<Vec<Self>> {
-        Store::new(state_dir.as_ref()).history(&mut |warning| log::warn!("{warning}"))
+        let store = Store::new(Arc::new(SystemDisk::default()), state_dir.as_ref());
+        let mut skipped = Skipped::default();
+        let records = store.history(&mut skipped);
+        let failure = skipped.failure.map(|error| error.to_string());
+        for warning in skipped.warnings.into_iter().chain(failure) {
+            log::warn!("{warning}");
+        }
+        records
     }
 
     /// The name of its network, such as `main`.
@@ -65,19 +55,21 @@ impl FoundBlock {
         self.network.to_string()
     }
 
-    pub(super) fn new(network: Network, height: u64, hash: Digest, parent: Digest) -> Self {
+    /// The record of a block that this rig found at this time, in milliseconds since 1970.
+    pub(super) fn new(solution: &Solution, rig: Option<String>, time: u64) -> Self {
+        let variant = &solution.variant;
         Self {
-            time: 0,
-            height,
-            hash,
-            reward: 0.0,
-            address: None,
-            rig: None,
+            time,
+            height: variant.proposal.origin.height,
+            hash: solution.hash,
+            reward: variant.template.reward(),
+            address: variant.address.clone(),
+            rig,
             fate: None,
             reason: None,
-            network,
-            parent,
-            timestamp: None,
+            network: variant.proposal.origin.network,
+            parent: variant.template.parent(),
+            timestamp: variant.timestamp(),
             is_settled: false,
         }
     }

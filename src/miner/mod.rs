@@ -20,6 +20,7 @@
 //! # Ok::<(), tip5_gpu::Error>(())
 //! ```
 
+mod block;
 mod coordinator;
 mod demo;
 mod event;
@@ -28,8 +29,10 @@ mod job;
 mod link;
 mod node;
 mod policy;
+mod protocol;
 mod relay;
 mod rig;
+mod runtime;
 mod shares;
 #[cfg(test)]
 mod simulation;
@@ -50,7 +53,6 @@ pub use status::{Blocks, DeviceState, DeviceStatus, Rates, Shares, Status, Work}
 use crate::{Error, Result};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
-use std::time::SystemTime;
 
 /// Every update under these locks is a plain assignment, so a panic leaves nothing half done.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -63,16 +65,4 @@ fn spawn<T: Send + 'static>(
 ) -> Result<JoinHandle<T>> {
     let spawned = std::thread::Builder::new().name(name.into()).spawn(body);
     spawned.map_err(|error| Error::Unavailable(format!("cannot start a thread: {error}")))
-}
-
-fn join(thread: &Mutex<Option<JoinHandle<Result<()>>>>) -> Result<()> {
-    let panicked = |_| Err(Error::Unavailable("the miner's thread panicked".to_owned()));
-    let mut thread = lock(thread);
-    (thread.take()).map_or(Ok(()), |thread| thread.join().unwrap_or_else(panicked))
-}
-
-/// Milliseconds since 1970, as in a block's timestamp. A clock before then shows 0.
-fn wall_clock() -> u64 {
-    let elapsed = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-    elapsed.as_millis().try_into().unwrap_or(u64::MAX)
 }

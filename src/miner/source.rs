@@ -1,8 +1,9 @@
 //! Where puzzles come from: nodes, or a demo.
 
+use super::policy::KeptBounds;
 use super::timers::Timers;
 use super::{Address, Node};
-use crate::neptune::header::MAX_ADDRESSES;
+use crate::neptune::header::{HEADERS_AT_ONCE, MAX_ADDRESSES};
 use crate::{Error, Result};
 use std::collections::HashSet;
 use std::path::PathBuf;
@@ -33,7 +34,26 @@ pub struct Nodes {
     pub(super) min_reward: f64,
     pub(super) state_dir: Option<PathBuf>,
     pub(super) timers: Timers,
+    pub(super) limits: Limits,
 }
+
+/// Sizes that no user sets. The simulation has smaller ones, so that its histories reach them.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Limits {
+    /// How many headers of our own a job gets.
+    pub(super) headers: usize,
+    /// What a relay keeps of the proposals that it has served.
+    pub(super) kept: KeptBounds,
+}
+
+const LIMITS: Limits = Limits {
+    headers: HEADERS_AT_ONCE,
+    kept: KeptBounds {
+        proposals: 1024,
+        bytes: 1 << 30,
+        bytes_in_memory: 32 << 20,
+    },
+};
 
 impl Nodes {
     /// Nodes in order of preference. With none, it is [`Node::default`].
@@ -48,6 +68,7 @@ impl Nodes {
             min_reward: 0.0,
             state_dir: None,
             timers: Timers::default(),
+            limits: LIMITS,
         }
     }
 

@@ -28,6 +28,18 @@ pub(crate) struct Timers {
     /// How long mainnet may not grow before that is trouble. By chance, one block in 200,000 is
     /// that late.
     pub(crate) stalled: Duration,
+    /// How long a found block or a relay's new proposal waits to be written before it goes on. A
+    /// rig and its relay may each wait, and together they stay under a second.
+    pub(crate) disk: Duration,
+    /// How long a fetch may keep a source's connection to itself before a second one is opened.
+    pub(crate) fetch: Duration,
+    /// If a rival becomes the tip this soon after a refusal, the refused block was only late.
+    pub(crate) late: Duration,
+    /// The shortest and the longest pause in restamping after a node has refused our timestamp.
+    pub(crate) distrust: Duration,
+    pub(crate) longest_distrust: Duration,
+    /// The longest that the miner's thread sleeps with nothing to do.
+    pub(crate) tick: Duration,
     /// Between a rig's reports to a relay, and how long a relay waits before it calls one silent.
     pub(crate) report: Duration,
     pub(crate) silent: Duration,
@@ -46,6 +58,12 @@ impl Default for Timers {
             hold: Duration::from_secs(60),
             idle: Duration::from_secs(15 * 60),
             stalled: Duration::from_secs(2 * 3600),
+            disk: Duration::from_millis(400),
+            fetch: Duration::from_millis(300),
+            late: Duration::from_secs(5),
+            distrust: Duration::from_secs(10 * 60),
+            longest_distrust: Duration::from_secs(7 * 86_400),
+            tick: Duration::from_millis(100),
             report: Duration::from_secs(1),
             silent: Duration::from_secs(30),
         }
@@ -53,6 +71,11 @@ impl Default for Timers {
 }
 
 impl Timers {
+    /// Before sending again a block that got no answer. With connecting, that stays within `retry`.
+    pub(super) fn resend_lost(&self) -> Duration {
+        self.retry / 2
+    }
+
     pub(super) fn set(&mut self, name: &str, milliseconds: u16) -> Result<()> {
         let timer = match name {
             "reply" => &mut self.reply,
@@ -63,6 +86,10 @@ impl Timers {
             "restamp" => &mut self.restamp,
             "grace" => &mut self.grace,
             "hold" => &mut self.hold,
+            "disk" => &mut self.disk,
+            "fetch" => &mut self.fetch,
+            "late" => &mut self.late,
+            "distrust" => &mut self.distrust,
             "report" => &mut self.report,
             "silent" => &mut self.silent,
             "idle" => &mut self.idle,

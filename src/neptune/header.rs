@@ -10,24 +10,30 @@ const MINIMUM_DIFFICULTY: u32 = 6000;
 /// The most addresses to mine for. Past sixteen, more gain under 1%.
 pub(crate) const MAX_ADDRESSES: usize = 256;
 
-/// How many timestamps to search at once with this many addresses, of which there is one or more.
-/// With 128 headers, the two permutations that they share add a quarter of a percent.
-pub(crate) fn timestamps_for(addresses: usize) -> usize {
-    128usize.div_ceil(addresses)
-}
+/// How many headers are searched together. The two permutations that they share then add a
+/// quarter of a percent to each guess.
+pub(crate) const HEADERS_AT_ONCE: usize = 128;
 
-/// A header in the tarpc form. One with a field that we do not know is not ours to change.
+/// A header in the node's tarpc form. One with a field that we do not know is not ours to change.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Header {
+    #[serde(rename = "version")]
     version: u64,
+    #[serde(rename = "height")]
     height: u64,
+    #[serde(rename = "prev_block_digest")]
     prev_block_digest: Digest,
     /// Milliseconds since 1970.
+    #[serde(rename = "timestamp")]
     pub(crate) timestamp: u64,
+    #[serde(rename = "pow")]
     pow: Box<RawValue>,
+    #[serde(rename = "cumulative_proof_of_work")]
     cumulative_proof_of_work: [u32; 6],
+    #[serde(rename = "difficulty")]
     difficulty: [u32; 5],
+    #[serde(rename = "guesser_receiver_data")]
     pub(crate) guesser_receiver_data: Guesser,
 }
 
@@ -35,11 +41,34 @@ pub(crate) struct Header {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Guesser {
+    #[serde(rename = "receiver_digest")]
     receiver_digest: Digest,
+    #[serde(rename = "lock_script_hash")]
     lock_script_hash: Digest,
 }
 
 impl Guesser {
+    /// What the node writes for a generation address that has these two digests.
+    pub(crate) fn of_generation_address(
+        receiver_postimage: Digest,
+        lock_postimage: Digest,
+    ) -> Self {
+        // The machine code of the standard lock script. It hashes five secret words, pushes the
+        // postimage from its last element to its first, and asserts that the two are equal.
+        const BEFORE_PUSHES: [u64; 3] = [9, 5, 18];
+        const PUSH: Element = Element::new(1);
+        const AFTER_PUSHES: [u64; 4] = [26, 73, 5, 0];
+        let mut code = Vec::from(BEFORE_PUSHES.map(Element::new));
+        for element in lock_postimage.0.into_iter().rev() {
+            code.extend([PUSH, element]);
+        }
+        code.extend(AFTER_PUSHES.map(Element::new));
+        Self {
+            receiver_digest: receiver_postimage,
+            lock_script_hash: Params::NEPTUNE.hash_varlen(&code),
+        }
+    }
+
     /// Its leaf in a header's tree, which also names it.
     pub(crate) fn hash(&self) -> Digest {
         let digests = [self.lock_script_hash.0, self.receiver_digest.0];

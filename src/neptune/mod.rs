@@ -24,6 +24,7 @@ pub(crate) mod json;
 pub(crate) mod network;
 mod pow;
 pub(crate) mod template;
+pub(crate) mod whole_block;
 
 pub use pow::Pow;
 pub use template::Template;

@@ -6,9 +6,13 @@ use std::fmt;
 /// Serde gives it the tarpc form, and it is displayed in the JSON-RPC form.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Network {
+    #[serde(rename = "Main")]
     Main,
+    #[serde(rename = "TestnetMock")]
     TestnetMock,
+    #[serde(rename = "RegTest")]
     RegTest,
+    #[serde(rename = "Testnet")]
     Testnet(u8),
 }
 

@@ -1,6 +1,6 @@
 //! The puzzle of one block proposal.
 
-use super::header::{Header, MAX_ADDRESSES, timestamps_for};
+use super::header::{HEADERS_AT_ONCE, Header, MAX_ADDRESSES};
 use super::json;
 use super::pow::{PATH_LENGTH, Pow};
 use crate::{Digest, Element, Error, Puzzle, PuzzleBuilder, Result};
@@ -16,11 +16,11 @@ const COIN: f64 = 4e30;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Template(pub(crate) Fields);
 
-/// A puzzle as the node writes it.
+/// A puzzle as the node writes it. The names of its fields, and of theirs, are the node's.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Fields {
-    pub(crate) pow_mast_paths: MastPaths,
-    pub(crate) threshold: Digest,
+    pow_mast_paths: MastPaths,
+    threshold: Digest,
     #[serde(deserialize_with = "json::amount", serialize_with = "as_text")]
     total_guesser_reward: u128,
     prev_block: Digest,
@@ -33,8 +33,8 @@ pub(crate) struct Fields {
 
 /// The siblings on the way from the proof-of-work field up to the block's hash.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct MastPaths {
-    pub(crate) pow: [Digest; 3],
+struct MastPaths {
+    pow: [Digest; 3],
     header: [Digest; 2],
     kernel: [Digest; 1],
 }
@@ -96,7 +96,8 @@ impl Template {
     /// rules.
     pub fn example_variants(addresses: usize) -> Vec<Self> {
         let (example, addresses) = (Self::example(), addresses.clamp(1, MAX_ADDRESSES));
-        let headers = Header::examples(example.parent(), timestamps_for(addresses), addresses);
+        let timestamps = HEADERS_AT_ONCE.div_ceil(addresses);
+        let headers = Header::examples(example.parent(), timestamps, addresses);
         (headers.iter().filter_map(|header| example.under(header))).collect()
     }
 
@@ -168,9 +169,15 @@ impl Template {
 
     /// Whether the field meets the threshold, and carries the values that consensus reads in it.
     pub fn is_solved_by(&self, pow: &Pow) -> bool {
+        self.winning_hash(pow).is_some()
+    }
+
+    /// The block's hash, if the field [solves](Self::is_solved_by) it.
+    pub(crate) fn winning_hash(&self, pow: &Pow) -> Option<Digest> {
         let mut bound = pow.clone();
         self.bind(&mut bound);
-        bound == *pow && self.block_hash(pow) <= self.threshold()
+        let hash = self.block_hash(pow);
+        (bound == *pow && hash <= self.threshold()).then_some(hash)
     }
 
     /// Writes the elements that a miner may not choose.
@@ -208,10 +215,31 @@ impl Template {
 
     /// The same block under another header. `None` if that has no threshold.
     pub(crate) fn under(&self, header: &Header) -> Option<Self> {
+        Some(self.with_path(header.pow_path(), header.threshold()?))
+    }
+
+    /// The same block under the header that has this path and this threshold.
+    pub(crate) fn with_path(&self, pow_path: [Digest; 3], threshold: Digest) -> Self {
         let mut template = self.clone();
-        template.0.pow_mast_paths.pow = header.pow_path();
-        template.0.threshold = header.threshold()?;
-        Some(template)
+        template.0.pow_mast_paths.pow = pow_path;
+        template.0.threshold = threshold;
+        template
+    }
+
+    /// The path from the proof-of-work field to the root of the header's tree.
+    pub(crate) fn pow_path(&self) -> [Digest; 3] {
+        self.0.pow_mast_paths.pow
+    }
+
+    /// The digests that commit to all of the block but its proof of work, and the threshold.
+    pub(crate) fn commitments(&self) -> impl Iterator<Item = Digest> {
+        let paths = &self.0.pow_mast_paths;
+        let all = paths
+            .pow
+            .into_iter()
+            .chain(paths.header)
+            .chain(paths.kernel);
+        all.chain([self.threshold()])
     }
 }
 

@@ -1,7 +1,8 @@
 //! Mining under many timestamps and addresses, and whom that pays.
 
 use crate::program::{Program, command, refused};
-use crate::script::{EASY, IMPOSSIBLE, Script, receiver_of};
+use crate::script::{EASY, IMPOSSIBLE, Script, guesser_for, receiver_of, until};
+use bech32::{ByteIterExt, Fe32IterExt};
 use serde_json::{Value, json};
 use std::collections::HashSet;
 use tempfile::NamedTempFile;
@@ -18,6 +19,22 @@ pub fn addresses(count: u8) -> Vec<String> {
     let others = (1..count).map(|seed| made_up(["nech", "nview"][usize::from(seed % 2)], seed, 90));
     let first = test_support::TEMPLATE_ADDRESS.trim().to_owned();
     [first].into_iter().chain(others).collect()
+}
+
+/// Generation addresses that differ in their last two digests.
+fn generation_addresses(count: usize) -> Vec<String> {
+    let address = |number: usize| {
+        let mut payload = vec![7; 2168];
+        payload[2088..2090].copy_from_slice(&(number as u16).to_le_bytes());
+        payload[2128..2130].copy_from_slice(&(number as u16).to_be_bytes());
+        let prefix = bech32::Hrp::parse("nolgar").unwrap();
+        let symbols = payload.into_iter().bytes_to_fes();
+        symbols
+            .with_checksum::<bech32::Bech32m>(&prefix)
+            .chars()
+            .collect()
+    };
+    (0..count).map(address).collect()
 }
 
 /// A file with this text, and the flag that names it.
@@ -52,8 +69,8 @@ fn mine_variants(node: &Script, miner: &mut Program, addresses: &[String]) -> Ha
             paid(&found, addresses),
             found["timestamp"].as_u64().unwrap(),
         );
-        let receiver = &block.header["guesser_receiver_data"]["receiver_digest"];
-        assert_eq!(*receiver, receiver_of(&addresses[payee]));
+        let guesser = guesser_for(&addresses[payee], node.world().lock_version);
+        assert_eq!(block.header["guesser_receiver_data"], guesser);
         assert_eq!(block.header["timestamp"], timestamp - 3_600_000);
         payees.insert(payee);
         if payees.len() == 2 {
@@ -79,6 +96,57 @@ fn sixteen_addresses_are_paid_on_the_cpu_and_on_an_adapter() {
         assert_eq!(miner.stop()["rejected"], 0);
         assert_eq!(node.world().count("ValidateAddress"), 16);
     }
+}
+
+#[test]
+fn generation_addresses_take_one_block_however_many_they_are() {
+    let (node, addresses) = (Script::start(IMPOSSIBLE), generation_addresses(256));
+    let (_file, flag) = address_file(&addresses.join("\n"));
+    let mut miner = Program::mine(&node.place, &flag);
+    miner.next_with("work", json!({"headers": 256}));
+    let polls = node.world().count("BestProposal");
+    until(|| node.world().count("BestProposal") > polls + 3);
+    let calls = ["FullPowPuzzleExternalKey", "ValidateAddress"];
+    assert_eq!(calls.map(|call| node.world().count(call)), [1, 1]);
+
+    node.world().difficulty = EASY;
+    node.world().rival();
+    mine_variants(&node, &mut miner, &addresses);
+}
+
+#[test]
+fn a_node_with_another_lock_script_is_asked_about_each_address() {
+    let (node, addresses) = (Script::start(IMPOSSIBLE), generation_addresses(3));
+    let (_file, flag) = address_file(&addresses.join("\n"));
+    let mut miner = Program::mine(&node.place, &flag);
+    miner.next_with("work", json!({"headers": 129}));
+
+    let mut world = node.world();
+    world.lock_version = 1;
+    world.restart();
+    world.compose();
+    drop(world);
+    miner.next_with("work", json!({"headers": 128}));
+    miner.next_with("work", json!({"headers": 129}));
+    node.world().difficulty = EASY;
+    node.world().rival();
+    mine_variants(&node, &mut miner, &addresses);
+}
+
+#[test]
+fn other_addresses_are_learnt_once_and_not_at_each_connection() {
+    let node = Script::start(IMPOSSIBLE);
+    let (_file, flag) = address_file(&addresses(3).join("\n"));
+    let mut miner = Program::mine(&node.place, &flag);
+    miner.next_with("work", json!({"headers": 129}));
+    let mut world = node.world();
+    world.calls.clear();
+    world.restart();
+    world.compose();
+    drop(world);
+    assert_eq!(miner.next("work")["headers"], 129);
+    let calls = ["FullPowPuzzleExternalKey", "ValidateAddress"];
+    assert_eq!(calls.map(|call| node.world().count(call)), [1, 0]);
 }
 
 #[test]
@@ -232,6 +300,7 @@ fn a_symmetric_key_is_paid_but_never_shown_or_sent_over_http() {
         receiver_of(&key)
     );
     assert!(!json!(miner.seen).to_string().contains(&key[..12]));
+    assert_eq!(node.world().validated, [""; 0]);
     let words = format!(
         "mine --device cpu --node http://{} --address {key}",
         node.place

@@ -98,7 +98,7 @@ fn a_replaced_block_is_orphaned() {
 }
 
 #[test]
-fn a_refused_block_is_rejected_and_ends_restamping() {
+fn a_refused_block_is_rejected_and_pauses_restamping() {
     let (node, mut miner, hash) = found(Intake::Refuse, ADDRESS);
     let reason = json!({"hash": hash, "fate": "rejected", "reason": "finds it invalid"});
     miner.next_with("block", reason);
@@ -142,6 +142,35 @@ fn a_block_is_sent_although_the_next_proposal_is_unreadable() {
         node.world().intake = Intake::Accept;
         assert_eq!(miner.block("accepted")["hash"], hash);
     }
+}
+
+#[test]
+fn a_fetch_that_never_ends_holds_up_neither_a_block_nor_a_new_tip() {
+    let flags = format!("{ADDRESS} --timer fetch=50 --timer reply=65000");
+    let (node, mut miner, hash) = found(Intake::Drop, &flags);
+    node.world().stalls_fetches = true;
+    let sent = node.world().received.len();
+    // Each drop closes a connection, and the first thing on the next is to fetch a block.
+    until(|| node.world().received.len() > sent + 5);
+    node.world().intake = Intake::Accept;
+    assert_eq!(miner.block("accepted")["hash"], hash);
+    node.world().stalls_fetches = false;
+    miner.next_with("work", json!({"parent": hash}));
+
+    let mut world = node.world();
+    world.stalls_fetches = true;
+    world.compose();
+    let connections = world.connections;
+    drop(world);
+    until(|| node.world().connections > connections);
+    node.world().rival();
+    miner.waits("no_puzzle");
+    let is_timeout = |it: &Value| {
+        it["error"]
+            .as_str()
+            .is_some_and(|it| it.contains("no reply"))
+    };
+    assert!(!miner.seen.iter().any(is_timeout));
 }
 
 fn two_minutes_behind() -> Script {

@@ -74,6 +74,29 @@ fn files_may_be_in_utf_16_and_a_windows_path_gets_a_hint() {
 }
 
 #[test]
+fn a_tilde_is_the_home_folder_in_every_path() {
+    let (node, home) = (Script::start(IMPOSSIBLE), tempfile::tempdir().unwrap());
+    let copy = |from: &str, to: &str| std::fs::copy(from, home.path().join(to)).unwrap();
+    copy(&format!("{DATA}/template-address.txt"), "address");
+    copy(&format!("{DATA}/puzzle.json"), "puzzle");
+    copy(node.world().cookie_file().to_str().unwrap(), "cookie");
+    let config = "state-dir = '~/state'\nlog-file = '~/log'\ncookie = '~/cookie'";
+    std::fs::write(home.path().join("config"), config).unwrap();
+    std::fs::write(home.path().join("token"), "s3cret").unwrap();
+    std::fs::write(home.path().join("row"), "1 2 3").unwrap();
+
+    let flags = "--config=~/config --address @~/address --token @~/token --json -d cpu";
+    let mut miner = command(&format!("mine {flags} --node {}", node.place));
+    let mut miner = Program::spawn(miner.env("HOME", home.path()));
+    miner.next("work");
+    until(|| home.path().join("state/unsent").exists() && home.path().join("log").exists());
+    for words in ["solve -d cpu ~/puzzle", "hash -d cpu ~/row"] {
+        let output = command(words).env("HOME", home.path()).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+    }
+}
+
+#[test]
 fn the_sample_files_load() {
     let node = Script::start(IMPOSSIBLE);
     Program::mine(

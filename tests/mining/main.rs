@@ -4,20 +4,23 @@
 
 mod addresses;
 mod blocks;
+mod chained;
 mod commands;
+mod disks;
 mod farm;
 mod habits;
 mod health;
 #[cfg(target_os = "linux")]
 mod hiveos;
 mod jsonrpc;
-mod last_release;
 mod measure;
 mod nodes;
 mod process;
 mod program;
 mod real_node;
 mod relay;
+mod releases;
+mod speed;
 mod store;
 
 use test_support::script;

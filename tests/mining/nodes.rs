@@ -205,6 +205,28 @@ fn work_decides_between_chains_and_not_height() {
 }
 
 #[test]
+fn the_lighter_of_two_rival_tips_is_mined_while_only_it_has_a_proposal() {
+    let (heavy, light) = (Script::start(IMPOSSIBLE), Script::start(EASY));
+    let mut world = heavy.world();
+    world.composing = false;
+    world.work = 9;
+    world.compose();
+    let heavier = world.rival();
+    drop(world);
+    light.world().composing = false;
+    let lighter = light.world().rival();
+    assert_ne!(heavier, lighter);
+    let mut miner = Program::mine(&heavy.place, &format!("--node {} --blocks 1", light.place));
+    (0..2).for_each(|_| drop(miner.next("node_up")));
+
+    light.world().work = EASY;
+    light.world().compose();
+    miner.next_with("work", json!({"parent": lighter}));
+    // It is never called stale on its way.
+    assert_eq!(miner.next("block")["fate"], "accepted");
+}
+
+#[test]
 fn a_new_tip_ends_the_old_work_although_its_proposal_is_unreadable() {
     for wording in [Wording::FieldMissing, Wording::TooLong] {
         let node = Script::start(IMPOSSIBLE);

@@ -4,7 +4,7 @@ use crate::blocks::found;
 use crate::program::{API, PROGRAM, Program, command, state};
 use crate::script::{EASY, IMPOSSIBLE, Intake, Script, until};
 use serde_json::json;
-use std::io::Write;
+use std::io::{BufRead, BufReader, Write};
 use std::net::TcpStream;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
@@ -83,4 +83,36 @@ fn clients_that_never_read_or_never_ask_do_not_silence_the_api() {
         Some(0),
         "the quietest is dropped"
     );
+}
+
+#[test]
+fn a_signal_during_the_first_tuning_ends_it_cleanly() {
+    for delay in [0, 100, 300, 900, 2000] {
+        let cache = tempfile::tempdir().unwrap();
+        let mut demo = command("mine --demo --device 0 --json");
+        let mut demo = Program::spawn(demo.env("XDG_CACHE_HOME", cache.path()));
+        demo.next("start");
+        std::thread::sleep(std::time::Duration::from_millis(delay));
+        demo.signal("INT");
+        demo.finish();
+        assert!(demo.seen.iter().all(|it| it["event"] != "device_fault"));
+    }
+}
+
+#[test]
+fn a_hook_and_its_children_end_with_the_miner_however_that_ends() {
+    for signal in ["TERM", "KILL"] {
+        let node = Script::absent(EASY);
+        // The hook's processes inherit this pipe, so it closes when the last of them has ended.
+        let (reader, writer) = std::io::pipe().unwrap();
+        let mut miner = command(&format!("mine -d cpu --json --node {}", node.place));
+        miner.args(["--on-event", "sleep 600 & echo started >&2; sleep 600"]);
+        let running = Program::spawn(miner.stderr(writer));
+        drop(miner);
+        let mut lines = BufReader::new(reader).lines();
+        assert!(lines.any(|line| line.unwrap() == "started"));
+        running.signal(signal);
+        let reading = std::thread::spawn(move || lines.count());
+        until(|| reading.is_finished());
+    }
 }

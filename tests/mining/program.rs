@@ -14,6 +14,8 @@ pub const DATA: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/neptune"
 pub const ADDRESS: &str = "--address @tests/data/neptune/template-address.txt";
 pub const API: &str = "--api 127.0.0.1:0";
 pub use crate::script::RECEIVER;
+/// Quick retries. And on a busy machine, no giving up on the disk and no second connection.
+const TIMERS: &str = "--timer retry=50 --timer better=0 --timer disk=60000 --timer fetch=60000";
 
 pub fn command(words: &str) -> Command {
     let mut command = Command::new(PROGRAM);
@@ -97,7 +99,7 @@ impl Program {
     /// A miner on the CPU that leaves most of it to other tests.
     pub fn mine(node: &str, flags: &str) -> Self {
         Self::start(&format!(
-            "mine --device cpu --intensity 20 --timer retry=50 --timer better=0 --node {node} {flags}"
+            "mine --device cpu --intensity 20 {TIMERS} --node {node} {flags}"
         ))
     }
 
@@ -109,10 +111,18 @@ impl Program {
     pub fn relay_at(url: &str, node: &str, flags: &str) -> (Self, String) {
         let listen = url.trim_start_matches("http://");
         let mut relay = Self::start(&format!(
-            "relay --listen {listen} --timer retry=50 --timer better=0 --node {node} {flags}"
+            "relay --listen {listen} {TIMERS} --node {node} {flags}"
         ));
         let url = relay.summary_row("relay");
         (relay, url)
+    }
+
+    /// The program under limits that these shell commands set.
+    pub fn limited(limits: &str, words: &str) -> Self {
+        let script = format!("{limits}; exec {PROGRAM} {words} --json");
+        let mut shell = Command::new("sh");
+        shell.current_dir(env!("CARGO_MANIFEST_DIR"));
+        Self::spawn(shell.args(["-c", &script]))
     }
 
     pub fn spawn(command: &mut Command) -> Self {
@@ -175,6 +185,11 @@ impl Program {
     #[track_caller]
     pub fn block(&mut self, fate: &str) -> Value {
         self.next_with("block", json!({"fate": fate}))
+    }
+
+    #[track_caller]
+    pub fn notice(&mut self, part: &str) -> Value {
+        self.next_with("notice", json!({"message": part}))
     }
 
     #[track_caller]

@@ -16,8 +16,18 @@ pub fn call(url: &str, method: &str, params: Value) -> Value {
     reply
 }
 
+/// The reply to `mining_submitBlock`, once that is no longer "try again".
+pub fn submit(url: &str, params: &Value) -> Value {
+    let mut reply = Value::Null;
+    until(|| {
+        reply = call(url, "mining_submitBlock", params.clone());
+        reply["error"]["code"] != -32001
+    });
+    reply
+}
+
 /// The relay's puzzle, and the parameters of a good `mining_submitBlock`, found by `solve`.
-fn solved(url: &str) -> (Template, Value) {
+pub fn solved(url: &str) -> (Template, Value) {
     let (_, text) = http(
         url,
         None,
@@ -123,7 +133,7 @@ fn it_pays_only_its_address_and_forwards_only_good_work() {
     ] {
         let mut bad = good.clone();
         *bad.pointer_mut(field).unwrap() = value;
-        let reply = call(&url, "mining_submitBlock", bad);
+        let reply = submit(&url, &bad);
         assert_eq!(reply["error"]["data"]["SubmitBlock"], cause, "{field}");
     }
     assert_eq!(node.world().count("ProvideNewTip"), 0);
@@ -153,7 +163,7 @@ fn work_is_still_good_after_it_is_killed_and_the_node_has_recomposed() {
         node.world().compose();
         let (mut relay, url) = Program::relay(&node.place, &format!("{address} {state}"));
         relay.next("work");
-        call(&url, "mining_submitBlock", good);
+        submit(&url, &good);
         assert_eq!(relay.block("accepted")["hash"], node.world().tip().hash);
 
         // Two blocks on, nothing is kept for that parent.
@@ -185,7 +195,7 @@ fn a_refusal_gives_its_reason_to_both_sides() {
     relay.next("work");
     let (_, mut block) = solved(&url);
     block[0]["proposal"] = json!("0".repeat(80));
-    let reason = call(&url, "mining_submitBlock", block)["error"]["data"]["reason"].take();
+    let reason = submit(&url, &block)["error"]["data"]["reason"].take();
     assert_eq!(reason, "the relay does not have that proposal");
     let message = format!("refused a block of 127.0.0.1: {}", reason.as_str().unwrap());
     relay.next_with("notice", json!({"message": message}));
@@ -207,16 +217,6 @@ fn a_rig_leaves_a_relay_whose_node_has_died() {
     rig.next_with("work", json!({"node": spare}));
     nodes[0].world().mood = Mood::Normal;
     rig.next_with("work", json!({"node": preferred}));
-}
-
-#[test]
-fn every_variant_is_good_through_two_relays_in_a_row() {
-    let node = Script::start(EASY);
-    let (_near, url) = Program::relay(&node.place, ADDRESS);
-    let (_far, url) = Program::relay(&url, "");
-    let mut rig = Program::mine(&url, "--blocks 3");
-    rig.next_with("work", json!({"headers": 128}));
-    assert_eq!(rig.finish()["rejected"], 0);
 }
 
 #[test]

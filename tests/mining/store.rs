@@ -1,17 +1,17 @@
 //! The state folder: blocks that outlive their process, and their history.
 
 use crate::blocks::found;
-use crate::program::{ADDRESS, PROGRAM, Program, command, output, state};
+use crate::program::{ADDRESS, Program, command, output, state};
+use crate::relay::submit;
 use crate::script::{EASY, IMPOSSIBLE, Intake, Script, until};
 use serde_json::{Value, json};
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
-fn history(state: &str) -> Value {
+pub fn history(state: &str) -> Value {
     output(&format!("blocks --json {state}")).parse().unwrap()
 }
 
-fn files(folder: &Path) -> Vec<PathBuf> {
+pub fn files(folder: &Path) -> Vec<PathBuf> {
     let entries = folder.read_dir().unwrap().map(|it| it.unwrap().path());
     let within = |path: PathBuf| {
         if path.is_dir() {
@@ -114,14 +114,7 @@ fn torn_files_are_warned_of_and_hold_up_nothing() {
 
 #[test]
 fn a_disk_that_takes_no_byte_stops_neither_a_rig_nor_a_relay() {
-    let full = |words: String| {
-        let script = format!("trap '' XFSZ; ulimit -f 0; exec {PROGRAM} {words} --json");
-        let mut shell = Command::new("sh");
-        let shell = shell
-            .args(["-c", &script])
-            .current_dir(env!("CARGO_MANIFEST_DIR"));
-        Program::spawn(shell)
-    };
+    let full = |words: String| Program::limited("trap '' XFSZ; ulimit -f 0", &words);
     let node = Script::start(EASY);
     let mut relay = full(format!(
         "relay --listen 127.0.0.1:0 --node {} {ADDRESS}",
@@ -134,6 +127,7 @@ fn a_disk_that_takes_no_byte_stops_neither_a_rig_nor_a_relay() {
     for program in [&mut relay, &mut rig] {
         program.next_with("notice", json!({"message": "a crash could lose a block"}));
     }
+    rig.notice("is sent without being on disk");
     assert_eq!(rig.finish()["accepted"], 2);
 }
 
@@ -162,7 +156,7 @@ fn a_folder_of_format_1_is_read_whole() {
     node.world().intake = Intake::Forget;
     node.world().proposal = None;
     let (mut relay, url) = Program::relay(&node.place, &format!("{state} --timer resend=100"));
-    crate::program::http(&url, None, Some(&expected["submission"].to_string()));
+    submit(&url, &expected["submission"]["params"]);
     let second = relay.next("found")["hash"].take();
     let hashes = [&listed["blocks"][0]["hash"], &second];
     until(|| {

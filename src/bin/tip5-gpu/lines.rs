@@ -23,6 +23,7 @@ pub struct InputArgs {
     #[arg(long, default_value = "neptune", ignore_case = true)]
     params: ParamsName,
     /// The input; standard input if it is absent or `-`
+    #[arg(value_parser = crate::paths::parser())]
     file: Option<PathBuf>,
 }
 

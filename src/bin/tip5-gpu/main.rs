@@ -7,6 +7,7 @@ mod hash;
 mod lines;
 mod merkle;
 mod mining;
+mod paths;
 mod self_test;
 mod shader;
 mod tune;

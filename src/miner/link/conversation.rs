@@ -1,139 +1,143 @@
-//! What to ask a source, in what order, and what of it to report. It has no socket or clock of its
-//! own, so the simulation runs it too.
+//! What to ask a source about its chain and our blocks, in what order, and what of it to report.
 
 use crate::Digest;
+use crate::miner::block::{Form, Parcel};
 use crate::miner::node::{Answer, Client, Failure};
-use crate::miner::policy::{Chain, Form, Parcel, Poll, Report, Tip, Verdict};
+use crate::miner::policy::{Chain, Poll, Report, Tip, Verdict};
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
 /// How often a chain is read again because its tip moved meanwhile.
 const MAX_READS: usize = 20;
+/// How many deep heights are looked up in one turn. A relay's rigs can ask for many, and a found
+/// block waits for the turn's lookups.
+const LOOKUPS_PER_TURN: usize = 4;
 
-pub(crate) enum LinkOrder {
-    /// The policy sends no other until this one has a verdict.
-    Send(Arc<Parcel>),
-    Watch(Vec<u64>),
-}
-
-pub(crate) struct Conversation<P> {
+pub(super) struct Conversation {
+    report: Box<dyn FnMut(Report) + Send>,
     /// A block to send. It waits here while the source is down.
     outbox: Option<Arc<Parcel>>,
     /// A block that has left the outbox, and whose verdict has not been reported.
     awaited: Option<Digest>,
+    /// The heights that the chain is to include, however deep they are.
     watched: Vec<u64>,
-    /// When to look for the watched heights that the chain lacks, and how often.
-    next_lookup: Duration,
-    lookup_interval: Duration,
+    /// Those that are yet to be looked up in this round, and when the next round may start.
+    unasked: VecDeque<u64>,
+    next_round: Duration,
+    round_interval: Duration,
     chain: Option<Arc<Chain>>,
     /// What has been reported since the last failure.
     shown: Option<(Arc<Chain>, Option<Form>)>,
-    polled: Option<(Digest, Poll<Arc<P>>)>,
+    polled: Option<(Digest, Poll)>,
 }
 
-impl<P> Conversation<P> {
-    pub(crate) fn new(lookup_interval: Duration) -> Self {
+impl Conversation {
+    pub(super) fn new(round_interval: Duration, report: Box<dyn FnMut(Report) + Send>) -> Self {
         Self {
+            report,
             outbox: None,
             awaited: None,
             watched: Vec::new(),
-            next_lookup: Duration::ZERO,
-            lookup_interval,
+            unasked: VecDeque::new(),
+            next_round: Duration::ZERO,
+            round_interval,
             chain: None,
             shown: None,
             polled: None,
         }
     }
 
-    pub(crate) fn take(&mut self, order: LinkOrder) {
-        match order {
-            LinkOrder::Send(parcel) => self.outbox = Some(parcel),
-            LinkOrder::Watch(heights) => {
-                (self.watched, self.next_lookup) = (heights, Duration::ZERO)
-            }
-        }
+    pub(super) fn queue(&mut self, parcel: Arc<Parcel>) {
+        self.outbox = Some(parcel);
     }
 
-    /// One round of calls. A failure must be passed to [`Self::fail`].
-    ///
-    /// The chain is reported and a block is sent before any proposal is asked for. So a proposal
-    /// that cannot be read neither hides a new tip nor holds up a block.
-    pub(crate) fn turn(
-        &mut self,
-        client: &mut dyn Client<P>,
-        now: Duration,
-        report: &mut impl FnMut(Report<Arc<P>>),
-    ) -> Answer<()> {
-        let tip = (self.deliver(client, now, report)).map_err(Failure::not_of_a_proposal)?;
-        let poll = client.poll(tip)?;
-        if !(self.polled.as_ref()).is_some_and(|(at, old)| *at == tip.hash && is_same(old, &poll)) {
-            report(Report::Poll(poll.clone()));
-            self.polled = Some((tip.hash, poll));
-        }
-        Ok(())
+    pub(super) fn has_parcel(&self) -> bool {
+        self.outbox.is_some()
     }
 
-    pub(crate) fn fail(&mut self, failure: Failure, report: &mut impl FnMut(Report<Arc<P>>)) {
-        report(Report::Failure(failure));
-        if let Some(hash) = self.awaited.take() {
-            report(Report::Verdict(hash, Verdict::Lost));
-        }
-        (self.shown, self.polled) = (None, None);
+    pub(super) fn watch(&mut self, heights: Vec<u64>) {
+        self.watched = heights;
+        self.next_round = Duration::ZERO;
     }
 
     /// Reports the chain and sends the block in the outbox. Returns the tip after that.
-    fn deliver(
-        &mut self,
-        client: &mut dyn Client<P>,
-        now: Duration,
-        report: &mut impl FnMut(Report<Arc<P>>),
-    ) -> Answer<Tip> {
-        let tip = self.show_chain(client, now, report)?;
+    pub(super) fn deliver(&mut self, client: &mut dyn Client, now: Duration) -> Answer<Tip> {
+        let outcome = self.try_to_deliver(client, now);
+        if let Some(hash) = self.awaited.take() {
+            (self.report)(Report::Verdict(hash, Verdict::Lost));
+        }
+        outcome.map_err(Failure::not_of_a_proposal)
+    }
+
+    /// Reports what the source offers on `tip`, if that is news and the tip has not moved since.
+    pub(super) fn show_poll(&mut self, tip: Tip, poll: Poll) {
+        let is_current = self
+            .chain
+            .as_ref()
+            .is_some_and(|it| it.tip.hash == tip.hash);
+        let is_known = |(at, old): &(Digest, Poll)| *at == tip.hash && old.repeats(&poll);
+        if is_current && !self.polled.as_ref().is_some_and(is_known) {
+            (self.report)(Report::Poll(poll.clone()));
+            self.polled = Some((tip.hash, poll));
+        }
+    }
+
+    pub(super) fn show_failure(&mut self, failure: Failure) {
+        (self.report)(Report::Failure(failure));
+        self.shown = None;
+        self.polled = None;
+    }
+
+    fn try_to_deliver(&mut self, client: &mut dyn Client, now: Duration) -> Answer<Tip> {
+        let tip = self.show_chain(client, now)?;
         let Some(parcel) = self.outbox.take() else {
             return Ok(tip);
         };
         self.awaited = Some(parcel.hash);
-        let verdict = (parcel.parent == tip.hash).then(|| client.submit(&parcel));
-        let verdict = verdict.transpose()?.unwrap_or(Verdict::Lost);
+        let mut verdict = match tip.could_take(&parcel) {
+            true => client.submit(&parcel)?,
+            false => Verdict::Lost,
+        };
         // A node also refuses a block that comes late, which only its chain tells apart.
-        let tip = self.show_chain(client, now, report)?;
-        let is_late = parcel.parent != tip.hash && verdict != Verdict::Taken;
+        let tip = self.show_chain(client, now)?;
+        if verdict != Verdict::Taken && !tip.could_take(&parcel) {
+            verdict = Verdict::Lost;
+        }
         self.awaited = None;
-        report(Report::Verdict(
-            parcel.hash,
-            if is_late { Verdict::Lost } else { verdict },
-        ));
+        (self.report)(Report::Verdict(parcel.hash, verdict));
         Ok(tip)
     }
 
-    fn show_chain(
-        &mut self,
-        client: &mut dyn Client<P>,
-        now: Duration,
-        report: &mut impl FnMut(Report<Arc<P>>),
-    ) -> Answer<Tip> {
+    fn show_chain(&mut self, client: &mut dyn Client, now: Duration) -> Answer<Tip> {
         let chain = self.follow(client, now)?;
-        let new = (Arc::clone(&chain), client.takes());
-        if self.shown.as_ref() != Some(&new) {
-            report(Report::Chain(Arc::clone(&chain), new.1));
-            self.shown = Some(new);
+        let takes = client.takes();
+        let news = Some((Arc::clone(&chain), takes));
+        if self.shown != news {
+            // The policy forgets an offer when the tip moves, so the next poll is news again.
+            self.polled.take_if(|(at, _)| *at != chain.tip.hash);
+            (self.report)(Report::Chain(Arc::clone(&chain), takes));
+            self.shown = news;
         }
         Ok(self.chain.insert(chain).tip)
     }
 
-    fn follow(&mut self, client: &mut dyn Client<P>, now: Duration) -> Answer<Arc<Chain>> {
+    fn follow(&mut self, client: &mut dyn Client, now: Duration) -> Answer<Arc<Chain>> {
         let mut tip = client.tip()?;
-        if let Some(chain) = self.chain.as_ref().filter(|chain| chain.tip == tip) {
-            let is_lacking = |&height: &u64| height < tip.height && chain.at(height).is_none();
-            if now < self.next_lookup || !self.watched.iter().any(is_lacking) {
-                return Ok(Arc::clone(chain));
-            }
+        let lookups = self.next_lookups(now);
+        if let Some(chain) = &self.chain
+            && chain.tip == tip
+            && lookups.is_empty()
+        {
+            return Ok(Arc::clone(chain));
         }
-        self.next_lookup = now + self.lookup_interval;
         // The hashes belong to one chain only if its tip stood still while they were read.
         for _ in 0..MAX_READS {
-            let (old, place) = (self.chain.as_deref(), (client.network(), tip));
-            let chain = Chain::follow(old, place, &self.watched, |it| client.block_at(it))?;
+            let network = client.network();
+            let mut block_at = |height| client.block_at(height);
+            let old = self.chain.as_deref();
+            let mut chain = Chain::follow(old, network, tip, &self.watched, &mut block_at)?;
+            chain.look_up(&lookups, &mut block_at)?;
             tip = client.tip()?;
             if tip.hash == chain.tip.hash {
                 return Ok(Arc::new(chain));
@@ -141,12 +145,19 @@ impl<P> Conversation<P> {
         }
         Err(Failure::passing("its tip never stands still"))
     }
-}
 
-fn is_same<P>(old: &Poll<Arc<P>>, new: &Poll<Arc<P>>) -> bool {
-    let key = |poll: &Poll<Arc<P>>| {
-        let offer = poll.offer.as_ref().map(|it| Arc::as_ptr(&it.proposal));
-        (offer.map_err(|reason| *reason), poll.is_cut_off)
-    };
-    key(old) == key(new) && old.doubt == new.doubt
+    /// The next few of the watched heights that the chain lacks. Going round them all keeps those
+    /// that the source cannot answer from starving the rest.
+    fn next_lookups(&mut self, now: Duration) -> Vec<u64> {
+        let Some(chain) = &self.chain else {
+            return Vec::new();
+        };
+        if self.unasked.is_empty() && now >= self.next_round {
+            let watched = self.watched.iter().copied();
+            self.unasked = watched.filter(|&height| chain.lacks(height)).collect();
+            self.next_round = now + self.round_interval;
+        }
+        let count = self.unasked.len().min(LOOKUPS_PER_TURN);
+        self.unasked.drain(..count).collect()
+    }
 }

@@ -1,13 +1,17 @@
 //! Addresses that a block can pay.
 
-use super::Network;
-use crate::{Error, Result};
+use super::{Answer, Failure};
+use crate::neptune::header::Guesser;
+use crate::neptune::network::Network;
+use crate::{Digest, Error, Result};
 use bech32::primitives::decode::UncheckedHrpstring;
 use bech32::{Bech32m, Checksum};
 use std::fmt;
 use std::str::FromStr;
 
 const GENERATION_BYTES: usize = 2168;
+const GENERATION_KIND: &str = "nolga";
+const DIGEST_BYTES: usize = 40;
 const SECRET_KIND: &str = "nsymk";
 const MAX_CHARS: usize = 16_384;
 const NETWORKS: [(char, &str); 4] = [
@@ -39,6 +43,8 @@ impl Checksum for LongBech32m {
 pub struct Address {
     text: String,
     network: (char, &'static str),
+    /// What the text encodes.
+    payload: Vec<u8>,
 }
 
 impl Address {
@@ -47,15 +53,35 @@ impl Address {
         &self.text
     }
 
-    /// Why a node on `network` cannot pay it, if it cannot.
-    pub(crate) fn check_network(&self, network: Network) -> Result<(), String> {
-        let (letter, name) = self.network;
-        if letter == network.letter() {
-            return Ok(());
+    /// Fails for the first address that a node on `network` cannot pay.
+    pub(super) fn check_networks(addresses: &[Self], network: Network) -> Answer<()> {
+        match addresses.iter().find(|it| it.network.0 != network.letter()) {
+            Some(address) => Err(Failure::lasting(format!(
+                "the address {address} is for the network {}, but the node is on {network}",
+                address.network.1
+            ))),
+            None => Ok(()),
         }
-        Err(format!(
-            "the address {self} is for the network {name}, but the node is on {network}"
+    }
+
+    /// What a header that pays it holds, if it is a generation address. Such an address ends with
+    /// the two digests that this follows from.
+    pub(super) fn derived_guesser(&self) -> Option<Guesser> {
+        if !self.text.starts_with(GENERATION_KIND) {
+            return None;
+        }
+        let (rest, lock_postimage) = self.payload.split_last_chunk()?;
+        let receiver_postimage = digest_of(rest.last_chunk()?)?;
+        let lock_postimage = digest_of(lock_postimage)?;
+        Some(Guesser::of_generation_address(
+            receiver_postimage,
+            lock_postimage,
         ))
+    }
+
+    /// The seed that a symmetric key consists of, if it is one that a node would take.
+    pub(super) fn secret_seed(&self) -> Option<Digest> {
+        digest_of(self.payload.first_chunk().filter(|_| self.is_secret())?)
     }
 
     /// Whether it is a symmetric key. Whoever knows one can spend what it is paid, so it is never
@@ -63,6 +89,11 @@ impl Address {
     pub fn is_secret(&self) -> bool {
         self.text.starts_with(SECRET_KIND)
     }
+}
+
+/// `None` if an element is not below the modulus.
+fn digest_of(bytes: &[u8; DIGEST_BYTES]) -> Option<Digest> {
+    hex::encode(bytes).parse().ok()
 }
 
 impl FromStr for Address {
@@ -80,7 +111,7 @@ impl FromStr for Address {
             .find_map(|network| Some((prefix.strip_suffix(network.0)?, network)))
             .unwrap_or_default();
         match kind {
-            "nolga" | "nech" | "nview" | SECRET_KIND => {}
+            GENERATION_KIND | "nech" | "nview" | SECRET_KIND => {}
             _ => return Err(refuse("it does not start as one does, such as nolgam1")),
         }
         if text.contains(['.', '…']) {
@@ -98,10 +129,15 @@ impl FromStr for Address {
                 text.len()
             ))
         })?;
-        if kind == "nolga" && checked.byte_iter().len() != GENERATION_BYTES {
+        let payload = Vec::from_iter(checked.byte_iter());
+        if kind == GENERATION_KIND && payload.len() != GENERATION_BYTES {
             return Err(refuse("it has the wrong length for a generation address"));
         }
-        Ok(Self { text, network })
+        Ok(Self {
+            text,
+            network,
+            payload,
+        })
     }
 }
 
@@ -135,9 +171,26 @@ mod tests {
     #[test]
     fn it_knows_its_network() {
         let address: Address = TEXT.parse().unwrap();
-        assert_eq!(address.check_network(Network::RegTest), Ok(()));
-        let message = address.check_network(Network::Main).unwrap_err();
+        let check = |network| Address::check_networks(std::slice::from_ref(&address), network);
+        assert_eq!(check(Network::RegTest), Ok(()));
+        let message = check(Network::Main).unwrap_err().message;
         assert!(message.contains("regtest, but the node is on main"));
+    }
+
+    #[test]
+    fn a_generation_address_comes_to_what_the_real_node_wrote_for_it() {
+        let reply: serde_json::Value = test_support::TEMPLATE.parse().unwrap();
+        let header = &reply["result"]["template"]["block"]["kernel"]["header"];
+        let written = &header["guesserReceiverData"];
+        let derived = TEXT.parse::<Address>().unwrap().derived_guesser().unwrap();
+        let derived = serde_json::json!(derived);
+        assert_eq!(derived["receiver_digest"], test_support::script::RECEIVER);
+        assert_eq!(derived["lock_script_hash"], written["lockScriptHash"]);
+
+        let past_the_modulus = encode("nolgam", &[0xff; GENERATION_BYTES]);
+        for other in [past_the_modulus, encode("nechm", &[7; 90])] {
+            assert_eq!(other.parse::<Address>().unwrap().derived_guesser(), None);
+        }
     }
 
     #[test]

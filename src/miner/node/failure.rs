@@ -1,6 +1,6 @@
 //! Why a call to a source failed.
 
-use super::json;
+use crate::neptune::json;
 use std::fmt;
 use std::time::Duration;
 
@@ -24,6 +24,8 @@ pub enum SetupProblem {
     /// A relay, or a JSON-RPC port, was named without `http://`.
     HttpPort,
 }
+
+pub(crate) type Answer<T> = Result<T, Failure>;
 
 /// Why a call failed. The connection is not used again.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -1,175 +1,25 @@
 //! Where a node is, and what a miner asks of it by either protocol.
 
 mod address;
+mod client;
 mod failure;
 mod jsonrpc;
-mod proposal;
-mod stamper;
+mod place;
+mod puzzle;
 mod tarpc;
 mod waiting;
-mod wire;
 
-pub(crate) use crate::neptune::network::Network;
 pub use address::Address;
-pub(crate) use failure::Failure;
+pub(crate) use client::{Client, Dialer};
 pub use failure::SetupProblem;
-pub(crate) use jsonrpc::{INVALID_PARAMETERS, METHOD_NOT_FOUND, RpcError};
-pub(crate) use proposal::{Proposal, ReadPuzzle, RelayedVariant, StampedBlock, Variants};
+pub(crate) use failure::{Answer, Failure};
+#[cfg(test)]
+pub(crate) use jsonrpc::{JsonRpc, Transport};
+pub use place::Node;
 pub use waiting::Waiting;
 
-use super::policy::{Form, Parcel, Poll, Tip, Verdict};
-use super::shares::Reporter;
-use super::timers::Timers;
-use crate::neptune::{Template, json};
-use crate::{Digest, Error, Result, error::quoted};
-use jsonrpc::JsonRpc;
-use std::fmt;
-use std::path::PathBuf;
-use std::str::FromStr;
-use std::sync::Arc;
 use std::time::Duration;
-use tarpc::Tarpc;
 
 /// A node verifies the block's proof before it answers.
 const SUBMIT_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_REPLY: u64 = 64 << 20;
-
-/// A node or relay to mine for. The default is the tarpc port of a node on this machine.
-///
-/// It is parsed from `HOST:PORT` for tarpc, or `http://HOST:PORT` for JSON-RPC.
-#[derive(Clone)]
-pub struct Node {
-    place: String,
-    cookie: Option<PathBuf>,
-    token: Option<String>,
-}
-
-impl Node {
-    /// Whether it is reached by JSON-RPC, not tarpc.
-    pub fn is_http(&self) -> bool {
-        self.place.starts_with("http://")
-    }
-
-    /// The file that holds a tarpc node's cookie. By default a node on loopback is asked for it.
-    #[must_use]
-    pub fn cookie(mut self, file: impl Into<PathBuf>) -> Self {
-        self.cookie = Some(file.into());
-        self
-    }
-
-    /// The bearer token that a relay asks for.
-    #[must_use]
-    pub fn token(mut self, token: impl Into<String>) -> Self {
-        self.token = Some(token.into());
-        self
-    }
-
-    pub(crate) fn connect(
-        &self,
-        addresses: &[Address],
-        timers: Timers,
-        reporter: Option<Arc<Reporter>>,
-    ) -> Answer<Box<dyn Client>> {
-        Ok(match self.is_http() {
-            true => Box::new(JsonRpc::connect(self, addresses, timers, reporter)?),
-            false => Box::new(Tarpc::connect(self, addresses, timers)?),
-        })
-    }
-}
-
-impl Default for Node {
-    fn default() -> Self {
-        "127.0.0.1:9799".parse().expect("it is a host and a port")
-    }
-}
-
-impl FromStr for Node {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        let refuse = |cause| Error::invalid(format!("{} is not a node: {cause}", quoted(text)));
-        let form =
-            || refuse("write HOST:PORT for a node, or http://HOST:PORT for a relay or JSON-RPC");
-        let uri: ureq::http::Uri = text.trim().parse().map_err(|_| form())?;
-        let authority = uri.authority().ok_or_else(form)?;
-        let bad_port = authority.port().is_none() && authority.as_str() != authority.host();
-        let place = match uri.scheme_str() {
-            _ if bad_port || authority.host().is_empty() || text.contains('@') => {
-                return Err(form());
-            }
-            Some("http") => format!("http://{authority}{}", uri.path().trim_end_matches('/')),
-            Some(scheme) if scheme.contains("stratum") => {
-                return Err(refuse(
-                    "mining is solo, with no pool: run your own node, and a relay beside it for other machines",
-                ));
-            }
-            Some("https") => return Err(refuse("TLS is not built in; use a VPN or a tunnel")),
-            None if authority.port().is_some() => authority.to_string(),
-            _ => return Err(form()),
-        };
-        Ok(Self {
-            place,
-            cookie: None,
-            token: None,
-        })
-    }
-}
-
-impl fmt::Display for Node {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.place)
-    }
-}
-
-/// Leaves out the token.
-impl fmt::Debug for Node {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
-    }
-}
-
-pub(crate) type Answer<T> = Result<T, Failure>;
-
-/// One connection to a source of work: a node, a relay or the demo. Only the simulation has
-/// another kind of proposal.
-pub(crate) trait Client<P = Proposal> {
-    fn network(&self) -> Network;
-
-    /// The form in which it takes blocks that other sources offered, if that is known.
-    fn takes(&self) -> Option<Form>;
-
-    /// How long to rest between polls.
-    fn pace(&self) -> Duration;
-
-    fn tip(&mut self) -> Answer<Tip>;
-
-    /// The hash of the chain's block at a height, if it can say.
-    fn block_at(&mut self, height: u64) -> Answer<Option<Digest>>;
-
-    /// The proposal that extends the tip that it last gave. An unchanged one is the same `Arc`.
-    fn poll(&mut self, tip: Tip) -> Answer<Poll<Arc<P>>>;
-
-    fn submit(&mut self, parcel: &Parcel) -> Answer<Verdict>;
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn places_are_read_or_refused() {
-        for (text, shown, http) in [
-            ("localhost:9799", "localhost:9799", false),
-            ("[::1]:9799", "[::1]:9799", false),
-            ("HTTP://relay:9797/", "http://relay:9797", true),
-            ("http://relay/farm", "http://relay/farm", true),
-        ] {
-            let node: Node = text.parse().unwrap();
-            assert_eq!((node.to_string().as_str(), node.is_http()), (shown, http));
-        }
-        let bad = "relay|:9|a:99999|http://a:x|https://a|stratum+tcp://a:1|http://u:p@a|a b:1|";
-        for text in bad.split('|') {
-            assert!(text.parse::<Node>().is_err(), "{text}");
-        }
-    }
-}

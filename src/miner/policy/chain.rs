@@ -1,20 +1,27 @@
 //! What one source has shown of its chain.
 
 use crate::Digest;
-use crate::miner::node::Network;
-use serde::{Deserialize, Serialize};
+use crate::miner::block::{Form, Parcel};
+use crate::neptune::network::Network;
 use std::collections::BTreeMap;
 
 /// How many blocks under the tip are remembered. A fate this deep is taken as final.
 pub(crate) const SETTLED_DEPTH: u64 = 16;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Tip {
     pub(crate) hash: Digest,
     pub(crate) height: u64,
     /// The cumulative proof of work. A relay of the first release does not give it.
-    #[serde(with = "crate::neptune::json::optional_amount")]
     pub(crate) work: Option<u128>,
+}
+
+impl Tip {
+    /// Whether a source with this tip might put the block on a chain. A node needs its parent as the
+    /// tip. A relay shows only one of its nodes' tips, and another may be that parent.
+    pub(crate) fn could_take(&self, parcel: &Parcel) -> bool {
+        self.hash == parcel.parent || parcel.form == Form::Ticket && self.height < parcel.height
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -25,11 +32,12 @@ pub(crate) struct Chain {
 }
 
 impl Chain {
-    /// The chain that ends at `tip`, with its newest blocks and those at the `watched` heights.
-    /// It calls `block_at` only for what `old` lacks, or may have wrong.
+    /// The chain that ends at `tip`, with its newest blocks. It calls `block_at` only for those
+    /// that `old` lacks or may have wrong, and keeps what `old` has right at the `watched` heights.
     pub(crate) fn follow<E>(
         old: Option<&Self>,
-        (network, tip): (Network, Tip),
+        network: Network,
+        tip: Tip,
         watched: &[u64],
         mut block_at: impl FnMut(u64) -> Result<Option<Digest>, E>,
     ) -> Result<Self, E> {
@@ -54,16 +62,31 @@ impl Chain {
         if !is_joined {
             hashes.retain(|&height, _| height >= recent.start);
         }
-        for &height in watched.iter().filter(|&&height| height < tip.height) {
-            if !hashes.contains_key(&height) {
-                hashes.extend(block_at(height)?.map(|hash| (height, hash)));
-            }
-        }
         Ok(Self {
             network,
             tip,
             hashes,
         })
+    }
+
+    /// Adds the blocks at these heights, as far as it lacks them and `block_at` knows them.
+    pub(crate) fn look_up<E>(
+        &mut self,
+        heights: &[u64],
+        mut block_at: impl FnMut(u64) -> Result<Option<Digest>, E>,
+    ) -> Result<(), E> {
+        for &height in heights {
+            if self.lacks(height) {
+                self.hashes
+                    .extend(block_at(height)?.map(|hash| (height, hash)));
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the chain has a block at this height that we do not know.
+    pub(crate) fn lacks(&self, height: u64) -> bool {
+        height <= self.tip.height && self.at(height).is_none()
     }
 
     pub(crate) fn at(&self, height: u64) -> Option<Digest> {

@@ -2,12 +2,17 @@
 
 use super::Assignment;
 use super::tracker::Outcome;
-use crate::miner::node::Network;
+use crate::Digest;
+use crate::miner::block::rules_may_have_changed;
 use crate::miner::timers::Timers;
 use crate::miner::{Event, Waiting};
+use crate::neptune::network::Network;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
+
+/// If this many blocks are rejected, they cannot all have been merely late.
+const MAX_REJECTIONS: usize = 16;
 
 /// The best state that any of a rig's devices is in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -19,11 +24,6 @@ pub(crate) enum Readiness {
     NoRigs,
     Paused,
     Ready,
-}
-
-/// The doubt that a sign of new rules casts.
-pub(crate) fn rules_may_have_changed(sign: &str) -> Arc<str> {
-    format!("the network's rules may have changed, so look for a newer miner: {sign}").into()
 }
 
 #[derive(Clone, PartialEq)]
@@ -66,8 +66,8 @@ pub(super) struct Health {
     worked: Duration,
     /// The greatest height that has been mined on mainnet, and since when.
     highest: Option<(u64, Duration)>,
-    /// What a rejection suggests, until a block is accepted.
-    rejection: Option<Arc<str>>,
+    /// The first blocks that were rejected since one was accepted, and what each suggests.
+    rejections: Vec<(Digest, Arc<str>)>,
     /// The present offer's doubt, and one that an accepted block has disproved.
     offers_doubt: Option<Arc<str>>,
     disproved: Option<Arc<str>>,
@@ -80,7 +80,7 @@ impl Default for Health {
             told: None,
             worked: Duration::ZERO,
             highest: None,
-            rejection: None,
+            rejections: Vec::new(),
             offers_doubt: None,
             disproved: None,
         }
@@ -90,22 +90,25 @@ impl Default for Health {
 impl Health {
     pub(super) fn learn(&mut self, outcome: Outcome) {
         match outcome {
-            Outcome::Accepted => {
-                (self.rejection, self.disproved) = (None, self.offers_doubt.clone())
+            Outcome::Accepted { .. } => {
+                self.rejections.clear();
+                self.disproved = self.offers_doubt.clone();
             }
             Outcome::StampRejected { .. } => {}
-            Outcome::Rejected(reason) => {
+            Outcome::Rejected { block, reason } => {
                 let sign = format!("a block that we did not restamp was rejected ({reason})");
-                self.rejection = Some(rules_may_have_changed(&sign));
+                self.rejections.push((block, rules_may_have_changed(&sign)));
+                self.rejections.truncate(MAX_REJECTIONS);
             }
+            Outcome::Late(block) => self.rejections.retain(|(rejected, _)| *rejected != block),
         }
     }
 
     /// `order` is `None` until a source is heard from. Returns an event if the verdict changed.
-    pub(super) fn assess<P>(
+    pub(super) fn assess(
         &mut self,
         devices: Readiness,
-        order: Option<&Result<Assignment<P>, Waiting>>,
+        order: Option<&Result<Assignment, Waiting>>,
         now: Duration,
         timers: &Timers,
     ) -> Option<Event> {
@@ -114,9 +117,9 @@ impl Health {
                 self.offers_doubt.clone_from(&assignment.doubt);
                 self.disproved
                     .take_if(|it| Some(&*it) != assignment.doubt.as_ref());
-                let height = assignment.offer.height;
+                let height = assignment.proposal.origin.height;
                 let is_higher = self.highest.is_none_or(|(highest, _)| height > highest);
-                if assignment.offer.network == Network::Main && is_higher {
+                if assignment.proposal.origin.network == Network::Main && is_higher {
                     self.highest = Some((height, now));
                 }
                 (devices == Readiness::Paused).then_some(Waiting::Paused)
@@ -150,7 +153,7 @@ impl Health {
 
     fn open_doubt(&self) -> Option<&Arc<str>> {
         let offers = (self.offers_doubt.as_ref()).filter(|_| self.disproved.is_none());
-        self.rejection.as_ref().or(offers)
+        self.rejections.first().map(|(_, doubt)| doubt).or(offers)
     }
 
     pub(super) fn trouble(&self) -> Option<String> {

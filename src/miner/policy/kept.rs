@@ -1,62 +1,120 @@
-//! Which of the offers that a relay has served it must still honour.
+//! Which of the proposals that a relay has served it must still honour, and which of those stay
+//! whole in memory.
 
+use super::Action;
 use super::sources::Sources;
-use super::{Action, Offer};
 use crate::Digest;
-use crate::miner::node::Network;
+use crate::miner::block::Proposal;
 use std::collections::VecDeque;
+use std::sync::Arc;
 
-/// Past either bound the oldest offers go, but never the newest two.
-#[derive(Clone, Copy)]
+/// No bound applies to this many of the newest proposals. Rigs are mining the newest, and some may
+/// still be on the one before.
+const ALWAYS_WHOLE: usize = 2;
+
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct KeptBounds {
-    pub(crate) offers: usize,
+    /// Past either of these two, the oldest proposals are dropped.
+    pub(crate) proposals: usize,
     pub(crate) bytes: u64,
+    /// Past this, the bodies of the oldest stay only on disk.
+    pub(crate) bytes_in_memory: u64,
 }
 
-struct KeptOffer {
-    id: Digest,
-    network: Network,
-    height: u64,
-    bytes: u64,
+struct KeptProposal {
+    proposal: Arc<Proposal>,
+    is_stored: bool,
 }
 
-pub(super) struct KeptOffers {
+pub(super) struct KeptProposals {
     bounds: KeptBounds,
     /// Oldest first.
-    offers: VecDeque<KeptOffer>,
+    all: VecDeque<KeptProposal>,
 }
 
-impl KeptOffers {
+impl KeptProposals {
     pub(super) fn new(bounds: KeptBounds) -> Self {
-        let offers = VecDeque::new();
-        Self { bounds, offers }
+        let all = VecDeque::new();
+        Self { bounds, all }
     }
 
-    pub(super) fn add<P>(&mut self, offer: &Offer<P>, out: &mut Vec<Action<P>>) {
-        self.offers.retain(|old| old.id != offer.id);
-        self.offers.push_back(KeptOffer {
-            id: offer.id,
-            network: offer.network,
-            height: offer.height,
-            bytes: offer.bytes,
+    /// Keeps a proposal that is about to be served. If it has been before, it is saved again, as a
+    /// relay that shares the folder may have dropped it.
+    pub(super) fn add(&mut self, proposal: &Arc<Proposal>, out: &mut Vec<Action>) {
+        self.all.retain(|old| old.proposal.id != proposal.id);
+        self.all.push_back(KeptProposal {
+            proposal: Arc::clone(proposal),
+            is_stored: false,
         });
-        while self.offers.len() > 2 && self.is_over_bounds() {
-            out.extend(self.offers.pop_front().map(|it| Action::DropOffer(it.id)));
+        out.push(Action::Honour(Arc::clone(proposal)));
+        out.push(Action::SaveProposal(Arc::clone(proposal)));
+        self.keep_to_bounds(out);
+    }
+
+    /// Keeps the proposals of an earlier run, which come oldest first and are older than any other.
+    pub(super) fn restore(&mut self, proposals: Vec<Proposal>, out: &mut Vec<Action>) {
+        for proposal in proposals.into_iter().rev() {
+            if self.all.iter().all(|it| it.proposal.id != proposal.id) {
+                let proposal = Arc::new(proposal);
+                out.push(Action::Honour(Arc::clone(&proposal)));
+                self.all.push_front(KeptProposal {
+                    proposal,
+                    is_stored: true,
+                });
+            }
         }
+        self.keep_to_bounds(out);
     }
 
-    fn is_over_bounds(&self) -> bool {
-        let bytes: u64 = self.offers.iter().map(|offer| offer.bytes).sum();
-        self.offers.len() > self.bounds.offers || bytes > self.bounds.bytes
+    pub(super) fn hear_stored(&mut self, id: Digest, out: &mut Vec<Action>) {
+        if let Some(kept) = self.all.iter_mut().find(|it| it.proposal.id == id) {
+            kept.is_stored = true;
+        }
+        self.keep_to_bounds(out);
     }
 
-    /// An offer outlives its parent's time as the tip by one block, as a found block does.
-    pub(super) fn drop_buried<P: Clone>(&mut self, sources: &Sources<P>, out: &mut Vec<Action<P>>) {
-        self.offers.retain(|offer| {
-            let mut chains = sources.heaviest(offer.network);
-            let is_buried = chains.next().is_some_and(|it| it.buries(offer.height));
-            out.extend(is_buried.then_some(Action::DropOffer(offer.id)));
-            !is_buried
+    /// Drops a proposal whose body is in neither memory nor the store.
+    pub(super) fn hear_lost(&mut self, id: Digest, out: &mut Vec<Action>) {
+        self.drop_if(|it| it.id == id && it.body.is_none(), out);
+    }
+
+    /// A proposal outlives its parent's time as the tip by one block, as a found block does.
+    pub(super) fn drop_buried(&mut self, sources: &Sources, out: &mut Vec<Action>) {
+        let is_buried = |proposal: &Proposal| {
+            let best = sources.heaviest(proposal.origin.network).next();
+            best.is_some_and(|chain| chain.buries(proposal.origin.height))
+        };
+        self.drop_if(is_buried, out);
+    }
+
+    fn drop_if(&mut self, is_dropped: impl Fn(&Proposal) -> bool, out: &mut Vec<Action>) {
+        self.all.retain(|kept| {
+            let is_dropped = is_dropped(&kept.proposal);
+            out.extend(is_dropped.then_some(Action::DropProposal(kept.proposal.id)));
+            !is_dropped
         });
+    }
+
+    fn keep_to_bounds(&mut self, out: &mut Vec<Action>) {
+        let mut bytes = 0u64;
+        let mut surplus = 0;
+        // A proposal is within a bound if it and all newer ones are.
+        for (newer, kept) in self.all.iter_mut().rev().enumerate() {
+            bytes = bytes.saturating_add(kept.proposal.bytes);
+            if newer < ALWAYS_WHOLE {
+                continue;
+            }
+            if newer >= self.bounds.proposals || bytes > self.bounds.bytes {
+                out.push(Action::DropProposal(kept.proposal.id));
+                surplus += 1;
+            } else if bytes > self.bounds.bytes_in_memory
+                && kept.is_stored
+                && kept.proposal.body.is_some()
+            {
+                kept.proposal = Arc::new(kept.proposal.without_body());
+                out.push(Action::Honour(Arc::clone(&kept.proposal)));
+            }
+        }
+        self.all.drain(..surplus);
     }
 }

@@ -2,59 +2,36 @@
 
 use super::Chain;
 use crate::Digest;
-use crate::miner::node::{Failure, Network};
+use crate::miner::block::{Form, Parcel, Proposal};
+use crate::miner::node::Failure;
 use crate::miner::{Event, FoundBlock, Waiting};
-use crate::neptune::Pow;
-use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 use std::sync::Arc;
 
-/// What goes back to a source beside the proof of work.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Form {
-    /// The name of a block that one node keeps until it restarts.
-    Id,
-    /// A whole block, for any node's tarpc port.
-    Tarpc,
-    /// A whole block, for any node's JSON-RPC port.
-    JsonRpc,
-    /// A relay's name for a block, which any relay that has served it knows.
-    Ticket,
-    /// Nothing goes back.
-    Demo,
-}
-
-impl Form {
-    pub(crate) fn is_whole(self) -> bool {
-        matches!(self, Self::Tarpc | Self::JsonRpc)
-    }
-}
-
-/// A proposal, as far as the policy needs to know it.
-#[derive(Clone, Debug)]
-pub(crate) struct Offer<P> {
-    /// Names it, the same in every process.
-    pub(crate) id: Digest,
-    pub(crate) network: Network,
-    pub(crate) parent: Digest,
-    pub(crate) height: u64,
-    pub(crate) reward: f64,
-    pub(crate) form: Form,
-    pub(crate) bytes: u64,
-    /// Whether we can give it other timestamps.
-    pub(crate) can_restamp: bool,
-    pub(crate) proposal: P,
-}
-
 /// A source's answer to "what is there to mine?".
-#[derive(Clone, Debug)]
-pub(crate) struct Poll<P> {
-    pub(crate) offer: Result<Offer<P>, Waiting>,
+#[derive(Clone)]
+pub(crate) struct Poll {
+    pub(crate) offer: Result<Arc<Proposal>, Waiting>,
     /// It is a relay whose own node has failed.
     pub(crate) is_cut_off: bool,
     /// Why blocks from this offer may be worthless.
     pub(crate) doubt: Option<Arc<str>>,
+}
+
+impl Poll {
+    /// The answer of a node that has this proposal, or this reason for having none.
+    pub(crate) fn new(offer: Result<Arc<Proposal>, Waiting>) -> Self {
+        Self {
+            doubt: offer.as_ref().ok().and_then(|it| it.doubt.clone()),
+            offer,
+            is_cut_off: false,
+        }
+    }
+
+    pub(crate) fn repeats(&self, other: &Self) -> bool {
+        let has_same_offer =
+            self.offer.as_ref().map(Arc::as_ptr) == other.offer.as_ref().map(Arc::as_ptr);
+        has_same_offer && self.is_cut_off == other.is_cut_off && self.doubt == other.doubt
+    }
 }
 
 /// What a source did with a block.
@@ -66,78 +43,60 @@ pub(crate) enum Verdict {
     Invalid(String),
     /// It does not have the proposal that the block names.
     Unknown(String),
-    /// No answer came, or its tip was not the block's parent.
+    /// No answer came, or its tip had moved on.
     Lost,
 }
 
 /// News of one source. A source reports only changes, but everything anew after a failure.
-#[derive(Clone, Debug)]
-pub(crate) enum Report<P> {
+pub(crate) enum Report {
     /// Its chain, and the form of other sources' blocks that it takes.
     Chain(Arc<Chain>, Option<Form>),
     /// It follows the report of the chain that it extends.
-    Poll(Poll<P>),
+    Poll(Poll),
     /// Every `Send` gets one. Any but `Lost` follows a report of the chain as it was afterwards.
     Verdict(Digest, Verdict),
     Failure(Failure),
 }
 
-/// Who chose a block's timestamp.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Stamp {
-    Composer,
-    Ours,
-    Relay,
-}
-
-/// All that it takes to send a found block.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Parcel {
-    pub(crate) hash: Digest,
-    pub(crate) parent: Digest,
-    /// The name of the source that offered it.
-    pub(crate) source: Option<String>,
-    pub(crate) form: Form,
-    pub(crate) stamp: Stamp,
-    pub(crate) pow: Pow,
-    /// The block in that form.
-    pub(crate) block: Box<RawValue>,
-}
-
 /// An offer that is to be mined.
-#[derive(Clone, Debug)]
-pub(crate) struct Assignment<P> {
-    pub(crate) source: usize,
-    /// Counts the offers of that source, so that equal numbers mean the very same one.
-    pub(super) serial: u64,
-    pub(crate) offer: Offer<P>,
+#[derive(Clone)]
+pub(crate) struct Assignment {
+    pub(super) source: usize,
+    pub(crate) proposal: Arc<Proposal>,
     /// Whether to give it timestamps of our own, starting now.
     pub(crate) restamps: bool,
     pub(super) doubt: Option<Arc<str>>,
 }
 
-impl<P> Assignment<P> {
-    pub(super) fn is_same(&self, other: &Self) -> bool {
-        let key = |it: &Self| (it.source, it.serial, it.restamps);
-        key(self) == key(other) && self.doubt == other.doubt
+impl Assignment {
+    pub(super) fn repeats(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.proposal, &other.proposal)
+            && self.restamps == other.restamps
+            && self.doubt == other.doubt
     }
 }
 
-#[derive(Debug)]
-pub(crate) enum Action<P> {
+pub(crate) enum Action {
     Emit(Event),
     /// Replaces the work of the devices, or of a relay's rigs.
-    Mine(Result<Assignment<P>, Waiting>),
-    /// Writes a block's record durably, and with it a parcel if there is one.
-    SaveBlock(FoundBlock, Option<Arc<Parcel>>),
-    /// No node can take this block any more.
-    DropParcel(Digest),
+    Mine(Result<Assignment, Waiting>),
     /// Sends a block to this source, as soon as that answers.
     Send(usize, Arc<Parcel>),
     /// Has every source's chain include these heights, however deep they are.
     Watch(Vec<u64>),
-    /// A relay is about to serve this offer, and must honour it until `DropOffer`.
-    KeepOffer(Offer<P>),
-    DropOffer(Digest),
+    SaveParcel(FoundBlock, Arc<Parcel>),
+    /// No node can take this block any more.
+    DropParcels(Digest),
+    SaveRecord(FoundBlock),
+    /// A relay must honour tickets for this proposal, in place of any earlier copy of it.
+    Honour(Arc<Proposal>),
+    SaveProposal(Arc<Proposal>),
+    /// A relay need no longer honour or store this proposal.
+    DropProposal(Digest),
+}
+
+impl Action {
+    pub(super) fn notice(message: impl Into<String>) -> Self {
+        Self::Emit(Event::notice(message))
+    }
 }

@@ -2,25 +2,33 @@
 //! whether we are earning.
 //!
 //! Nothing here has a clock, a socket, a disk or a thread. Reports and the time go in, and actions
-//! come out, so `simulation/` can run it through any history. Times count from the policy's start.
+//! come out. Times count from the policy's start.
 
 mod chain;
 mod health;
 mod kept;
 mod messages;
 mod sources;
+#[cfg(test)]
+mod tests;
+mod tracked;
 mod tracker;
+mod trust;
 
 pub(super) use chain::{Chain, SETTLED_DEPTH, Tip};
-pub(super) use health::{Readiness, rules_may_have_changed};
+pub(super) use health::Readiness;
 pub(super) use kept::KeptBounds;
-pub(super) use messages::{Action, Assignment, Form, Offer, Parcel, Poll, Report, Stamp, Verdict};
+pub(super) use messages::{Action, Assignment, Poll, Report, Verdict};
+pub(super) use tracker::EXIT_PATIENCE;
 
+use super::block::{Form, Parcel, Proposal};
 use super::timers::Timers;
-use super::{Blocks, Event, FoundBlock, Waiting};
+use super::{Blocks, FoundBlock, Waiting};
+use crate::Digest;
 use health::Health;
-use kept::KeptOffers;
+use kept::KeptProposals;
 use sources::Sources;
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 use tracker::BlockTracker;
@@ -28,30 +36,43 @@ use tracker::BlockTracker;
 /// The most heights that a relay's rigs can have it look up at once.
 const MAX_ASKED_HEIGHTS: usize = 64;
 
-/// `P` is what an offer carries, which the policy only hands on.
-pub(super) struct Policy<P> {
-    timers: Timers,
-    min_reward: f64,
-    sources: Sources<P>,
-    tracker: BlockTracker,
-    health: Health,
-    /// Only a relay keeps offers.
-    kept: Option<KeptOffers>,
-    /// What was last ordered, and when.
-    ordered: Option<(Result<Assignment<P>, Waiting>, Duration)>,
-    /// Heights that rigs have asked about, oldest first, and all that the sources look up.
-    asked_heights: Vec<u64>,
-    watched_heights: Vec<u64>,
-    actions: Vec<Action<P>>,
+/// What a relay's policy needs beyond a rig's.
+#[derive(Clone, Copy)]
+pub(super) struct RelayRole {
+    /// The number by which it knows its own work, should another relay offer that back to it.
+    pub(super) instance: u32,
+    pub(super) bounds: KeptBounds,
 }
 
-impl<P: Clone> Policy<P> {
+/// What was last ordered, and when.
+struct Order {
+    choice: Result<Assignment, Waiting>,
+    at: Duration,
+}
+
+pub(super) struct Policy {
+    timers: Timers,
+    min_reward: f64,
+    sources: Sources,
+    tracker: BlockTracker,
+    health: Health,
+    /// Only a relay has these two.
+    instance: Option<u32>,
+    kept: Option<KeptProposals>,
+    ordered: Option<Order>,
+    /// Heights that rigs have asked about, oldest first, and all that the sources look up.
+    asked_heights: VecDeque<u64>,
+    watched_heights: Vec<u64>,
+    actions: Vec<Action>,
+}
+
+impl Policy {
     /// Takes the sources' names in order of preference. The demo's is `None`.
     pub(super) fn new(
         names: Vec<Option<String>>,
         min_reward: f64,
         timers: Timers,
-        keeps_offers: Option<KeptBounds>,
+        relay: Option<RelayRole>,
     ) -> Self {
         Self {
             timers,
@@ -59,19 +80,28 @@ impl<P: Clone> Policy<P> {
             sources: Sources::new(names),
             tracker: BlockTracker::default(),
             health: Health::default(),
-            kept: keeps_offers.map(KeptOffers::new),
+            instance: relay.map(|role| role.instance),
+            kept: relay.map(|role| KeptProposals::new(role.bounds)),
             ordered: None,
-            asked_heights: Vec::new(),
+            asked_heights: VecDeque::new(),
             watched_heights: Vec::new(),
             actions: Vec::new(),
         }
     }
 
-    pub(super) fn hear(&mut self, source: usize, report: Report<P>, now: Duration) {
+    pub(super) fn hear(&mut self, source: usize, report: Report, now: Duration) {
         let actions = &mut self.actions;
         match report {
             Report::Chain(chain, takes) => self.sources.hear_chain(source, chain, takes),
-            Report::Poll(poll) => self.sources.hear_poll(source, poll, actions),
+            Report::Poll(mut poll) => {
+                // Relays may be each other's spares. Our own work, offered back, leads to no node.
+                if let (Some(own), Ok(offer)) = (self.instance, &poll.offer)
+                    && offer.via.contains(&own)
+                {
+                    poll.offer = Err(Waiting::NoNode);
+                }
+                self.sources.hear_poll(source, poll, actions);
+            }
             Report::Failure(failure) => self.sources.hear_failure(source, failure, now, actions),
             Report::Verdict(hash, verdict) => {
                 (self.tracker).hear_verdict(source, hash, verdict, now, &self.timers);
@@ -79,54 +109,79 @@ impl<P: Clone> Policy<P> {
         }
     }
 
+    /// Whether a parcel of this block would be of any use. Making one can take megabytes.
+    pub(super) fn wants_block(&self, hash: Digest) -> bool {
+        self.tracker.wants(hash)
+    }
+
     /// Takes charge of a block that was just found, by one of our devices or by a relay's rig.
     pub(super) fn add_block(
         &mut self,
-        block: FoundBlock,
+        record: FoundBlock,
         parcel: Parcel,
         device: Option<usize>,
         now: Duration,
     ) {
-        let found = Action::Emit(block.event(device));
+        let actions = &mut self.actions;
         if parcel.form == Form::Demo {
             self.tracker.counts.found += 1;
-            self.actions.push(found);
-        } else if !self.tracker.has(block.hash) {
-            let parcel = Arc::new(parcel);
-            let save = Action::SaveBlock(block.clone(), Some(Arc::clone(&parcel)));
-            self.actions.extend([save, found]);
-            (self.tracker).add(block, Some(parcel), &self.sources, Some(now));
+            actions.push(Action::Emit(record.event(device)));
+        } else {
+            (self.tracker).add(record, parcel, device, &self.sources, now, actions);
         }
     }
 
     /// Takes up a block from the store, whose fate may still change.
-    pub(super) fn restore_block(&mut self, block: FoundBlock, parcel: Option<Parcel>) {
-        (self.tracker).add(block, parcel.map(Arc::new), &self.sources, None);
+    pub(super) fn restore_block(
+        &mut self,
+        record: FoundBlock,
+        parcels: Vec<Parcel>,
+        now: Duration,
+    ) {
+        self.tracker.restore(record, parcels, &self.sources, now);
     }
 
-    /// Takes up an offer that a relay served before it restarted. The oldest comes first.
-    pub(super) fn restore_offer(&mut self, offer: &Offer<P>) {
+    /// Takes up the proposals that a relay served before it restarted. The oldest comes first.
+    pub(super) fn restore_proposals(&mut self, mut proposals: Vec<Proposal>) {
+        // The rest belong to another relay that shares the folder, and we could not send them.
+        proposals.retain(|it| it.form.is_whole() || self.sources.has_one_named(&it.origin.source));
         if let Some(kept) = &mut self.kept {
-            kept.add(offer, &mut self.actions);
+            kept.restore(proposals, &mut self.actions);
+        }
+    }
+
+    /// Notes that a relay's proposal is on disk, so that its body may leave memory.
+    pub(super) fn hear_stored(&mut self, id: Digest) {
+        if let Some(kept) = &mut self.kept {
+            kept.hear_stored(id, &mut self.actions);
+        }
+    }
+
+    /// Notes that the stored body of a relay's proposal is gone or damaged.
+    pub(super) fn hear_lost(&mut self, id: Digest) {
+        if let Some(kept) = &mut self.kept {
+            kept.hear_lost(id, &mut self.actions);
         }
     }
 
     /// Has the sources look up a height that is too deep for their chains to hold.
     pub(super) fn ask_about(&mut self, height: u64) {
         if !self.asked_heights.contains(&height) {
-            let surplus = (self.asked_heights.len() + 1).saturating_sub(MAX_ASKED_HEIGHTS);
-            self.asked_heights.drain(..surplus);
-            self.asked_heights.push(height);
+            self.asked_heights.push_back(height);
+        }
+        if self.asked_heights.len() > MAX_ASKED_HEIGHTS {
+            self.asked_heights.pop_front();
         }
     }
 
     /// Decides what follows from all that has been heard. The actions must be done in order.
-    pub(super) fn step(&mut self, devices: Readiness, now: Duration) -> Vec<Action<P>> {
-        let (sources, actions) = (&mut self.sources, &mut self.actions);
-        for outcome in self.tracker.judge(sources, actions) {
-            sources.learn(&outcome, actions);
-            self.health.learn(outcome);
-        }
+    pub(super) fn step(&mut self, devices: Readiness, now: Duration) -> Vec<Action> {
+        let sources = &mut self.sources;
+        let actions = &mut self.actions;
+        let outcomes = self.tracker.judge(sources, now, &self.timers, actions);
+        sources.review_stamps(&outcomes, now, &self.timers, actions);
+        outcomes.into_iter().for_each(|it| self.health.learn(it));
+        self.tracker.release(sources, actions);
         self.tracker.dispatch(sources, now, actions);
         if let Some(kept) = &mut self.kept {
             kept.drop_buried(sources, actions);
@@ -135,42 +190,49 @@ impl<P: Clone> Policy<P> {
         if self.sources.has_heard() {
             self.order(now);
         }
-        let order = self.ordered.as_ref().map(|(order, _)| order);
-        let change = self.health.assess(devices, order, now, &self.timers);
+        let choice = self.ordered.as_ref().map(|order| &order.choice);
+        let change = self.health.assess(devices, choice, now, &self.timers);
         self.actions.extend(change.map(Action::Emit));
         std::mem::take(&mut self.actions)
     }
 
     /// Orders the best offer, if it is not the one in hand or that needs new timestamps.
     fn order(&mut self, now: Duration) {
-        let objection = |source: usize, offer: &Offer<P>| {
-            if (self.tracker).is_sending(source, offer.parent, now, &self.timers) {
+        let objection = |source: usize, offer: &Proposal| {
+            let parent = offer.parent();
+            if (self.tracker).is_sending(source, &self.sources, parent, now, &self.timers) {
                 Some(Waiting::Sending)
             } else {
-                (offer.reward < self.min_reward).then_some(Waiting::LowReward)
+                (offer.template.reward() < self.min_reward).then_some(Waiting::LowReward)
             }
         };
         let choice = self.sources.choose(objection, now, &self.timers);
-        let (is_same, is_fresh) = match (&self.ordered, &choice) {
-            (Some((Ok(old), at)), Ok(new)) if old.is_same(new) => {
-                (true, !new.restamps || now - *at < self.timers.restamp)
+        if let Some(old) = &self.ordered {
+            let is_current = match (&old.choice, &choice) {
+                (Ok(old_work), Ok(work)) if old_work.repeats(work) => {
+                    !work.restamps || now - old.at < self.timers.restamp
+                }
+                (Err(old_reason), Err(reason)) => old_reason == reason,
+                _ => false,
+            };
+            if is_current {
+                return;
             }
-            (Some((Err(old), _)), Err(new)) => (old == new, true),
-            _ => (false, true),
-        };
-        if let (Some(kept), Ok(new), false) = (&mut self.kept, &choice, is_same) {
-            self.actions.push(Action::KeepOffer(new.offer.clone()));
-            kept.add(&new.offer, &mut self.actions);
         }
-        if !(is_same && is_fresh) {
-            self.actions.push(Action::Mine(choice.clone()));
-            self.ordered = Some((choice, now));
+        if let Ok(Assignment { proposal, .. }) = &choice {
+            let in_hand = self.assignment().map(|it| &it.proposal);
+            let is_new = in_hand.is_none_or(|it| !Arc::ptr_eq(it, proposal));
+            if let Some(kept) = self.kept.as_mut().filter(|_| is_new) {
+                kept.add(proposal, &mut self.actions);
+            }
         }
+        self.actions.push(Action::Mine(choice.clone()));
+        self.ordered = Some(Order { choice, at: now });
     }
 
     fn watch_heights(&mut self) {
-        let mut heights = self.asked_heights.clone();
-        heights.extend(self.tracker.heights());
+        let mut heights = Vec::from(self.asked_heights.clone());
+        heights.extend(self.tracker.records().map(|record| record.height));
         heights.sort_unstable();
         heights.dedup();
         if heights != self.watched_heights {
@@ -179,8 +241,8 @@ impl<P: Clone> Policy<P> {
         }
     }
 
-    fn assignment(&self) -> Option<&Assignment<P>> {
-        self.ordered.as_ref()?.0.as_ref().ok()
+    fn assignment(&self) -> Option<&Assignment> {
+        self.ordered.as_ref()?.choice.as_ref().ok()
     }
 
     pub(super) fn counts(&self) -> Blocks {
@@ -202,15 +264,22 @@ impl<P: Clone> Policy<P> {
         (self.assignment()).is_some_and(|it| self.sources.is_cut_off(it.source))
     }
 
-    /// The chain that is being mined, or else the one with the most work.
-    pub(super) fn chain(&self) -> Option<&Arc<Chain>> {
+    /// The chain that is being mined, or else the one with the most work, as each source that is on
+    /// it shows it. One with no archive knows fewer of its blocks than another.
+    pub(super) fn chains(&self) -> Vec<Arc<Chain>> {
         let own = (self.assignment()).and_then(|it| self.sources.chain(it.source));
-        own.or_else(|| self.sources.best_chain())
+        let Some(shown) = own.or_else(|| self.sources.best_chain()) else {
+            return Vec::new();
+        };
+        let is_another_view =
+            |it: &&Arc<Chain>| it.tip.hash == shown.tip.hash && !Arc::ptr_eq(it, shown);
+        let others = self.sources.chains().filter(is_another_view);
+        std::iter::once(shown).chain(others).cloned().collect()
     }
 
     /// The blocks that are watched, with their fates.
     pub(super) fn blocks(&self) -> impl Iterator<Item = &FoundBlock> {
-        self.tracker.blocks()
+        self.tracker.records()
     }
 
     /// How many blocks are still on their way, and so worth waiting for before an exit.
@@ -222,9 +291,4 @@ impl<P: Clone> Policy<P> {
     pub(super) fn hopeless(&self) -> Option<String> {
         self.sources.hopeless()
     }
-}
-
-fn notice<P>(message: String) -> Action<P> {
-    let problem = None;
-    Action::Emit(Event::Notice { message, problem })
 }

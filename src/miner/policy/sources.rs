@@ -1,22 +1,27 @@
 //! What is known of each source, and which one's offer to mine.
 
 use super::tracker::Outcome;
-use super::{Action, Assignment, Chain, Form, Offer, Poll, notice};
-use crate::miner::node::{Failure, Network};
+use super::trust::StampTrust;
+use super::{Action, Assignment, Chain, Poll};
+use crate::miner::block::{Form, Parcel, Proposal};
+use crate::miner::node::Failure;
 use crate::miner::timers::Timers;
 use crate::miner::{Event, Waiting};
+use crate::neptune::network::Network;
 use std::sync::Arc;
 use std::time::Duration;
 
-struct SourceState<P> {
+/// However it is restamped, a block keeps more than this part of its proposal's difficulty.
+const LEAST_RESTAMPED_DIFFICULTY: f64 = 2.0 / 3.0;
+
+struct SourceState {
     name: Option<String>,
-    /// The last that it showed. It still counts while the source is down: what it showed to be
-    /// gone stays gone.
+    /// The last chain that it showed. It still counts while the source is down, because a tip that
+    /// this chain has passed is still not worth mining on.
     chain: Option<Arc<Chain>>,
     takes: Option<Form>,
     /// Its offer for that chain's tip, or why there is none.
-    offer: Result<Offer<P>, Waiting>,
-    serial: u64,
+    offer: Result<Arc<Proposal>, Waiting>,
     /// Whether its last poll ran to its end, and else why not, if it has been tried.
     is_up: bool,
     failure: Option<Failure>,
@@ -24,29 +29,33 @@ struct SourceState<P> {
     silent_since: Option<Duration>,
     is_cut_off: bool,
     doubt: Option<Arc<str>>,
-    /// False once it has rejected a timestamp of ours.
-    takes_our_stamps: bool,
+    stamps: StampTrust,
 }
 
-pub(super) struct Sources<P> {
-    all: Vec<SourceState<P>>,
+impl SourceState {
+    fn offers(&self, is_wanted: impl Fn(&Proposal) -> bool) -> bool {
+        self.offer.as_ref().is_ok_and(|offer| is_wanted(offer))
+    }
+}
+
+pub(super) struct Sources {
+    all: Vec<SourceState>,
     has_had_work: bool,
 }
 
-impl<P: Clone> Sources<P> {
+impl Sources {
     pub(super) fn new(names: Vec<Option<String>>) -> Self {
         let state = |name| SourceState {
             name,
             chain: None,
             takes: None,
             offer: Err(Waiting::NoPuzzle),
-            serial: 0,
             is_up: false,
             failure: None,
             silent_since: None,
             is_cut_off: false,
             doubt: None,
-            takes_our_stamps: true,
+            stamps: StampTrust::default(),
         };
         Self {
             all: names.into_iter().map(state).collect(),
@@ -56,30 +65,38 @@ impl<P: Clone> Sources<P> {
 
     pub(super) fn hear_chain(&mut self, index: usize, chain: Arc<Chain>, takes: Option<Form>) {
         let source = &mut self.all[index];
-        if (source.offer.as_ref()).is_ok_and(|offer| offer.parent != chain.tip.hash) {
+        if source.offers(|offer| offer.parent() != chain.tip.hash) {
             source.offer = Err(Waiting::NoPuzzle);
         }
-        (source.chain, source.takes, source.silent_since) = (Some(chain), takes, None);
+        source.chain = Some(chain);
+        source.takes = takes;
+        source.silent_since = None;
     }
 
-    pub(super) fn hear_poll(&mut self, index: usize, poll: Poll<P>, out: &mut Vec<Action<P>>) {
+    pub(super) fn hear_poll(&mut self, index: usize, poll: Poll, out: &mut Vec<Action>) {
         let source = &mut self.all[index];
         if let (Some(name), Some(chain)) = (&source.name, &source.chain) {
             if !source.is_up {
-                let (node, network) = (name.clone(), chain.network.to_string());
-                out.push(Action::Emit(Event::NodeUp { node, network }));
+                out.push(Action::Emit(Event::NodeUp {
+                    node: name.clone(),
+                    network: chain.network.to_string(),
+                }));
             }
             if poll.is_cut_off && !source.is_cut_off {
-                out.push(notice(format!("the relay {name} has lost its node")));
+                out.push(Action::notice(format!(
+                    "the relay {name} has lost its node"
+                )));
             }
         }
-        (source.is_up, source.failure, source.is_cut_off) = (true, None, poll.is_cut_off);
+        source.is_up = true;
+        source.failure = None;
+        source.is_cut_off = poll.is_cut_off;
         // A node that has restarted has lost its proposal, but would take a whole block of it.
-        let is_whole = (source.offer.as_ref()).is_ok_and(|offer| offer.form.is_whole());
-        if !(is_whole && matches!(poll.offer, Err(Waiting::NoPuzzle))) {
+        let has_whole_block = source.offers(|offer| offer.form.is_whole());
+        if !(has_whole_block && matches!(poll.offer, Err(Waiting::NoPuzzle))) {
             self.has_had_work |= poll.offer.is_ok();
-            (source.offer, source.doubt) = (poll.offer, poll.doubt);
-            source.serial += 1;
+            source.offer = poll.offer;
+            source.doubt = poll.doubt;
         }
     }
 
@@ -88,7 +105,7 @@ impl<P: Clone> Sources<P> {
         index: usize,
         failure: Failure,
         now: Duration,
-        out: &mut Vec<Action<P>>,
+        out: &mut Vec<Action>,
     ) {
         let source = &mut self.all[index];
         if source.failure.as_ref() != Some(&failure) {
@@ -99,20 +116,39 @@ impl<P: Clone> Sources<P> {
             }));
         }
         // It may have restarted, and forgotten the block.
-        if (source.offer.as_ref()).is_ok_and(|offer| offer.form == Form::Id) {
+        if source.offers(|offer| offer.form == Form::Id) {
             source.offer = Err(Waiting::NoPuzzle);
         }
         source.silent_since.get_or_insert(now);
-        (source.is_up, source.failure) = (false, Some(failure));
+        source.is_up = false;
+        source.failure = Some(failure);
     }
 
-    pub(super) fn learn(&mut self, outcome: &Outcome, out: &mut Vec<Action<P>>) {
-        if let Outcome::StampRejected { source } = *outcome
-            && std::mem::take(&mut self.all[source].takes_our_stamps)
-        {
-            let message = "the node rejected a restamped block, so blocks are now mined as it \
-                gives them; check that its clock and this one agree";
-            out.push(notice(message.to_owned()));
+    /// Pauses or resumes restamping, by what became of blocks and by the time.
+    pub(super) fn review_stamps(
+        &mut self,
+        outcomes: &[Outcome],
+        now: Duration,
+        timers: &Timers,
+        out: &mut Vec<Action>,
+    ) {
+        for (index, SourceState { stamps, .. }) in self.all.iter_mut().enumerate() {
+            let mut has_resumed = stamps.expire(now);
+            for outcome in outcomes {
+                match *outcome {
+                    Outcome::Accepted { is_restamped: true } => {
+                        has_resumed |= stamps.hear_acceptance();
+                    }
+                    Outcome::Late(block) => has_resumed |= stamps.hear_late(block),
+                    Outcome::StampRejected { block, source } if source == index => {
+                        out.extend(stamps.hear_refusal(block, now, timers).map(pause_notice));
+                    }
+                    _ => {}
+                }
+            }
+            if has_resumed && !stamps.is_paused() {
+                out.push(Action::notice("blocks are restamped again"));
+            }
         }
     }
 
@@ -120,23 +156,13 @@ impl<P: Clone> Sources<P> {
     /// node come first. With no offer, the reason is that of the first in this order.
     pub(super) fn choose(
         &self,
-        objection: impl Fn(usize, &Offer<P>) -> Option<Waiting>,
+        objection: impl Fn(usize, &Proposal) -> Option<Waiting>,
         now: Duration,
         timers: &Timers,
-    ) -> Result<Assignment<P>, Waiting> {
+    ) -> Result<Assignment, Waiting> {
         let usable = |index: usize| {
-            let source = &self.all[index];
-            let is_in_grace = source.silent_since.is_none_or(|at| now - at < timers.grace);
-            match (&source.offer, &source.failure) {
-                (_, None) if source.chain.is_none() => Err(Waiting::NoNode),
-                (_, None) if self.is_behind(index) => Err(Waiting::Behind),
-                (Ok(offer), _) if is_in_grace && !self.is_behind(index) => {
-                    objection(index, offer).map_or(Ok(offer), Err)
-                }
-                (Err(reason), None) => Err(*reason),
-                (_, Some(failure)) if failure.is_unreadable => Err(Waiting::Unreadable),
-                _ => Err(Waiting::NoNode),
-            }
+            let offer = self.live_offer(index, now, timers)?;
+            objection(index, offer).map_or(Ok(offer), Err)
         };
         let rank = |&index: &usize| {
             let outcome = usable(index);
@@ -151,21 +177,40 @@ impl<P: Clone> Sources<P> {
         let index = (0..self.all.len())
             .min_by_key(rank)
             .ok_or(Waiting::NoNode)?;
-        let (source, offer) = (&self.all[index], usable(index)?);
+        let proposal = usable(index)?;
+        let source = &self.all[index];
         Ok(Assignment {
             source: index,
-            serial: source.serial,
-            restamps: offer.can_restamp && source.takes_our_stamps,
-            offer: offer.clone(),
+            proposal: Arc::clone(proposal),
+            restamps: proposal.stamper().is_some() && !source.stamps.is_paused(),
             doubt: source.doubt.clone(),
         })
+    }
+
+    /// A source's offer if a block of it could win, and else why there is nothing to mine there.
+    fn live_offer(
+        &self,
+        index: usize,
+        now: Duration,
+        timers: &Timers,
+    ) -> Result<&Arc<Proposal>, Waiting> {
+        let source = &self.all[index];
+        let is_in_grace = source.silent_since.is_none_or(|at| now - at < timers.grace);
+        let is_hopeless = self.is_behind(index) && !self.could_overtake(index);
+        match (&source.offer, &source.failure) {
+            (_, None) if source.chain.is_none() => Err(Waiting::NoNode),
+            (_, None) if is_hopeless => Err(Waiting::Behind),
+            (Ok(offer), _) if is_in_grace && !is_hopeless => Ok(offer),
+            (Err(reason), None) => Err(*reason),
+            (_, Some(failure)) if failure.is_unreadable => Err(Waiting::Unreadable),
+            _ => Err(Waiting::NoNode),
+        }
     }
 
     /// The chains of a network that have the most work. Unless every source gives its work, they
     /// are compared by height.
     pub(super) fn heaviest(&self, network: Network) -> impl Iterator<Item = &Arc<Chain>> + Clone {
-        let chains = self.all.iter().filter_map(|source| source.chain.as_ref());
-        let chains = chains.filter(move |chain| chain.network == network);
+        let chains = self.chains().filter(move |chain| chain.network == network);
         let by_work = chains.clone().all(|chain| chain.tip.work.is_some());
         let weight = move |chain: &Chain| (chain.tip.work.filter(|_| by_work), chain.tip.height);
         let most = chains.clone().map(|chain| weight(chain)).max();
@@ -174,22 +219,50 @@ impl<P: Clone> Sources<P> {
 
     fn is_behind(&self, index: usize) -> bool {
         let is_behind = |own: &Arc<Chain>| {
-            (self.heaviest(own.network)).all(|chain| chain.tip.hash != own.tip.hash)
+            let mut heaviest = self.heaviest(own.network);
+            heaviest.all(|chain| chain.tip.hash != own.tip.hash)
         };
         self.chain(index).is_some_and(is_behind)
     }
 
+    /// Whether a block of this source's offer would be taller and heavier than every tip, as when
+    /// the source is on the lighter of two rival tips of one height.
+    fn could_overtake(&self, index: usize) -> bool {
+        let (Some(own), Ok(offer)) = (self.chain(index), &self.all[index].offer) else {
+            return false;
+        };
+        let gain = offer.template.difficulty() * LEAST_RESTAMPED_DIFFICULTY;
+        let work = own.tip.work.map(|work| work.saturating_add(gain as u128));
+        let mut heaviest = self.heaviest(own.network);
+        heaviest.all(|chain| own.tip.height >= chain.tip.height && work > chain.tip.work)
+    }
+
+    pub(super) fn chains(&self) -> impl Iterator<Item = &Arc<Chain>> + Clone {
+        self.all.iter().filter_map(|source| source.chain.as_ref())
+    }
+
     /// A heaviest chain of the first source's network.
     pub(super) fn best_chain(&self) -> Option<&Arc<Chain>> {
-        let first = self.all.iter().find_map(|source| source.chain.as_ref())?;
-        self.heaviest(first.network).next()
+        self.heaviest(self.chains().next()?.network).next()
     }
 
     pub(super) fn chain(&self, index: usize) -> Option<&Arc<Chain>> {
         self.all[index].chain.as_ref()
     }
 
-    pub(super) fn takes(&self, index: usize, form: Form) -> bool {
+    pub(super) fn is_origin(&self, index: usize, parcel: &Parcel) -> bool {
+        self.all[index].name == parcel.source
+    }
+
+    /// Whether it can read a parcel that another source offered.
+    pub(super) fn takes(&self, index: usize, parcel: &Parcel) -> bool {
+        // The node that gave the id may be one of ours under another name than in the last run.
+        let is_stray_id = parcel.form == Form::Id && !self.has_one_named(&parcel.source);
+        let form = if is_stray_id {
+            Form::Tarpc
+        } else {
+            parcel.form
+        };
         self.all[index].takes == Some(form)
     }
 
@@ -197,8 +270,8 @@ impl<P: Clone> Sources<P> {
         self.all[index].is_cut_off || self.all[index].failure.is_some()
     }
 
-    pub(super) fn named(&self, name: &Option<String>) -> Option<usize> {
-        self.all.iter().position(|source| source.name == *name)
+    pub(super) fn has_one_named(&self, name: &Option<String>) -> bool {
+        self.all.iter().any(|source| source.name == *name)
     }
 
     pub(super) fn count(&self) -> usize {
@@ -211,12 +284,22 @@ impl<P: Clone> Sources<P> {
     }
 
     pub(super) fn hopeless(&self) -> Option<String> {
-        let cause = |source: &SourceState<P>| {
-            let failure =
-                (source.failure.as_ref()).filter(|it| it.lasting && !self.has_had_work)?;
+        if self.has_had_work {
+            return None;
+        }
+        let cause = |source: &SourceState| {
+            let failure = source.failure.as_ref().filter(|it| it.lasting)?;
             Some(format!("{}: {}", source.name.as_ref()?, failure.message))
         };
         let causes: Option<Vec<_>> = self.all.iter().map(cause).collect();
         Some(causes?.join("; "))
     }
+}
+
+fn pause_notice(length: Duration) -> Action {
+    let minutes = length.as_secs().div_ceil(60);
+    Action::notice(format!(
+        "the node rejected a restamped block, so for up to {minutes} min blocks are mined as it \
+         gives them; check that its clock and this one agree"
+    ))
 }

@@ -1,135 +1,43 @@
-//! Found blocks: which to send where, and what the chain with the most work says became of them.
+//! Found blocks: which to send where, and when to let go of each.
 
 use super::sources::Sources;
-use super::{Action, Chain, Parcel, SETTLED_DEPTH, Stamp, Verdict, notice};
+use super::tracked::{Delivery, TrackedBlock};
+use super::{Action, SETTLED_DEPTH, Verdict};
 use crate::Digest;
+use crate::miner::block::{Parcel, Stamp};
 use crate::miner::timers::Timers;
 use crate::miner::{Blocks, Event, Fate, FoundBlock};
 use std::sync::Arc;
 use std::time::Duration;
 
 /// How long an exit waits for a block: six block intervals.
-const PATIENCE: Duration = Duration::from_secs(3600);
+pub(crate) const EXIT_PATIENCE: Duration = Duration::from_secs(3600);
 /// Parcels take megabytes, so only the newest few rejected blocks are tried again.
 const MAX_RETRIED: usize = 8;
 /// Past this many blocks, the oldest are no longer watched. The store still has them.
 const MAX_WATCHED: usize = 256;
+/// More than the relays that a block would pass on its way to a node.
+const MAX_PARCELS: usize = 16;
+/// Each refusal makes the next try wait one more [`Timers::resend`], up to this many.
+const MAX_RESEND_FACTOR: u32 = 6;
 
 /// A fate that says something about more than its block.
 pub(super) enum Outcome {
-    Accepted,
+    Accepted {
+        is_restamped: bool,
+    },
     /// The timestamp was ours, and may have been the cause.
     StampRejected {
+        block: Digest,
         source: usize,
     },
-    /// The block was just as the node gave it. This is the reason for its rejection.
-    Rejected(String),
-}
-
-/// Where a block stands with one source.
-#[derive(Clone, Default)]
-struct Delivery {
-    /// The earliest time to send it again.
-    due: Duration,
-    attempts: u32,
-    is_in_flight: bool,
-    /// The last one that was not `Lost`.
-    verdict: Option<Verdict>,
-}
-
-impl Delivery {
-    fn refusal(&self) -> Option<&str> {
-        match &self.verdict {
-            Some(Verdict::Invalid(reason) | Verdict::Unknown(reason)) => Some(reason),
-            _ => None,
-        }
-    }
-}
-
-struct TrackedBlock {
-    record: FoundBlock,
-    /// It is dropped once the block is buried.
-    parcel: Option<Arc<Parcel>>,
-    /// The source that offered it, if that is still one of ours.
-    origin: Option<usize>,
-    /// When it was found. A restored block has the policy's start.
-    since: Duration,
-    /// Whether it is in this run's counts. A restored block joins them when its network answers,
-    /// unless it already has a fate.
-    is_counted: bool,
-    deliveries: Vec<Delivery>,
-}
-
-impl TrackedBlock {
-    /// Whether this source could take it, by its form and by the last tip that it showed.
-    fn suits<P: Clone>(&self, source: usize, sources: &Sources<P>) -> bool {
-        let (Some(parcel), Some(chain)) = (&self.parcel, sources.chain(source)) else {
-            return false;
-        };
-        // An earlier run's accepted block goes again only to its own node, should that lose it.
-        let may_spread = self.is_counted || self.record.fate != Some(Fate::Accepted);
-        (self.origin == Some(source) || may_spread && sources.takes(source, parcel.form))
-            && (chain.network, chain.tip.hash) == (self.record.network, self.record.parent)
-    }
-
-    /// The source whose refusal stands, while none that is in touch with a node has taken the block
-    /// or is being asked for the first time.
-    fn refuser<P: Clone>(&self, sources: &Sources<P>) -> Option<usize> {
-        let is_hopeful = |(source, it): (usize, &Delivery)| match &it.verdict {
-            _ if sources.is_cut_off(source) => false,
-            Some(verdict) => *verdict == Verdict::Taken,
-            None => it.is_in_flight,
-        };
-        let refuses = |&source: &usize| match self.deliveries[source].verdict {
-            Some(Verdict::Invalid(_)) => true,
-            Some(Verdict::Unknown(_)) => self.origin == Some(source),
-            _ => false,
-        };
-        let refuser = (0..self.deliveries.len()).find(refuses)?;
-        (!self.deliveries.iter().enumerate().any(is_hopeful)).then_some(refuser)
-    }
-
-    /// Its fate by the heaviest chains. Where they cannot say, it stays as it is.
-    fn fate<P: Clone>(&self, sources: &Sources<P>) -> Option<Fate> {
-        let mut chains = sources.heaviest(self.record.network);
-        let FoundBlock {
-            height,
-            hash,
-            parent,
-            fate,
-            ..
-        } = self.record;
-        let differs = |chain: &Chain, height, ours| chain.at(height).is_some_and(|it| it != ours);
-        let lacks_it = |chain: &Arc<Chain>| {
-            differs(chain, height, hash) || differs(chain, height.saturating_sub(1), parent)
-        };
-        let is_next = chains.clone().any(|chain| chain.tip.hash == parent);
-        let is_beaten = !is_next && chains.clone().any(lacks_it);
-        match fate {
-            _ if chains.any(|chain| chain.at(height) == Some(hash)) => Some(Fate::Accepted),
-            Some(Fate::Accepted) if is_beaten || is_next => Some(Fate::Orphaned),
-            None if is_beaten => Some(Fate::Stale),
-            None if is_next && self.refuser(sources).is_some() => Some(Fate::Rejected),
-            _ => fate,
-        }
-    }
-
-    fn outcome<P: Clone>(&self, sources: &Sources<P>) -> Option<Outcome> {
-        if self.record.fate == Some(Fate::Accepted) {
-            return Some(Outcome::Accepted);
-        }
-        let source =
-            (self.refuser(sources)).filter(|_| self.record.fate == Some(Fate::Rejected))?;
-        match (
-            &self.deliveries[source].verdict,
-            self.parcel.as_ref()?.stamp,
-        ) {
-            (Some(Verdict::Invalid(_)), Stamp::Ours) => Some(Outcome::StampRejected { source }),
-            (Some(Verdict::Invalid(why)), Stamp::Composer) => Some(Outcome::Rejected(why.clone())),
-            // A relay draws its own conclusions, and tells them.
-            _ => None,
-        }
-    }
+    /// The block was just as the node gave it.
+    Rejected {
+        block: Digest,
+        reason: String,
+    },
+    /// This block was called rejected, but a rival was just then taking its place.
+    Late(Digest),
 }
 
 #[derive(Default)]
@@ -140,29 +48,79 @@ pub(super) struct BlockTracker {
 }
 
 impl BlockTracker {
-    pub(super) fn has(&self, hash: Digest) -> bool {
-        self.blocks.iter().any(|it| it.record.hash == hash)
+    fn get(&self, hash: Digest) -> Option<&TrackedBlock> {
+        self.blocks.iter().find(|it| it.record.hash == hash)
     }
 
-    /// Takes a block that was found at this time, or with `None` in an earlier run.
-    pub(super) fn add<P: Clone>(
+    /// False for a block that we have whole. A crash may have left only a block's record, and one
+    /// that we have as another relay's ticket may come back with a ticket that is nearer to the node.
+    pub(super) fn wants(&self, hash: Digest) -> bool {
+        self.get(hash).is_none_or(|block| {
+            let mut parcels = block.parcels.iter();
+            parcels.len() < MAX_PARCELS && parcels.all(|it| !it.form.is_whole())
+        })
+    }
+
+    /// Takes a block that has just been found.
+    pub(super) fn add(
         &mut self,
         record: FoundBlock,
-        parcel: Option<Arc<Parcel>>,
-        sources: &Sources<P>,
-        found: Option<Duration>,
+        parcel: Parcel,
+        device: Option<usize>,
+        sources: &Sources,
+        now: Duration,
+        out: &mut Vec<Action>,
     ) {
-        if found.is_some() {
+        let is_new = self.get(record.hash).is_none();
+        let block = self.track(record, sources, now);
+        if let Some(parcel) = add_parcel(block, parcel) {
+            out.push(Action::SaveParcel(block.record.clone(), parcel));
+        }
+        if is_new {
+            block.is_counted = true;
+            out.push(Action::SaveRecord(block.record.clone()));
+            out.push(Action::Emit(block.record.event(device)));
             self.counts.add_pending();
         }
-        self.blocks.push(TrackedBlock {
-            record,
-            origin: parcel.as_ref().and_then(|it| sources.named(&it.source)),
-            parcel,
-            since: found.unwrap_or_default(),
-            is_counted: found.is_some(),
-            deliveries: vec![Delivery::default(); sources.count()],
+    }
+
+    /// Takes a block that an earlier run found.
+    pub(super) fn restore(
+        &mut self,
+        record: FoundBlock,
+        parcels: Vec<Parcel>,
+        sources: &Sources,
+        now: Duration,
+    ) {
+        let block = self.track(record, sources, now);
+        for parcel in parcels {
+            add_parcel(block, parcel);
+        }
+    }
+
+    /// The block of this record, which is added if it is new.
+    fn track(&mut self, record: FoundBlock, sources: &Sources, now: Duration) -> &mut TrackedBlock {
+        let known = self
+            .blocks
+            .iter()
+            .position(|it| it.record.hash == record.hash);
+        let place = known.unwrap_or_else(|| {
+            let place = self
+                .blocks
+                .partition_point(|it| it.record.time <= record.time);
+            let block = TrackedBlock {
+                record,
+                parcels: Vec::new(),
+                stamp: None,
+                since: now,
+                rejected_at: None,
+                is_counted: false,
+                deliveries: vec![Delivery::default(); sources.count()],
+            };
+            self.blocks.insert(place, block);
+            place
         });
+        &mut self.blocks[place]
     }
 
     pub(super) fn hear_verdict(
@@ -176,111 +134,141 @@ impl BlockTracker {
         let Some(block) = self.blocks.iter_mut().find(|it| it.record.hash == hash) else {
             return;
         };
-        let (parent, delivery) = (block.record.parent, &mut block.deliveries[source]);
+        let parent = block.record.parent;
+        let delivery = &mut block.deliveries[source];
         // A refusal may not last, as when a timestamp is ahead of the node's clock.
         let wait = match verdict {
-            Verdict::Lost => timers.retry,
+            Verdict::Lost => timers.resend_lost(),
             Verdict::Taken => timers.resend,
-            _ => timers.resend * delivery.attempts.min(6),
+            _ => timers.resend * delivery.attempts.min(MAX_RESEND_FACTOR),
         };
-        (delivery.is_in_flight, delivery.due) = (false, now + wait);
-        let is_taken = verdict == Verdict::Taken;
+        delivery.is_in_flight = false;
+        delivery.due = now + wait;
         if verdict != Verdict::Lost {
-            delivery.verdict = Some(verdict);
+            delivery.verdict = Some(verdict.clone());
         }
-        // Its siblings give it time to become the tip.
-        for sibling in (self.blocks.iter_mut()).filter(|it| is_taken && it.record.parent == parent)
-        {
-            let due = &mut sibling.deliveries[source].due;
-            *due = (*due).max(now + wait);
+        if verdict == Verdict::Taken {
+            // The node took this block, so delay our other blocks on the same parent. They could
+            // only compete with it.
+            for sibling in self
+                .blocks
+                .iter_mut()
+                .filter(|it| it.record.parent == parent)
+            {
+                let due = &mut sibling.deliveries[source].due;
+                *due = (*due).max(now + wait);
+            }
         }
     }
 
-    /// Sends each source one block at a time, for as long as its tip is that block's parent. Even
-    /// a stale block goes to a node that has not seen its rival, as it may still win.
-    pub(super) fn dispatch<P: Clone>(
-        &mut self,
-        sources: &Sources<P>,
-        now: Duration,
-        out: &mut Vec<Action<P>>,
-    ) {
+    /// Sends each source one block at a time, for as long as it could take that block. Even a stale
+    /// block goes to a node that has not seen its rival, as it may still win.
+    pub(super) fn dispatch(&mut self, sources: &Sources, now: Duration, out: &mut Vec<Action>) {
         for source in 0..sources.count() {
             if (self.blocks.iter()).any(|it| it.deliveries[source].is_in_flight) {
                 continue;
             }
-            let blocks = self.blocks.iter_mut();
-            let due =
-                blocks.filter(|it| it.deliveries[source].due <= now && it.suits(source, sources));
-            if let Some(block) = due.min_by_key(|it| it.deliveries[source].attempts) {
+            let due = self.blocks.iter_mut().filter_map(|block| {
+                let parcel = Arc::clone(block.parcel_for(source, sources)?);
                 let delivery = &mut block.deliveries[source];
-                (delivery.is_in_flight, delivery.attempts) = (true, delivery.attempts + 1);
-                out.extend(block.parcel.clone().map(|it| Action::Send(source, it)));
+                (delivery.due <= now).then_some((delivery, parcel))
+            });
+            if let Some((delivery, parcel)) = due.min_by_key(|(delivery, _)| delivery.attempts) {
+                delivery.is_in_flight = true;
+                delivery.attempts += 1;
+                out.push(Action::Send(source, parcel));
             }
         }
     }
 
-    /// Updates every fate, and lets go of what is no longer needed.
-    pub(super) fn judge<P: Clone>(
+    /// Updates every fate.
+    pub(super) fn judge(
         &mut self,
-        sources: &Sources<P>,
-        out: &mut Vec<Action<P>>,
+        sources: &Sources,
+        now: Duration,
+        timers: &Timers,
+        out: &mut Vec<Action>,
     ) -> Vec<Outcome> {
-        let (mut outcomes, mut retried) = (Vec::new(), 0);
-        for block in self.blocks.iter_mut().rev() {
-            let Some(best) = sources.heaviest(block.record.network).next() else {
+        let mut outcomes = Vec::new();
+        for index in 0..self.blocks.len() {
+            let was_only_late = self.was_only_late(&self.blocks[index], sources, now, timers);
+            let block = &mut self.blocks[index];
+            let FoundBlock { height, hash, .. } = block.record;
+            let old = block.record.fate;
+            if old.is_none() && !block.is_counted {
+                if sources.heaviest(block.record.network).next().is_none() {
+                    continue;
+                }
+                block.is_counted = true;
+                self.counts.add_pending();
+                let message = format!("taking up block {height} from an earlier run: {hash}");
+                out.push(Action::notice(message));
+            }
+            let new = block.fate(sources, was_only_late);
+            let Some(fate) = new.filter(|_| new != old) else {
                 continue;
             };
-            let (height, hash, old) = (block.record.height, block.record.hash, block.record.fate);
-            if old.is_none() && !std::mem::replace(&mut block.is_counted, true) {
-                self.counts.add_pending();
-                out.push(notice(format!(
-                    "taking up block {height} from an earlier run: {hash}"
-                )));
+            if block.is_counted {
+                *self.counts.count(old) -= 1;
+                *self.counts.count(new) += 1;
             }
-            let new = block.fate(sources);
-            if let Some(fate) = new.filter(|_| new != old) {
-                let refusal = block
-                    .refuser(sources)
-                    .and_then(|it| block.deliveries[it].refusal());
-                let reason = refusal
-                    .filter(|_| fate == Fate::Rejected)
-                    .map(str::to_owned);
-                (block.record.fate, block.record.reason) = (new, reason.clone());
-                if block.is_counted {
-                    *self.counts.count(old) -= 1;
-                    *self.counts.count(new) += 1;
-                }
-                outcomes.extend(block.outcome(sources));
-                let event = Event::Block {
-                    height,
-                    hash,
-                    fate,
-                    reason,
-                };
-                out.extend([
-                    Action::SaveBlock(block.record.clone(), None),
-                    Action::Emit(event),
-                ]);
-            }
-            retried += usize::from(new == Some(Fate::Rejected));
-            let is_surplus = new == Some(Fate::Rejected) && retried > MAX_RETRIED;
-            if (best.buries(height) || is_surplus) && block.parcel.take().is_some() {
-                out.push(Action::DropParcel(hash));
+            outcomes.extend(change_fate(block, fate, sources, now));
+            out.push(Action::SaveRecord(block.record.clone()));
+            out.push(Action::Emit(Event::Block {
+                height,
+                hash,
+                fate,
+                reason: block.record.reason.clone(),
+            }));
+        }
+        outcomes
+    }
+
+    /// Whether it was rejected a moment ago, and none of our own blocks has its place. A node that
+    /// is busy with a rival refuses a block a moment before its tip shows that rival.
+    fn was_only_late(
+        &self,
+        block: &TrackedBlock,
+        sources: &Sources,
+        now: Duration,
+        timers: &Timers,
+    ) -> bool {
+        let is_recent = block.rejected_at.is_some_and(|at| now - at < timers.late);
+        is_recent && {
+            let chains = sources.heaviest(block.record.network);
+            let mut winners = chains.filter_map(|chain| chain.at(block.record.height));
+            winners.all(|winner| self.get(winner).is_none())
+        }
+    }
+
+    /// Lets go of the parcels that no node will take, and of the blocks whose fate is final.
+    pub(super) fn release(&mut self, sources: &Sources, out: &mut Vec<Action>) {
+        let mut rejected = 0;
+        for block in self.blocks.iter_mut().rev() {
+            let FoundBlock { height, hash, .. } = block.record;
+            let mut heaviest = sources.heaviest(block.record.network);
+            let Some(best) = heaviest.clone().next() else {
+                continue;
+            };
+            let is_rejected = block.record.fate == Some(Fate::Rejected);
+            rejected += usize::from(is_rejected);
+            let is_surplus = is_rejected && rejected > MAX_RETRIED;
+            if (best.buries(height) || is_surplus) && !block.parcels.is_empty() {
+                block.parcels.clear();
+                out.push(Action::DropParcels(hash));
             }
             let is_deep = best.tip.height >= height.saturating_add(SETTLED_DEPTH);
-            let mut chains = sources.heaviest(block.record.network);
-            if is_deep && chains.all(|chain| chain.at(height).is_some()) {
+            if is_deep && heaviest.any(|chain| chain.at(height).is_some()) {
                 block.record.is_settled = true;
-                out.push(Action::SaveBlock(block.record.clone(), None));
+                out.push(Action::SaveRecord(block.record.clone()));
             }
         }
         let mut surplus = self.blocks.len().saturating_sub(MAX_WATCHED);
         self.blocks.retain(|block| {
-            let is_dropped = surplus > 0 && block.parcel.is_none();
+            let is_dropped = surplus > 0 && block.parcels.is_empty();
             surplus -= usize::from(is_dropped);
             !is_dropped && !block.record.is_settled
         });
-        outcomes
     }
 
     /// Whether a block on `parent` is on its way through this source, so that another would be
@@ -288,30 +276,85 @@ impl BlockTracker {
     pub(super) fn is_sending(
         &self,
         source: usize,
+        sources: &Sources,
         parent: Digest,
         now: Duration,
         timers: &Timers,
     ) -> bool {
         self.blocks.iter().any(|block| {
             let delivery = &block.deliveries[source];
-            (block.record.parent, block.record.fate) == (parent, None)
-                && (block.origin == Some(source) || delivery.attempts > 0)
+            block.record.parent == parent
+                && block.record.fate.is_none()
+                && (block.came_from(source, sources) || delivery.attempts > 0)
                 && delivery.refusal().is_none()
                 && now - block.since < timers.hold
         })
     }
 
     pub(super) fn on_their_way(&self, now: Duration) -> usize {
-        let is_open = |it: &&TrackedBlock| it.is_counted && it.record.fate.is_none();
-        let is_alive = |it: &&TrackedBlock| it.parcel.is_some() && now - it.since < PATIENCE;
-        self.blocks.iter().filter(is_open).filter(is_alive).count()
+        let is_on_its_way = |block: &&TrackedBlock| {
+            block.is_counted
+                && block.record.fate.is_none()
+                && !block.parcels.is_empty()
+                && now - block.since < EXIT_PATIENCE
+        };
+        self.blocks.iter().filter(is_on_its_way).count()
     }
 
-    pub(super) fn heights(&self) -> impl Iterator<Item = u64> {
-        self.blocks().map(|block| block.height)
-    }
-
-    pub(super) fn blocks(&self) -> impl Iterator<Item = &FoundBlock> {
+    pub(super) fn records(&self) -> impl Iterator<Item = &FoundBlock> {
         self.blocks.iter().map(|block| &block.record)
+    }
+}
+
+/// Gives a block another way to be sent, and has that tried at once. `None` if it had that way.
+fn add_parcel(block: &mut TrackedBlock, parcel: Parcel) -> Option<Arc<Parcel>> {
+    if block.parcels.iter().any(|old| old.repeats(&parcel)) {
+        return None;
+    }
+    // Only the one that wrote the header knows whether the timestamp is the composer's.
+    if block.stamp.is_none_or(|stamp| stamp == Stamp::Relay) {
+        block.stamp = Some(parcel.stamp);
+    }
+    for delivery in &mut block.deliveries {
+        delivery.due = Duration::ZERO;
+    }
+    block.parcels.push(Arc::new(parcel));
+    block.parcels.last().cloned()
+}
+
+/// Records a new fate, and says what follows from it.
+fn change_fate(
+    block: &mut TrackedBlock,
+    fate: Fate,
+    sources: &Sources,
+    now: Duration,
+) -> Option<Outcome> {
+    let hash = block.record.hash;
+    let old = block.record.fate.replace(fate);
+    block.record.reason = None;
+    match fate {
+        Fate::Accepted => Some(Outcome::Accepted {
+            is_restamped: block.stamp == Some(Stamp::Ours),
+        }),
+        Fate::Stale => (old == Some(Fate::Rejected)).then_some(Outcome::Late(hash)),
+        Fate::Orphaned => None,
+        Fate::Rejected => {
+            let source = block.refuser(sources)?;
+            let delivery = &block.deliveries[source];
+            block.record.reason = delivery.refusal().map(str::to_owned);
+            block.rejected_at = Some(now);
+            match (&delivery.verdict, block.stamp?) {
+                (Some(Verdict::Invalid(_)), Stamp::Ours) => Some(Outcome::StampRejected {
+                    block: hash,
+                    source,
+                }),
+                (Some(Verdict::Invalid(reason)), Stamp::Composer) => Some(Outcome::Rejected {
+                    block: hash,
+                    reason: reason.clone(),
+                }),
+                // A relay draws its own conclusions, and tells them.
+                _ => None,
+            }
+        }
     }
 }

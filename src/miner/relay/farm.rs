@@ -1,10 +1,10 @@
 //! The rigs that a relay has heard from, and their shares. It reads no clock.
 
-use super::difficulty::ShareDifficulty;
 use super::status::{RefusedShares, RigState, RigStatus};
 use crate::Digest;
 use crate::miner::Event;
-use crate::miner::shares::{MAX_CARDS, MAX_NAME_CHARS, ReportAnswer, RigReport, check_name};
+use crate::miner::protocol::{ReportAnswer, RigReport};
+use crate::miner::shares::{MAX_CARDS, MAX_NAME_CHARS, ShareDifficulty, check_name};
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::time::Duration;
 

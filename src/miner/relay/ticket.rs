@@ -1,51 +1,44 @@
-//! The opaque `block` that a relay's rigs get.
+//! Between a variant, and the ticket that names it to a rig.
 
-use crate::Digest;
-use crate::miner::node::{Proposal, StampedBlock, Variants};
-use crate::miner::wall_clock;
-use serde::{Deserialize, Serialize};
+use crate::miner::block::{Edit, Proposal, Variant};
+use crate::miner::protocol::Ticket;
+use crate::neptune::header::HEADERS_AT_ONCE;
 use std::sync::Arc;
 
 /// How far the clock may have been set back since a ticket was stamped. A node allows a minute.
 const CLOCK_SLACK_MS: u64 = 30_000;
 
-/// It names the work by its content, so it is still good after the relay restarts.
-#[derive(PartialEq, Serialize, Deserialize)]
-pub(super) struct RelayTicket {
-    pub(super) proposal: Digest,
-    timestamp: Option<u64>,
-    /// The hash of the address to pay. Without it, that is the relay's first.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    payee: Option<Digest>,
-    /// If this relay's source is another relay: the place in that one's list of variants.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    variant: Option<usize>,
+pub(super) fn ticket_for(variant: &Variant) -> Ticket {
+    let mut ticket = Ticket {
+        proposal: variant.proposal.id,
+        ..Ticket::default()
+    };
+    match variant.edit {
+        Edit::None => {}
+        Edit::Header { timestamp, payee } => {
+            ticket.timestamp = Some(timestamp);
+            ticket.payee = Some(payee);
+        }
+        Edit::Relayed(index) => ticket.variant = Some(index),
+    }
+    ticket
 }
 
-impl RelayTicket {
-    /// Names the block at this place in its job.
-    pub(super) fn new(index: usize, block: &StampedBlock) -> Self {
-        Self {
-            proposal: block.proposal.id,
-            timestamp: block.restamped(),
-            payee: (block.own_header()).map(|header| header.guesser_receiver_data.hash()),
-            variant: matches!(block.proposal.variants, Variants::Relayed(_)).then_some(index),
-        }
-    }
-
-    /// The block that it names, if we can have given that.
-    pub(super) fn block(&self, proposal: &Arc<Proposal>) -> Option<StampedBlock> {
-        match (self.variant, self.timestamp) {
-            (Some(index), _) => proposal.relayed(index),
-            (None, None) => Some(proposal.unchanged()),
-            (None, Some(timestamp)) => {
-                // A later stamp would be an easier puzzle.
-                let given = proposal
-                    .stamper()?
-                    .timestamps(wall_clock() + CLOCK_SLACK_MS);
-                let timestamp = Some(timestamp).filter(|it| it <= given.end())?;
-                proposal.variant(timestamp, self.payee)
+/// The variant that a ticket names, if we can have given that by the time `now` on the wall clock.
+pub(super) fn variant_for(ticket: &Ticket, proposal: &Arc<Proposal>, now: u64) -> Option<Variant> {
+    let edit = match (ticket.variant, ticket.timestamp) {
+        (Some(index), _) => Edit::Relayed(index),
+        (None, None) => Edit::None,
+        (None, Some(timestamp)) => {
+            let stamper = proposal.stamper()?;
+            // A later stamp would be an easier puzzle.
+            let given = stamper.timestamps(now + CLOCK_SLACK_MS, HEADERS_AT_ONCE);
+            if timestamp > *given.end() {
+                return None;
             }
+            let payee = ticket.payee.unwrap_or(stamper.payees.first()?.leaf);
+            Edit::Header { timestamp, payee }
         }
-    }
+    };
+    proposal.apply(edit)
 }

@@ -4,15 +4,15 @@ use super::controls::SharedControls;
 use super::share_counter::ShareCounter;
 use super::supervisor::DeviceSupervisor;
 use crate::Result;
-use crate::miner::coordinator::{JobConsumer, LivePolicy};
+use crate::miner::coordinator::{JobConsumer, TurnResult};
 use crate::miner::job::Job;
 use crate::miner::policy::Readiness;
 use crate::miner::{Event, Rates, Status, Waiting, Work, lock};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-/// How long a stopping rig waits for its workers, one of which may be about to report a block.
-const LAST_CALL: Duration = Duration::from_secs(1);
+/// How often a rig whose thread has panicked looks whether its workers have ended.
+const WORKER_POLL: Duration = Duration::from_millis(10);
 
 pub(super) struct RigConsumer {
     supervisor: DeviceSupervisor,
@@ -21,13 +21,11 @@ pub(super) struct RigConsumer {
     published: Arc<Mutex<Status>>,
     status: Status,
     block_limit: Option<u64>,
-    /// A job that waits until this turn's blocks are counted, lest it be mined past the limit.
-    withheld: Option<Arc<Job>>,
     /// Why there is no job, and whether there is a new one that has not been announced.
     lack: Option<Waiting>,
     is_job_new: bool,
     measured: Instant,
-    stopped: Option<Instant>,
+    is_stopping: bool,
 }
 
 impl RigConsumer {
@@ -46,12 +44,18 @@ impl RigConsumer {
             published,
             status,
             block_limit,
-            withheld: None,
             lack: None,
             is_job_new: false,
             measured: Instant::now(),
-            stopped: None,
+            is_stopping: false,
         }
+    }
+
+    fn assign(&mut self, job: Result<Arc<Job>, Waiting>) {
+        self.status.work = job.as_ref().ok().and_then(|job| job.describe());
+        self.lack = job.as_ref().err().copied();
+        self.is_job_new = job.is_ok();
+        self.controls.change(|controls| controls.job = job.ok());
     }
 
     fn announce(&mut self, events: &mut Vec<Event>) {
@@ -74,7 +78,7 @@ impl RigConsumer {
         drop(controls);
         status.uptime_seconds += span;
         // The rates that a rig ends with are those of its work, not of its winding down.
-        if self.stopped.is_some() {
+        if self.is_stopping {
             return;
         }
         if self.supervisor.has_started() && span > 0.0 {
@@ -92,7 +96,7 @@ impl RigConsumer {
             .then(|| status.blocks.found as f64 / status.expected_blocks);
 
         (self.supervisor.shares.drain(..)).for_each(|share| self.shares.count(share, status));
-        let difficulty = self.shares.update(status);
+        let difficulty = self.shares.update(status, span);
         lock(&self.controls.current).share_difficulty = difficulty;
     }
 }
@@ -101,49 +105,35 @@ impl JobConsumer for RigConsumer {
     fn tend(&mut self, events: &mut Vec<Event>) -> Readiness {
         let now = Instant::now();
         self.supervisor.listen(now, events);
-        if self.stopped.is_none() {
+        if !self.is_stopping {
             self.supervisor.watch(now, events);
         }
         self.supervisor.readiness()
     }
 
-    fn assign(&mut self, job: Result<Arc<Job>, Waiting>) {
-        if self.stopped.is_none() {
-            self.status.work = job.as_ref().ok().and_then(|job| job.describe());
-            (self.lack, self.is_job_new) = (job.as_ref().err().copied(), job.is_ok());
-            self.withheld = job.clone().ok().filter(|_| self.block_limit.is_some());
-            if self.withheld.is_none() {
-                self.controls.change(|controls| controls.job = job.ok());
-            }
-        }
-    }
-
-    fn publish(
-        &mut self,
-        policy: &LivePolicy,
-        _: Duration,
-        events: &mut Vec<Event>,
-    ) -> Result<bool> {
-        let (now, blocks) = (Instant::now(), policy.counts());
-        (self.status.blocks, self.status.trouble) = (blocks, policy.trouble());
-        // Only a demo's blocks are in none of the parts.
-        let in_vain = blocks.pending + blocks.rejected + blocks.stale + blocks.orphaned;
-        if (self.block_limit).is_some_and(|limit| blocks.found - in_vain >= limit) {
+    fn publish(&mut self, turn: TurnResult, events: &mut Vec<Event>) -> Result<bool> {
+        let blocks = turn.policy.counts();
+        self.status.blocks = blocks;
+        self.status.trouble = turn.policy.trouble();
+        // A demo's blocks have no fate, and count as soon as they are found.
+        let unpaid = blocks.pending + blocks.rejected + blocks.stale + blocks.orphaned;
+        if (self.block_limit).is_some_and(|limit| blocks.found - unpaid >= limit) {
             self.stop();
         }
-        if let Some(job) = self.withheld.take() {
-            self.controls.change(|controls| controls.job = Some(job));
+        // The limit is checked first, so that no device gets a job that lies past it.
+        if let Some(job) = turn.new_job.filter(|_| !self.is_stopping) {
+            self.assign(job);
         }
-        if lock(&self.controls.current).stopping {
-            self.stopped.get_or_insert(now);
-        } else {
+        self.is_stopping = lock(&self.controls.current).stopping;
+        if !self.is_stopping {
             self.announce(events);
         }
+        let now = Instant::now();
         self.measure(now);
         lock(&self.published).clone_from(&self.status);
-        match self.stopped {
-            Some(at) => Ok(self.supervisor.has_ended() || now - at > LAST_CALL),
-            None => self.supervisor.check().map(|()| false),
+        match self.is_stopping {
+            true => Ok(self.supervisor.has_ended(now)),
+            false => self.supervisor.check().map(|()| false),
         }
     }
 
@@ -156,6 +146,9 @@ impl JobConsumer for RigConsumer {
 impl Drop for RigConsumer {
     fn drop(&mut self) {
         self.stop();
+        while !self.supervisor.has_ended(Instant::now()) {
+            std::thread::sleep(WORKER_POLL);
+        }
         lock(&self.published).trouble = Some("the rig has stopped".to_owned());
     }
 }

@@ -9,17 +9,15 @@ mod supervisor;
 mod tests;
 mod worker;
 
-use super::coordinator::{Coordinator, Message};
+use super::coordinator::{Coordinator, Message, Platform, Running};
 use super::shares::{Reporter, check_name};
-use super::{DeviceStatus, Event, Source, Status, join, lock};
+use super::{DeviceStatus, Event, Source, Status, lock};
 use crate::{DeviceInfo, Error, Hasher, Options, Result};
 use consumer::RigConsumer;
 use controls::{Controls, SharedControls};
 use opener::DeviceOpener;
 use share_counter::{Readings, ShareCounter};
-use std::sync::mpsc::Sender;
 use std::sync::{Arc, Mutex};
-use std::thread::JoinHandle;
 use supervisor::DeviceSupervisor;
 
 /// Devices mining on their own threads. Dropping it is the same as [`stop`](Self::stop).
@@ -33,8 +31,7 @@ pub struct Rig {
     controls: Arc<SharedControls>,
     status: Arc<Mutex<Status>>,
     readings: Readings,
-    wake: Sender<Message>,
-    thread: Mutex<Option<JoinHandle<Result<()>>>>,
+    thread: Running,
 }
 
 /// Builds a [`Rig`].
@@ -72,7 +69,7 @@ impl RigBuilder {
     /// fault the same hasher is tried again.
     pub fn hasher(mut self, hasher: Hasher) -> Self {
         self.devices
-            .push(DeviceOpener::new(move || Ok(hasher.clone())));
+            .push(DeviceOpener::new(move |_| Ok(hasher.clone())));
         self
     }
 
@@ -92,13 +89,14 @@ impl RigBuilder {
     ///
     /// `on_event` runs on the rig's thread. It must not block: hand the event to a channel, or
     /// ask for a repaint. If it panics, the rig stops with no further event, and `join` fails.
-    pub fn start(mut self, mut on_event: impl FnMut(Event) + Send + 'static) -> Result<Rig> {
+    pub fn start(mut self, on_event: impl FnMut(Event) + Send + 'static) -> Result<Rig> {
         if self.devices.is_empty() {
             self = self.device(Options::default());
         }
         let name = self.name.clone().unwrap_or_else(|| "unnamed".to_owned());
         check_name(&name).map_err(Error::invalid)?;
-        let reporter = Arc::new(Reporter::new(name));
+        let platform = Platform::system();
+        let reporter = Arc::new(Reporter::new(name, platform.runtime.random()));
         let shares = ShareCounter::new(Arc::clone(&reporter), self.devices.len());
         let readings = Arc::clone(&shares.readings);
         let controls = Controls::new(vec![self.intensity; self.devices.len()]);
@@ -110,30 +108,27 @@ impl RigBuilder {
             ..Status::default()
         }));
         let coordinator = match self.source.0 {
-            Some(nodes) => Coordinator::for_nodes(nodes, None, Some(reporter))?,
-            None => Coordinator::for_demo(Arc::clone(&status))?,
+            Some(nodes) => Coordinator::for_nodes(platform, nodes, None, Some(reporter))?,
+            None => Coordinator::for_demo(platform, Arc::clone(&status))?,
         };
-        let wake = coordinator.sender.clone();
-        let supervisor =
-            DeviceSupervisor::new(self.devices, self.name, Arc::clone(&controls), wake.clone());
-        let mut consumer = RigConsumer::new(
+        let supervisor = DeviceSupervisor::new(
+            self.devices,
+            self.name,
+            Arc::clone(&controls),
+            coordinator.post(),
+        );
+        let consumer = RigConsumer::new(
             supervisor,
             shares,
             Arc::clone(&controls),
             Arc::clone(&status),
             self.block_limit,
         );
-        let thread = super::spawn("tip5 rig", move || {
-            let result = coordinator.run(&mut consumer, &mut on_event);
-            on_event(Event::Stopped);
-            result
-        })?;
         Ok(Rig {
             controls,
             status,
             readings,
-            wake,
-            thread: Mutex::new(Some(thread)),
+            thread: coordinator.spawn("tip5 rig", consumer, on_event)?,
         })
     }
 }
@@ -196,8 +191,8 @@ impl Rig {
         }
     }
 
-    /// Ends mining. [`Event::Stopped`] follows in about a second at most, or later if a found
-    /// block is still being sent.
+    /// Ends mining. [`Event::Stopped`] follows when each device has been released or has hung,
+    /// which is normally within a second, and no found block is still being sent.
     pub fn stop(&self) {
         self.control(|controls| controls.stopping = true);
     }
@@ -205,13 +200,12 @@ impl Rig {
     /// Waits until it has stopped. The first call fails if the rig stopped itself, because no
     /// device would open or no node was set up to give it work.
     pub fn join(&self) -> Result<()> {
-        join(&self.thread)
+        self.thread.join()
     }
 
     fn control(&self, change: impl FnOnce(&mut Controls)) {
         self.controls.change(change);
-        // After the rig has stopped, nobody listens.
-        let _ = self.wake.send(Message::Wake);
+        self.thread.post.send(Message::Wake);
     }
 }
 

@@ -2,10 +2,15 @@
 
 use crate::{DeviceChoice, DeviceInfo, Error, Hasher, Options, Result, Wait};
 use std::sync::{Arc, OnceLock};
+use std::task::Poll;
+
+/// Says whether the rig is stopping, so that a device is no longer worth opening.
+pub(super) type IsStopping<'a> = &'a dyn Fn() -> bool;
+type Open = dyn Fn(IsStopping) -> Result<Hasher> + Send + Sync;
 
 #[derive(Clone)]
 pub(super) struct DeviceOpener {
-    pub(super) open: Arc<dyn Fn() -> Result<Hasher> + Send + Sync>,
+    pub(super) open: Arc<Open>,
     /// Tests shorten the waits after faults by this factor.
     pub(super) back_off_divisor: u32,
     /// Stands between the device and the rig, to inject faults.
@@ -14,7 +19,7 @@ pub(super) struct DeviceOpener {
 }
 
 impl DeviceOpener {
-    pub(super) fn new(open: impl Fn() -> Result<Hasher> + Send + Sync + 'static) -> Self {
+    pub(super) fn new(open: impl Fn(IsStopping) -> Result<Hasher> + Send + Sync + 'static) -> Self {
         Self {
             open: Arc::new(open),
             back_off_divisor: 1,
@@ -27,7 +32,7 @@ impl DeviceOpener {
     /// bus, the same options would open its neighbour or a software adapter.
     pub(super) fn chosen_by(options: Options, known: Option<DeviceInfo>) -> Self {
         let first = known.map_or_else(OnceLock::new, OnceLock::from);
-        Self::new(move || {
+        Self::new(move |is_stopping| {
             let gone = || Error::Unavailable("the device is no longer listed".to_owned());
             let choice = match first.get().map(|first| (first, first.index)) {
                 Some((first, Some(_))) => {
@@ -37,7 +42,7 @@ impl DeviceOpener {
                 Some((_, None)) => options.clone().device(DeviceChoice::Cpu),
                 None => options.clone(),
             };
-            let hasher = Hasher::open(&choice).wait()?;
+            let hasher = wait_unless(Hasher::open(&choice), is_stopping)?;
             // The list may have changed again while it was being opened.
             let is_same = is_twin(
                 first.get_or_init(|| hasher.device().clone()),
@@ -46,6 +51,17 @@ impl DeviceOpener {
             is_same.then_some(hasher).ok_or_else(gone)
         })
     }
+}
+
+/// Blocks on a call, but gives it up at its next pause once the rig is stopping. A device's first
+/// opening times every kernel, which takes seconds.
+fn wait_unless<T>(call: impl Future<Output = Result<T>>, is_stopping: IsStopping) -> Result<T> {
+    let mut call = std::pin::pin!(call);
+    let unless_stopping = std::future::poll_fn(|context| match is_stopping() {
+        true => Poll::Ready(Err(Error::Cancelled)),
+        false => call.as_mut().poll(context),
+    });
+    unless_stopping.wait()
 }
 
 fn is_twin(a: &DeviceInfo, b: &DeviceInfo) -> bool {

@@ -1,9 +1,8 @@
 //! A rig's own shares and luck, and what it reports to relays.
 
 use super::worker::FoundShare;
-use crate::miner::shares::{
-    MAX_CARDS, MAX_SHARES, Reporter, SHARE_SECONDS, Share, difficulty_of, speed,
-};
+use crate::miner::protocol::Share;
+use crate::miner::shares::{MAX_CARDS, MAX_SHARES, Reporter, ShareDifficulty, speed};
 use crate::miner::{Card, DeviceState, Status, lock};
 use std::sync::{Arc, Mutex};
 
@@ -17,8 +16,8 @@ pub(super) type Readings = Arc<Mutex<Vec<[Option<f64>; 2]>>>;
 
 pub(super) struct ShareCounter {
     reporter: Arc<Reporter>,
-    /// The difficulty that it chose for itself, for work that no relay sets one for.
-    own: Option<u64>,
+    /// For work that no relay sets a difficulty for. There is none until the rate is measured.
+    own: Option<ShareDifficulty>,
     pub(super) readings: Readings,
 }
 
@@ -32,17 +31,24 @@ impl ShareCounter {
     }
 
     /// Counts a share, and leaves it for its relay. A block goes there by itself.
-    pub(super) fn count(&self, found: FoundShare, status: &mut Status) {
+    pub(super) fn count(&mut self, found: FoundShare, status: &mut Status) {
         status.shares.found += 1;
         status.shares.best = status.shares.best.max(1.0 / found.hash.share());
-        let (block, mut shared) = (&found.job.blocks[found.tail], lock(&self.reporter.shared));
-        let relay = (block.proposal.source.as_ref()).and_then(|it| shared.relays.get_mut(it));
-        if let (Some((_, waiting)), Some(ticket), Some(difficulty)) =
-            (relay, &block.proposal.block, found.difficulty)
+        let Some(difficulty) = found.difficulty else {
+            return;
+        };
+        if let Some(own) = &mut self.own {
+            own.count(difficulty);
+        }
+        let variant = &found.job.variants[found.tail];
+        let mut shared = lock(&self.reporter.shared);
+        let source = variant.proposal.origin.source.as_ref();
+        let relay = source.and_then(|name| shared.relays.get_mut(name));
+        if let (Some((_, waiting)), Some(ticket)) = (relay, variant.ticket())
             && waiting.len() < MAX_SHARES
         {
             waiting.push(Share {
-                block: block.splice(ticket),
+                block: ticket.to_owned(),
                 nonce: found.nonce,
                 root: found.root,
                 difficulty,
@@ -50,22 +56,26 @@ impl ShareCounter {
         }
     }
 
-    /// Brings the report up to date, and returns the difficulty that the devices should use.
-    pub(super) fn update(&mut self, status: &mut Status) -> Option<u64> {
+    /// Brings the report up to date, this many seconds after the last call. Returns the difficulty
+    /// that the devices should use.
+    pub(super) fn update(&mut self, status: &mut Status, seconds: f64) -> Option<u64> {
         let source = status.work.as_ref().and_then(|work| work.node.clone());
         let (speed, mut shared) = (speed(&status.rates), lock(&self.reporter.shared));
         let set_by_relay = source
             .as_ref()
             .and_then(|it| Some(shared.relays.get(it)?.0));
         let is_measured = status.mining_seconds >= MEASURING_SECONDS && speed > 0.0;
-        let is_off = |own: u64| !(0.5..2.0).contains(&(own as f64 / (speed * SHARE_SECONDS)));
-        if is_measured && status.waiting.is_none() && self.own.is_none_or(is_off) {
-            self.own = Some(difficulty_of(speed * SHARE_SECONDS));
+        if is_measured && status.waiting.is_none() && set_by_relay.is_none() {
+            let own = self.own.get_or_insert_with(ShareDifficulty::new);
+            own.advance(seconds, speed);
         }
         let is_bearable = |&set: &u64| is_measured && set as f64 * MAX_SHARES_A_SECOND >= speed;
-        let difficulty = set_by_relay.map_or(self.own, |set| Some(set).filter(is_bearable));
-        (status.shares.difficulty, status.shares.refused) =
-            (difficulty.map(|it| it as f64), shared.refused);
+        let difficulty = match set_by_relay {
+            Some(_) => set_by_relay.filter(is_bearable),
+            None => self.own.as_ref().map(|own| own.current),
+        };
+        status.shares.difficulty = difficulty.map(|it| it as f64);
+        status.shares.refused = shared.refused;
 
         let readings = lock(&self.readings);
         let devices = status.devices.iter().zip(readings.iter()).take(MAX_CARDS);
@@ -93,14 +103,14 @@ impl ShareCounter {
 
 #[test]
 fn a_speed_is_reported_only_once_it_is_measured() {
-    let reporter = Arc::new(Reporter::new("rig".to_owned()));
+    let reporter = Arc::new(Reporter::new("rig".to_owned(), 0));
     let (mut counter, mut status) = (
         ShareCounter::new(Arc::clone(&reporter), 1),
         Status::default(),
     );
     for (seconds, rate, reported) in [(1e-5, 1e9, 0.0), (1.0, 1e4, 1e4)] {
         (status.mining_seconds, status.rates.average) = (seconds, rate);
-        counter.update(&mut status);
+        counter.update(&mut status, 0.0);
         assert_eq!(reporter.report("relay").speed, reported);
     }
 }

@@ -3,8 +3,9 @@
 use super::controls::SharedControls;
 use super::opener::DeviceOpener;
 use super::worker::{FoundShare, Heartbeat, Worker, WorkerReport};
-use crate::miner::coordinator::Message;
+use crate::miner::coordinator::{Find, Message};
 use crate::miner::policy::Readiness;
+use crate::miner::runtime::Post;
 use crate::miner::status::RateMeter;
 use crate::miner::{DeviceState, DeviceStatus, Event, lock, spawn};
 use crate::{Error, Result};
@@ -39,10 +40,16 @@ enum WorkerState {
     Off { until: Instant },
 }
 
+struct WorkerThread {
+    handle: JoinHandle<()>,
+    heartbeat: Arc<Heartbeat>,
+}
+
 struct SupervisedDevice {
     device: DeviceOpener,
     state: WorkerState,
-    threads: Vec<JoinHandle<()>>,
+    /// Its present worker, and earlier ones that have not ended.
+    threads: Vec<WorkerThread>,
     faults_in_a_row: u32,
     last_error: Option<String>,
     /// From when it was first ready.
@@ -82,7 +89,7 @@ pub(super) struct DeviceSupervisor {
     controls: Arc<SharedControls>,
     name: Option<String>,
     /// Found blocks go straight to the coordinator, even from a worker that was given up for hung.
-    coordinator: Sender<Message>,
+    coordinator: Post<Message>,
     sender: Sender<WorkerMessage>,
     messages: Receiver<WorkerMessage>,
     looked: Instant,
@@ -97,7 +104,7 @@ impl DeviceSupervisor {
         devices: Vec<DeviceOpener>,
         name: Option<String>,
         controls: Arc<SharedControls>,
-        coordinator: Sender<Message>,
+        coordinator: Post<Message>,
     ) -> Self {
         let (sender, messages) = mpsc::channel();
         let until = Instant::now();
@@ -167,7 +174,9 @@ impl DeviceSupervisor {
             if let Some(heartbeat) = supervised.heartbeat().filter(|_| gap > STANDSTILL) {
                 heartbeat.postpone(gap);
             }
-            supervised.threads.retain(|thread| !thread.is_finished());
+            supervised
+                .threads
+                .retain(|thread| !thread.handle.is_finished());
             if supervised
                 .heartbeat()
                 .is_some_and(|heartbeat| heartbeat.is_overdue(now))
@@ -181,6 +190,7 @@ impl DeviceSupervisor {
             let (heartbeat, name) = (Arc::<Heartbeat>::default(), self.name.clone());
             let (coordinator, sender) = (self.coordinator.clone(), self.sender.clone());
             supervised.state = WorkerState::Opening(Arc::clone(&heartbeat));
+            let watched = Arc::clone(&heartbeat);
             let worker = Worker {
                 index,
                 device: supervised.device.clone(),
@@ -188,9 +198,12 @@ impl DeviceSupervisor {
                 heartbeat: Arc::clone(&heartbeat),
                 // After the rig has stopped, nobody listens.
                 report: move |report| match report {
-                    WorkerReport::Found(mut solution) => {
-                        (solution.device, solution.record.rig) = (Some(index), name.clone());
-                        let _ = coordinator.send(Message::Found(solution));
+                    WorkerReport::Found(solution) => {
+                        coordinator.send(Message::Found(Box::new(Find {
+                            solution: *solution,
+                            rig: name.clone(),
+                            device: Some(index),
+                        })));
                     }
                     report => {
                         let _ = sender.send(WorkerMessage {
@@ -202,7 +215,10 @@ impl DeviceSupervisor {
                 },
             };
             match spawn("tip5 device", || worker.run()) {
-                Ok(thread) => supervised.threads.push(thread),
+                Ok(handle) => supervised.threads.push(WorkerThread {
+                    handle,
+                    heartbeat: watched,
+                }),
                 Err(error) => events.push(supervised.fail(index, error.to_string(), now)),
             }
         }
@@ -240,12 +256,22 @@ impl DeviceSupervisor {
             .any(|supervised| supervised.meter.is_some())
     }
 
-    pub(super) fn has_ended(&self) -> bool {
-        let mut threads = self
-            .devices
-            .iter()
-            .flat_map(|supervised| &supervised.threads);
-        threads.all(JoinHandle::is_finished)
+    /// Whether every worker has ended or hung. Until then one may report a block, and a driver can
+    /// crash if the process exits.
+    pub(super) fn has_ended(&mut self, now: Instant) -> bool {
+        let mut has_ended = true;
+        for supervised in &mut self.devices {
+            let is_finished = |thread: &mut WorkerThread| thread.handle.is_finished();
+            for thread in supervised.threads.extract_if(.., is_finished) {
+                // The driver's own clean-up of a thread runs after it counts as finished.
+                let _ = thread.handle.join();
+            }
+            has_ended &= supervised
+                .threads
+                .iter()
+                .all(|it| it.heartbeat.is_overdue(now));
+        }
+        has_ended
     }
 
     pub(super) fn status(&mut self, now: Instant) -> Vec<DeviceStatus> {
@@ -272,19 +298,22 @@ impl DeviceSupervisor {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::miner::coordinator::Platform;
     use crate::miner::rig::controls::Controls;
+    use crate::miner::runtime::Mailbox;
 
     #[test]
     fn a_standstill_of_the_whole_process_is_no_hang() {
         // A device that is being opened for as long as the test runs.
         let ((began, has_begun), (_end, ended)) = (mpsc::channel(), mpsc::channel::<()>());
         let ended = std::sync::Mutex::new(ended);
-        let device = DeviceOpener::new(move || {
+        let device = DeviceOpener::new(move |_| {
             let _ = (began.send(()), lock(&ended).recv());
             Err(Error::OutOfMemory)
         });
         let controls = Arc::new(SharedControls::new(Controls::new(vec![100])));
-        let mut supervisor = DeviceSupervisor::new(vec![device], None, controls, mpsc::channel().0);
+        let post = Mailbox::new(&Platform::system().runtime).post();
+        let mut supervisor = DeviceSupervisor::new(vec![device], None, controls, post);
         let (mut now, mut events) = (Instant::now(), Vec::new());
         supervisor.watch(now, &mut events);
         has_begun.recv().unwrap();

@@ -2,9 +2,9 @@
 
 use super::controls::SharedControls;
 use super::opener::DeviceOpener;
-use crate::miner::job::{Job, Solution};
+use crate::miner::block::{Solution, Variant};
+use crate::miner::job::Job;
 use crate::miner::lock;
-use crate::miner::node::StampedBlock;
 use crate::miner::shares::threshold_of;
 use crate::{Batch, Digest, Element, Error, Hit, Result, Search, SearchOptions, Wait};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -104,14 +104,16 @@ impl<F: Fn(WorkerReport)> Worker<F> {
             }
         }
         let _notice = PanicNotice(&self.report);
-        if let Err(error) = self.mine() {
-            (self.report)(WorkerReport::Failed(error.to_string()));
+        match self.mine() {
+            // The rig was stopped while the device was being opened.
+            Ok(()) | Err(Error::Cancelled) => {}
+            Err(error) => (self.report)(WorkerReport::Failed(error.to_string())),
         }
     }
 
     fn mine(&self) -> Result<()> {
         self.heartbeat.allow(Some(OPEN_LIMIT));
-        let hasher = (self.device.open)();
+        let hasher = (self.device.open)(&|| lock(&self.controls.current).stopping);
         release_freed_memory();
         let hasher = hasher?;
         (self.report)(WorkerReport::Ready {
@@ -121,20 +123,20 @@ impl<F: Fn(WorkerReport)> Worker<F> {
         });
         while !self.heartbeat.is_dismissed() {
             self.heartbeat.allow(None);
-            let Some(job) = self.controls.await_job(self.index) else {
-                break;
-            };
+            let job = self.controls.await_job(self.index);
+            // With no job the device is released, which can hang too.
             self.heartbeat.allow(Some(BATCH_LIMIT));
+            let Some(job) = job else { break };
             // A fresh nonce keeps this search apart from every other, on any machine.
             let nonce = random_digest()?;
             let (first, options) = (&job.first().template, SearchOptions::new());
             let share_difficulty = lock(&self.controls.current).share_difficulty;
             let for_shares = share_difficulty.map_or(Digest::ZERO, threshold_of);
-            let tail = |block: &StampedBlock| {
+            let tail = |block: &Variant| {
                 let (tail, threshold) = block.template.tail();
                 (tail, threshold.max(for_shares))
             };
-            let search = match &job.blocks[..] {
+            let search = match &job.variants[..] {
                 [_] => hasher.search(
                     &first.puzzle(nonce),
                     first.threshold().max(for_shares),
@@ -203,7 +205,7 @@ impl<F: Fn(WorkerReport)> Worker<F> {
 
     /// Checks a batch apart from the search's own checks, by the whole 39-permutation hash.
     fn take(&self, run: &mut JobSearch, batch: &Batch) -> Result<()> {
-        let is_block = |hit: &&Hit| hit.hash <= run.job.blocks[hit.tail].template.threshold();
+        let is_block = |hit: &&Hit| hit.hash <= run.job.variants[hit.tail].template.threshold();
         // A batch's blocks are siblings, and only one can be on the chain.
         if let Some(hit) = batch
             .hits
@@ -212,14 +214,10 @@ impl<F: Fn(WorkerReport)> Worker<F> {
             .min_by_key(|hit| hit.hash)
         {
             let pow = run.job.first().template.pow(run.nonce, hit.nonce);
-            let solved = run.job.blocks.get(hit.tail);
+            let variant = run.job.variants[hit.tail].clone();
             let wrong = || Error::WrongResult("a hit does not solve the puzzle".to_owned());
-            let solved = (solved.filter(|it| it.template.is_solved_by(&pow))).ok_or_else(wrong)?;
-            let block = solved.proposal.block.as_ref();
-            let block = block.expect("only a relay's kept proposals lack their block");
-            (self.report)(WorkerReport::Found(Box::new(Solution::new(
-                solved, block, pow,
-            ))));
+            let solution = Solution::check(variant, pow).ok_or_else(wrong)?;
+            (self.report)(WorkerReport::Found(Box::new(solution)));
         }
         for hit in &batch.hits {
             (self.report)(WorkerReport::Share(FoundShare {
@@ -231,7 +229,7 @@ impl<F: Fn(WorkerReport)> Worker<F> {
                 difficulty: run.share_difficulty.filter(|_| !is_block(&hit)),
             }));
         }
-        let next = match batch.tails.end < run.job.blocks.len() {
+        let next = match batch.tails.end < run.job.variants.len() {
             true => (batch.counters.start, batch.tails.end),
             false => (batch.counters.end, 0),
         };

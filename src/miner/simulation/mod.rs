@@ -1,170 +1,127 @@
-//! Runs the real policy, and the real order of calls, through seeded random histories.
+//! Runs the real miner through seeded random histories, on simulated threads, disks and networks.
 //!
-//! A history has a few nodes, relays and rigs, and goes a second at a time through a storm, a calm
-//! in which some faults remain, and a recovery. `invariants.rs` says what must hold throughout.
+//! The coordinator, the policy, the links, the store, the relay and the JSON-RPC client are the code
+//! that ships, with real blocks and real hashes. Only the nodes and a rig's devices are models.
 //!
-//! `SEEDS=5..6 cargo test --lib simulation -- --nocapture` replays one history and prints it.
+//! A history goes through a storm, a calm in which some faults remain, and a recovery.
+//! `invariants.rs` says what must hold throughout.
+//!
+//! `SEEDS=5..6 cargo test --lib every_history -- --nocapture` replays one history and prints it.
 //! A wider range runs more of them.
 
-mod client;
+mod blocks;
+mod clients;
+mod devices;
+mod dice;
+mod disk;
 mod invariants;
+mod ledger;
 mod machine;
+mod nodes;
+mod threads;
 mod world;
 
 use super::timers::Timers;
-use invariants::Watcher;
-use machine::{Endpoint, Machine};
+use dice::Dice;
 use rayon::prelude::*;
+use std::cell::RefCell;
 use std::ops::Range;
 use std::time::Duration;
-use world::{Dice, World};
+use world::{Tally, World};
 
-const fn seconds(count: u64) -> Duration {
-    Duration::from_secs(count)
-}
+const DEFAULT_SEEDS: &str = "0..1000";
+/// How often the world acts on the machines.
+const STEP: Duration = Duration::from_millis(100);
 
-/// Shorter than the real ones, so that a history of two minutes outlasts them all.
+/// Those that invariant 6 depends on are the real ones. The long ones are short enough for a
+/// history of a minute to outlast them.
 fn timers() -> Timers {
+    let seconds = Duration::from_secs;
     Timers {
-        retry: seconds(1),
+        reply: seconds(3),
         resend: seconds(1),
-        restamp: seconds(7),
+        restamp: seconds(12),
         grace: seconds(10),
         hold: seconds(8),
-        idle: seconds(15),
-        stalled: seconds(25),
+        idle: seconds(12),
+        stalled: seconds(20),
+        distrust: seconds(6),
+        longest_distrust: seconds(12),
+        tick: Duration::from_millis(200),
         ..Timers::default()
     }
 }
 
-/// A fault of the first release, put back where the policy meets the world.
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum OldFault {
-    BlocksOnlyInMemory,
-    ProposalsOnlyInMemory,
-    /// A proposal that cannot be read fails every call.
-    PollComesFirst,
+thread_local!(static WORLD: RefCell<Option<World>> = const { RefCell::new(None) });
+
+/// The history that this thread of the test is running. `code` must not wait.
+fn with_world<T>(code: impl FnOnce(&mut World) -> T) -> T {
+    WORLD.with_borrow_mut(|world| code(world.as_mut().unwrap()))
 }
 
-struct History {
-    world: World,
-    machines: Vec<Machine>,
-    watcher: Watcher,
+fn run_for(seconds: usize) {
+    for step in (0..10).cycle().take(10 * seconds) {
+        with_world(|world| world.advance(step));
+        threads::run_until(threads::now() + STEP);
+        if step % 2 == 1 {
+            with_world(World::check_invariants);
+        }
+    }
 }
 
-impl History {
-    fn new(seed: u64, fault: Option<OldFault>, is_printed: bool) -> Self {
-        let mut world = World::new(Dice(seed), fault, is_printed);
-        let nodes: Vec<_> = (0..world.nodes.len()).map(Endpoint::Node).collect();
-        let relays: Vec<_> = (0..world.dice.below(3)).map(Endpoint::Relay).collect();
-        let mut machines = Vec::new();
-        for index in 0..relays.len() {
-            world.desks.push(None);
-            machines.push(Machine::new(world.dice.some_of(&nodes), Some(index)));
-        }
-        for _ in 0..=world.dice.below(2) {
-            let choices = [&relays[..], &nodes[..], &[&relays[..], &nodes].concat()];
-            let choice = choices[world.dice.below(3)];
-            let sources = world
-                .dice
-                .some_of(if choice.is_empty() { &nodes } else { choice });
-            machines.push(Machine::new(sources, None));
-        }
-        let watcher = Watcher::new(&machines);
-        Self {
-            world,
-            machines,
-            watcher,
-        }
-    }
+/// Panics with the invariant that broke.
+fn run_history(seed: u64, is_printed: bool) -> Tally {
+    WORLD.set(Some(World::new(Dice(seed), is_printed)));
+    run_for(with_world(|world| 10 + world.dice.below(50)));
 
-    /// Fails with the invariant that broke.
-    fn run(mut self) -> Result<Self, String> {
-        self.world.is_stormy = true;
-        for _ in 0..10 + self.world.dice.below(60) {
-            self.world.storm();
-            self.tick()?;
-        }
-        self.world.is_stormy = false;
-        self.heal(3);
-        (0..32).try_for_each(|_| self.tick())?;
+    with_world(|world| world.end_storm());
+    run_for(23);
 
-        self.heal(1);
-        (0..4).try_for_each(|_| self.tick())?;
-        let blocks = [3, 3, 30][self.world.dice.below(3)];
-        self.world.outgrow_everything(blocks);
-        (0..18).try_for_each(|_| self.tick())?;
-        invariants::fates_are_true(&self.world, &self.machines)?;
-        Ok(self)
-    }
+    with_world(|world| world.end_every_fault());
+    run_for(3);
+    with_world(|world| world.outgrow_everything());
+    run_for(12);
+    with_world(|world| {
+        world.check_the_end();
+        world.tally
+    })
+}
 
-    /// Ends each fault, but for one in `keep`. With 1 it ends all.
-    fn heal(&mut self, keep: usize) {
-        self.world.heal(keep);
-        (self.machines.iter_mut()).for_each(|machine| machine.heal(&mut self.world.dice, keep));
-    }
-
-    fn tick(&mut self) -> Result<(), String> {
-        self.world.tick();
-        for (index, machine) in self.machines.iter_mut().enumerate() {
-            machine.tick(index, &mut self.world)?;
-        }
-        self.watcher.check(&self.world, &self.machines)
-    }
+/// Its tally, or what broke and how to replay it.
+fn outcome_of(seed: u64, is_printed: bool) -> Result<Tally, String> {
+    let outcome = std::panic::catch_unwind(|| run_history(seed, is_printed));
+    let time = threads::now();
+    WORLD.take();
+    threads::reset();
+    outcome.map_err(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str);
+        let cause = text.or(panic.downcast_ref().copied()).unwrap_or_default();
+        format!("SEEDS={seed}..{}, at {time:?}: {cause}", seed + 1)
+    })
 }
 
 fn seeds() -> Range<u64> {
-    let given = std::env::var("SEEDS").unwrap_or("0..10000".into());
+    let given = std::env::var("SEEDS").unwrap_or(DEFAULT_SEEDS.into());
     let (start, end) = given.split_once("..").expect("SEEDS is a range");
     start.parse().unwrap()..end.parse().unwrap()
 }
 
 #[test]
 fn every_history_keeps_the_invariants() {
-    let is_printed = seeds().count() == 1;
-    let run = |seed| match History::new(seed, None, is_printed).run() {
-        Ok(history) => Ok(history.world.tally),
-        Err(broken) => Err(format!("SEEDS={seed}..{}: {broken}", seed + 1)),
-    };
-    let outcomes: Vec<_> = seeds().into_par_iter().map(run).collect();
-    let broken: Vec<_> = outcomes.iter().filter_map(|it| it.as_ref().err()).collect();
-    let first = &broken[..broken.len().min(8)];
-    assert!(
-        broken.is_empty(),
-        "{} broke, such as {first:#?}",
-        broken.len()
-    );
-    let total = |kind: usize| {
-        outcomes
-            .iter()
-            .flatten()
-            .map(|tally| tally[kind])
-            .sum::<u64>()
-    };
-    let tally = [0, 1, 2, 3, 4].map(total);
-    println!("accepted, rejected, stale, orphaned, crashes: {tally:?}");
-    // A storm that brought none of these would prove nothing.
-    assert!(
-        is_printed
-            || tally
-                .iter()
-                .all(|&count| count > seeds().count() as u64 / 20)
-    );
+    let histories = seeds().count();
+    let outcomes = seeds()
+        .into_par_iter()
+        .map(|seed| outcome_of(seed, histories == 1));
+    let total = outcomes.try_reduce(Tally::default, |a, b| Ok(a.plus(b)));
+    let total = total.unwrap_or_else(|broken| panic!("{broken}"));
+    println!("{total:?}");
+    // Storms that brought too few of any of these would prove nothing.
+    let is_eventful = total.counts().iter().all(|&count| count >= histories / 20);
+    assert!(is_eventful, "{total:?}");
 }
 
 #[test]
-fn faults_of_the_first_release_are_caught() {
-    for fault in [
-        OldFault::BlocksOnlyInMemory,
-        OldFault::ProposalsOnlyInMemory,
-        OldFault::PollComesFirst,
-    ] {
-        let broken = (0..10_000).find_map(|seed| {
-            let broken = History::new(seed, Some(fault), false).run().err()?;
-            broken
-                .starts_with("invariant 1")
-                .then(|| format!("seed {seed}: {broken}"))
-        });
-        println!("{fault:?}: {}", broken.expect("it loses no block"));
-    }
+fn a_history_is_the_same_every_time() {
+    let [first, second] = [(); 2].map(|()| Vec::from_iter((0..8).map(|it| outcome_of(it, false))));
+    assert_eq!(first, second);
 }

@@ -3,7 +3,7 @@
 mod hashing;
 mod world;
 
-pub use hashing::{RECEIVER, receiver_of};
+pub use hashing::{RECEIVER, guesser_for, receiver_of};
 pub use world::{Block, COIN, EASY, IMPOSSIBLE, Intake, Mood, Wording, World, now};
 
 use socket2::{Domain, Socket, Type};
@@ -78,10 +78,11 @@ fn converse(mut stream: TcpStream, world: &Mutex<World>) -> Option<()> {
         stream.read_exact(&mut length).ok()?;
         let mut request = vec![0; u32::from_be_bytes(length) as usize];
         stream.read_exact(&mut request).ok()?;
-        let reply = world
-            .lock()
-            .unwrap()
-            .answer(str::from_utf8(&request).unwrap())?;
+        let request = str::from_utf8(&request).unwrap();
+        if request.contains("FullPowPuzzleExternalKey") {
+            until(|| !world.lock().unwrap().stalls_fetches);
+        }
+        let reply = world.lock().unwrap().answer(request)?;
         stream.write_all(&reply).ok()?;
     }
 }

@@ -1,6 +1,8 @@
 //! The scripted node's chain, and its answer to each call.
 
-use super::hashing::{blank_pow, elements, hash, header_tree, limbs, node_form, number, threshold};
+use super::hashing::{
+    blank_pow, elements, guesser_of, hash, header_tree, limbs, node_form, number, threshold,
+};
 use serde_json::{Value, json};
 use std::collections::HashMap;
 use std::time::SystemTime;
@@ -68,6 +70,10 @@ pub struct World {
     pub peers: u32,
     /// Whether the wallet's newest address is the one that the node pays.
     pub pays_newest: bool,
+    /// With another than 0, a generation address has a lock script that the miner does not know.
+    pub lock_version: u64,
+    /// While this is set, a call for a whole block waits. Other connections are still answered.
+    pub stalls_fetches: bool,
     pub wording: Wording,
     /// What each new tip adds to the work of the chain.
     pub work: u64,
@@ -78,6 +84,8 @@ pub struct World {
     pub proposal: Option<(u64, u64)>,
     pub calls: HashMap<String, usize>,
     pub connections: usize,
+    /// The text of each address that it was asked to validate, which the real node logs.
+    pub validated: Vec<String>,
     /// The hash of each valid block that was sent, each time that it was.
     pub received: Vec<String>,
     serial: u64,
@@ -103,6 +111,8 @@ impl World {
             padding: 0,
             peers: 1,
             pays_newest: false,
+            lock_version: 0,
+            stalls_fetches: false,
             wording: Wording::Usual,
             work: 1,
             clock_lag: 0,
@@ -110,6 +120,7 @@ impl World {
             proposal: None,
             calls: HashMap::new(),
             connections: 0,
+            validated: Vec::new(),
             received: Vec::new(),
             serial: 0,
             cookie: Vec::new(),
@@ -180,7 +191,6 @@ impl World {
 
     fn header(&self, timestamp: u64, address: &Value) -> Value {
         let zero = json!(Digest::default().to_hex());
-        let part = |name| address.pointer(name).unwrap_or(&zero).clone();
         let parent = self.chain.last();
         let difficulty = parent.map_or(0, |it| number(&it.header["difficulty"]) * 3 / 4);
         json!({
@@ -191,10 +201,7 @@ impl World {
             "pow": blank_pow(),
             "cumulative_proof_of_work": limbs(self.work_so_far() + difficulty, 6),
             "difficulty": limbs(difficulty, 5),
-            "guesser_receiver_data": {
-                "receiver_digest": part("/Generation/receiver_postimage"),
-                "lock_script_hash": part("/Generation/lock_postimage"),
-            },
+            "guesser_receiver_data": guesser_of(address, self.lock_version),
         })
     }
 
@@ -319,6 +326,9 @@ impl World {
         let request = serde_json::from_str::<Value>(raw).unwrap()["Request"].take();
         let (call, arguments) = request["message"].as_object()?.iter().next()?;
         *self.calls.entry(call.clone()).or_default() += 1;
+        if call == "ValidateAddress" {
+            self.validated.push(arguments["address"].to_string());
+        }
         let open = ["Network", "CookieHint"].contains(&call.as_str());
         let is_too_long = self.wording == Wording::TooLong && call.contains("Puzzle");
         let outcome = match if is_too_long { Mood::Huge } else { self.mood } {

@@ -1,9 +1,8 @@
 //! `--on-event`: runs the user's command for each event that needs a person's attention.
 
 use super::journal::timed_json;
-use std::io::Write;
-use std::process::{Command, Stdio};
-use std::sync::atomic::{AtomicUsize, Ordering};
+use super::shell::ShellCommand;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::mpsc::{self, SyncSender};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -13,35 +12,56 @@ use tip5_gpu::miner::Event;
 const RUNNERS: usize = 4;
 const BACKLOG: usize = 1000;
 const TIME_LIMIT: Duration = Duration::from_secs(60);
-/// How long an exit waits for them.
+/// How long an exit waits for them to finish, and then for them to be ended.
 const LAST_CALL: Duration = Duration::from_secs(2);
+const ENDING_TIME: Duration = Duration::from_millis(500);
 const POLL: Duration = Duration::from_millis(10);
 
 #[derive(Clone)]
 pub struct Hook {
     events: SyncSender<String>,
-    unfinished: Arc<AtomicUsize>,
+    progress: Arc<HookProgress>,
+}
+
+#[derive(Default)]
+struct HookProgress {
+    /// The commands that are running or waiting.
+    unfinished: AtomicUsize,
+    /// Set when the program will wait for them no longer.
+    is_exiting: AtomicBool,
+}
+
+impl HookProgress {
+    fn wait_for_all(&self, limit: Duration) {
+        let start = Instant::now();
+        while self.unfinished.load(Ordering::Relaxed) > 0 && start.elapsed() < limit {
+            std::thread::sleep(POLL);
+        }
+    }
 }
 
 impl Hook {
     /// `warn` is told of each command that fails.
     pub fn start(command: &str, warn: impl Fn(String) + Clone + Send + 'static) -> Self {
         let (events, queue) = mpsc::sync_channel::<String>(BACKLOG);
-        let (queue, unfinished) = (Arc::new(Mutex::new(queue)), Arc::<AtomicUsize>::default());
+        let queue = Arc::new(Mutex::new(queue));
+        let progress = Arc::<HookProgress>::default();
         for _ in 0..RUNNERS {
-            let (command, warn) = (command.to_owned(), warn.clone());
-            let (queue, unfinished) = (Arc::clone(&queue), Arc::clone(&unfinished));
+            let command = command.to_owned();
+            let warn = warn.clone();
+            let queue = Arc::clone(&queue);
+            let progress = Arc::clone(&progress);
             std::thread::spawn(move || {
                 let next = || queue.lock().expect("nothing panics under it").recv();
                 while let Ok(json) = next() {
-                    if let Err(error) = run(&command, &json) {
+                    if let Err(error) = run(&command, &json, &progress.is_exiting) {
                         warn(format!("the --on-event command failed: {error}"));
                     }
-                    unfinished.fetch_sub(1, Ordering::Relaxed);
+                    progress.unfinished.fetch_sub(1, Ordering::Relaxed);
                 }
             });
         }
-        Self { events, unfinished }
+        Self { events, progress }
     }
 
     /// It never blocks. With the backlog full, the event is dropped.
@@ -54,69 +74,35 @@ impl Hook {
         | NodeDown { .. }
         | Health { .. } = event
         {
-            self.unfinished.fetch_add(1, Ordering::Relaxed);
+            self.progress.unfinished.fetch_add(1, Ordering::Relaxed);
             if self.events.try_send(timed_json(event) + "\n").is_err() {
-                self.unfinished.fetch_sub(1, Ordering::Relaxed);
+                self.progress.unfinished.fetch_sub(1, Ordering::Relaxed);
             }
         }
     }
 
-    pub fn wait_for_the_last(&self) {
-        let start = Instant::now();
-        while self.unfinished.load(Ordering::Relaxed) > 0 && start.elapsed() < LAST_CALL {
-            std::thread::sleep(POLL);
-        }
+    /// Gives the commands a moment to finish, and ends those that do not.
+    pub fn finish(&self) {
+        self.progress.wait_for_all(LAST_CALL);
+        self.progress.is_exiting.store(true, Ordering::Relaxed);
+        self.progress.wait_for_all(ENDING_TIME);
     }
 }
 
-fn run(command: &str, json: &str) -> anyhow::Result<()> {
-    // Its output would corrupt `--json`.
-    let mut child = shell(command)
-        .stdin(Stdio::piped())
-        .stdout(Stdio::null())
-        .spawn()?;
-    // An event fits in a pipe's buffer, and a command need not read it.
-    let _ = child
-        .stdin
-        .take()
-        .map(|mut it| it.write_all(json.as_bytes()));
+fn run(command: &str, json: &str, is_exiting: &AtomicBool) -> anyhow::Result<()> {
+    let is_exiting = || is_exiting.load(Ordering::Relaxed);
+    if is_exiting() {
+        return Ok(());
+    }
+    let mut running = ShellCommand::start(command, json)?;
     let start = Instant::now();
-    while child.try_wait()?.is_none() && start.elapsed() < TIME_LIMIT {
+    while start.elapsed() < TIME_LIMIT && !is_exiting() {
+        if let Some(status) = running.exit_status()? {
+            anyhow::ensure!(status.success(), "{status}");
+            return Ok(());
+        }
         std::thread::sleep(POLL);
     }
-    if child.try_wait()?.is_none() {
-        end(&mut child)?;
-        child.wait()?;
-        anyhow::bail!("it was ended after {} s", TIME_LIMIT.as_secs());
-    }
-    let status = child.wait()?;
-    anyhow::ensure!(status.success(), "{status}");
-    Ok(())
-}
-
-/// It leads a process group of its own, so that Ctrl-C spares it and `end` reaches its children.
-#[cfg(unix)]
-fn shell(command: &str) -> Command {
-    let mut shell = Command::new("sh");
-    std::os::unix::process::CommandExt::process_group(shell.args(["-c", command]), 0);
-    shell
-}
-
-#[cfg(unix)]
-fn end(child: &mut std::process::Child) -> std::io::Result<()> {
-    // SAFETY: it takes no pointer. The child has not been waited for, so its id is still its own.
-    unsafe { libc::killpg(child.id() as libc::pid_t, libc::SIGKILL) };
-    child.kill()
-}
-
-#[cfg(windows)]
-fn shell(command: &str) -> Command {
-    let mut shell = Command::new("cmd");
-    std::os::windows::process::CommandExt::raw_arg(shell.arg("/C"), command);
-    shell
-}
-
-#[cfg(windows)]
-fn end(child: &mut std::process::Child) -> std::io::Result<()> {
-    child.kill()
+    running.end()?;
+    anyhow::bail!("it was ended after {} s", start.elapsed().as_secs())
 }

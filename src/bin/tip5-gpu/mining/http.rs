@@ -31,50 +31,73 @@ pub fn refuse(status: StatusCode) -> Response<String> {
     reply(status, "text/plain", format!("{status}\n"))
 }
 
-/// Listens until the process ends, and returns the address that it got. `handle` is also given the
-/// client's address, and must not block. Past `connections`, a new client takes the place of the one
-/// that has been silent longest.
-pub fn serve(
-    address: SocketAddr,
+/// A socket that is listening, and is yet to be served.
+pub struct Server {
+    runtime: tokio::runtime::Runtime,
+    listener: TcpListener,
     connections: usize,
-    handle: impl Fn(Request<Bytes>, IpAddr) -> Response<String> + Send + Sync + 'static,
-) -> anyhow::Result<SocketAddr> {
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()?;
-    let listener = runtime.block_on(async { listen(address, connections) });
-    let listener = listener.with_context(|| format!("cannot listen on {address}"))?;
-    let (address, handle) = (listener.local_addr()?, Arc::new(handle));
-    let accept = async move {
-        let (mut clients, mut swept) = (Vec::<Connection>::new(), Instant::now());
-        loop {
-            let accepted = tokio::time::timeout(SWEEP, listener.accept()).await;
-            if swept.elapsed() >= SWEEP || clients.len() >= connections {
-                clients.retain(|it| !it.task.is_finished() && it.silence() < PATIENCE);
-                swept = Instant::now();
-            }
-            match accepted {
-                Ok(Ok((stream, client))) => {
-                    if clients.len() >= connections
-                        && let Some(index) =
-                            (0..clients.len()).max_by_key(|&it| clients[it].silence())
-                    {
-                        clients.swap_remove(index);
-                    }
-                    let handle = Arc::clone(&handle);
-                    let handle = move |request| handle(request, client.ip().to_canonical());
-                    clients.push(Connection::start(stream, handle));
-                    // This lets a dropped connection close, and the new one be read.
-                    tokio::task::yield_now().await;
-                }
-                // Most likely there are no file descriptors left, until a client leaves.
-                Ok(Err(_)) => tokio::time::sleep(Duration::from_millis(100)).await,
-                Err(_) => {}
-            }
+    /// The address that it got.
+    pub address: SocketAddr,
+}
+
+impl Server {
+    /// Past `connections`, a new client will take the place of the one that has been silent longest.
+    pub fn bind(address: SocketAddr, connections: usize) -> anyhow::Result<Self> {
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()?;
+        let listener = runtime.block_on(async { listen(address, connections) });
+        let listener = listener.with_context(|| format!("cannot listen on {address}"))?;
+        Ok(Self {
+            runtime,
+            address: listener.local_addr()?,
+            listener,
+            connections,
+        })
+    }
+
+    /// Serves until the process ends. `handle` is also given the client's address, and must not
+    /// block.
+    pub fn serve(
+        self,
+        handle: impl Fn(Request<Bytes>, IpAddr) -> Response<String> + Send + Sync + 'static,
+    ) {
+        let accepting = accept(self.listener, self.connections, Arc::new(handle));
+        std::thread::spawn(move || self.runtime.block_on(accepting));
+    }
+}
+
+async fn accept(
+    listener: TcpListener,
+    connections: usize,
+    handle: Arc<impl Fn(Request<Bytes>, IpAddr) -> Response<String> + Send + Sync + 'static>,
+) {
+    let mut clients = Vec::<Connection>::new();
+    let mut swept = Instant::now();
+    loop {
+        let accepted = tokio::time::timeout(SWEEP, listener.accept()).await;
+        if swept.elapsed() >= SWEEP || clients.len() >= connections {
+            clients.retain(|it| !it.task.is_finished() && it.silence() < PATIENCE);
+            swept = Instant::now();
         }
-    };
-    std::thread::spawn(move || runtime.block_on(accept));
-    Ok(address)
+        match accepted {
+            Ok(Ok((stream, client))) => {
+                if clients.len() >= connections
+                    && let Some(index) = (0..clients.len()).max_by_key(|&it| clients[it].silence())
+                {
+                    clients.swap_remove(index);
+                }
+                let handle = Arc::clone(&handle);
+                let handle = move |request| handle(request, client.ip().to_canonical());
+                clients.push(Connection::start(stream, handle));
+                // This lets a dropped connection close, and the new one be read.
+                tokio::task::yield_now().await;
+            }
+            // Most likely there are no file descriptors left, until a client leaves.
+            Ok(Err(_)) => tokio::time::sleep(Duration::from_millis(100)).await,
+            Err(_) => {}
+        }
+    }
 }
 
 /// One client. Dropping it closes the connection.

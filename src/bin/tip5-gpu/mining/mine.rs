@@ -1,12 +1,12 @@
 //! `mine`: runs a rig until it is told to stop.
 
-use super::api::{self, Subject};
+use super::attendant::{Attendant, Moment};
 use super::figures::{self, Estimate};
 use super::journal::{Journal, tally};
+use super::miner::Miner;
 use super::nodes::NodeArgs;
 use super::outputs::OutputArgs;
 use super::sensors::{DeviceReport, Monitor, Report};
-use super::session::Session;
 use super::table;
 use crate::device::{DeviceArgs, label};
 use clap::value_parser;
@@ -88,7 +88,7 @@ pub fn run(args: Args, devices: &DeviceArgs) -> anyhow::Result<()> {
         let mode = "demo: a recorded puzzle, with no node and no reward";
         (Source::demo(), vec![("mode", mode.to_owned())], None, None)
     } else {
-        let plan = args.nodes.plan(args.nodes.token()?)?;
+        let plan = args.nodes.plan()?;
         (
             Source::nodes(plan.nodes),
             plan.summary,
@@ -96,12 +96,11 @@ pub fn run(args: Args, devices: &DeviceArgs) -> anyhow::Result<()> {
             plan.worker,
         )
     };
-    let mut session = Session::start(args.outputs.on_event.as_deref())?;
     let cards = devices.miners()?;
     let intensities = for_each_card("--intensity", &args.intensity, cards.len())?;
     let max_temps = for_each_card("--max-temp", &args.max_temp, cards.len())?;
     let labels = Vec::from_iter(cards.iter().map(label));
-    let mut journal = Journal::new(&args.outputs, labels.clone())?;
+    let mut attendant = Attendant::prepare(&args.outputs, labels.clone())?;
     let name = args.worker.clone().or(worker).unwrap_or_else(host_name);
     let shown = Vec::from_iter(args.intensity.iter().map(u8::to_string)).join(", ");
     summary.push(("rig", name.clone()));
@@ -114,31 +113,20 @@ pub fn run(args: Args, devices: &DeviceArgs) -> anyhow::Result<()> {
     if let Some(count) = args.blocks {
         rig = rig.blocks(count);
     }
-    let rig = rig.start(session.callback())?;
+    let rig = rig.start(attendant.session.callback())?;
     for (device, intensity) in intensities.into_iter().enumerate() {
         rig.set_device_intensity(device, intensity);
     }
-    let monitor = Monitor::start(rig, name, labels, max_temps, session.log());
+    let monitor = Monitor::start(rig, name, labels, max_temps, attendant.session.log());
     let demo_limit = (args.demo && args.blocks.is_none()).then_some(DEMO_SECONDS);
     let limit = (args.seconds.or(demo_limit)).map_or(f64::INFINITY, |it| it as f64);
-    let [timed, stopped] = [(); 2].map(|()| monitor.clone());
-    session.stop_in_time(
-        move || limit.is_finite() && timed.rig.status().mining_seconds >= limit,
-        move || stopped.rig.stop(),
-    );
-    if let Some(address) = args.outputs.api {
-        summary.extend(api::start(
-            address,
-            Subject::Rig(monitor.clone()),
-            state_dir,
-        )?);
-    }
-    journal.start(&summary);
-    attend(&args, &monitor, &mut session, &mut journal);
-
-    journal.draw(&[]);
-    monitor.rig.join().map_err(|error| journal.advised(error))?;
-    conclude(&args, &monitor.report(), &mut journal);
+    let miner = Miner::Rig(monitor.clone());
+    let timed = monitor.clone();
+    let is_due = move || limit.is_finite() && timed.rig.status().mining_seconds >= limit;
+    attendant.session.stop_in_time(miner.clone(), is_due);
+    attendant.introduce(&miner, summary, state_dir);
+    attendant.attend(&miner, display(&monitor, args.demo))?;
+    conclude(&args, &monitor.report(), &mut attendant.journal);
     Ok(())
 }
 
@@ -179,35 +167,27 @@ fn conclude(args: &Args, report: &Report, journal: &mut Journal) {
     journal.figures("summary", &Summary { report, estimate }, &text);
 }
 
-/// Shows the rig until it has stopped.
-fn attend(args: &Args, monitor: &Monitor, session: &mut Session, journal: &mut Journal) {
-    let (mut next_line, line_interval) = if args.demo { (2.0, 2.0) } else { (10.0, 30.0) };
-    let (mut drawn, mut stopping) = (Instant::now(), false);
-    while let Some(entries) = session.tick() {
-        let disturbed = !entries.is_empty();
-        entries.into_iter().for_each(|entry| journal.entry(entry));
+/// Shows the rig's figures: a line now and then, and the live table on a terminal.
+fn display(monitor: &Monitor, is_demo: bool) -> impl FnMut(&mut Journal, Moment) {
+    // These are in seconds of mining.
+    let mut next_line = if is_demo { 2.0 } else { 10.0 };
+    let line_interval = if is_demo { 2.0 } else { 30.0 };
+    let mut drawn = Instant::now();
+    move |journal, moment| {
+        if moment.is_stopping {
+            return journal.draw(&[]);
+        }
         let report = monitor.report();
-        let status = &report.status;
-        if journal.is_closed() {
-            session.end();
+        if report.status.mining_seconds >= next_line {
+            journal.status(&report, &figures::of_rig(&report, is_demo));
+            next_line = report.status.mining_seconds + line_interval;
         }
-        if session.is_over() && !std::mem::replace(&mut stopping, true) {
-            journal.stopping(&status.blocks);
-        }
-        if status.mining_seconds >= next_line && !stopping {
-            journal.status(&report, &figures::of_rig(&report, args.demo));
-            next_line = status.mining_seconds + line_interval;
-        }
-        if stopping {
-            journal.draw(&[]);
-        } else if journal.has_table() {
-            // A device's first opening logs to the terminal, where a redraw would erase it.
-            let opening = |it: &DeviceReport| it.status.kernel.is_empty() && it.status.faults == 0;
-            let due = disturbed || drawn.elapsed() >= REDRAW;
-            if due && !report.devices.iter().any(opening) {
-                journal.draw(&table::rows(&report, args.demo));
-                drawn = Instant::now();
-            }
+        // A device's first opening logs to the terminal, where a redraw would erase it.
+        let is_opening = |it: &DeviceReport| it.status.kernel.is_empty() && it.status.faults == 0;
+        let is_due = moment.has_printed || drawn.elapsed() >= REDRAW;
+        if journal.has_table() && is_due && !report.devices.iter().any(is_opening) {
+            journal.draw(&table::rows(&report, is_demo));
+            drawn = Instant::now();
         }
     }
 }

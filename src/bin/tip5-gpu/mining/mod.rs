@@ -2,6 +2,7 @@
 
 mod addresses;
 mod api;
+mod attendant;
 pub mod blocks;
 pub mod config;
 mod figures;
@@ -9,12 +10,14 @@ mod hooks;
 mod http;
 mod journal;
 pub mod mine;
+mod miner;
 mod nodes;
 mod outputs;
 pub mod relay;
 pub mod screen;
 mod sensors;
 mod session;
+mod shell;
 pub mod solve;
 mod state;
 mod table;

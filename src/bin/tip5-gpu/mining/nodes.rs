@@ -1,5 +1,6 @@
 //! The flags that `mine` and `relay` share.
 
+use super::attendant::SummaryRows;
 use super::state::StateArgs;
 use anyhow::{Context, ensure};
 use std::path::{Path, PathBuf};
@@ -16,7 +17,7 @@ pub struct NodeArgs {
     )]
     node: Vec<Node>,
     /// The node's .cookie file, one for each node without http://, in order [default: ask the node]
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = crate::paths::parser())]
     cookie: Vec<PathBuf>,
     /// Pay this address, or those in @FILE, one a line. Sixteen mine an eighth faster than one
     /// [default: the node's or the relay's own]
@@ -31,7 +32,7 @@ pub struct NodeArgs {
     #[command(flatten)]
     state: StateArgs,
     /// Read options from a TOML file; flags win
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = crate::paths::parser())]
     config: Option<PathBuf>,
     /// Other miners' flag for a pool, which only gets an explanation
     #[arg(long, short = 'o', alias = "url", hide = true, value_parser = no_pool)]
@@ -72,13 +73,15 @@ pub struct Plan {
     /// The name that an address had after it, as pools take it.
     pub worker: Option<String>,
     /// Rows for the start-up summary.
-    pub summary: Vec<(&'static str, String)>,
+    pub summary: SummaryRows,
+    /// It is sent to each node that is reached by HTTP, and a relay demands it of its own rigs.
+    pub token: Option<String>,
 }
 
 /// A flag's value, or the content of the file that it names after `@`.
 pub fn resolve(value: &str) -> anyhow::Result<String> {
     match value.strip_prefix('@') {
-        Some(file) => super::read_text(Path::new(file), 1),
+        Some(file) => super::read_text(&crate::paths::from_home(Path::new(file)), 1),
         None => Ok(value.to_owned()),
     }
 }
@@ -94,7 +97,7 @@ fn split_worker(value: &str) -> (&str, Option<&str>) {
 }
 
 impl NodeArgs {
-    pub fn token(&self) -> anyhow::Result<Option<String>> {
+    fn token(&self) -> anyhow::Result<Option<String>> {
         let read = |value| {
             let token = resolve(value)?.trim().to_owned();
             let plain = token.bytes().all(|byte| byte.is_ascii_graphic());
@@ -105,8 +108,8 @@ impl NodeArgs {
         (self.token.as_deref().map(read).transpose()).context("bad --token")
     }
 
-    /// `token` is sent to the nodes that are reached by HTTP.
-    pub fn plan(&self, token: Option<String>) -> anyhow::Result<Plan> {
+    pub fn plan(&self) -> anyhow::Result<Plan> {
+        let token = self.token()?;
         let named: Vec<_> = self.address.iter().map(|it| split_worker(it)).collect();
         let worker = named.iter().find_map(|(_, name)| name.map(str::to_owned));
         let addresses = super::addresses::read(&Vec::from_iter(named.iter().map(|it| it.0)))?;
@@ -151,6 +154,7 @@ impl NodeArgs {
             state_dir,
             worker,
             summary,
+            token,
         })
     }
 }

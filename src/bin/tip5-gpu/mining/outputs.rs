@@ -12,7 +12,7 @@ pub struct OutputArgs {
     #[arg(long)]
     pub json: bool,
     /// Also append every line to this file
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = crate::paths::parser())]
     pub log_file: Option<PathBuf>,
     /// Run this shell command for a block, a failed card, a silent rig, a lost node or a change in
     /// health, with the event's JSON on its standard input

@@ -1,6 +1,7 @@
 //! The main thread of a long-running command: events in, and the end of the run.
 
 use super::hooks::Hook;
+use super::miner::Miner;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
 use std::sync::Arc;
@@ -91,11 +92,7 @@ impl Session {
 
     /// Stops the miner when the run is over or `is_due`. That is done on a thread that prints
     /// nothing, since output can block for ever. If it does, the process exits without it.
-    pub fn stop_in_time(
-        &self,
-        is_due: impl Fn() -> bool + Send + 'static,
-        stop: impl FnOnce() + Send + 'static,
-    ) {
+    pub fn stop_in_time(&self, miner: Miner, is_due: impl Fn() -> bool + Send + 'static) {
         let (is_over, has_ended) = (Arc::clone(&self.is_over), Arc::clone(&self.has_ended));
         std::thread::spawn(move || {
             let has_ended = || has_ended.load(Ordering::Relaxed);
@@ -104,7 +101,7 @@ impl Session {
             }
             let exit_code = has_ended().into();
             is_over.store(true, Ordering::Relaxed);
-            stop();
+            miner.stop();
             while !has_ended() {
                 std::thread::sleep(TICK);
             }
@@ -138,7 +135,7 @@ impl Session {
 
 impl Drop for Session {
     fn drop(&mut self) {
-        self.hook.iter().for_each(Hook::wait_for_the_last);
+        self.hook.iter().for_each(Hook::finish);
     }
 }
 

@@ -17,6 +17,7 @@ pub struct Args {
     #[arg(long, value_name = "D", value_parser = difficulty)]
     difficulty: Option<NonZeroU128>,
     /// A puzzle from the node's tarpc port, or its reply to mining_getBlockTemplate
+    #[arg(value_parser = crate::paths::parser())]
     file: PathBuf,
 }
 

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 #[derive(clap::Args)]
 pub struct StateArgs {
     /// Where found blocks are kept [default: the system's state folder]
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", value_parser = crate::paths::parser())]
     state_dir: Option<PathBuf>,
 }
 

@@ -159,7 +159,7 @@ fn each_fault_is_noticed_and_the_device_restarts_while_the_others_go_on() {
 
 #[test]
 fn a_device_that_never_opens_backs_off_and_is_fatal_only_alone() {
-    let broken = || DeviceOpener::new(|| Err(Error::Unavailable("unplugged".to_owned())));
+    let broken = || DeviceOpener::new(|_| Err(Error::Unavailable("unplugged".to_owned())));
     let mut pair = Rig::builder(Source::demo()).intensity(5).device(cpu());
     pair.devices.push(broken());
     let (_rig, events) = start(pair);
@@ -182,7 +182,7 @@ fn a_destroyed_wgpu_device_is_replaced() {
     let current = Arc::new(Mutex::new(None));
     let opened = Arc::clone(&current);
     let mut rig = for_node(&node);
-    rig.devices.push(DeviceOpener::new(move || {
+    rig.devices.push(DeviceOpener::new(move |_| {
         let instance = wgpu::Instance::default();
         let adapter = instance.request_adapter(&Default::default()).wait();
         let request = adapter.unwrap().request_device(&Default::default());

@@ -3,29 +3,22 @@
 mod metrics;
 mod timeline;
 
-use super::http::{refuse, reply, serve};
-use super::sensors::Monitor;
+use super::attendant::SummaryRows;
+use super::http::{Server, refuse, reply};
+use super::miner::Miner;
 use hyper::header::{CONTENT_SECURITY_POLICY, HeaderValue};
 use hyper::{Method, StatusCode};
 use std::net::SocketAddr;
 use std::path::PathBuf;
-use std::sync::Arc;
 use timeline::Timeline;
-use tip5_gpu::miner::Relay;
 
-const CONNECTIONS: usize = 64;
+pub const CONNECTIONS: usize = 64;
 const DASHBOARD: &str = include_str!("dashboard.html");
 /// The page may run its own script and ask this server, and nothing else.
 const PAGE_POLICY: &str = "default-src 'none'; script-src 'unsafe-inline'; \
     style-src 'unsafe-inline'; connect-src 'self'; img-src data:";
 
-#[derive(Clone)]
-pub enum Subject {
-    Rig(Arc<Monitor>),
-    Relay(Arc<Relay>),
-}
-
-impl Subject {
+impl Miner {
     fn status(&self) -> String {
         let json = match self {
             Self::Rig(monitor) => serde_json::to_string(&monitor.report()),
@@ -60,38 +53,46 @@ impl Subject {
     }
 }
 
-/// Returns the rows that it adds to the start-up summary.
-pub fn start(
-    address: SocketAddr,
-    subject: Subject,
-    state_dir: Option<PathBuf>,
-) -> anyhow::Result<[(&'static str, String); 2]> {
-    let sampled = subject.clone();
-    let timeline = Timeline::start(move || sampled.rates(), state_dir);
-    let address = serve(address, CONNECTIONS, move |request, _| {
-        let ok = |kind, body| reply(StatusCode::OK, kind, body);
-        match request.uri().path() {
-            _ if ![Method::GET, Method::HEAD].contains(request.method()) => {
-                refuse(StatusCode::METHOD_NOT_ALLOWED)
+/// The status API's socket.
+pub struct Api(Server);
+
+impl Api {
+    pub fn bind(address: SocketAddr) -> anyhow::Result<Self> {
+        Server::bind(address, CONNECTIONS).map(Self)
+    }
+
+    /// Returns the rows that it adds to the start-up summary.
+    pub fn serve(self, miner: Miner, state_dir: Option<PathBuf>) -> SummaryRows {
+        let address = self.0.address;
+        let sampled = miner.clone();
+        let timeline = Timeline::start(move || sampled.rates(), state_dir);
+        self.0.serve(move |request, _| {
+            let ok = |kind, body| reply(StatusCode::OK, kind, body);
+            match request.uri().path() {
+                _ if ![Method::GET, Method::HEAD].contains(request.method()) => {
+                    refuse(StatusCode::METHOD_NOT_ALLOWED)
+                }
+                "/" => {
+                    let mut page = ok("text/html; charset=utf-8", DASHBOARD.to_owned());
+                    let policy = HeaderValue::from_static(PAGE_POLICY);
+                    page.headers_mut().insert(CONTENT_SECURITY_POLICY, policy);
+                    page
+                }
+                "/status" => ok("application/json", miner.status()),
+                "/history" => ok("application/json", timeline.json()),
+                "/metrics" => ok("text/plain; version=0.0.4", miner.metrics()),
+                "/healthz" => match miner.trouble() {
+                    Some(cause) => {
+                        reply(StatusCode::SERVICE_UNAVAILABLE, "text/plain", cause + "\n")
+                    }
+                    None => ok("text/plain", "ok\n".to_owned()),
+                },
+                _ => refuse(StatusCode::NOT_FOUND),
             }
-            "/" => {
-                let mut page = ok("text/html; charset=utf-8", DASHBOARD.to_owned());
-                let policy = HeaderValue::from_static(PAGE_POLICY);
-                page.headers_mut().insert(CONTENT_SECURITY_POLICY, policy);
-                page
-            }
-            "/status" => ok("application/json", subject.status()),
-            "/history" => ok("application/json", timeline.json()),
-            "/metrics" => ok("text/plain; version=0.0.4", subject.metrics()),
-            "/healthz" => match subject.trouble() {
-                Some(cause) => reply(StatusCode::SERVICE_UNAVAILABLE, "text/plain", cause + "\n"),
-                None => ok("text/plain", "ok\n".to_owned()),
-            },
-            _ => refuse(StatusCode::NOT_FOUND),
-        }
-    })?;
-    Ok([
-        ("api", format!("http://{address}/status")),
-        ("dashboard", format!("http://{address}/")),
-    ])
+        });
+        vec![
+            ("api", format!("http://{address}/status")),
+            ("dashboard", format!("http://{address}/")),
+        ]
+    }
 }

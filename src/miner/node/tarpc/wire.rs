@@ -1,9 +1,10 @@
 //! A connection to a tarpc port: frames of JSON over TCP.
 
-use super::{Answer, Failure, MAX_REPLY, SetupProblem, json};
-use serde::Deserialize;
+use super::calls::{Call, CookieHint};
+use crate::miner::node::{Answer, Failure, MAX_REPLY, SUBMIT_TIMEOUT, SetupProblem};
+use crate::neptune::json;
 use serde::de::DeserializeOwned;
-use serde_json::json;
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use std::collections::HashMap;
 use std::io::{self, ErrorKind, Read, Write};
@@ -14,9 +15,40 @@ use std::time::{Duration, Instant};
 /// The connection. Reads and writes share one deadline, so a trickle cannot outlast it.
 pub(super) struct Wire {
     stream: TcpStream,
+    /// For the reply to any call but a submission.
+    timeout: Duration,
     id: u64,
     deadline: Instant,
 }
+
+#[derive(Serialize)]
+enum TarpcRequest<'a> {
+    Request {
+        context: CallContext,
+        id: u64,
+        message: &'a Call<'a>,
+    },
+}
+
+#[derive(Serialize)]
+struct CallContext {
+    deadline: Duration,
+    trace_context: TraceContext,
+}
+
+/// The node wants one, although nothing is traced.
+#[derive(Serialize)]
+struct TraceContext {
+    trace_id: [u8; 16],
+    span_id: u64,
+    sampling_decision: &'static str,
+}
+
+const UNTRACED: TraceContext = TraceContext {
+    trace_id: [0; 16],
+    span_id: 0,
+    sampling_decision: "Unsampled",
+};
 
 type Fallible<T> = Result<T, Box<RawValue>>;
 
@@ -36,6 +68,7 @@ impl Wire {
         stream.set_nodelay(true)?;
         Ok(Self {
             stream,
+            timeout,
             id: 0,
             deadline: Instant::now(),
         })
@@ -43,48 +76,37 @@ impl Wire {
 
     /// Where the node says that its cookie is. Another machine is never asked: it could name
     /// the cookie of a node on this one, and be sent it.
-    pub(super) fn cookie_hint(&mut self, timeout: Duration) -> Answer<PathBuf> {
-        #[derive(Deserialize)]
-        struct Hint {
-            data_directory: Directory,
-        }
-        #[derive(Deserialize)]
-        struct Directory {
-            data_dir: PathBuf,
-        }
+    pub(super) fn cookie_hint(&mut self) -> Answer<PathBuf> {
         if !(self.stream.peer_addr()).is_ok_and(|peer| peer.ip().is_loopback()) {
             let cause = "it is on another machine, so it is not asked where its cookie is";
             return Err(Failure::setup(SetupProblem::RemoteTarpc, cause));
         }
-        let hint: Hint = self.call("CookieHint", "", timeout)?;
+        let hint: CookieHint = self.call(&Call::CookieHint {})?;
         Ok(hint.data_directory.data_dir.join(".cookie"))
     }
 
-    /// `arguments` are the members of a JSON object.
-    pub(super) fn call<T: DeserializeOwned>(
-        &mut self,
-        call: &str,
-        arguments: &str,
-        timeout: Duration,
-    ) -> Answer<T> {
-        self.try_call(call, arguments, timeout)?
+    pub(super) fn call<T: DeserializeOwned>(&mut self, call: &Call) -> Answer<T> {
+        self.try_call(call)?
     }
 
     /// The inner failure is the node's own answer, after which the connection is still good.
-    pub(super) fn try_call<T: DeserializeOwned>(
-        &mut self,
-        call: &str,
-        arguments: &str,
-        timeout: Duration,
-    ) -> Answer<Answer<T>> {
-        (self.id, self.deadline) = (self.id + 1, Instant::now() + timeout);
-        let context = json!({
-            "deadline": {"secs": timeout.as_secs(), "nanos": 0},
-            "trace_context":
-                {"trace_id": ([0u8; 16]), "span_id": 0, "sampling_decision": "Unsampled"},
-        });
-        let head = format!("\"context\":{context},\"id\":{}", self.id);
-        let request = format!(r#"{{"Request":{{{head},"message":{{"{call}":{{{arguments}}}}}}}}}"#);
+    pub(super) fn try_call<T: DeserializeOwned>(&mut self, message: &Call) -> Answer<Answer<T>> {
+        let timeout = match message {
+            Call::ProvideNewTip { .. } | Call::ProvidePowSolution { .. } => SUBMIT_TIMEOUT,
+            _ => self.timeout,
+        };
+        self.id += 1;
+        self.deadline = Instant::now() + timeout;
+        let request = TarpcRequest::Request {
+            context: CallContext {
+                deadline: timeout,
+                trace_context: UNTRACED,
+            },
+            id: self.id,
+            message,
+        };
+        let request = serde_json::to_string(&request).expect("a call is plain data");
+        let call = message.name();
         let reply = self.exchange(request).map_err(|error| match error.kind() {
             ErrorKind::TimedOut | ErrorKind::WouldBlock => Failure::silent(call, timeout),
             ErrorKind::Unsupported => Failure::setup(SetupProblem::HttpPort, "it speaks HTTP"),

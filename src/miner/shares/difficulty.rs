@@ -1,7 +1,8 @@
-//! One rig's share difficulty. It reads no clock.
+//! One rig's share difficulty. A relay sets it for each of its rigs, and a lone rig for itself. It
+//! reads no clock.
 
-use crate::miner::shares::{SHARE_SECONDS, difficulty_of};
-
+/// The mean time between a rig's shares.
+const SHARE_SECONDS: f64 = 5.0;
 /// This many shares give a rate to within about a third.
 const SAMPLE: u32 = 12;
 /// Seconds of mining with no share, after which the difficulty is surely too high.
@@ -11,8 +12,13 @@ const LONGEST_GAP: f64 = 16.0;
 /// For how many seconds of mining a share at the difficulty before is still good.
 const OVERLAP: f64 = 10.0;
 
-pub(super) struct ShareDifficulty {
-    pub(super) current: u64,
+/// The power of two nearest to this many guesses, from 2^4 to 2^52, so that JSON holds it exactly.
+fn difficulty_of(guesses: f64) -> u64 {
+    1 << (guesses.log2().round() as u32).clamp(4, 52)
+}
+
+pub(crate) struct ShareDifficulty {
+    pub(crate) current: u64,
     previous: u64,
     /// Seconds of mining since it last changed.
     age: f64,
@@ -23,7 +29,7 @@ pub(super) struct ShareDifficulty {
 
 impl ShareDifficulty {
     /// It starts at the least.
-    pub(super) fn new() -> Self {
+    pub(crate) fn new() -> Self {
         let least = difficulty_of(0.0);
         Self {
             current: least,
@@ -35,18 +41,19 @@ impl ShareDifficulty {
     }
 
     /// Whether a share may claim this difficulty.
-    pub(super) fn allows(&self, difficulty: u64) -> bool {
+    pub(crate) fn allows(&self, difficulty: u64) -> bool {
         difficulty == self.current || difficulty == self.previous && self.age < OVERLAP
     }
 
-    pub(super) fn count(&mut self, difficulty: u64) {
+    pub(crate) fn count(&mut self, difficulty: u64) {
         self.shares += u32::from(difficulty == self.current);
     }
 
     /// Adds seconds in which the rig mined, and adjusts. What it claims as its `speed` only sets
     /// bounds: a new rig does not flood us, and one that has slowed is not long without a share.
-    pub(super) fn advance(&mut self, seconds: f64, speed: f64) {
-        (self.age, self.seconds) = (self.age + seconds, self.seconds + seconds);
+    pub(crate) fn advance(&mut self, seconds: f64, speed: f64) {
+        self.age += seconds;
+        self.seconds += seconds;
         let has_sample =
             self.shares >= SAMPLE || self.seconds >= DROUGHT * f64::from(self.shares + 1);
         let rate = f64::from(self.shares.max(1)) * self.current as f64 / self.seconds.max(1.0);
@@ -63,10 +70,13 @@ impl ShareDifficulty {
             wanted
         };
         if has_sample || wanted != self.current {
-            (self.shares, self.seconds) = (0, 0.0);
+            self.shares = 0;
+            self.seconds = 0.0;
         }
         if wanted != self.current {
-            (self.previous, self.current, self.age) = (self.current, wanted, 0.0);
+            self.previous = self.current;
+            self.current = wanted;
+            self.age = 0.0;
         }
     }
 }

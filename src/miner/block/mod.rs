@@ -1,0 +1,21 @@
+//! The one model of a block, from a source's offer to the bytes that go back to it.
+//!
+//! ```text
+//! Proposal ──apply(Edit)──▶ Variant ──Solution::check(pow)──▶ Solution ──seal──▶ Parcel
+//! ```
+//!
+//! Each arrow can fail. No type here is serialised: `protocol.rs`, `node/` and `store/format.rs`
+//! have types of their own for the wire and the disk.
+
+mod parcel;
+mod proposal;
+mod stamper;
+#[cfg(test)]
+mod tests;
+mod variant;
+
+pub(crate) use parcel::{Parcel, Solution, Stamp};
+pub(crate) use proposal::{AllowedEdits, Form, NodeClock, Origin, Proposal, RelayedHeader};
+pub(crate) use proposal::{rules_may_have_changed, text_hash};
+pub(crate) use stamper::{Payee, Stamper, header_of};
+pub(crate) use variant::{Edit, Variant};

@@ -1,0 +1,102 @@
+//! A solved block, and the form in which it is stored and sent.
+
+use super::proposal::Form;
+use super::stamper::header_of;
+use super::variant::Variant;
+use crate::Digest;
+use crate::neptune::Pow;
+use serde_json::value::RawValue;
+
+/// A variant with a proof of work that has been checked.
+pub(crate) struct Solution {
+    pub(crate) variant: Variant,
+    pub(crate) hash: Digest,
+    pow: Pow,
+}
+
+/// Who chose a block's timestamp.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Stamp {
+    Composer,
+    Ours,
+    Relay,
+}
+
+/// All that it takes to send a found block.
+pub(crate) struct Parcel {
+    pub(crate) hash: Digest,
+    pub(crate) parent: Digest,
+    pub(crate) height: u64,
+    /// The name of the source that offered it.
+    pub(crate) source: Option<String>,
+    pub(crate) form: Form,
+    pub(crate) stamp: Stamp,
+    pub(crate) pow: Pow,
+    /// The block in that form.
+    pub(crate) block: Box<RawValue>,
+}
+
+impl Solution {
+    /// `None` unless `pow` solves the variant.
+    pub(crate) fn check(variant: Variant, pow: Pow) -> Option<Self> {
+        let hash = variant.template.winning_hash(&pow)?;
+        Some(Self { variant, hash, pow })
+    }
+
+    /// Makes the variant's edit in its proposal's `body`.
+    ///
+    /// The body may have been on disk, so nothing about it is taken on trust. Where we can read its
+    /// header, we read that back from the edited text and hash the block again from the start.
+    pub(crate) fn seal(&self, body: &RawValue) -> Result<Parcel, String> {
+        let proposal = &self.variant.proposal;
+        if body.get().len() as u64 != proposal.bytes {
+            return Err("its proposal's text has changed in length".to_owned());
+        }
+        let block = self.edited(body)?;
+        let template = match proposal.stamper() {
+            Some(_) => proposal.template.under(&header_of(&block)?),
+            None => Some(self.variant.template.clone()),
+        };
+        if template.and_then(|it| it.winning_hash(&self.pow)) != Some(self.hash) {
+            return Err("the edited block does not have the hash that was found".to_owned());
+        }
+        Ok(Parcel {
+            hash: self.hash,
+            parent: proposal.parent(),
+            height: proposal.origin.height,
+            source: proposal.origin.source.clone(),
+            form: proposal.form,
+            stamp: self.stamp(),
+            pow: self.pow.clone(),
+            block,
+        })
+    }
+
+    fn edited(&self, body: &RawValue) -> Result<Box<RawValue>, String> {
+        let variant = &self.variant;
+        if let (Some(header), Some(stamper)) = (&variant.header, variant.proposal.stamper()) {
+            return stamper.replace_header(body, header);
+        }
+        Ok(match variant.relayed_header() {
+            Some(header) => header.ticket.clone(),
+            None => body.to_owned(),
+        })
+    }
+
+    fn stamp(&self) -> Stamp {
+        if self.variant.header.is_some() {
+            Stamp::Ours
+        } else if self.variant.proposal.form == Form::Ticket {
+            Stamp::Relay
+        } else {
+            Stamp::Composer
+        }
+    }
+}
+
+impl Parcel {
+    /// Whether the two would send the same bytes to the same source.
+    pub(crate) fn repeats(&self, other: &Self) -> bool {
+        self.source == other.source && self.block.get() == other.block.get()
+    }
+}

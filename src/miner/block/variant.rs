@@ -1,0 +1,132 @@
+//! A proposal with one edit applied.
+
+use super::proposal::{AllowedEdits, Form, Proposal, RelayedHeader};
+use crate::Digest;
+use crate::neptune::Template;
+use crate::neptune::header::Header;
+use serde_json::value::RawValue;
+use std::sync::Arc;
+
+/// A change to a proposal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Edit {
+    None,
+    /// Another timestamp, and the address that has this leaf in a header's tree.
+    Header {
+        timestamp: u64,
+        payee: Digest,
+    },
+    /// The header at this place in a relay's list.
+    Relayed(usize),
+}
+
+/// A block that is ready to be searched.
+#[derive(Clone)]
+pub(crate) struct Variant {
+    pub(crate) proposal: Arc<Proposal>,
+    pub(crate) edit: Edit,
+    pub(crate) template: Template,
+    /// The address that it pays, abbreviated, if that is known.
+    pub(crate) address: Option<String>,
+    /// The header that we wrote, if the edit is one.
+    pub(super) header: Option<Box<Header>>,
+}
+
+impl Proposal {
+    /// `None` if this proposal does not allow the edit.
+    pub(crate) fn apply(self: &Arc<Self>, edit: Edit) -> Option<Variant> {
+        let mut variant = self.unchanged();
+        variant.edit = edit;
+        match edit {
+            Edit::None => {}
+            Edit::Header { timestamp, payee } => {
+                let stamper = self.stamper()?;
+                let payee = stamper.payees.iter().find(|it| it.leaf == payee)?;
+                let header = stamper.header_at(timestamp, payee)?;
+                variant.template = self.template.under(&header)?;
+                variant.address.clone_from(&payee.label);
+                variant.header = Some(Box::new(header));
+            }
+            Edit::Relayed(index) => {
+                let header = self.relayed_header(index)?;
+                variant.template = self.template.with_path(header.pow_path, header.threshold);
+                variant.address.clone_from(&header.address);
+            }
+        }
+        Some(variant)
+    }
+
+    /// The variants to search together, by timestamp and then by address. There is one or more.
+    ///
+    /// We make about `count` headers of our own, which start at the time `now`. With `None` for
+    /// that, we make none.
+    pub(crate) fn variants(self: &Arc<Self>, now: Option<u64>, count: usize) -> Vec<Variant> {
+        let mut edits = Vec::new();
+        match (&self.edits, now) {
+            (AllowedEdits::Relayed(headers), _) => {
+                edits.extend((0..headers.len()).map(Edit::Relayed));
+            }
+            (AllowedEdits::Headers(stamper), Some(now)) => {
+                for timestamp in stamper.timestamps(now, count) {
+                    let payees = stamper.payees.iter().map(|payee| payee.leaf);
+                    edits.extend(payees.map(|payee| Edit::Header { timestamp, payee }));
+                }
+            }
+            _ => {}
+        }
+        let mut variants = Vec::from_iter(edits.into_iter().filter_map(|edit| self.apply(edit)));
+        if variants.is_empty() {
+            variants.push(self.unchanged());
+        }
+        variants
+    }
+
+    fn unchanged(self: &Arc<Self>) -> Variant {
+        let own_payee = self.stamper().and_then(|stamper| stamper.payees.first());
+        Variant {
+            proposal: Arc::clone(self),
+            edit: Edit::None,
+            template: self.template.clone(),
+            address: own_payee.and_then(|payee| payee.label.clone()),
+            header: None,
+        }
+    }
+
+    fn relayed_header(&self, index: usize) -> Option<&RelayedHeader> {
+        match &self.edits {
+            AllowedEdits::Relayed(headers) => headers.get(index),
+            _ => None,
+        }
+    }
+}
+
+impl Variant {
+    /// The timestamp that we gave it, if we did.
+    pub(crate) fn own_timestamp(&self) -> Option<u64> {
+        self.header.as_ref().map(|header| header.timestamp)
+    }
+
+    /// The timestamp that we or a relay gave it.
+    pub(crate) fn timestamp(&self) -> Option<u64> {
+        match self.relayed_header() {
+            Some(header) => header.timestamp,
+            None => self.own_timestamp(),
+        }
+    }
+
+    /// What its relay calls it, if its source is a relay.
+    pub(crate) fn ticket(&self) -> Option<&RawValue> {
+        match self.relayed_header() {
+            _ if self.proposal.form != Form::Ticket => None,
+            Some(header) => Some(&header.ticket),
+            None => self.proposal.body.as_deref(),
+        }
+    }
+
+    pub(super) fn relayed_header(&self) -> Option<&RelayedHeader> {
+        match self.edit {
+            Edit::Relayed(index) => self.proposal.relayed_header(index),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! The start-up that a rig and a relay share.
+
+use super::holds::Holds;
+use super::{Coordinator, JobConsumer, Message};
+use crate::Result;
+use crate::miner::demo::Demo;
+use crate::miner::link::{Connect, SourceLink};
+use crate::miner::node::{Answer, Client, Dialer};
+use crate::miner::policy::{Policy, RelayRole};
+use crate::miner::runtime::{Joiner, Mailbox, Post, Runtime, SystemRuntime};
+use crate::miner::shares::Reporter;
+use crate::miner::store::{Chore, Clerk, Disk, Store, SystemDisk};
+use crate::miner::timers::Timers;
+use crate::miner::{Event, Nodes, Status, lock};
+use crate::neptune::header::HEADERS_AT_ONCE;
+use std::sync::{Arc, Mutex};
+
+/// All that a miner needs from outside itself. The simulation has one of its own.
+pub(in crate::miner) struct Platform {
+    pub(in crate::miner) runtime: Arc<dyn Runtime>,
+    pub(in crate::miner) disk: Arc<dyn Disk>,
+    pub(in crate::miner) connect: fn(&Dialer) -> Answer<Box<dyn Client>>,
+}
+
+impl Platform {
+    pub(in crate::miner) fn system() -> Self {
+        Self {
+            runtime: Arc::new(SystemRuntime::new()),
+            disk: Arc::new(SystemDisk::default()),
+            connect: Dialer::connect,
+        }
+    }
+}
+
+impl Coordinator {
+    /// Starts a link to each node, and to read what an earlier run left in the state folder. A
+    /// relay has a `role`, and a rig has a `reporter`.
+    pub(in crate::miner) fn for_nodes(
+        platform: Platform,
+        nodes: Nodes,
+        role: Option<RelayRole>,
+        reporter: Option<Arc<Reporter>>,
+    ) -> Result<Self> {
+        nodes.check()?;
+        let runtime = &platform.runtime;
+        let timers = nodes.timers;
+        let names = nodes.list.iter().map(|it| Some(it.to_string())).collect();
+        let policy = Policy::new(names, nodes.min_reward, timers, role);
+        let mut coordinator = Self::new(runtime, policy, timers, nodes.limits.headers);
+
+        let addresses: Arc<[_]> = nodes.addresses.into();
+        for node in nodes.list {
+            let addresses = Arc::clone(&addresses);
+            let dialer = Dialer::new(
+                node,
+                addresses,
+                timers,
+                Arc::clone(runtime),
+                reporter.clone(),
+            );
+            let connect = platform.connect;
+            coordinator.link(Box::new(move || connect(&dialer)))?;
+        }
+        if let Some(folder) = nodes.state_dir {
+            let post = coordinator.post();
+            let report = move |outcome| post.send(Message::Store(outcome));
+            let store = Store::new(platform.disk, &folder);
+            coordinator.clerk = Some(Clerk::start(store, runtime, timers, report)?);
+            coordinator.store(Chore::Probe);
+            coordinator.store(Chore::ReadBlocks);
+            if role.is_some() {
+                coordinator.store(Chore::ReadProposals);
+            }
+        }
+        Ok(coordinator)
+    }
+
+    pub(in crate::miner) fn for_demo(platform: Platform, rig: Arc<Mutex<Status>>) -> Result<Self> {
+        let timers = Timers::default();
+        let policy = Policy::new(vec![None], 0.0, timers, None);
+        let mut coordinator = Self::new(&platform.runtime, policy, timers, HEADERS_AT_ONCE);
+        coordinator.link(Box::new(move || Ok(Box::new(Demo::new(Arc::clone(&rig))))))?;
+        Ok(coordinator)
+    }
+
+    fn new(runtime: &Arc<dyn Runtime>, policy: Policy, timers: Timers, headers: usize) -> Self {
+        Self {
+            policy,
+            runtime: Arc::clone(runtime),
+            timers,
+            headers,
+            mailbox: Mailbox::new(runtime),
+            links: Vec::new(),
+            clerk: None,
+            holds: Holds::new(timers.disk),
+            unsealed: Vec::new(),
+            job: None,
+            job_notice: None,
+            events: Vec::new(),
+        }
+    }
+
+    /// Starts the link to the policy's next source.
+    fn link(&mut self, connect: Connect) -> Result<()> {
+        let index = self.links.len();
+        let post = self.post();
+        let report = move |report| post.send(Message::Source(index, report));
+        let link = SourceLink::start(&self.runtime, connect, self.timers, report)?;
+        self.links.push(link);
+        Ok(())
+    }
+
+    pub(in crate::miner) fn post(&self) -> Post<Message> {
+        self.mailbox.post()
+    }
+
+    /// Runs it on a thread of this name. [`Event::Stopped`] is that thread's last event.
+    pub(in crate::miner) fn spawn(
+        self,
+        name: &str,
+        mut consumer: impl JobConsumer + Send + 'static,
+        mut on_event: impl FnMut(Event) + Send + 'static,
+    ) -> Result<Running> {
+        let post = self.post();
+        let runtime = Arc::clone(&self.runtime);
+        let run = move || {
+            let outcome = self.run(&mut consumer, &mut on_event);
+            on_event(Event::Stopped);
+            outcome
+        };
+        let joiner = runtime.spawn(name, Box::new(run))?;
+        Ok(Running {
+            post,
+            joiner: Mutex::new(Some(joiner)),
+        })
+    }
+}
+
+/// The handle to a coordinator's thread.
+pub(in crate::miner) struct Running {
+    pub(in crate::miner) post: Post<Message>,
+    joiner: Mutex<Option<Joiner>>,
+}
+
+impl Running {
+    /// Waits for the thread to end. Only the first call gets its error.
+    pub(in crate::miner) fn join(&self) -> Result<()> {
+        // The lock is held throughout, so that a second caller waits too.
+        let mut joiner = lock(&self.joiner);
+        joiner.take().map_or(Ok(()), |join| join())
+    }
+}

@@ -1,0 +1,162 @@
+//! The node's tarpc calls and their results, as they are on the wire. Every name here is the node's.
+
+use crate::Digest;
+use crate::neptune::Pow;
+use crate::neptune::network::Network;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use std::path::PathBuf;
+
+/// It can spend the wallet, so it has no `Debug`, and no message may hold it.
+#[derive(Clone, Copy, PartialEq, Serialize)]
+pub(super) enum Token {
+    Cookie([u8; 32]),
+}
+
+#[derive(Serialize)]
+pub(super) enum Call<'a> {
+    Network {},
+    CookieHint {},
+    PeerInfo {
+        token: Token,
+    },
+    BlockDigest {
+        token: Token,
+        block_selector: BlockSelector,
+    },
+    Header {
+        token: Token,
+        block_selector: BlockSelector,
+    },
+    BestProposal {
+        token: Token,
+    },
+    ValidateAddress {
+        token: Token,
+        address: &'a str,
+        network: Network,
+    },
+    LatestAddress {
+        token: Token,
+        key_type: KeyType,
+    },
+    PowPuzzleInternalKey {
+        token: Token,
+    },
+    FullPowPuzzleExternalKey {
+        token: Token,
+        guesser_fee_address: &'a RawValue,
+    },
+    ProvidePowSolution {
+        token: Token,
+        pow: TarpcPow<'a>,
+        proposal_id: &'a RawValue,
+    },
+    ProvideNewTip {
+        token: Token,
+        pow: TarpcPow<'a>,
+        block_proposal: &'a RawValue,
+    },
+}
+
+impl Call<'_> {
+    /// The key of its result in a reply.
+    pub(super) fn name(&self) -> &'static str {
+        match self {
+            Self::Network {} => "Network",
+            Self::CookieHint {} => "CookieHint",
+            Self::PeerInfo { .. } => "PeerInfo",
+            Self::BlockDigest { .. } => "BlockDigest",
+            Self::Header { .. } => "Header",
+            Self::BestProposal { .. } => "BestProposal",
+            Self::ValidateAddress { .. } => "ValidateAddress",
+            Self::LatestAddress { .. } => "LatestAddress",
+            Self::PowPuzzleInternalKey { .. } => "PowPuzzleInternalKey",
+            Self::FullPowPuzzleExternalKey { .. } => "FullPowPuzzleExternalKey",
+            Self::ProvidePowSolution { .. } => "ProvidePowSolution",
+            Self::ProvideNewTip { .. } => "ProvideNewTip",
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub(super) enum BlockSelector {
+    #[serde(rename = "tip")]
+    Tip,
+    #[serde(untagged)]
+    Height(u64),
+    #[serde(untagged)]
+    Hash(Digest),
+}
+
+#[derive(Serialize)]
+pub(super) enum KeyType {
+    Generation,
+}
+
+/// The one kind of address that we put into the node's form ourselves.
+#[derive(Serialize)]
+pub(super) enum SecretAddress {
+    Symmetric { seed: Digest },
+}
+
+/// A proof-of-work field. JSON-RPC spells two of its names differently.
+#[derive(Serialize)]
+pub(super) struct TarpcPow<'a> {
+    root: Digest,
+    path_a: &'a [Digest],
+    path_b: &'a [Digest],
+    nonce: Digest,
+}
+
+impl<'a> TarpcPow<'a> {
+    pub(super) fn new(pow: &'a Pow) -> Self {
+        Self {
+            root: pow.root,
+            path_a: &pow.path_a,
+            path_b: &pow.path_b,
+            nonce: pow.nonce,
+        }
+    }
+}
+
+#[derive(Deserialize)]
+pub(super) struct CookieHint {
+    pub(super) data_directory: DataDirectory,
+}
+
+#[derive(Deserialize)]
+pub(super) struct DataDirectory {
+    pub(super) data_dir: PathBuf,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Peer {
+    pub(super) own_timestamp_connection_established: Option<PeerTime>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct PeerTime {
+    pub(super) secs_since_epoch: u64,
+}
+
+/// What is read of the tip's header, whatever else the rules may have added to it.
+#[derive(Deserialize)]
+pub(super) struct TipHeader {
+    pub(super) height: u64,
+    pub(super) timestamp: u64,
+    pub(super) cumulative_proof_of_work: Vec<u32>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct BestProposal {
+    pub(super) digest: Digest,
+    pub(super) prev_block_digest: Digest,
+    pub(super) timestamp: Option<u64>,
+}
+
+/// The field of a puzzle under which the node keeps its block.
+#[derive(Deserialize)]
+pub(super) struct PuzzleId {
+    pub(super) id: Digest,
+}

@@ -1,0 +1,201 @@
+//! Getting a proposal from a tarpc node, for the right addresses.
+
+use super::Tarpc;
+use super::calls::{Call, KeyType, PuzzleId, SecretAddress};
+use crate::miner::block::{AllowedEdits, Form, Origin, Proposal, Stamper, header_of};
+use crate::miner::lock;
+use crate::miner::node::puzzle::ReadPuzzle;
+use crate::miner::node::{Address, Answer, Failure};
+use crate::neptune::json;
+use serde_json::value::{RawValue, to_raw_value};
+use std::sync::Arc;
+
+/// Whom blocks are to pay.
+#[derive(Clone)]
+pub(super) enum Payment {
+    /// The addresses that we were given, which have yet to be checked on this connection.
+    Unchecked,
+    /// The same, after that.
+    Ours,
+    /// Whom the node pays, who may be its wallet's newest address.
+    Undecided,
+    /// Whom the node pays, who is that address. This is the node's form of it.
+    Newest(Arc<RawValue>),
+    /// Whom the node pays, who is not that address. It then gives puzzles, and no whole blocks.
+    Unknown,
+}
+
+impl Tarpc {
+    /// Finds any address that cannot be paid, before a guess is spent on the others.
+    pub(super) fn check_addresses(&mut self) -> Answer<()> {
+        if !matches!(self.payment, Payment::Unchecked) {
+            return Ok(());
+        }
+        let addresses = Arc::clone(&self.addresses);
+        Address::check_networks(&addresses, self.network)?;
+        for (index, address) in addresses.iter().enumerate() {
+            // We can read a generation address, so the node need not.
+            if address.derived_guesser().is_none() {
+                self.node_form(index)?;
+            }
+        }
+        self.payment = Payment::Ours;
+        Ok(())
+    }
+
+    /// The node's proposal, if it has one.
+    pub(super) fn fetch(&mut self) -> Answer<Option<Proposal>> {
+        let mut proposal = match self.payment.clone() {
+            Payment::Unchecked | Payment::Ours => {
+                let first = self.node_form(0)?;
+                self.fetch_block(&first)?
+            }
+            Payment::Undecided => self.fetch_deciding()?,
+            Payment::Newest(address) => self.fetch_block(&address)?,
+            Payment::Unknown => self.fetch_puzzle()?,
+        };
+        if let Some(proposal) = &mut proposal {
+            proposal.node_clock = self.clock.filter(|_| !self.shares_our_clock);
+        }
+        Ok(proposal)
+    }
+
+    /// Fetches a whole block for one address that we cannot put into a header yet, if there is one.
+    pub(super) fn learn_an_address(&mut self) -> Answer<()> {
+        let Some(index) = lock(&self.memory).addresses.first_unknown() else {
+            return Ok(());
+        };
+        let address = self.node_form(index)?;
+        if let Some((block, _)) = self.block_paying(&address)? {
+            let header = header_of(&block)
+                .map_err(|cause| Failure::garbage("FullPowPuzzleExternalKey", cause))?;
+            let addresses = &mut lock(&self.memory).addresses;
+            addresses.learn(index, header.guesser_receiver_data);
+        }
+        Ok(())
+    }
+
+    /// One of our addresses, as the node's calls take it.
+    fn node_form(&mut self, index: usize) -> Answer<Arc<RawValue>> {
+        if let Some(known) = lock(&self.memory).addresses.node_form(index) {
+            return Ok(known);
+        }
+        let address = &self.addresses[index];
+        let form = match address.is_secret() {
+            // The node logs what it is asked to validate, and this one can spend what it is paid.
+            true => address.secret_seed().map(|seed| {
+                to_raw_value(&SecretAddress::Symmetric { seed }).expect("a seed is plain data")
+            }),
+            false => self.wire.call(&Call::ValidateAddress {
+                token: self.token,
+                address: address.as_str(),
+                network: self.network,
+            })?,
+        };
+        let refused = || Failure::lasting(format!("it refuses the address {address}"));
+        let form: Arc<RawValue> = form.ok_or_else(refused)?.into();
+        let addresses = &mut lock(&self.memory).addresses;
+        addresses.set_node_form(index, Arc::clone(&form));
+        Ok(form)
+    }
+
+    fn origin(&self) -> Origin {
+        let tip_height = self.tip.as_ref().map_or(0, |known| known.tip.height);
+        Origin {
+            source: Some(self.name.clone()),
+            network: self.network,
+            height: tip_height.saturating_add(1),
+        }
+    }
+
+    /// A puzzle that pays whom the node pays. The node keeps its block.
+    fn fetch_puzzle(&mut self) -> Answer<Option<Proposal>> {
+        let call = Call::PowPuzzleInternalKey { token: self.token };
+        let Some(text) = self.wire.call::<Option<Box<RawValue>>>(&call)? else {
+            return Ok(None);
+        };
+        let garbage = |error| Failure::garbage(call.name(), error);
+        let PuzzleId { id } = json::parse(text.get()).map_err(garbage)?;
+        let id = to_raw_value(&id).expect("a digest is plain data");
+        let puzzle = ReadPuzzle::new(&text).map_err(garbage)?;
+        let exported = &mut lock(&self.memory).exported;
+        exported.add(self.token, puzzle.template.parent(), &id);
+        let edits = AllowedEdits::UnknownAddress;
+        Ok(Some(puzzle.into_proposal(
+            self.origin(),
+            Form::Id,
+            id,
+            edits,
+        )))
+    }
+
+    /// A whole block that pays this address. If that is our first, the block can be made to pay
+    /// each of the others that we have learnt.
+    fn fetch_block(&mut self, address: &RawValue) -> Answer<Option<Proposal>> {
+        let (Some((block, puzzle)), Some(tip)) = (self.block_paying(address)?, &self.tip) else {
+            return Ok(None);
+        };
+        let edits = match Stamper::new(&block, &tip.header, &puzzle.template, self.network) {
+            Ok(mut stamper) => {
+                if matches!(self.payment, Payment::Ours) {
+                    let addresses = &mut lock(&self.memory).addresses;
+                    addresses.learn(0, stamper.header.guesser_receiver_data);
+                    stamper.payees = addresses.payees();
+                }
+                AllowedEdits::Headers(Box::new(stamper))
+            }
+            Err(cause) => AllowedEdits::Forbidden(cause),
+        };
+        let origin = self.origin();
+        Ok(Some(puzzle.into_proposal(
+            origin,
+            Form::Tarpc,
+            block,
+            edits,
+        )))
+    }
+
+    fn block_paying(&mut self, address: &RawValue) -> Answer<Option<(Box<RawValue>, ReadPuzzle)>> {
+        let call = Call::FullPowPuzzleExternalKey {
+            token: self.token,
+            guesser_fee_address: address,
+        };
+        let reply: Option<(Box<RawValue>, Box<RawValue>)> = self.wire.call(&call)?;
+        let Some((block, puzzle)) = reply else {
+            return Ok(None);
+        };
+        let puzzle = ReadPuzzle::new(&puzzle).map_err(|it| Failure::garbage(call.name(), it))?;
+        Ok(Some((block, puzzle)))
+    }
+
+    /// A whole block for the wallet's newest address if the node pays that one, and else the node's
+    /// puzzle. None of these calls changes the wallet. What stays undecided is asked again at the
+    /// next proposal.
+    fn fetch_deciding(&mut self) -> Answer<Option<Proposal>> {
+        let Some(mut puzzle) = self.fetch_puzzle()? else {
+            return Ok(None);
+        };
+        let call = Call::LatestAddress {
+            token: self.token,
+            key_type: KeyType::Generation,
+        };
+        let Ok(newest) = self.wire.try_call::<Box<RawValue>>(&call)? else {
+            return Ok(Some(puzzle));
+        };
+        let Some(block) = self.fetch_block(&newest)? else {
+            return Ok(None);
+        };
+        // The path's first digest covers the work, and so the difficulty. Its second covers the
+        // difficulty and the address. If both differ, the proposal changed between the calls.
+        let [theirs, ours] = [&puzzle, &block].map(|it| it.template.pow_path());
+        if theirs[1] == ours[1] {
+            self.payment = Payment::Newest(newest.into());
+            return Ok(Some(block));
+        } else if theirs[0] == ours[0] {
+            self.payment = Payment::Unknown;
+        } else {
+            puzzle.edits = AllowedEdits::None;
+        }
+        Ok(Some(puzzle))
+    }
+}

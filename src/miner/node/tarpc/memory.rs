@@ -1,0 +1,104 @@
+//! What has been learnt from a tarpc node that is still true on the next connection to it.
+
+use super::calls::Token;
+use crate::Digest;
+use crate::miner::Address;
+use crate::miner::block::Payee;
+use crate::neptune::header::Guesser;
+use serde_json::value::RawValue;
+use std::collections::HashSet;
+use std::sync::Arc;
+
+pub(crate) struct NodeMemory {
+    pub(super) addresses: AddressBook,
+    pub(super) exported: ExportedPuzzles,
+}
+
+impl NodeMemory {
+    pub(crate) fn new(addresses: Arc<[Address]>) -> Self {
+        Self {
+            addresses: AddressBook {
+                node_forms: vec![None; addresses.len()],
+                guessers: vec![None; addresses.len()],
+                addresses,
+            },
+            exported: ExportedPuzzles::default(),
+        }
+    }
+}
+
+/// The addresses to pay, and what the node makes of each.
+///
+/// A header holds a hash of the address's lock script. For most kinds of address, only a whole
+/// block that pays it shows that hash. For a generation address we can derive it, and do so for all
+/// of them once the node has agreed about one.
+pub(super) struct AddressBook {
+    addresses: Arc<[Address]>,
+    /// Each address as the node's calls take it.
+    node_forms: Vec<Option<Arc<RawValue>>>,
+    /// Each address as a header holds it.
+    guessers: Vec<Option<Guesser>>,
+}
+
+impl AddressBook {
+    pub(super) fn node_form(&self, index: usize) -> Option<Arc<RawValue>> {
+        self.node_forms[index].clone()
+    }
+
+    pub(super) fn set_node_form(&mut self, index: usize, form: Arc<RawValue>) {
+        self.node_forms[index] = Some(form);
+    }
+
+    /// Notes what the node wrote for an address in a header.
+    pub(super) fn learn(&mut self, index: usize, guesser: Guesser) {
+        if self.guessers[index] == Some(guesser) {
+            return;
+        }
+        // If it wrote something else before, it is another version of the node.
+        if self.guessers[index].is_some() {
+            self.guessers.fill(None);
+        }
+        self.guessers[index] = Some(guesser);
+        if self.addresses[index].derived_guesser() == Some(guesser) {
+            for (address, known) in self.addresses.iter().zip(&mut self.guessers) {
+                *known = known.or(address.derived_guesser());
+            }
+        }
+    }
+
+    /// The first address that cannot be put into a header yet.
+    pub(super) fn first_unknown(&self) -> Option<usize> {
+        self.guessers.iter().position(Option::is_none)
+    }
+
+    /// The addresses that can, in order.
+    pub(super) fn payees(&self) -> Vec<Payee> {
+        let pairs = self.addresses.iter().zip(&self.guessers);
+        let payee = |(address, guesser): (&Address, &Option<Guesser>)| {
+            guesser.map(|guesser| Payee::new(guesser, Some(address.to_string())))
+        };
+        pairs.filter_map(payee).collect()
+    }
+}
+
+/// The puzzles whose blocks the node is sure to have kept. It forgets them at a new tip, and when
+/// it restarts, which also changes its cookie.
+#[derive(Default)]
+pub(super) struct ExportedPuzzles {
+    token_and_parent: Option<(Token, Digest)>,
+    ids: HashSet<String>,
+}
+
+impl ExportedPuzzles {
+    pub(super) fn add(&mut self, token: Token, parent: Digest, id: &RawValue) {
+        if self.token_and_parent != Some((token, parent)) {
+            self.token_and_parent = Some((token, parent));
+            self.ids.clear();
+        }
+        self.ids.insert(id.get().to_owned());
+    }
+
+    pub(super) fn has(&self, token: Token, parent: Digest, id: &RawValue) -> bool {
+        self.token_and_parent == Some((token, parent)) && self.ids.contains(id.get())
+    }
+}

@@ -1,0 +1,295 @@
+//! The node's tarpc port, which a cookie authorises.
+
+mod calls;
+mod fetch;
+mod memory;
+mod wire;
+
+pub(super) use memory::NodeMemory;
+
+use super::{Address, Answer, Client, Dialer, Failure, Waiting};
+use crate::Digest;
+use crate::miner::block::{Form, NodeClock, Parcel, Proposal};
+use crate::miner::lock;
+use crate::miner::policy::{Poll, Tip, Verdict};
+use crate::miner::runtime::Runtime;
+use crate::miner::timers::Timers;
+use crate::neptune::json;
+use crate::neptune::network::Network;
+use calls::{BestProposal, BlockSelector, Call, Peer, TarpcPow, TipHeader, Token};
+use fetch::Payment;
+use num_bigint::BigUint;
+use serde_json::value::RawValue;
+use std::io::Read;
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+use wire::Wire;
+
+/// A mainnet node with no proposal and a tip this old, in milliseconds, is taken to be syncing. The
+/// call that would say so can stall the node.
+const SYNCING_AGE: u64 = 3 * 3_600_000;
+
+struct KnownTip {
+    tip: Tip,
+    header: Box<RawValue>,
+    timestamp: u64,
+}
+
+/// A proposal, with the name that `BestProposal` gave it.
+struct NamedProposal {
+    name: Digest,
+    proposal: Arc<Proposal>,
+}
+
+pub(super) struct Tarpc {
+    wire: Wire,
+    name: String,
+    timers: Timers,
+    runtime: Arc<dyn Runtime>,
+    network: Network,
+    token: Token,
+    addresses: Arc<[Address]>,
+    memory: Arc<Mutex<NodeMemory>>,
+    payment: Payment,
+    tip: Option<KnownTip>,
+    in_hand: Option<NamedProposal>,
+    /// The name of a proposal that is yet to be fetched, to replace the one in hand.
+    better: Option<Digest>,
+    /// With a proposal in hand, the node is not made to encode a block again before this time.
+    next_encoding: Duration,
+    /// Whether it had a peer when it was last asked, and when to ask again.
+    has_peers: bool,
+    next_peer_check: Duration,
+    /// A node whose cookie we found through its own hint is on this machine, and has our clock.
+    shares_our_clock: bool,
+    /// The latest time that it has shown.
+    clock: Option<NodeClock>,
+}
+
+impl Tarpc {
+    pub(super) fn connect(dialer: &Dialer) -> Answer<Self> {
+        let node = &dialer.node;
+        let mut wire = Wire::connect(&node.place, dialer.timers.reply).map_err(|error| {
+            Failure::passing(format!("cannot connect: {error}; is neptune-core running?"))
+        })?;
+        let network = wire.call(&Call::Network {})?;
+        let cookie = match &node.cookie {
+            Some(file) => read_cookie(file)?,
+            None => read_cookie(&wire.cookie_hint()?)?,
+        };
+        Ok(Self {
+            wire,
+            name: node.to_string(),
+            timers: dialer.timers,
+            runtime: Arc::clone(&dialer.runtime),
+            network,
+            token: Token::Cookie(cookie),
+            addresses: Arc::clone(&dialer.addresses),
+            memory: Arc::clone(&dialer.memory),
+            payment: match dialer.addresses.is_empty() {
+                true => Payment::Undecided,
+                false => Payment::Unchecked,
+            },
+            tip: None,
+            in_hand: None,
+            better: None,
+            next_encoding: Duration::ZERO,
+            has_peers: false,
+            next_peer_check: Duration::ZERO,
+            shares_our_clock: node.cookie.is_none(),
+            clock: None,
+        })
+    }
+
+    /// Notes a time that the node's clock has reached, or is within a minute of.
+    fn saw_time(&mut self, shown: u64) {
+        if self.clock.is_none_or(|clock| shown > clock.now()) {
+            let shown_at = Instant::now();
+            self.clock = Some(NodeClock { shown, shown_at });
+        }
+    }
+
+    /// Whether anyone would hear of a block. Only mainnet needs that.
+    fn has_audience(&mut self) -> Answer<bool> {
+        if self.network != Network::Main {
+            return Ok(true);
+        }
+        if self.runtime.now() >= self.next_peer_check {
+            let peers: Vec<Peer> = self.wire.call(&Call::PeerInfo { token: self.token })?;
+            self.has_peers = !peers.is_empty();
+            self.next_peer_check = self.runtime.now() + self.timers.health;
+            for peer in peers {
+                if let Some(connected) = peer.own_timestamp_connection_established {
+                    self.saw_time(connected.secs_since_epoch.saturating_mul(1000));
+                }
+            }
+        }
+        Ok(self.has_peers)
+    }
+
+    /// The name of the node's proposal, if it has one that extends `tip`.
+    fn best(&mut self, tip: Tip) -> Answer<Option<Digest>> {
+        let call = Call::BestProposal { token: self.token };
+        let Some(best) = self.wire.call::<Option<BestProposal>>(&call)? else {
+            return Ok(None);
+        };
+        if let Some(time) = best.timestamp {
+            self.saw_time(time);
+        }
+        Ok((best.prev_block_digest == tip.hash).then_some(best.digest))
+    }
+
+    /// Brings the proposal up to date. With one in hand, it makes at most one call, and only once
+    /// the node has rested since the last.
+    fn refresh(&mut self, tip: Tip) -> Answer<()> {
+        let in_hand = self.in_hand.as_ref().map(|it| it.name);
+        if in_hand.is_some() && self.runtime.now() < self.next_encoding {
+            return Ok(());
+        }
+        let mut wanted = self.better.take();
+        if wanted.is_none() {
+            let best = self.best(tip)?;
+            match (in_hand, best) {
+                (_, None) => self.in_hand = None,
+                (None, Some(_)) => wanted = best,
+                _ if best != in_hand || self.lacks_a_known_payee() => self.better = best,
+                _ => {}
+            }
+        }
+        if let Some(name) = wanted {
+            let fetched = self.fetch()?.filter(|it| it.parent() == tip.hash);
+            self.in_hand = fetched.map(|proposal| NamedProposal {
+                name,
+                proposal: Arc::new(proposal),
+            });
+        }
+        self.next_encoding = self.runtime.now() + self.timers.better;
+        Ok(())
+    }
+
+    /// How many addresses the proposal in hand can be made to pay, if we may edit its header.
+    fn payees_in_hand(&self) -> Option<usize> {
+        Some(self.in_hand.as_ref()?.proposal.stamper()?.payees.len())
+    }
+
+    /// Whether the last of our addresses has been learnt since the proposal in hand was fetched.
+    fn lacks_a_known_payee(&self) -> bool {
+        let payees = self.payees_in_hand();
+        payees.is_some_and(|count| count < self.addresses.len())
+            && lock(&self.memory).addresses.first_unknown().is_none()
+    }
+
+    fn why_no_proposal(&self) -> Waiting {
+        let tip_time = self.tip.as_ref().map_or(u64::MAX, |known| known.timestamp);
+        let age = self.runtime.wall_clock().saturating_sub(tip_time);
+        match self.network == Network::Main && age > SYNCING_AGE {
+            true => Waiting::Syncing,
+            false => Waiting::NoPuzzle,
+        }
+    }
+}
+
+impl Client for Tarpc {
+    fn network(&self) -> Network {
+        self.network
+    }
+
+    fn pace(&self) -> Duration {
+        Duration::from_millis(50)
+    }
+
+    fn takes(&self) -> Option<Form> {
+        Some(Form::Tarpc)
+    }
+
+    fn tip(&mut self) -> Answer<Tip> {
+        let hash: Digest = self.wire.call(&Call::BlockDigest {
+            token: self.token,
+            block_selector: BlockSelector::Tip,
+        })?;
+        if let Some(known) = self.tip.as_ref().filter(|known| known.tip.hash == hash) {
+            return Ok(known.tip);
+        }
+        let header: Box<RawValue> = self.wire.call(&Call::Header {
+            token: self.token,
+            block_selector: BlockSelector::Hash(hash),
+        })?;
+        let read: TipHeader =
+            json::parse(header.get()).map_err(|error| Failure::garbage("Header", error))?;
+        let tip = Tip {
+            hash,
+            height: read.height,
+            work: BigUint::new(read.cumulative_proof_of_work).try_into().ok(),
+        };
+        self.saw_time(read.timestamp);
+        self.in_hand = None;
+        self.better = None;
+        self.tip = Some(KnownTip {
+            tip,
+            header,
+            timestamp: read.timestamp,
+        });
+        Ok(tip)
+    }
+
+    fn poll(&mut self, tip: Tip) -> Answer<Poll> {
+        self.check_addresses()?;
+        if !self.has_audience()? {
+            return Ok(Poll::new(Err(Waiting::NoPeers)));
+        }
+        // Further addresses only make mining faster, so they are learnt while there is work.
+        if self.payees_in_hand().is_some() {
+            self.learn_an_address()?;
+        }
+        self.refresh(tip)?;
+        let proposal = self.in_hand.as_ref().map(|it| Arc::clone(&it.proposal));
+        Ok(Poll::new(proposal.ok_or(self.why_no_proposal())))
+    }
+
+    fn block_at(&mut self, height: u64) -> Answer<Option<Digest>> {
+        self.wire.call(&Call::BlockDigest {
+            token: self.token,
+            block_selector: BlockSelector::Height(height),
+        })
+    }
+
+    fn submit(&mut self, parcel: &Parcel) -> Answer<Verdict> {
+        let token = self.token;
+        let pow = TarpcPow::new(&parcel.pow);
+        let call = match parcel.form {
+            Form::Id => Call::ProvidePowSolution {
+                token,
+                pow,
+                proposal_id: &parcel.block,
+            },
+            Form::Tarpc => Call::ProvideNewTip {
+                token,
+                pow,
+                block_proposal: &parcel.block,
+            },
+            _ => return Ok(Verdict::Unknown("it takes blocks in another form".into())),
+        };
+        if self.wire.call(&call)? {
+            return Ok(Verdict::Taken);
+        }
+        let exported = &lock(&self.memory).exported;
+        if parcel.form == Form::Id && !exported.has(token, parcel.parent, &parcel.block) {
+            let cause = "the node seems to have restarted, and forgotten the puzzle";
+            return Ok(Verdict::Unknown(cause.into()));
+        }
+        let cause = "the node finds it invalid, and its own log says why";
+        Ok(Verdict::Invalid(cause.into()))
+    }
+}
+
+fn read_cookie(file: &Path) -> Answer<[u8; 32]> {
+    let refuse = |cause: &dyn std::fmt::Display| {
+        let file = file.display();
+        Failure::passing(format!("cannot read the cookie {file}: {cause}"))
+    };
+    let mut bytes = Vec::new();
+    let read = std::fs::File::open(file).and_then(|file| file.take(33).read_to_end(&mut bytes));
+    read.map_err(|error| refuse(&error))?;
+    (bytes.try_into()).map_err(|_| refuse(&"it is not 32 bytes long, as the node's .cookie is"))
+}

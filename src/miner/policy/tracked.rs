@@ -1,0 +1,127 @@
+//! One found block: where it stands with each source, and what the chains say became of it.
+
+use super::sources::Sources;
+use super::{Chain, Verdict};
+use crate::miner::block::{Parcel, Stamp};
+use crate::miner::{Fate, FoundBlock};
+use std::sync::Arc;
+use std::time::Duration;
+
+/// Where a block stands with one source.
+#[derive(Clone, Default)]
+pub(super) struct Delivery {
+    /// The earliest time to send it again.
+    pub(super) due: Duration,
+    pub(super) attempts: u32,
+    pub(super) is_in_flight: bool,
+    /// The last one that was not `Lost`.
+    pub(super) verdict: Option<Verdict>,
+}
+
+impl Delivery {
+    pub(super) fn refusal(&self) -> Option<&str> {
+        match &self.verdict {
+            Some(Verdict::Invalid(reason) | Verdict::Unknown(reason)) => Some(reason),
+            _ => None,
+        }
+    }
+}
+
+pub(super) struct TrackedBlock {
+    pub(super) record: FoundBlock,
+    /// The ways to send it, oldest first. There are several if it comes from a shared state folder,
+    /// or has come back through another relay. They are dropped once the block is buried.
+    pub(super) parcels: Vec<Arc<Parcel>>,
+    /// Who chose its timestamp, if a parcel has told that.
+    pub(super) stamp: Option<Stamp>,
+    /// When this run took it up.
+    pub(super) since: Duration,
+    /// When it was called rejected, if that was in this run.
+    pub(super) rejected_at: Option<Duration>,
+    /// Whether it is in this run's counts. A restored block joins them when its network answers,
+    /// unless it already has a fate.
+    pub(super) is_counted: bool,
+    /// One for each source.
+    pub(super) deliveries: Vec<Delivery>,
+}
+
+impl TrackedBlock {
+    /// Whether this source offered the block.
+    pub(super) fn came_from(&self, source: usize, sources: &Sources) -> bool {
+        self.parcels.iter().any(|it| sources.is_origin(source, it))
+    }
+
+    /// The parcel that this source could take, by its form and by the last tip that it showed.
+    pub(super) fn parcel_for(&self, source: usize, sources: &Sources) -> Option<&Arc<Parcel>> {
+        let chain = sources.chain(source)?;
+        let newest_first = self.parcels.iter().rev();
+        let own = newest_first
+            .clone()
+            .find(|it| sources.is_origin(source, it));
+        // An earlier run's accepted block goes again only to its own node, should that lose it.
+        let may_spread = self.is_counted || self.record.fate != Some(Fate::Accepted);
+        let readable = || {
+            newest_first
+                .clone()
+                .find(|it| may_spread && sources.takes(source, it))
+        };
+        let parcel = own.or_else(readable)?;
+        (chain.network == self.record.network && chain.tip.could_take(parcel)).then_some(parcel)
+    }
+
+    /// The source whose refusal stands, while none that is in touch with a node has taken the block
+    /// or is being asked for the first time.
+    pub(super) fn refuser(&self, sources: &Sources) -> Option<usize> {
+        let is_hopeful = |(source, delivery): (usize, &Delivery)| match &delivery.verdict {
+            _ if sources.is_cut_off(source) => false,
+            Some(verdict) => *verdict == Verdict::Taken,
+            None => delivery.is_in_flight,
+        };
+        if self.deliveries.iter().enumerate().any(is_hopeful) {
+            return None;
+        }
+        let refuses = |&source: &usize| match self.deliveries[source].verdict {
+            Some(Verdict::Invalid(_)) => true,
+            Some(Verdict::Unknown(_)) => self.came_from(source, sources),
+            _ => false,
+        };
+        (0..self.deliveries.len()).find(refuses)
+    }
+
+    /// Its fate by the heaviest chains. Where they cannot say, it stays as it is.
+    ///
+    /// `was_only_late` says that a refusal of it can be put down to a rival that came just after.
+    pub(super) fn fate(&self, sources: &Sources, was_only_late: bool) -> Option<Fate> {
+        let record = &self.record;
+        let heaviest = || sources.heaviest(record.network);
+        if heaviest().any(|chain| chain.at(record.height) == Some(record.hash)) {
+            return Some(Fate::Accepted);
+        }
+        let is_next = heaviest().any(|chain| chain.tip.hash == record.parent);
+        let is_left_out = !is_next && heaviest().any(|chain| self.is_left_out_of(chain));
+        let could_win = is_next || self.could_overtake(sources);
+        let is_beaten = is_left_out && !could_win;
+        match record.fate {
+            Some(Fate::Accepted) if is_left_out || is_next => Some(Fate::Orphaned),
+            Some(Fate::Rejected) if is_beaten && was_only_late => Some(Fate::Stale),
+            None if is_beaten => Some(Fate::Stale),
+            None if could_win && self.refuser(sources).is_some() => Some(Fate::Rejected),
+            unchanged => unchanged,
+        }
+    }
+
+    /// Whether the chain has another block in the place of this one, or of its parent.
+    fn is_left_out_of(&self, chain: &Chain) -> bool {
+        let record = &self.record;
+        let differs = |height, ours| chain.at(height).is_some_and(|it| it != ours);
+        differs(record.height, record.hash)
+            || differs(record.height.saturating_sub(1), record.parent)
+    }
+
+    /// Whether some source would take it, and it would then be taller than the heaviest chain.
+    fn could_overtake(&self, sources: &Sources) -> bool {
+        let mut heaviest = sources.heaviest(self.record.network);
+        heaviest.all(|chain| chain.tip.height < self.record.height)
+            && (0..sources.count()).any(|source| self.parcel_for(source, sources).is_some())
+    }
+}

@@ -1,0 +1,236 @@
+//! JSON-RPC as it is on the wire: the node's mining methods, and what a relay adds to them.
+//!
+//! Both a rig and a relay use these types. The name of each field is part of the protocol, which
+//! rigs and relays of earlier releases speak too. `docs/mining-reference.md` describes it.
+
+use super::{Card, Waiting};
+use crate::Digest;
+use crate::neptune::json;
+use crate::neptune::template::Fields;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+pub(crate) const GET_TEMPLATE: &str = "mining_getBlockTemplate";
+pub(crate) const SUBMIT_BLOCK: &str = "mining_submitBlock";
+pub(crate) const GET_VARIANTS: &str = "relay_getVariants";
+pub(crate) const REPORT: &str = "relay_report";
+pub(crate) const NETWORK: &str = "node_network";
+pub(crate) const TIP_DIGEST: &str = "chain_tipDigest";
+pub(crate) const TIP_HEIGHT: &str = "chain_height";
+/// Only a node has this one.
+pub(crate) const TIP_HEADER: &str = "chain_tipHeader";
+pub(crate) const BLOCK_DIGEST: &str = "archival_getBlockDigest";
+
+pub(crate) const REFUSED: i64 = -32000;
+pub(crate) const TRY_AGAIN: i64 = -32001;
+pub(crate) const INVALID_REQUEST: i64 = -32600;
+pub(crate) const METHOD_NOT_FOUND: i64 = -32601;
+pub(crate) const INVALID_PARAMETERS: i64 = -32602;
+pub(crate) const INTERNAL_ERROR: i64 = -32603;
+pub(crate) const PARSE_ERROR: i64 = -32700;
+
+pub(crate) const JSON_RPC_VERSION: &str = "2.0";
+/// The `data` of the error for an address that will not be paid.
+pub(crate) const INVALID_ADDRESS: &str = "InvalidAddress";
+
+#[derive(Serialize)]
+pub(crate) struct OutgoingRequest<'a, P> {
+    pub(crate) jsonrpc: &'static str,
+    /// A rig gives its name, which any server takes. A relay gives a number.
+    pub(crate) id: &'a Value,
+    pub(crate) method: &'a str,
+    pub(crate) params: P,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct IncomingRequest<'a> {
+    pub(crate) method: String,
+    #[serde(borrow)]
+    pub(crate) params: Option<&'a RawValue>,
+    #[serde(borrow)]
+    pub(crate) id: Option<&'a RawValue>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct OutgoingReply<'a> {
+    pub(crate) jsonrpc: &'static str,
+    pub(crate) id: Option<&'a RawValue>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) result: Option<&'a RawValue>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) error: Option<&'a RpcError>,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct IncomingReply<T> {
+    pub(crate) result: Option<T>,
+    pub(crate) error: Option<RpcError>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct RpcError {
+    pub(crate) code: i64,
+    pub(crate) message: String,
+    #[serde(default, skip_serializing_if = "Value::is_null")]
+    pub(crate) data: Value,
+}
+
+/// The `data` of the error for a block that is not taken.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct BlockRefusal {
+    /// `InvalidBlock` or `InsufficientWork`. A node gives only this.
+    #[serde(rename = "SubmitBlock")]
+    pub(crate) kind: Option<String>,
+    pub(crate) reason: Option<String>,
+    /// The relay cannot tell which block it is.
+    pub(crate) is_unknown: bool,
+}
+
+/// The result of [`GET_TEMPLATE`]. A node gives only `template`, and a relay of the first release
+/// only that and `waiting`.
+#[derive(Serialize, Deserialize)]
+#[serde(bound(deserialize = "T: Deserialize<'de>"))]
+pub(crate) struct TemplateResult<T> {
+    /// An [`OfferedBlock`], or its JSON. It may be null, but not absent.
+    #[serde(deserialize_with = "Option::deserialize")]
+    pub(crate) template: Option<T>,
+    /// Why there is no template.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) waiting: Option<Waiting>,
+    #[serde(default)]
+    pub(crate) has_variants: bool,
+    pub(crate) tip: Option<RelayTip>,
+    /// Whether the relay's own node has failed.
+    #[serde(default)]
+    pub(crate) is_cut_off: bool,
+    pub(crate) doubt: Option<String>,
+    /// The relays that the template has passed through, ending with this one.
+    #[serde(default)]
+    pub(crate) via: Vec<u32>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct OfferedBlock<B = Box<RawValue>, M = Box<RawValue>> {
+    /// A node's whole block, or a relay's [`Ticket`].
+    pub(crate) block: B,
+    pub(crate) metadata: M,
+}
+
+/// A puzzle, with the hash of its block before that has a proof of work.
+#[derive(Serialize)]
+pub(crate) struct TemplateMetadata<'a> {
+    pub(crate) digest: Digest,
+    #[serde(flatten)]
+    pub(crate) puzzle: &'a Fields,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct RelayTip {
+    pub(crate) hash: Digest,
+    pub(crate) height: u64,
+    #[serde(with = "json::optional_amount")]
+    pub(crate) work: Option<u128>,
+}
+
+/// The `block` that a relay's rigs get. To them it is opaque.
+///
+/// It names the work by its content, so it is still good after the relay restarts.
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Ticket {
+    pub(crate) proposal: Digest,
+    pub(crate) timestamp: Option<u64>,
+    /// The hash of the address to pay. Without it, that is the relay's first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) payee: Option<Digest>,
+    /// If this relay's source is another relay: the place in that one's list of variants.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) variant: Option<usize>,
+}
+
+/// The result of [`GET_VARIANTS`].
+#[derive(Serialize, Deserialize)]
+pub(crate) struct VariantsResult<B = Box<RawValue>> {
+    pub(crate) variants: Vec<ListedVariant<B>>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct ListedVariant<B> {
+    /// The ticket that goes back with a solution.
+    pub(crate) block: B,
+    /// What takes the place of the template's `pow_mast_paths.pow` and `threshold`.
+    pub(crate) pow: [Digest; 3],
+    pub(crate) threshold: Digest,
+    pub(crate) timestamp: Option<u64>,
+    pub(crate) address: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct SubmitResult {
+    pub(crate) success: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct NetworkResult {
+    pub(crate) network: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct DigestResult<D> {
+    pub(crate) digest: D,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct HeightResult {
+    pub(crate) height: u64,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct TipHeaderResult {
+    pub(crate) header: HeaderSummary,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct HeaderSummary {
+    pub(crate) height: u64,
+    #[serde(rename = "cumulativeProofOfWork")]
+    #[serde(default, with = "json::optional_amount")]
+    pub(crate) work: Option<u128>,
+}
+
+/// The parameter of [`REPORT`].
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct RigReport {
+    pub(crate) name: String,
+    /// Drawn at random by each process, to tell apart rigs of one name.
+    pub(crate) instance: u32,
+    /// Whether it is mining this relay's work, or another source's.
+    pub(crate) is_mining: bool,
+    pub(crate) is_standing_by: bool,
+    pub(crate) trouble: Option<String>,
+    /// Its rate over the last minute, and its rate while it has work.
+    pub(crate) rate: f64,
+    pub(crate) speed: f64,
+    pub(crate) cards: Vec<Card>,
+    pub(crate) shares: Vec<Share>,
+}
+
+/// A share as a rig sends it. The rest of its proof-of-work field follows from the ticket.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Share {
+    pub(crate) block: Box<RawValue>,
+    pub(crate) nonce: Digest,
+    pub(crate) root: Digest,
+    /// The difficulty that the relay had set.
+    pub(crate) difficulty: u64,
+}
+
+/// The result of [`REPORT`].
+#[derive(Serialize, Deserialize)]
+pub(crate) struct ReportAnswer {
+    pub(crate) difficulty: u64,
+    /// For each share that was refused: `stale`, `duplicate` or `invalid`.
+    pub(crate) refused: Vec<String>,
+}

@@ -1,0 +1,60 @@
+//! What passes between a rig's thread and its links to relays.
+
+use super::{Card, speed};
+use crate::miner::protocol::{ReportAnswer, RigReport, Share};
+use crate::miner::{Rates, lock};
+use std::collections::HashMap;
+use std::sync::Mutex;
+
+pub(crate) struct Reporter {
+    pub(crate) name: String,
+    instance: u32,
+    pub(crate) shared: Mutex<Reported>,
+}
+
+#[derive(Default)]
+pub(crate) struct Reported {
+    /// The source whose work the rig has, and whether a device is at it.
+    pub(crate) source: Option<String>,
+    pub(crate) is_mining: bool,
+    pub(crate) trouble: Option<String>,
+    pub(crate) rates: Rates,
+    pub(crate) cards: Vec<Card>,
+    /// By the relay's name: the difficulty that it has set, and the shares that wait for it.
+    pub(crate) relays: HashMap<String, (u64, Vec<Share>)>,
+    pub(crate) refused: u64,
+}
+
+impl Reporter {
+    pub(crate) fn new(name: String, instance: u32) -> Self {
+        Self {
+            name,
+            instance,
+            shared: Mutex::default(),
+        }
+    }
+
+    /// What to tell this relay now. It takes the shares that wait for it.
+    pub(crate) fn report(&self, relay: &str) -> RigReport {
+        let mut shared = lock(&self.shared);
+        let is_standing_by = shared.source.as_ref().is_some_and(|source| source != relay);
+        let waiting = shared.relays.get_mut(relay).map(|(_, shares)| shares);
+        RigReport {
+            shares: waiting.map(std::mem::take).unwrap_or_default(),
+            name: self.name.clone(),
+            instance: self.instance,
+            is_mining: shared.is_mining && !is_standing_by,
+            is_standing_by,
+            trouble: shared.trouble.clone(),
+            rate: shared.rates.last_60s,
+            speed: speed(&shared.rates),
+            cards: shared.cards.clone(),
+        }
+    }
+
+    pub(crate) fn hear(&self, relay: &str, answer: &ReportAnswer) {
+        let mut shared = lock(&self.shared);
+        shared.relays.entry(relay.to_owned()).or_default().0 = answer.difficulty;
+        shared.refused += answer.refused.len() as u64;
+    }
+}

@@ -1,0 +1,60 @@
+//! A rig's devices, in place of the real ones and their threads.
+
+use crate::Result;
+use crate::miner::coordinator::{Find, JobConsumer, Message, TurnResult};
+use crate::miner::job::Job;
+use crate::miner::policy::Readiness;
+use crate::miner::runtime::Post;
+use crate::miner::{Blocks, Event, lock};
+use std::sync::{Arc, Mutex};
+
+pub(super) struct ModelDevices {
+    pub(super) post: Post<Message>,
+    pub(super) readiness: Readiness,
+    pub(super) job: Option<Arc<Job>>,
+    /// The job before, on which a late hit may still come.
+    pub(super) previous_job: Option<Arc<Job>>,
+    pub(super) is_stopping: bool,
+    /// A block that the devices report at the last moment before they end.
+    pub(super) last_find: Option<Find>,
+    pub(super) trouble: Option<String>,
+    pub(super) counts: Blocks,
+}
+
+impl ModelDevices {
+    pub(super) fn new(post: Post<Message>) -> Self {
+        Self {
+            post,
+            readiness: Readiness::Ready,
+            job: None,
+            previous_job: None,
+            is_stopping: false,
+            last_find: None,
+            trouble: None,
+            counts: Blocks::default(),
+        }
+    }
+}
+
+impl JobConsumer for Arc<Mutex<ModelDevices>> {
+    fn tend(&mut self, _: &mut Vec<Event>) -> Readiness {
+        lock(self).readiness
+    }
+
+    fn publish(&mut self, turn: TurnResult, _: &mut Vec<Event>) -> Result<bool> {
+        let mut devices = lock(self);
+        if let Some(job) = turn.new_job {
+            devices.previous_job = std::mem::replace(&mut devices.job, job.ok());
+        }
+        devices.trouble = turn.policy.trouble();
+        devices.counts = turn.policy.counts();
+        if let Some(find) = devices.last_find.take() {
+            devices.post.send(Message::Found(Box::new(find)));
+        }
+        Ok(devices.is_stopping)
+    }
+
+    fn stop(&mut self) {
+        lock(self).is_stopping = true;
+    }
+}

@@ -1,0 +1,354 @@
+//! What the miners have been seen to do: their calls, their events and the blocks in their hands.
+//!
+//! The invariants that apply at one such moment are checked here. `invariants.rs` has the list.
+
+use super::clients::Line;
+use super::machine::Endpoint;
+use super::threads::{ProcessId, now};
+use super::{World, timers};
+use crate::Digest;
+use crate::miner::block::{Parcel, Proposal};
+use crate::miner::policy::{Tip, Verdict};
+use crate::miner::protocol::Ticket;
+use crate::miner::store::Survives;
+use crate::miner::{Event, Fate};
+use serde_json::Value;
+use serde_json::value::RawValue;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+/// Relays that pass one proposal round in a circle soon reach this many.
+const MAX_HOPS: usize = 12;
+
+/// A block that a machine has taken charge of: a rig by finding it, or a relay by saying "success".
+pub(super) struct Holding {
+    pub(super) process: ProcessId,
+    pub(super) block: usize,
+    /// The proposal as that machine fetched it. A relay may have it only from another's files.
+    pub(super) proposal: Option<Arc<Proposal>>,
+    pub(super) since: Duration,
+    /// Whether the process must read the proposal from disk before it can send the block.
+    pub(super) needs_disk: bool,
+    /// Since when it has been the machine's turn to send the block to its own source.
+    pub(super) unsent_since: Option<Duration>,
+    /// Whether it left for a source while it was not on disk.
+    pub(super) was_sent_unsaved: bool,
+}
+
+/// What has been seen of one process.
+pub(super) struct ProcessLog {
+    pub(super) stopping_since: Option<Duration>,
+    pub(super) has_stopped: bool,
+    /// The greatest height and the most work that a source has shown it.
+    pub(super) tallest_seen: u64,
+    pub(super) heaviest_seen: u128,
+    /// For each path, what it shows and since when.
+    pub(super) sights: Vec<super::invariants::Sighting>,
+    /// The proposals that it has served as a relay, and the last of them.
+    pub(super) served: BTreeSet<Digest>,
+    pub(super) last_served: Option<Digest>,
+    /// When it last got a block, or took one up from an earlier run.
+    pub(super) last_block_news: Option<Duration>,
+    pub(super) fates: BTreeMap<usize, Fate>,
+    /// The blocks that it has warned of, as not on disk or as not to be sent.
+    pub(super) warned_of: BTreeSet<usize>,
+    pub(super) logged_trouble: Option<String>,
+    /// Whether the last that it said of its state folder is that it fails.
+    pub(super) says_disk_fails: bool,
+    /// Blocks of the composer's own that a node has found invalid, with none accepted since.
+    pub(super) signs_of_new_rules: BTreeSet<usize>,
+    /// Restamped blocks that were rejected with none accepted since, and when.
+    pub(super) refused_stamps: BTreeMap<usize, Duration>,
+    /// When it was last seen to have work.
+    pub(super) last_work: Duration,
+    /// The greatest height that it has mined, and since when.
+    pub(super) highest_mined: Option<(u64, Duration)>,
+    /// For each state that may last only so long, since when it has.
+    pub(super) lasting: BTreeMap<(&'static str, usize), Duration>,
+}
+
+impl ProcessLog {
+    pub(super) fn new(paths: usize) -> Self {
+        Self {
+            stopping_since: None,
+            has_stopped: false,
+            tallest_seen: 0,
+            heaviest_seen: 0,
+            sights: vec![Default::default(); paths],
+            served: BTreeSet::new(),
+            last_served: None,
+            last_block_news: None,
+            fates: BTreeMap::new(),
+            warned_of: BTreeSet::new(),
+            logged_trouble: None,
+            says_disk_fails: false,
+            signs_of_new_rules: BTreeSet::new(),
+            refused_stamps: BTreeMap::new(),
+            last_work: now(),
+            highest_mined: None,
+            lasting: BTreeMap::new(),
+        }
+    }
+}
+
+/// The id of the proposal that a relay's ticket names.
+pub(super) fn proposal_named_by(ticket: &RawValue) -> Digest {
+    let ticket: Ticket = serde_json::from_str(ticket.get()).unwrap();
+    ticket.proposal
+}
+
+impl World {
+    pub(super) fn hold(&mut self, machine: usize, block: usize, proposal: Option<Arc<Proposal>>) {
+        let process = self.machines[machine].process.as_ref().unwrap().id;
+        if self.holding(process, block).is_some() {
+            return;
+        }
+        let is_in_memory = |it: &Arc<Proposal>| self.has_in_memory(machine, it.id);
+        let needs_disk =
+            self.machines[machine].is_relay && !proposal.as_ref().is_some_and(is_in_memory);
+        self.log(machine).last_block_news = Some(now());
+        self.holdings.push(Holding {
+            process,
+            block,
+            proposal,
+            since: now(),
+            needs_disk,
+            unsent_since: Some(now()),
+            was_sent_unsaved: false,
+        });
+    }
+
+    fn holding(&self, process: ProcessId, block: usize) -> Option<usize> {
+        let mut holdings = self.holdings.iter();
+        holdings.position(|it| it.process == process && it.block == block)
+    }
+
+    /// Whether a machine's disk has a parcel of this block that would survive a power cut.
+    pub(super) fn is_saved(&self, machine: usize, block: usize) -> bool {
+        let prefix = format!("state/unsent/{}", self.network.blocks[block].hash);
+        let disk = self.disk_of(machine);
+        disk.is_some_and(|it| {
+            it.files_at(&prefix)
+                .any(|(_, file)| file.survives == Survives::PowerCut)
+        })
+    }
+
+    /// The `block` of a record on a machine's disk.
+    pub(super) fn record(&self, machine: usize, block: usize) -> Option<Value> {
+        let path = format!("state/blocks/{}.json", self.network.blocks[block].hash);
+        let file = self.disk_of(machine)?.files.get(&path)?;
+        Some(serde_json::from_slice::<Value>(&file.content).unwrap()["block"].take())
+    }
+
+    pub(super) fn witness_tip(&mut self, line: Line, tip: Tip) {
+        let blocks = &self.network.blocks;
+        let work = blocks[blocks.place(tip.hash)].work;
+        let log = self.log(line.process.machine);
+        log.tallest_seen = log.tallest_seen.max(tip.height);
+        log.heaviest_seen = log.heaviest_seen.max(work);
+    }
+
+    pub(super) fn witness_proposal(&mut self, line: Line, proposal: &Arc<Proposal>) {
+        assert!(
+            proposal.via.len() < MAX_HOPS,
+            "invariant 2: work goes round in a circle"
+        );
+        let key = (line.process.machine, proposal.id);
+        self.fetched
+            .entry(key)
+            .or_insert_with(|| Arc::clone(proposal));
+    }
+
+    /// Notes a relay's reply to `mining_getBlockTemplate`.
+    pub(super) fn witness_template(&mut self, machine: usize, reply: &str) {
+        let Some((_, rest)) = reply.split_once(r#""proposal":""#) else {
+            return;
+        };
+        let id = rest[..80].parse().unwrap();
+        let log = self.log(machine);
+        log.last_served = Some(id);
+        if log.served.insert(id)
+            && let Some(disk) = self.disk_of(machine).filter(|it| it.is_calm_since(now()))
+        {
+            let is_saved = disk.was_written(machine, &format!("state/proposals/{id}.json"));
+            assert!(
+                is_saved,
+                "invariant 1: relay {machine} serves what it has not saved"
+            );
+        }
+    }
+
+    /// Notes that a block leaves for a source, or would but for a connection that drops.
+    pub(super) fn witness_sending(&mut self, line: Line, parcel: &Parcel, is_dropped: bool) {
+        let machine = line.process.machine;
+        let block = self.network.blocks.place(parcel.hash);
+        self.note(
+            machine,
+            &format!("sends block {block} to {:?}", line.endpoint),
+        );
+        if is_dropped {
+            self.path(line).last_drop = Some(now());
+        }
+        let Some(place) = self.holding(line.process, block) else {
+            return;
+        };
+        let is_unsaved = !self.is_saved(machine, block) && self.is_owed(block);
+        if let Some(disk) = self.disk_of(machine).filter(|_| is_unsaved) {
+            let has_cause = !disk.is_calm_since(self.holdings[place].since);
+            assert!(
+                has_cause,
+                "invariant 1: machine {machine} sends block {block} unsaved"
+            );
+            self.tally.sent_unsaved += 1;
+            self.holdings[place].was_sent_unsaved = true;
+        }
+        let holding = &mut self.holdings[place];
+        let origin = holding
+            .proposal
+            .as_ref()
+            .and_then(|it| it.origin.source.clone());
+        if origin == Some(line.endpoint.name()) {
+            holding.unsent_since = is_dropped.then(now);
+        }
+    }
+
+    pub(super) fn witness_verdict(&mut self, line: Line, parcel: &Parcel, verdict: &Verdict) {
+        let block = self.network.blocks.place(parcel.hash);
+        self.note(
+            line.process.machine,
+            &format!("hears of block {block}: {verdict:?}"),
+        );
+        match (verdict, line.endpoint) {
+            (Verdict::Taken, Endpoint::Relay(relay)) => {
+                let id = proposal_named_by(&parcel.block);
+                self.hold(relay, block, self.fetched.get(&(relay, id)).cloned());
+            }
+            (Verdict::Taken | Verdict::Lost, _) => {}
+            _ => self.network.blocks.all[block].was_refused = true,
+        }
+    }
+
+    pub(super) fn witness_event(&mut self, machine: usize, event: Event) {
+        if self.is_printed {
+            self.note(machine, &format!("{event:?}"));
+        }
+        match event {
+            Event::Found { hash, .. } => {
+                self.log(machine).last_block_news = Some(now());
+                let record = self.record(machine, self.network.blocks.place(hash));
+                let is_told_early = record.is_none() && self.is_disk_calm(machine);
+                assert!(
+                    !is_told_early,
+                    "invariant 1: a block is announced before it is saved"
+                );
+            }
+            Event::Block { hash, fate, .. } => {
+                self.witness_fate(machine, self.network.blocks.place(hash), fate);
+            }
+            Event::Notice { message, .. } => self.witness_notice(machine, &message),
+            Event::Health { trouble } => self.log(machine).logged_trouble = trouble,
+            Event::Stopped => self.witness_end(machine),
+            _ => {}
+        }
+    }
+
+    fn witness_notice(&mut self, machine: usize, message: &str) {
+        let named = message
+            .split(' ')
+            .find_map(|word| word.parse::<Digest>().ok());
+        let block = named.map(|hash| self.network.blocks.place(hash));
+        let has_cause = !self.is_disk_calm(machine);
+        let log = self.log(machine);
+        if message.starts_with("taking up") {
+            log.last_block_news = Some(now());
+        } else if message.contains("without being on disk") {
+            assert!(has_cause, "a false alarm: {message}");
+            log.warned_of.extend(block);
+        } else if message.contains("cannot be sent") {
+            log.warned_of.extend(block);
+        } else if message.contains("a crash could lose a block") {
+            assert!(
+                has_cause && !log.says_disk_fails,
+                "a false alarm: {message}"
+            );
+            log.says_disk_fails = true;
+        } else if message.contains("works again") {
+            assert!(log.says_disk_fails, "a false all-clear");
+            log.says_disk_fails = false;
+        }
+        assert!(!message.contains("skipped"), "a file is torn: {message}");
+    }
+
+    /// A fate may be wrong for a time, but never for no cause.
+    fn witness_fate(&mut self, machine: usize, block: usize, fate: Fate) {
+        self.tally.fates[fate as usize] += 1;
+        let model = &self.network.blocks[block];
+        let has_cause = match fate {
+            Fate::Accepted | Fate::Orphaned => model.was_adopted,
+            Fate::Rejected => model.was_refused,
+            Fate::Stale => self.network.highest + 1 >= model.height,
+        };
+        assert!(
+            has_cause,
+            "invariant 4: machine {machine} calls block {block} {fate:?}"
+        );
+        let is_restamped = model.is_restamped;
+        let process = self.machines[machine].process.as_ref().unwrap().id;
+        let held = self
+            .holding(process, block)
+            .and_then(|it| self.holdings[it].proposal.as_ref());
+        let is_held_whole = held.is_some_and(|proposal| proposal.form.is_whole());
+        let log = self.log(machine);
+        log.fates.insert(block, fate);
+        match fate {
+            Fate::Accepted => {
+                log.signs_of_new_rules.clear();
+                if is_restamped && is_held_whole {
+                    log.refused_stamps.clear();
+                }
+            }
+            Fate::Rejected if is_restamped => _ = log.refused_stamps.insert(block, now()),
+            Fate::Rejected if is_held_whole => _ = log.signs_of_new_rules.insert(block),
+            Fate::Stale => {
+                log.signs_of_new_rules.remove(&block);
+                log.refused_stamps.remove(&block);
+            }
+            _ => {}
+        }
+    }
+
+    fn witness_end(&mut self, machine: usize) {
+        self.tally.clean_stops += 1;
+        let process = self.machines[machine].process.as_ref().unwrap();
+        assert!(
+            process.log.stopping_since.is_some(),
+            "machine {machine} stops unasked"
+        );
+        for holding in self.holdings.iter().filter(|it| it.process == process.id) {
+            let block = holding.block;
+            let is_recorded = self
+                .record(machine, block)
+                .is_some_and(|it| it["fate"].is_string());
+            let is_told = process.log.fates.contains_key(&block);
+            let is_done = is_told || is_recorded || process.log.warned_of.contains(&block);
+            assert!(
+                is_done || !self.is_owed(block),
+                "invariant 1: machine {machine} exits with block {block} on its way"
+            );
+            let is_unwritten = is_told && !is_recorded && self.is_disk_calm(machine);
+            assert!(
+                !is_unwritten,
+                "invariant 4: machine {machine} exits with a fate unsaved"
+            );
+        }
+        self.log(machine).has_stopped = true;
+    }
+
+    /// Whether the machine has a disk, and that has had no fault that could still show.
+    pub(super) fn is_disk_calm(&self, machine: usize) -> bool {
+        let since = now().saturating_sub(timers().disk);
+        self.disk_of(machine)
+            .is_some_and(|it| it.is_calm_since(since))
+    }
+}

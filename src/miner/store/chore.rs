@@ -1,0 +1,118 @@
+//! One piece of work for the disk, as the miner's thread hands it over.
+
+use super::{Skipped, Store, UnsettledBlock};
+use crate::miner::FoundBlock;
+use crate::miner::block::{Parcel, Proposal};
+use crate::{Digest, Result};
+use serde_json::value::RawValue;
+use std::sync::Arc;
+
+#[derive(Clone)]
+pub(in crate::miner) enum Chore {
+    Probe,
+    /// Holds space for a block of this many bytes.
+    Reserve(u64),
+    ReadBlocks,
+    ReadProposals,
+    /// Reads the body of the proposal with this id.
+    ReadBody(Digest),
+    SaveParcel(FoundBlock, Arc<Parcel>),
+    DropParcels(Digest),
+    SaveRecord(FoundBlock),
+    SaveProposal(Arc<Proposal>),
+    SyncProposal(Digest),
+    DropProposal(Digest),
+}
+
+/// What a chore is about. A block is named by its hash, and a proposal by its id.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(in crate::miner) enum Subject {
+    Probe,
+    Reserve,
+    EarlierBlocks,
+    EarlierProposals,
+    Body(Digest),
+    Parcels(Digest),
+    Record(Digest),
+    Proposal(Digest),
+    ProposalSync(Digest),
+}
+
+/// What the miner learns from a chore.
+pub(in crate::miner) enum Finding {
+    Blocks(Vec<UnsettledBlock>),
+    Proposals(Vec<Proposal>),
+    /// The body of the proposal with this id, or `None` if that is lost.
+    Body(Digest, Option<Box<RawValue>>),
+    /// The proposal with this id is now on disk.
+    StoredProposal(Digest),
+}
+
+pub(in crate::miner) struct ChoreOutcome {
+    /// The queue that the chore came from.
+    pub(super) lane: usize,
+    pub(super) finding: Option<Finding>,
+    pub(super) skipped: Skipped,
+}
+
+impl Chore {
+    pub(super) fn subject(&self) -> Subject {
+        match self {
+            Self::Probe => Subject::Probe,
+            Self::Reserve(_) => Subject::Reserve,
+            Self::ReadBlocks => Subject::EarlierBlocks,
+            Self::ReadProposals => Subject::EarlierProposals,
+            Self::ReadBody(id) => Subject::Body(*id),
+            Self::SaveParcel(_, parcel) => Subject::Parcels(parcel.hash),
+            Self::DropParcels(hash) => Subject::Parcels(*hash),
+            Self::SaveRecord(record) => Subject::Record(record.hash),
+            Self::SaveProposal(proposal) => Subject::Proposal(proposal.id),
+            Self::DropProposal(id) => Subject::Proposal(*id),
+            Self::SyncProposal(id) => Subject::ProposalSync(*id),
+        }
+    }
+
+    pub(super) fn saves_a_parcel(&self) -> bool {
+        matches!(self, Self::SaveParcel(..))
+    }
+
+    /// Whether this chore leaves no need for an earlier one. A block can have several parcels.
+    pub(super) fn supersedes(&self, earlier: &Self) -> bool {
+        self.subject() == earlier.subject() && !self.saves_a_parcel()
+    }
+
+    /// Does it, however long the disk takes.
+    pub(super) fn perform(&self, store: &Store, lane: usize) -> ChoreOutcome {
+        let mut skipped = Skipped::default();
+        let finding = self.attempt(store, &mut skipped).unwrap_or_else(|error| {
+            skipped.failure = Some(error);
+            None
+        });
+        ChoreOutcome {
+            lane,
+            finding,
+            skipped,
+        }
+    }
+
+    fn attempt(&self, store: &Store, skipped: &mut Skipped) -> Result<Option<Finding>> {
+        let mut finding = None;
+        match self {
+            Self::Probe => store.probe()?,
+            Self::Reserve(bytes) => store.reserve(*bytes)?,
+            Self::ReadBlocks => finding = Some(Finding::Blocks(store.unsettled_blocks(skipped))),
+            Self::ReadProposals => finding = Some(Finding::Proposals(store.proposals(skipped))),
+            Self::ReadBody(id) => finding = Some(Finding::Body(*id, store.body_of(*id)?)),
+            Self::SaveParcel(record, parcel) => store.save_parcel(record, parcel)?,
+            Self::DropParcels(hash) => store.drop_parcels(*hash)?,
+            Self::SaveRecord(record) => store.save_record(record)?,
+            Self::SaveProposal(proposal) => {
+                store.save_proposal(proposal)?;
+                finding = Some(Finding::StoredProposal(proposal.id));
+            }
+            Self::SyncProposal(id) => store.sync_proposal(*id)?,
+            Self::DropProposal(id) => store.drop_proposal(*id)?,
+        }
+        Ok(finding)
+    }
+}

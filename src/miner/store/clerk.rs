@@ -1,0 +1,208 @@
+//! Does the store's chores on threads of its own, so that the miner never waits for a disk.
+//!
+//! A chore that fails is tried again until it works or a later one supersedes it.
+
+use super::Store;
+use super::chore::{Chore, ChoreOutcome, Finding, Subject};
+use crate::Result;
+use crate::miner::Event;
+use crate::miner::runtime::{Helper, Runtime};
+use crate::miner::timers::Timers;
+use std::collections::{HashSet, VecDeque};
+use std::sync::Arc;
+use std::time::Duration;
+
+/// The lanes, each with a thread. So writing megabytes of a proposal holds up neither a found
+/// block's parcel, nor the reading of the body that a found block needs.
+const BLOCK_LANE: usize = 0;
+const PROPOSAL_LANE: usize = 1;
+const READING_LANE: usize = 2;
+/// A lane with more chores than this forgets its oldest, but never a parcel. Only a disk that has
+/// been dead for thousands of blocks comes to it.
+const MAX_BACKLOG: usize = 4096;
+/// A chore that takes this many times [`Timers::disk`] gets a warning.
+const HUNG_FACTOR: u32 = 5;
+
+struct Queued {
+    chore: Chore,
+    has_failed: bool,
+}
+
+struct Lane {
+    helper: Helper,
+    /// Oldest first.
+    queue: VecDeque<Queued>,
+    /// The chore that the helper has, and when it got it.
+    running: Option<(Queued, Duration)>,
+    /// The earliest time to try a failed chore again.
+    next_retry: Duration,
+}
+
+impl Lane {
+    fn chores(&self) -> impl Iterator<Item = &Queued> {
+        let running = self.running.iter().map(|(queued, _)| queued);
+        running.chain(&self.queue)
+    }
+
+    /// For how long its present chore has been running.
+    fn busy_for(&self, now: Duration) -> Duration {
+        let started = self.running.as_ref().map(|(_, started)| *started);
+        now.saturating_sub(started.unwrap_or(now))
+    }
+
+    /// A new parcel goes first, then the other new chores, and then those that have failed.
+    fn take_next(&mut self, now: Duration) -> Option<Queued> {
+        let is_new = |queued: &Queued| !queued.has_failed;
+        let is_new_parcel = |queued: &Queued| is_new(queued) && queued.chore.saves_a_parcel();
+        let first = |is_wanted: &dyn Fn(&Queued) -> bool| self.queue.iter().position(is_wanted);
+        let place = first(&is_new_parcel)
+            .or(first(&is_new))
+            .or(first(&|_| now >= self.next_retry))?;
+        self.queue.remove(place)
+    }
+}
+
+pub(in crate::miner) struct Clerk {
+    store: Store,
+    timers: Timers,
+    lanes: [Lane; 3],
+    report: Arc<dyn Fn(ChoreOutcome) + Send + Sync>,
+    /// Whether the log says that the folder is failing, and has not yet said that it works again.
+    has_warned: bool,
+    /// The warnings about single files that have been given.
+    skipped_files: HashSet<String>,
+}
+
+impl Clerk {
+    /// Each outcome goes to `report` on one of the clerk's threads, and must then be brought to
+    /// [`Self::hear`].
+    pub(in crate::miner) fn start(
+        store: Store,
+        runtime: &Arc<dyn Runtime>,
+        timers: Timers,
+        report: impl Fn(ChoreOutcome) + Send + Sync + 'static,
+    ) -> Result<Self> {
+        let lane = || -> Result<Lane> {
+            Ok(Lane {
+                helper: Helper::start(runtime, "tip5 store")?,
+                queue: VecDeque::new(),
+                running: None,
+                next_retry: Duration::ZERO,
+            })
+        };
+        Ok(Self {
+            store,
+            timers,
+            lanes: [lane()?, lane()?, lane()?],
+            report: Arc::new(report),
+            has_warned: false,
+            skipped_files: HashSet::new(),
+        })
+    }
+
+    pub(in crate::miner) fn add(&mut self, chore: Chore) {
+        let queue = &mut self.lanes[lane_of(chore.subject())].queue;
+        queue.retain(|earlier| !chore.supersedes(&earlier.chore));
+        if queue.len() >= MAX_BACKLOG
+            && let Some(oldest) = queue.iter().position(|it| !it.chore.saves_a_parcel())
+        {
+            queue.remove(oldest);
+        }
+        queue.push_back(Queued {
+            chore,
+            has_failed: false,
+        });
+    }
+
+    /// Gives each idle thread its next chore, and tells of a disk that hangs or has recovered.
+    pub(in crate::miner) fn tend(&mut self, now: Duration, events: &mut Vec<Event>) {
+        for (index, lane) in self.lanes.iter_mut().enumerate() {
+            if lane.running.is_none()
+                && let Some(queued) = lane.take_next(now)
+            {
+                let chore = queued.chore.clone();
+                let store = self.store.clone();
+                let report = Arc::clone(&self.report);
+                lane.helper
+                    .run(move || report(chore.perform(&store, index)));
+                lane.running = Some((queued, now));
+            }
+        }
+        let hung = self.timers.disk * HUNG_FACTOR;
+        if self.lanes.iter().any(|lane| lane.busy_for(now) >= hung) {
+            let cause = format!("the state folder {:?} does not answer", self.store.root);
+            self.warn(&cause, events);
+        } else if self.has_warned && self.chores().next().is_none() {
+            self.has_warned = false;
+            events.push(Event::notice("the state folder works again"));
+        }
+    }
+
+    /// Notes the end of a chore, and returns what the miner learns from it.
+    pub(in crate::miner) fn hear(
+        &mut self,
+        outcome: ChoreOutcome,
+        now: Duration,
+        events: &mut Vec<Event>,
+    ) -> Option<Finding> {
+        for warning in outcome.skipped.warnings {
+            if self.skipped_files.insert(warning.clone()) {
+                events.push(Event::notice(warning));
+            }
+        }
+        let lane = &mut self.lanes[outcome.lane];
+        let (Queued { chore, .. }, _) = lane.running.take()?;
+        if let Some(error) = outcome.skipped.failure {
+            lane.next_retry = now + self.timers.retry;
+            if !lane.queue.iter().any(|it| it.chore.supersedes(&chore)) {
+                lane.queue.push_back(Queued {
+                    chore,
+                    has_failed: true,
+                });
+            }
+            self.warn(&error.to_string(), events);
+        } else if let Chore::SaveProposal(proposal) = chore {
+            self.add(Chore::SyncProposal(proposal.id));
+        }
+        outcome.finding
+    }
+
+    /// Whether a chore about this has yet to succeed.
+    pub(in crate::miner) fn has_open(&self, subject: Subject) -> bool {
+        self.chores().any(|it| it.chore.subject() == subject)
+    }
+
+    /// Whether a chore about this is worth waiting for: it has not failed, and its thread is not
+    /// stuck.
+    pub(in crate::miner) fn expects_soon(&self, subject: Subject, now: Duration) -> bool {
+        let lane = &self.lanes[lane_of(subject)];
+        let is_hopeful = |it: &Queued| it.chore.subject() == subject && !it.has_failed;
+        lane.chores().any(is_hopeful) && lane.busy_for(now) < self.timers.disk
+    }
+
+    /// Whether some chore has not had its first try to the end.
+    pub(in crate::miner) fn has_untried(&self) -> bool {
+        self.chores().any(|it| !it.has_failed)
+    }
+
+    fn chores(&self) -> impl Iterator<Item = &Queued> {
+        self.lanes.iter().flat_map(Lane::chores)
+    }
+
+    /// Warns of the first of a run of faults.
+    fn warn(&mut self, cause: &str, events: &mut Vec<Event>) {
+        if !self.has_warned {
+            self.has_warned = true;
+            let message = format!("{cause}; mining goes on, but a crash could lose a block");
+            events.push(Event::notice(message));
+        }
+    }
+}
+
+fn lane_of(subject: Subject) -> usize {
+    match subject {
+        Subject::Probe | Subject::Parcels(_) | Subject::Record(_) => BLOCK_LANE,
+        Subject::Reserve | Subject::Proposal(_) | Subject::ProposalSync(_) => PROPOSAL_LANE,
+        Subject::EarlierBlocks | Subject::EarlierProposals | Subject::Body(_) => READING_LANE,
+    }
+}
