@@ -43,7 +43,7 @@ pub(super) fn connect(dialer: &Dialer) -> Answer<Box<dyn Client>> {
             let held = None;
             Box::new(NodeClient { line, node, held })
         }
-        Endpoint::Relay(_) => Box::new(JsonRpc::connect(dialer, line)?),
+        Endpoint::Relay(_) => Box::new(line.noting_faults(JsonRpc::connect(dialer, line))?),
     };
     Ok(Box::new(WitnessedClient { line, client }))
 }
@@ -77,6 +77,10 @@ impl Line {
     fn call<T>(self, effect: impl FnOnce(&mut World) -> Answer<T>) -> Answer<T> {
         self.arrive()?;
         self.come_back(with_world(effect)?, 600)
+    }
+
+    fn noting_faults<T>(self, answer: Answer<T>) -> Answer<T> {
+        answer.inspect_err(|_| with_world(|world| world.path(self).note_fault()))
     }
 
     fn fail(self, cause: &str) -> Failure {
@@ -213,7 +217,6 @@ impl Client for NodeClient {
         let (model, is_slow) = self.line.call(|world| {
             let node = &mut world.network.nodes[self.node];
             if node.faults.is_unreadable {
-                world.path(self.line).note_fault();
                 return Err(Failure::garbage("the poll", "a field is missing"));
             }
             let extends_tip =
@@ -258,12 +261,6 @@ struct WitnessedClient {
     client: Box<dyn Client>,
 }
 
-impl WitnessedClient {
-    fn noting_faults<T>(&self, answer: Answer<T>) -> Answer<T> {
-        answer.inspect_err(|_| with_world(|world| world.path(self.line).note_fault()))
-    }
-}
-
 impl Client for WitnessedClient {
     fn network(&self) -> Network {
         self.client.network()
@@ -278,20 +275,17 @@ impl Client for WitnessedClient {
     }
 
     fn tip(&mut self) -> Answer<Tip> {
-        let tip = self.client.tip();
-        let tip = self.noting_faults(tip)?;
+        let tip = self.line.noting_faults(self.client.tip())?;
         with_world(|world| world.witness_tip(self.line, tip));
         Ok(tip)
     }
 
     fn block_at(&mut self, height: u64) -> Answer<Option<Digest>> {
-        let hash = self.client.block_at(height);
-        self.noting_faults(hash)
+        self.line.noting_faults(self.client.block_at(height))
     }
 
     fn poll(&mut self, tip: Tip) -> Answer<Poll> {
-        let poll = self.client.poll(tip);
-        let poll = self.noting_faults(poll)?;
+        let poll = self.line.noting_faults(self.client.poll(tip))?;
         if let Ok(proposal) = &poll.offer {
             with_world(|world| world.witness_proposal(self.line, proposal));
         }
@@ -304,8 +298,7 @@ impl Client for WitnessedClient {
         if is_dropped {
             return Err(Failure::passing("the connection dropped"));
         }
-        let verdict = self.client.submit(parcel);
-        let verdict = self.noting_faults(verdict)?;
+        let verdict = self.line.noting_faults(self.client.submit(parcel))?;
         with_world(|world| world.witness_verdict(self.line, parcel, &verdict));
         Ok(verdict)
     }

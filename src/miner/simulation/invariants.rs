@@ -432,7 +432,8 @@ impl World {
         let is_logged = activity.trouble == log.logged_trouble
             || activity.trouble.as_deref() == Some("starting");
         let looks_well = activity.trouble.is_none();
-        let is_idle = activity.work.is_none() || !activity.is_ready;
+        let has_no_work = activity.work.is_none() && now() - log.last_offer > SECOND / 2;
+        let is_idle = has_no_work || !activity.is_ready;
 
         let state = ("invariant 5: it idles, and looks healthy", 0);
         self.limit(

@@ -60,8 +60,10 @@ pub(super) struct ProcessLog {
     pub(super) signs_of_new_rules: BTreeSet<usize>,
     /// Restamped blocks that were rejected with none accepted since, and when.
     pub(super) refused_stamps: BTreeMap<usize, Duration>,
-    /// When it was last seen to have work.
+    /// When it was last seen to have work, and when a source last offered it some. Work that lasts
+    /// only an instant can fall between two checks.
     pub(super) last_work: Duration,
+    pub(super) last_offer: Duration,
     /// The greatest height that it has mined, and since when.
     pub(super) highest_mined: Option<(u64, Duration)>,
     /// For each state that may last only so long, since when it has.
@@ -86,6 +88,7 @@ impl ProcessLog {
             signs_of_new_rules: BTreeSet::new(),
             refused_stamps: BTreeMap::new(),
             last_work: now(),
+            last_offer: now(),
             highest_mined: None,
             lasting: BTreeMap::new(),
         }
@@ -154,6 +157,13 @@ impl World {
             proposal.via.len() < MAX_HOPS,
             "invariant 2: work goes round in a circle"
         );
+        let log = self.log(line.process.machine);
+        log.last_offer = now();
+        if let Some((height, since)) = &mut log.highest_mined
+            && proposal.origin.height > *height
+        {
+            *since = now();
+        }
         let key = (line.process.machine, proposal.id);
         self.fetched
             .entry(key)
