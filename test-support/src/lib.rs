@@ -10,3 +10,6 @@ pub const TEMPLATE: &str = include_str!("../../tests/data/neptune/template.json"
 pub const TEMPLATE_ADDRESS: &str = include_str!("../../tests/data/neptune/template-address.txt");
 pub const TEMPLATE_SOLUTION: &str = include_str!("../../tests/data/neptune/template-solution.json");
 pub const TIP5_VECTORS: &str = include_str!("../../tests/data/tip5.json");
+
+/// A state folder of format 1, as the second release wrote it.
+pub const STATE_1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/data/state-1");
