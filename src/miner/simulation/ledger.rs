@@ -1,6 +1,6 @@
 //! What the miners have been seen to do: their calls, their events and the blocks in their hands.
 //!
-//! The invariants that apply at one such moment are checked here. `invariants.rs` has the list.
+//! The invariants that apply at one such moment are checked here. `invariants/mod.rs` has the list.
 
 use super::clients::Line;
 use super::machine::Endpoint;

@@ -4,7 +4,7 @@
 //! that ships, with real blocks and real hashes. Only the nodes and a rig's devices are models.
 //!
 //! A history goes through a storm, a calm in which some faults remain, and a recovery.
-//! `invariants.rs` says what must hold throughout.
+//! `invariants/mod.rs` says what must hold throughout.
 //!
 //! `SEEDS=5..6 cargo test --lib every_history -- --nocapture` replays one history and prints it.
 //! A wider range runs more of them.

@@ -335,3 +335,30 @@ fn a_listed_card_that_has_gone_is_not_replaced_by_its_neighbour() {
         );
     }
 }
+
+#[test]
+fn a_rig_that_is_stopped_while_a_device_opens_waits_for_it_and_reports_no_fault() {
+    let (began, has_begun) = mpsc::channel();
+    let has_ended = Arc::new(OnceLock::new());
+    let ended = Arc::clone(&has_ended);
+    let mut rig = Rig::builder(Source::demo());
+    rig.devices.push(DeviceOpener::new(move |is_stopping| {
+        began.send(()).unwrap();
+        until(is_stopping);
+        // A shader compiler cannot be interrupted.
+        std::thread::sleep(Duration::from_millis(1500));
+        ended.set(()).unwrap();
+        Err(Error::Cancelled)
+    }));
+    let (rig, events) = start(rig);
+    has_begun.recv().unwrap();
+    rig.stop();
+    rig.join().unwrap();
+    assert!(has_ended.get().is_some());
+    assert!(
+        !events
+            .0
+            .iter()
+            .any(|it| matches!(it, Event::DeviceFault { .. }))
+    );
+}

@@ -1,0 +1,142 @@
+//! What each machine is doing, and what each of its sources shows it.
+
+use super::{RECONNECTION, SECOND};
+use crate::miner::block::Form;
+use crate::miner::policy::Readiness;
+use crate::miner::protocol::{GET_TEMPLATE, IncomingReply, TemplateResult};
+use crate::miner::simulation::World;
+use crate::miner::simulation::machine::{Endpoint, RunningProgram};
+use crate::miner::simulation::threads::now;
+use crate::miner::{Blocks, Work, lock};
+use serde::de::IgnoredAny;
+use std::time::Duration;
+
+/// What a running machine is doing, as its users see it.
+pub(super) struct Activity {
+    pub(super) work: Option<Work>,
+    pub(super) is_ready: bool,
+    pub(super) is_down: bool,
+    pub(super) trouble: Option<String>,
+    pub(super) counts: Blocks,
+    /// What it shows its rigs, if it is a relay that has a node's chain.
+    pub(super) shown: Option<Sight>,
+}
+
+/// What a source shows.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Sight {
+    pub(super) tip: usize,
+    /// The difficulty of its work, if it has any.
+    pub(super) difficulty: Option<u128>,
+    pub(super) has_variants: bool,
+    pub(super) gives_work: bool,
+    pub(super) is_cut_off: bool,
+}
+
+/// What the source at the end of a path has shown, and since when.
+#[derive(Clone, Copy, Default)]
+pub(in crate::miner::simulation) struct Sighting {
+    sight: Option<Sight>,
+    since: Duration,
+    /// The same for its tip alone.
+    pub(super) tip: Option<usize>,
+    pub(super) tip_since: Duration,
+    /// Since when the link has had time to get over the path's last failure.
+    clear_since: Duration,
+}
+
+impl Sighting {
+    fn update(&mut self, sight: Option<Sight>, last_failure: Option<Duration>) {
+        if sight != self.sight {
+            self.sight = sight;
+            self.since = now();
+        }
+        if sight.map(|it| it.tip) != self.tip {
+            self.tip = sight.map(|it| it.tip);
+            self.tip_since = now();
+        }
+        self.clear_since = last_failure.map_or(Duration::ZERO, |at| at + RECONNECTION);
+    }
+
+    /// Its tip, if the link has had a second to see that.
+    pub(super) fn steady_tip(&self) -> Option<usize> {
+        self.tip
+            .filter(|_| now() >= self.tip_since.max(self.clear_since) + SECOND)
+    }
+
+    pub(super) fn steady(&self) -> Option<Sight> {
+        self.sight
+            .filter(|_| now() >= self.since.max(self.clear_since) + SECOND)
+    }
+}
+
+impl World {
+    pub(super) fn activity(&self, machine: usize) -> Option<Activity> {
+        let process = self.machines[machine].process.as_ref();
+        let relay = match &process.filter(|it| !it.log.has_stopped)?.program {
+            RunningProgram::Relay(relay) => relay,
+            RunningProgram::Rig(devices) => {
+                let devices = lock(devices);
+                return Some(Activity {
+                    work: devices.job.as_ref().and_then(|job| job.describe()),
+                    is_ready: devices.readiness == Readiness::Ready,
+                    is_down: devices.readiness == Readiness::Down,
+                    trouble: devices.trouble.clone(),
+                    counts: devices.counts,
+                    shown: None,
+                });
+            }
+        };
+        let status = relay.status();
+        let request = format!(r#"{{"method":"{GET_TEMPLATE}","params":[""]}}"#);
+        let reply: IncomingReply<TemplateResult<IgnoredAny>> =
+            serde_json::from_str(&relay.answer(request.as_bytes())).unwrap();
+        let reply = reply.result.unwrap();
+        let served = status.work.as_ref().filter(|_| reply.template.is_some());
+        let shown = reply.tip.map(|tip| Sight {
+            tip: self.network.blocks.place(tip.hash),
+            difficulty: served.map(|work| work.difficulty as u128),
+            has_variants: reply.has_variants,
+            gives_work: tip.work.is_some(),
+            is_cut_off: reply.is_cut_off,
+        });
+        Some(Activity {
+            work: status.work,
+            is_ready: true,
+            is_down: false,
+            trouble: status.trouble,
+            counts: status.blocks,
+            shown,
+        })
+    }
+
+    pub(super) fn sight_of(
+        &self,
+        endpoint: Endpoint,
+        activities: &[Option<Activity>],
+    ) -> Option<Sight> {
+        let node = match endpoint {
+            Endpoint::Relay(relay) => return activities[relay].as_ref()?.shown,
+            Endpoint::Node(node) => &self.network.nodes[node],
+        };
+        (!node.faults.is_down).then(|| Sight {
+            tip: node.tip,
+            difficulty: node.proposal.as_ref().map(|it| it.difficulty),
+            has_variants: node.form == Form::Tarpc,
+            gives_work: node.gives_work,
+            is_cut_off: false,
+        })
+    }
+
+    pub(super) fn look_along_paths(&mut self, machine: usize, activities: &[Option<Activity>]) {
+        for index in 0..self.machines[machine].paths.len() {
+            let sight = self.sight_of(self.machines[machine].paths[index].endpoint, activities);
+            let path = &mut self.machines[machine].paths[index];
+            if path.is_broken || path.is_hung || sight.is_none() {
+                path.note_fault();
+            }
+            let last_failure = path.last_fault.max(path.last_drop);
+            self.log(machine).sights[index].update(sight, last_failure);
+        }
+    }
+}
