@@ -8,12 +8,14 @@ use crate::miner::runtime::Post;
 use crate::miner::{Blocks, Event, lock};
 use std::sync::{Arc, Mutex};
 
+const RECENT_JOBS: usize = 4;
+
 pub(super) struct ModelDevices {
     pub(super) post: Post<Message>,
     pub(super) readiness: Readiness,
     pub(super) job: Option<Arc<Job>>,
-    /// The job before, on which a late hit may still come.
-    pub(super) previous_job: Option<Arc<Job>>,
+    /// The last few jobs, on any of which a late hit may still come.
+    pub(super) recent_jobs: Vec<Arc<Job>>,
     pub(super) is_stopping: bool,
     /// A block that the devices report at the last moment before they end.
     pub(super) last_find: Option<Find>,
@@ -27,7 +29,7 @@ impl ModelDevices {
             post,
             readiness: Readiness::Ready,
             job: None,
-            previous_job: None,
+            recent_jobs: Vec::new(),
             is_stopping: false,
             last_find: None,
             trouble: None,
@@ -44,7 +46,9 @@ impl JobConsumer for Arc<Mutex<ModelDevices>> {
     fn publish(&mut self, turn: TurnResult, _: &mut Vec<Event>) -> Result<bool> {
         let mut devices = lock(self);
         if let Some(job) = turn.new_job {
-            devices.previous_job = std::mem::replace(&mut devices.job, job.ok());
+            devices.job = job.clone().ok();
+            devices.recent_jobs.splice(..0, job);
+            devices.recent_jobs.truncate(RECENT_JOBS);
         }
         devices.trouble = turn.policy.trouble();
         devices.counts = turn.policy.counts();

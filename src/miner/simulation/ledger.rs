@@ -269,6 +269,7 @@ impl World {
             .find_map(|word| word.parse::<Digest>().ok());
         let block = named.map(|hash| self.network.blocks.place(hash));
         let has_cause = !self.is_disk_calm(machine);
+        let may_lack_body = self.evicts || block.is_some_and(|it| !self.is_owed(it));
         let log = self.log(machine);
         if message.starts_with("taking up") {
             log.last_block_news = Some(now());
@@ -276,6 +277,7 @@ impl World {
             assert!(has_cause, "a false alarm: {message}");
             log.warned_of.extend(block);
         } else if message.contains("cannot be sent") {
+            assert!(may_lack_body, "invariant 1: {message}");
             log.warned_of.extend(block);
         } else if message.contains("a crash could lose a block") {
             assert!(

@@ -213,7 +213,8 @@ impl World {
             use Readiness::{Down, Paused, Ready};
             devices.readiness = self.dice.pick(&[Down, Paused, Ready, Ready, Ready, Ready]);
         }
-        for (job, rarity) in [(&devices.job, 50), (&devices.previous_job, 300)] {
+        let late_job = devices.recent_jobs.get(self.dice.below(4));
+        for (job, rarity) in [(devices.job.as_ref(), 70), (late_job, 80)] {
             if let Some(job) = job
                 && devices.readiness == Readiness::Ready
                 && self.happens(rarity)

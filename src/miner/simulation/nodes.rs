@@ -228,7 +228,7 @@ impl ModelNetwork {
     fn compose(&mut self, index: usize, is_stormy: bool, dice: &mut Dice) {
         let node = &self.nodes[index];
         let is_due = match node.proposal {
-            Some(_) => is_stormy && dice.one_in(20),
+            Some(_) => is_stormy && dice.one_in(10),
             None => !is_stormy || dice.one_in(4),
         };
         if !is_due || node.faults.has_no_composer {

@@ -377,3 +377,19 @@ fn a_backlog_is_bounded_but_loses_no_parcel() {
         [record.hash, hash(0), hash(1)].map(|hash| it.clerk.has_open(Subject::Parcels(hash)));
     assert_eq!(open, [true, false, true]);
 }
+
+#[test]
+fn a_lane_that_is_stuck_holds_up_no_other() {
+    let subjects = [Subject::Probe, Subject::Reserve, Subject::EarlierBlocks];
+    let chores = [Chore::Probe, Chore::Reserve(0), Chore::ReadBlocks];
+    for stuck in 0..chores.len() {
+        let mut it = ClerkUnderTest::new(FussyDisk(|_, _| None));
+        it.clerk.add(chores[stuck].clone());
+        it.tend(0);
+        chores.iter().for_each(|chore| it.clerk.add(chore.clone()));
+        let expected =
+            subjects.map(|subject| it.clerk.expects_soon(subject, Duration::from_secs(9)));
+        assert_eq!(expected, std::array::from_fn(|lane| lane != stuck));
+        assert!(it.clerk.has_untried());
+    }
+}

@@ -200,3 +200,48 @@ fn only_the_newest_rejected_blocks_and_the_newest_records_are_kept() {
         blocks[4..]
     );
 }
+
+#[test]
+fn a_refused_timestamp_stops_restamping_for_that_source_alone_until_it_proves_late() {
+    let mut it = Bench::new(2, None);
+    let (record, mut parcel) = it.block(0, Form::Id);
+    parcel.stamp = Stamp::Ours;
+    let block = it.add((record, parcel));
+    it.refuse(0, block);
+    it.offer_stampable(1);
+    it.offer_stampable(0);
+    assert_eq!(it.orders(), [Ok(true), Ok(false)]);
+    assert_eq!(
+        it.policy.blocks().next().unwrap().reason.as_deref(),
+        Some("no")
+    );
+    it.adopt(0, hash(77));
+    assert!(it.said().contains("restamped again"));
+}
+
+#[test]
+fn a_ticket_goes_to_a_relay_on_a_rival_tip_until_that_is_as_tall_as_the_block() {
+    for (height, is_sent) in [(9, true), (10, true), (11, false)] {
+        let mut it = Bench::new(1, None);
+        it.show(0, chain(10, 2, 110));
+        let block = it.block(0, Form::Ticket);
+        it.show(0, chain(height, 1, 130));
+        it.add(block);
+        assert_eq!(it.sent().len(), usize::from(is_sent), "{height}");
+    }
+}
+
+#[test]
+fn a_chain_that_cannot_say_leaves_a_fate_as_it_is() {
+    for is_accepted in [false, true] {
+        let mut it = Bench::new(1, None);
+        let block = it.find(0, Form::Tarpc);
+        if is_accepted {
+            it.adopt(0, block);
+        }
+        let tip = chain(50, 1, 999).tip;
+        let no_archive = Chain::follow(None, Network::Main, tip, &[], |_| Ok::<_, ()>(None));
+        it.show(0, no_archive.unwrap());
+        assert_eq!(it.fate(block), is_accepted.then_some(Fate::Accepted));
+    }
+}

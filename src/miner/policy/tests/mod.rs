@@ -7,11 +7,12 @@ mod sources;
 
 use super::*;
 use crate::Element;
-use crate::miner::block::{AllowedEdits, Edit, Origin, Solution, Stamp};
+use crate::miner::block::{AllowedEdits, Edit, Origin, Solution, Stamp, Stamper};
 use crate::miner::node::Failure;
 use crate::miner::{Event, Fate};
 use crate::neptune::network::Network;
 use crate::neptune::{Template, json};
+use serde_json::value::RawValue;
 
 fn hash(number: u64) -> Digest {
     Digest([Element::new(number); 5])
@@ -111,6 +112,26 @@ impl Bench {
         let proposal = Arc::new(self.proposal(source, form, difficulty));
         self.hear(source, Report::Poll(Poll::new(Ok(Arc::clone(&proposal)))));
         proposal
+    }
+
+    /// Offers a proposal whose header we may edit.
+    fn offer_stampable(&mut self, source: usize) {
+        let (block, puzzle): (&RawValue, &RawValue) =
+            json::parse(test_support::FULL_PUZZLE).unwrap();
+        let parent = json::parse(test_support::PARENT_HEADER).unwrap();
+        let template = Template::from_json(puzzle.get()).unwrap();
+        let stamper = Stamper::new(block, parent, &template, Network::TestnetMock).unwrap();
+        let mut proposal = self.proposal(source, Form::Tarpc, 1);
+        proposal.edits = AllowedEdits::Headers(Box::new(stamper));
+        self.hear(source, Report::Poll(Poll::new(Ok(Arc::new(proposal)))));
+    }
+
+    /// For each new order: whether it is to be restamped, or why there is no work.
+    fn orders(&mut self) -> Vec<Result<bool, Waiting>> {
+        self.ordered(|action| match action {
+            Action::Mine(order) => Some(order.map(|it| it.restamps)),
+            _ => None,
+        })
     }
 
     /// A block on that source's tip.

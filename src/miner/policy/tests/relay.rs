@@ -40,7 +40,10 @@ fn a_body_leaves_memory_only_once_it_is_stored_and_past_the_bound() {
     }
     it.pass(0);
     assert_eq!(let_go(&mut it), [("on disk", ids[1])]);
-    ids.into_iter().for_each(|id| it.policy.hear_lost(id));
+    it.policy.hear_lost(ids[0]);
+    it.pass(0);
+    assert_eq!(let_go(&mut it), []);
+    it.policy.hear_lost(ids[1]);
     it.pass(0);
     assert_eq!(let_go(&mut it), [("dropped", ids[1])]);
 }
@@ -88,4 +91,16 @@ fn only_the_heights_last_asked_about_are_looked_up() {
         _ => None,
     });
     assert_eq!(watched, [Vec::from_iter(6..70)]);
+}
+
+#[test]
+fn rigs_are_shown_the_mined_chain_or_else_the_heaviest_as_each_source_knows_it() {
+    let mut it = Bench::new(3, None);
+    it.show(0, chain(10, 2, 110));
+    it.show(1, chain(10, 1, 130));
+    it.show(2, chain(10, 1, 130));
+    let shown = |it: &Bench| Vec::from_iter(it.policy.chains().iter().map(|it| it.tip.hash));
+    assert_eq!(shown(&it), [block_at(10, 1); 2]);
+    it.offer(0, Form::Tarpc, 99);
+    assert_eq!(shown(&it), [block_at(10, 2)]);
 }
