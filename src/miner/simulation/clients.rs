@@ -99,6 +99,8 @@ impl Transport for Line {
         let reply = without_waiting(|| relay.answer_from(request.as_bytes(), "a rig"));
         if method == GET_TEMPLATE {
             with_world(|world| world.witness_template(machine, &reply));
+        } else if method == SUBMIT_BLOCK && reply.contains(r#""success":true"#) {
+            with_world(|world| world.witness_success(*self, machine));
         }
         self.come_back(reply, if method == SUBMIT_BLOCK { 8 } else { 600 })
     }

@@ -1,7 +1,7 @@
 //! A disk that can be slow, hung, full or failing, and that machines can share.
 
 use super::dice::Dice;
-use super::threads::{now, running_process, sleep};
+use super::threads::{ProcessId, now, running_process, sleep};
 use super::with_world;
 use crate::miner::store::{Disk, ListedFile, Survives};
 use std::collections::{BTreeMap, BTreeSet};
@@ -26,6 +26,7 @@ pub(super) enum DiskFault {
 pub(super) struct ModelFile {
     pub(super) content: Vec<u8>,
     written: Duration,
+    pub(super) writer: ProcessId,
     pub(super) survives: Survives,
 }
 
@@ -150,6 +151,7 @@ impl Disk for MountedDisk {
             let file = ModelFile {
                 content: content.to_vec(),
                 written: now(),
+                writer: running_process(),
                 survives,
             };
             disk.files.insert(path.to_owned(), file);

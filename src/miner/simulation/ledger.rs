@@ -3,11 +3,10 @@
 //! The invariants that apply at one such moment are checked here. `invariants/mod.rs` has the list.
 
 use super::clients::Line;
-use super::machine::Endpoint;
 use super::threads::{ProcessId, now};
 use super::{World, timers};
 use crate::Digest;
-use crate::miner::block::{Parcel, Proposal};
+use crate::miner::block::{Form, Parcel, Proposal};
 use crate::miner::policy::{Tip, Verdict};
 use crate::miner::protocol::Ticket;
 use crate::miner::store::Survives;
@@ -197,6 +196,9 @@ impl World {
             machine,
             &format!("sends block {block} to {:?}", line.endpoint),
         );
+        if parcel.form == Form::Ticket {
+            self.path(line).last_ticket = Some((block, proposal_named_by(&parcel.block)));
+        }
         if is_dropped {
             self.path(line).last_drop = Some(now());
         }
@@ -223,19 +225,20 @@ impl World {
         }
     }
 
+    /// Notes that a relay has said "success" to the ticket on this line, whether or not that is heard.
+    pub(super) fn witness_success(&mut self, line: Line, relay: usize) {
+        let (block, id) = self.path(line).last_ticket.unwrap();
+        self.hold(relay, block, self.fetched.get(&(relay, id)).cloned());
+    }
+
     pub(super) fn witness_verdict(&mut self, line: Line, parcel: &Parcel, verdict: &Verdict) {
         let block = self.network.blocks.place(parcel.hash);
         self.note(
             line.process.machine,
             &format!("hears of block {block}: {verdict:?}"),
         );
-        match (verdict, line.endpoint) {
-            (Verdict::Taken, Endpoint::Relay(relay)) => {
-                let id = proposal_named_by(&parcel.block);
-                self.hold(relay, block, self.fetched.get(&(relay, id)).cloned());
-            }
-            (Verdict::Taken | Verdict::Lost, _) => {}
-            _ => self.network.blocks.all[block].was_refused = true,
+        if matches!(verdict, Verdict::Invalid(_) | Verdict::Unknown(_)) {
+            self.network.blocks.all[block].was_refused = true;
         }
     }
 

@@ -6,6 +6,7 @@ use super::disk::MountedDisk;
 use super::ledger::ProcessLog;
 use super::threads::{self, ProcessId, SimulatedRuntime, now};
 use super::{World, clients, timers, with_world};
+use crate::Digest;
 use crate::miner::block::Solution;
 use crate::miner::coordinator::{Coordinator, Find, Message, Platform};
 use crate::miner::job::Job;
@@ -48,6 +49,8 @@ pub(super) struct SourcePath {
     /// When a call last failed or hung, and when one last dropped as it sent a block.
     pub(super) last_fault: Option<Duration>,
     pub(super) last_drop: Option<Duration>,
+    /// The last ticket that was sent: its block, and the id of its proposal.
+    pub(super) last_ticket: Option<(usize, Digest)>,
     /// The tip of the last proposal that was slow to come, and when that fetch ends.
     pub(super) slow_fetch: Option<(usize, Duration)>,
 }
@@ -87,6 +90,7 @@ impl Machine {
             is_hung: false,
             last_fault: None,
             last_drop: None,
+            last_ticket: None,
             slow_fetch: None,
         };
         Self {

@@ -6,7 +6,7 @@ use crate::Digest;
 use crate::miner::block::{Form, Proposal};
 use crate::miner::simulation::World;
 use crate::miner::simulation::ledger::proposal_named_by;
-use crate::miner::simulation::machine::Endpoint;
+use crate::miner::simulation::machine::{Endpoint, Process};
 use crate::miner::simulation::threads::now;
 use crate::miner::store::Survives;
 use std::time::Duration;
@@ -143,11 +143,13 @@ impl World {
             return;
         };
         let is_calm = self.is_disk_calm(machine);
-        let log = &self.machines[machine].process.as_ref().unwrap().log;
+        let Process {
+            id: process, log, ..
+        } = self.machines[machine].process.as_ref().unwrap();
         let is_unsynced = log.last_served.is_some_and(|id| {
             let prefix = format!("state/proposals/{id}");
-            disk.files_at(&prefix)
-                .any(|(_, file)| file.survives == Survives::Crash)
+            let mut files = disk.files_at(&prefix);
+            files.any(|(_, file)| file.writer == *process && file.survives == Survives::Crash)
         });
         let is_alarm_stale = is_calm && log.says_disk_fails;
         let state = ("invariant 1: a proposal is not synced", 0);
