@@ -46,9 +46,3 @@ need_node() {
     command -v cmake >/dev/null || scripts/install-packages cmake
     scripts/install-node "$node" --quiet
 }
-
-build_tools() {
-    need_node
-    need_semver_checks
-    need_old_programs
-}

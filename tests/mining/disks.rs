@@ -9,6 +9,7 @@ use serde_json::json;
 use std::net::TcpStream;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Duration;
 
 /// A relay's stored files that end like this.
 fn proposal_files(folder: &Path, ending: &str) -> Vec<PathBuf> {
@@ -65,6 +66,24 @@ fn a_submission_that_waits_for_the_disk_holds_up_no_other_rig() {
     let (_relay, url, solution) = relay_with_stored_solution(&node, folder.path(), hang);
     assert_eq!(submit(&url, &solution)["result"]["success"], true);
     assert_eq!(Program::mine(&url, "--blocks 1").finish()["accepted"], 1);
+}
+
+#[test]
+fn an_exit_waits_for_a_block_whose_proposal_is_still_being_read() {
+    let (node, (folder, _)) = (Script::start(EASY), state());
+    let mut stored = None;
+    let (mut relay, url, solution) = relay_with_stored_solution(&node, folder.path(), |file| {
+        stored = Some((file.to_owned(), std::fs::read(file).unwrap()));
+        hang(file);
+    });
+    submit(&url, &solution);
+    relay.signal("TERM");
+    // That is longer than an exit waits for the disk when no block depends on it.
+    std::thread::sleep(Duration::from_secs(3));
+    assert!(!relay.has_exited());
+    let (file, body) = stored.unwrap();
+    std::fs::write(file, body).unwrap();
+    assert_eq!(relay.finish()["accepted"], 1);
 }
 
 #[test]
