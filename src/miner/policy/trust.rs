@@ -74,7 +74,8 @@ impl StampTrust {
 #[test]
 fn a_pause_grows_with_the_try_that_failed_until_a_block_is_accepted() {
     let minutes = |count: u64| Duration::from_secs(60 * count);
-    let (mut trust, timers) = (StampTrust::default(), Timers::default());
+    let mut trust = StampTrust::default();
+    let timers = Timers::default();
     let refuse =
         |trust: &mut StampTrust, at| trust.hear_refusal(Digest::ZERO, minutes(at), &timers);
 

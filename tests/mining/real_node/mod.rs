@@ -199,6 +199,28 @@ fn variants_become_the_tip_on_testnet_mock() {
     variants_become_the_tip("testnet-mock");
 }
 
+/// The miner puts a symmetric key into the node's form by itself.
+#[test]
+#[ignore = "needs scripts/test-node"]
+fn a_symmetric_key_is_paid_as_the_node_would_read_it() {
+    let node = Node::start("regtest", 0, &format!("{COMPOSE} {WALLET_RPC}"));
+    until(|| !node.ask("BestProposal", json!({})).is_null());
+    let key = generate_address("Symmetric");
+    let form = node.ask(
+        "ValidateAddress",
+        json!({"address": key, "network": "RegTest"}),
+    );
+    let block = node.ask(
+        "FullPowPuzzleExternalKey",
+        json!({"guesser_fee_address": form}),
+    );
+    let expected = &block[0]["kernel"]["header"]["guesser_receiver_data"];
+
+    let mut miner = Program::start(&format!("mine --blocks 1 --address {key}"));
+    let header = node.header(&miner.block("accepted"));
+    assert!(expected.is_object() && header["guesser_receiver_data"] == *expected);
+}
+
 /// The steps that `docs/mining.md` gives.
 #[test]
 #[ignore = "needs scripts/test-node"]
