@@ -113,7 +113,7 @@ pub(crate) struct TemplateResult<T> {
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct OfferedBlock<B = Box<RawValue>, M = Box<RawValue>> {
-    /// A node's whole block, or a relay's [`Ticket`].
+    /// A node's whole block, or a relay's [`RelayTicket`].
     pub(crate) block: B,
     pub(crate) metadata: M,
 }
@@ -138,7 +138,7 @@ pub(crate) struct RelayTip {
 ///
 /// It names the work by its content, so it is still good after the relay restarts.
 #[derive(Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Ticket {
+pub(crate) struct RelayTicket {
     pub(crate) proposal: Digest,
     pub(crate) timestamp: Option<u64>,
     /// The hash of the address to pay. Without it, that is the relay's first.

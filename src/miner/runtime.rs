@@ -3,6 +3,7 @@
 
 use super::lock;
 use crate::{Error, Result};
+use std::panic::RefUnwindSafe;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant, SystemTime};
@@ -11,7 +12,9 @@ pub(crate) type ThreadBody = Box<dyn FnOnce() -> Result<()> + Send>;
 /// Waits for a thread to end, and gives what it returned.
 pub(crate) type Joiner = Box<dyn FnOnce() -> Result<()> + Send>;
 
-pub(crate) trait Runtime: Send + Sync {
+/// A `Rig` and a `Relay` hold one of these and a [`Bell`], so both need every auto trait that those
+/// public types have.
+pub(crate) trait Runtime: Send + Sync + RefUnwindSafe {
     /// The time since the rig or the relay started.
     fn now(&self) -> Duration;
 
@@ -27,7 +30,7 @@ pub(crate) trait Runtime: Send + Sync {
 }
 
 /// Wakes the one thread that waits on it.
-pub(crate) trait Bell: Send + Sync {
+pub(crate) trait Bell: Send + Sync + RefUnwindSafe {
     fn ring(&self);
 
     /// Returns after this long, or sooner if it has been rung since the last return.

@@ -9,7 +9,7 @@ use crate::miner::coordinator::{Find, Message};
 use crate::miner::policy::Chain;
 use crate::miner::protocol::{self, BlockRefusal, DigestResult, HeightResult, IncomingRequest};
 use crate::miner::protocol::{NetworkResult, OutgoingReply, RigReport, RpcError, Share};
-use crate::miner::protocol::{SubmitResult, Ticket};
+use crate::miner::protocol::{RelayTicket, SubmitResult};
 use crate::miner::shares::{MAX_SHARES, check_name, threshold_of};
 use crate::miner::{Address, Fate, lock};
 use crate::neptune::{Pow, json::printable};
@@ -133,7 +133,7 @@ impl Relay {
     }
 
     fn check_share(&self, share: &Share) -> ShareCheck {
-        let Ok(ticket) = serde_json::from_str::<Ticket>(share.block.get()) else {
+        let Ok(ticket) = serde_json::from_str::<RelayTicket>(share.block.get()) else {
             return ShareCheck::Invalid;
         };
         let served = lock(&self.served);
@@ -154,7 +154,7 @@ impl Relay {
         }
     }
 
-    fn submit(&self, (ticket, pow): (Ticket, Pow), caller: Caller) -> Reply {
+    fn submit(&self, (ticket, pow): (RelayTicket, Pow), caller: Caller) -> Reply {
         let rig = caller.name.or(caller.address.map(printable));
         let solution = self.check(&ticket, pow);
         match solution.and_then(|solution| self.take(solution, rig.clone())) {
@@ -164,7 +164,7 @@ impl Relay {
     }
 
     /// The solution that a ticket and a proof of work come to.
-    fn check(&self, ticket: &Ticket, pow: Pow) -> Result<Solution, Refusal> {
+    fn check(&self, ticket: &RelayTicket, pow: Pow) -> Result<Solution, Refusal> {
         let served = lock(&self.served);
         let proposal = match served.proposal(ticket.proposal) {
             Some(proposal) => proposal,

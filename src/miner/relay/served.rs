@@ -6,7 +6,7 @@ use crate::miner::block::{Proposal, Variant};
 use crate::miner::job::Job;
 use crate::miner::policy::Chain;
 use crate::miner::protocol::{ListedVariant, OfferedBlock, RelayTip, TemplateMetadata};
-use crate::miner::protocol::{TemplateResult, Ticket, VariantsResult};
+use crate::miner::protocol::{RelayTicket, TemplateResult, VariantsResult};
 use crate::miner::{Blocks, FoundBlock, Waiting, Work};
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
@@ -23,7 +23,7 @@ pub(super) struct ServedJob {
     work: Option<Work>,
     /// The JSON of its first variant's [`OfferedBlock`], and that one's ticket.
     template: Box<RawValue>,
-    ticket: Ticket,
+    ticket: RelayTicket,
     has_variants: bool,
     /// The JSON of its [`VariantsResult`].
     variants: Box<RawValue>,
@@ -144,10 +144,10 @@ impl Served {
     }
 
     /// The result of `relay_getVariants`.
-    pub(super) fn variants(&self, asked: &Ticket) -> Box<RawValue> {
+    pub(super) fn variants(&self, asked: &RelayTicket) -> Box<RawValue> {
         match &self.job {
             Ok(job) if job.ticket == *asked => job.variants.clone(),
-            _ => to_json(&VariantsResult::<Ticket> {
+            _ => to_json(&VariantsResult::<RelayTicket> {
                 variants: Vec::new(),
             }),
         }

@@ -1,17 +1,17 @@
 //! Between a variant, and the ticket that names it to a rig.
 
 use crate::miner::block::{Edit, Proposal, Variant};
-use crate::miner::protocol::Ticket;
+use crate::miner::protocol::RelayTicket;
 use crate::neptune::header::HEADERS_AT_ONCE;
 use std::sync::Arc;
 
 /// How far the clock may have been set back since a ticket was stamped. A node allows a minute.
 const CLOCK_SLACK_MS: u64 = 30_000;
 
-pub(super) fn ticket_for(variant: &Variant) -> Ticket {
-    let mut ticket = Ticket {
+pub(super) fn ticket_for(variant: &Variant) -> RelayTicket {
+    let mut ticket = RelayTicket {
         proposal: variant.proposal.id,
-        ..Ticket::default()
+        ..RelayTicket::default()
     };
     match variant.edit {
         Edit::None => {}
@@ -25,7 +25,11 @@ pub(super) fn ticket_for(variant: &Variant) -> Ticket {
 }
 
 /// The variant that a ticket names, if we can have given that by the time `now` on the wall clock.
-pub(super) fn variant_for(ticket: &Ticket, proposal: &Arc<Proposal>, now: u64) -> Option<Variant> {
+pub(super) fn variant_for(
+    ticket: &RelayTicket,
+    proposal: &Arc<Proposal>,
+    now: u64,
+) -> Option<Variant> {
     let edit = match (ticket.variant, ticket.timestamp) {
         (Some(index), _) => Edit::Relayed(index),
         (None, None) => Edit::None,

@@ -8,7 +8,7 @@ use super::{World, timers};
 use crate::Digest;
 use crate::miner::block::{Form, Parcel, Proposal};
 use crate::miner::policy::{Tip, Verdict};
-use crate::miner::protocol::Ticket;
+use crate::miner::protocol::RelayTicket;
 use crate::miner::store::Survives;
 use crate::miner::{Event, Fate};
 use serde_json::Value;
@@ -96,7 +96,7 @@ impl ProcessLog {
 
 /// The id of the proposal that a relay's ticket names.
 pub(super) fn proposal_named_by(ticket: &RawValue) -> Digest {
-    let ticket: Ticket = serde_json::from_str(ticket.get()).unwrap();
+    let ticket: RelayTicket = serde_json::from_str(ticket.get()).unwrap();
     ticket.proposal
 }
 

@@ -12,7 +12,7 @@ use crate::miner::policy::{Poll, Tip, Verdict};
 use crate::miner::protocol::{self, BlockRefusal, DigestResult, HeightResult, IncomingReply};
 use crate::miner::protocol::{ListedVariant, VariantsResult};
 use crate::miner::protocol::{NetworkResult, OfferedBlock, OutgoingRequest, RpcError};
-use crate::miner::protocol::{SubmitResult, TemplateResult, Ticket, TipHeaderResult};
+use crate::miner::protocol::{RelayTicket, SubmitResult, TemplateResult, TipHeaderResult};
 use crate::miner::runtime::Runtime;
 use crate::miner::shares::Reporter;
 use crate::miner::timers::Timers;
@@ -95,7 +95,7 @@ impl<T: Transport> JsonRpc<T> {
             .ok_or_else(|| Failure::garbage(protocol::NETWORK, format!("no network {network}")))?;
         // Just those relays that give their tip have this method. A template would tell too, but a
         // node's is megabytes.
-        let probe = client.call::<IgnoredAny>(protocol::GET_VARIANTS, [Ticket::default()])?;
+        let probe = client.call::<IgnoredAny>(protocol::GET_VARIANTS, [RelayTicket::default()])?;
         client.gives_tip = probe.is_ok();
         client.takes = client.gives_tip.then_some(Form::Ticket);
         Ok(client)
