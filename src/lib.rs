@@ -40,6 +40,9 @@ mod cpu;
 mod device;
 mod engine;
 mod error;
+#[cfg(all(feature = "flags", not(target_family = "wasm")))]
+#[doc(hidden)]
+pub mod flags;
 mod gpu;
 mod hasher;
 mod kernel;
@@ -49,6 +52,9 @@ pub mod neptune;
 mod options;
 mod pace;
 mod search;
+#[cfg(not(target_family = "wasm"))]
+#[doc(hidden)]
+pub mod shared;
 mod tip5;
 #[cfg(not(target_family = "wasm"))]
 mod wait;

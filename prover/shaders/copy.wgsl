@@ -1,7 +1,7 @@
 // Copies cells between two views. A thread moves one cell.
 
 // `View` in `gpu/matrix.rs`. Rows wrap round at `height`.
-struct Job {
+struct Params {
     source_start: u32,
     source_column_step: u32,
     source_row_step: u32,
@@ -13,7 +13,7 @@ struct Job {
     rows: u32,
 }
 
-@group(0) @binding(0) var<uniform> job: Job;
+@group(0) @binding(0) var<uniform> params: Params;
 @group(0) @binding(1) var<storage, read> source: array<Word>;
 @group(0) @binding(2) var<storage, read_write> destination: array<Word>;
 
@@ -22,9 +22,9 @@ struct Job {
 fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
     let column = group.x;
     let row = group.y * 256u + thread;
-    if row < job.rows {
-        let source_row = (job.source_first_row + row) % job.source_height;
-        destination[job.target_start + column * job.target_column_step + row * job.target_row_step] =
-            source[job.source_start + column * job.source_column_step + source_row * job.source_row_step];
+    if row < params.rows {
+        let source_row = (params.source_first_row + row) % params.source_height;
+        destination[params.target_start + column * params.target_column_step + row * params.target_row_step] =
+            source[params.source_start + column * params.source_column_step + source_row * params.source_row_step];
     }
 }

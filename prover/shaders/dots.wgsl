@@ -1,6 +1,6 @@
 // The dot product of each vector with each list of weights. A workgroup takes four of each.
 
-struct Job {
+struct Params {
     length: u32,
     first_vector: u32,
     vector_count: u32,
@@ -12,7 +12,7 @@ const THREADS = 64u;
 
 alias Four = array<Word, 4>;
 
-@group(0) @binding(0) var<uniform> job: Job;
+@group(0) @binding(0) var<uniform> params: Params;
 @group(0) @binding(1) var<storage, read> vectors: array<Word>;
 @group(0) @binding(2) var<storage, read> weights: array<Word>;
 // A row for each vector.
@@ -31,17 +31,17 @@ fn plus_products(sums: Four, x: Word, w: Four) -> Four {
 
 // Past the last vector it repeats that one.
 fn entry(vector: u32, i: u32) -> Word {
-    return vectors[min(vector, job.vector_count - 1u) * job.length + i];
+    return vectors[min(vector, params.vector_count - 1u) * params.length + i];
 }
 
 @compute @workgroup_size(THREADS)
 fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
     let list = 4u * group.x;
-    let vector = job.first_vector + 4u * group.y;
+    let vector = params.first_vector + 4u * group.y;
     var sums: array<Four, 4>;
-    for (var i = thread; i < job.length; i += THREADS) {
-        let at = list * job.length + i;
-        let w = Four(weights[at], weights[at + job.length], weights[at + 2u * job.length], weights[at + 3u * job.length]);
+    for (var i = thread; i < params.length; i += THREADS) {
+        let at = list * params.length + i;
+        let w = Four(weights[at], weights[at + params.length], weights[at + 2u * params.length], weights[at + 3u * params.length]);
         sums[0] = plus_products(sums[0], entry(vector, i), w);
         sums[1] = plus_products(sums[1], entry(vector + 1u, i), w);
         sums[2] = plus_products(sums[2], entry(vector + 2u, i), w);
@@ -50,11 +50,11 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
     partial[thread] = sums;
     workgroupBarrier();
     let v = thread / 4u;
-    if v < 4u && vector + v < job.vector_count {
+    if v < 4u && vector + v < params.vector_count {
         var sum = ZERO;
         for (var i = 0u; i < THREADS; i++) {
             sum = add(sum, partial[i][v][thread % 4u]);
         }
-        dots[(vector + v) * job.list_count + list + thread % 4u] = sum;
+        dots[(vector + v) * params.list_count + list + thread % 4u] = sum;
     }
 }

@@ -5,7 +5,7 @@
 // through up to twelve stages in workgroup memory, three at a time in registers. The coset is in
 // the twiddles, so nothing is scaled or reordered.
 
-struct Job {
+struct Params {
     // x^N on the coset. A column stands for low + x^N·high.
     high_factor: Word,
     // 1 / N, for the last pass of an inverse.
@@ -21,7 +21,7 @@ struct Job {
     reads_source: u32,
 }
 
-@group(0) @binding(0) var<uniform> job: Job;
+@group(0) @binding(0) var<uniform> params: Params;
 @group(0) @binding(1) var<storage, read> twiddles: array<Word>;
 @group(0) @binding(2) var<storage, read> high: array<Word>;
 @group(0) @binding(3) var<storage, read> source: array<Word>;
@@ -38,7 +38,7 @@ fn low_bits(x: u32, count: u32) -> u32 {
 }
 
 fn position(index: u32) -> u32 {
-    return tile_start | ((index >> job.run_bits) << job.first_stage) | low_bits(index, job.run_bits);
+    return tile_start | ((index >> params.run_bits) << params.first_stage) | low_bits(index, params.run_bits);
 }
 
 // Spreads every pattern of access below over all the memory banks.
@@ -49,7 +49,7 @@ fn banked(index: u32) -> u32 {
 // Short columns may end inside the last tile. What lies past them is read as the last cell, and
 // never stored.
 fn inside(index: u32) -> u32 {
-    return min(position(index), job.cell_count - 1u);
+    return min(position(index), params.cell_count - 1u);
 }
 
 // The eight loads are written out, so that they wait for memory together.
@@ -57,7 +57,7 @@ fn load_tile(thread: u32) {
     let a = vec4(inside(thread), inside(thread + 512u), inside(thread + 1024u), inside(thread + 1536u));
     let b = vec4(inside(thread + 2048u), inside(thread + 2560u), inside(thread + 3072u), inside(thread + 3584u));
     var x: array<Word, 8>;
-    if job.reads_source != 0u {
+    if params.reads_source != 0u {
         x = array<Word, 8>(source[a.x], source[a.y], source[a.z], source[a.w], source[b.x], source[b.y], source[b.z], source[b.w]);
     } else {
         x = array<Word, 8>(cells[a.x], cells[a.y], cells[a.z], cells[a.w], cells[b.x], cells[b.y], cells[b.z], cells[b.w]);
@@ -73,19 +73,19 @@ fn load_tile(thread: u32) {
 }
 
 fn meets_high(at: u32) -> bool {
-    return job.has_high != 0u && low_bits(at, job.high_shift) == 0u;
+    return params.has_high != 0u && low_bits(at, params.high_shift) == 0u;
 }
 
 fn high_term(at: u32) -> Word {
-    return multiply(high[at >> job.high_shift], job.high_factor);
+    return multiply(high[at >> params.high_shift], params.high_factor);
 }
 
 fn is_stage(bit: u32) -> bool {
-    return bit >= job.run_bits && bit < job.run_bits + job.stages;
+    return bit >= params.run_bits && bit < params.run_bits + params.stages;
 }
 
 fn twiddle(bit: u32, index: u32) -> Word {
-    let stage = job.first_stage + bit - job.run_bits;
+    let stage = params.first_stage + bit - params.run_bits;
     return twiddles[(1u << stage) + low_bits(position(index), stage)];
 }
 
@@ -167,9 +167,9 @@ fn three_stages(bit: u32, thread: u32) {
 // follow one another are in different columns, and use the same twiddles.
 @compute @workgroup_size(THREADS)
 fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
-    tile_start = (group.x << (job.first_stage + 12u - job.run_bits)) | (group.y << job.run_bits);
+    tile_start = (group.x << (params.first_stage + 12u - params.run_bits)) | (group.y << params.run_bits);
     load_tile(thread);
-    if !IS_INVERSE && job.has_high != 0u {
+    if !IS_INVERSE && params.has_high != 0u {
         for (var index = thread; index < TILE; index += THREADS) {
             if meets_high(inside(index)) {
                 tile[banked(index)] = add(tile[banked(index)], high_term(inside(index)));
@@ -186,10 +186,10 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
     workgroupBarrier();
     for (var index = thread; index < TILE; index += THREADS) {
         let at = position(index);
-        if at < job.cell_count {
+        if at < params.cell_count {
             var x = tile[banked(index)];
-            if IS_INVERSE && job.first_stage == 0u {
-                x = multiply(x, job.scale);
+            if IS_INVERSE && params.first_stage == 0u {
+                x = multiply(x, params.scale);
                 if meets_high(at) {
                     x = subtract(x, high_term(at));
                 }

@@ -1,7 +1,7 @@
 // Fills cubic columns of a workspace by y[i + 1] = factor[i]·y[i] + term[i], one column in each
 // workgroup. Row 0 is taken from row `rows`, where the last chunk ended.
 
-struct Job {
+struct Params {
     // A multiple of THREADS.
     rows: u32,
     pitch: u32,
@@ -17,7 +17,7 @@ struct Step {
     term: Cubic,
 }
 
-@group(0) @binding(0) var<uniform> job: Job;
+@group(0) @binding(0) var<uniform> params: Params;
 // Each workgroup's first slot of y.
 @group(0) @binding(1) var<storage, read> columns: array<vec2<u32>>;
 @group(0) @binding(2) var<storage, read_write> cells: array<Word>;
@@ -25,15 +25,15 @@ struct Step {
 var<workgroup> runs: array<Step, THREADS>;
 
 fn cubic_at(slot: u32, row: u32) -> Cubic {
-    let at = slot * job.pitch + row;
-    return Cubic(cells[at], cells[at + job.pitch], cells[at + 2u * job.pitch]);
+    let at = slot * params.pitch + row;
+    return Cubic(cells[at], cells[at + params.pitch], cells[at + 2u * params.pitch]);
 }
 
 fn store(slot: u32, row: u32, y: Cubic) {
-    let at = slot * job.pitch + row;
+    let at = slot * params.pitch + row;
     cells[at] = y.a;
-    cells[at + job.pitch] = y.b;
-    cells[at + 2u * job.pitch] = y.c;
+    cells[at + params.pitch] = y.b;
+    cells[at + 2u * params.pitch] = y.c;
 }
 
 fn step_at(slot: u32, row: u32) -> Step {
@@ -47,9 +47,9 @@ fn apply(map: Step, y: Cubic) -> Cubic {
 @compute @workgroup_size(THREADS)
 fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
     let column = columns[group.x].x;
-    let steps = job.first_step + 6u * group.x;
-    let first = thread * (job.rows / THREADS);
-    let end = first + job.rows / THREADS;
+    let steps = params.first_step + 6u * group.x;
+    let first = thread * (params.rows / THREADS);
+    let end = first + params.rows / THREADS;
 
     // Each thread makes one step of its run of rows.
     var run = step_at(steps, first);
@@ -62,7 +62,7 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
 
     // One thread walks the runs, and leaves the value that each starts with in place of its term.
     if thread == 0u {
-        var y = cubic_at(column, job.rows);
+        var y = cubic_at(column, params.rows);
         store(column, 0u, y);
         for (var i = 0u; i < THREADS; i++) {
             let after = apply(runs[i], y);

@@ -3,7 +3,7 @@
 // The machine has one register. An instruction combines it with an operand: cells of the
 // thread's row or the next, or a constant. Every thread takes the same branches.
 
-struct Job {
+struct Params {
     // Row i has the point offset·generator^i, with `reversed_bits` of i reversed, if any.
     offset: Word,
     generator: Word,
@@ -14,27 +14,27 @@ struct Job {
     length: u32,
 }
 
-@group(0) @binding(0) var<uniform> job: Job;
+@group(0) @binding(0) var<uniform> params: Params;
 // The opcode and flags, the cell of row 0, and a constant. A cubic constant takes a second entry.
 @group(0) @binding(1) var<storage, read> tape: array<vec4<u32>>;
 @group(0) @binding(2) var<storage, read_write> cells: array<Word>;
 
 fn point(row: u32) -> Word {
-    var i = job.first_row + row;
-    if job.reversed_bits > 0u {
-        i = reverseBits(i) >> (32u - job.reversed_bits);
+    var i = params.first_row + row;
+    if params.reversed_bits > 0u {
+        i = reverseBits(i) >> (32u - params.reversed_bits);
     }
-    return multiply(job.offset, power(job.generator, vec2(i, 0u)));
+    return multiply(params.offset, power(params.generator, vec2(i, 0u)));
 }
 
 @compute @workgroup_size(128)
 fn main(@builtin(global_invocation_id) id: vec3<u32>) {
     let row = id.x;
-    if row >= job.rows {
+    if row >= params.rows {
         return;
     }
     var r = Cubic();
-    for (var next = 0u; next < job.length; next++) {
+    for (var next = 0u; next < params.length; next++) {
         let instruction = tape[next];
         let at = instruction.y + row;
         let is_cubic = (instruction.x & CUBIC_OPERAND) != 0u;
@@ -42,8 +42,8 @@ fn main(@builtin(global_invocation_id) id: vec3<u32>) {
         if (instruction.x & READS_CELLS) != 0u {
             x.a = cells[at];
             if is_cubic {
-                x.b = cells[at + job.pitch];
-                x.c = cells[at + 2u * job.pitch];
+                x.b = cells[at + params.pitch];
+                x.c = cells[at + 2u * params.pitch];
             }
         } else if is_cubic {
             next++;
@@ -68,8 +68,8 @@ fn main(@builtin(global_invocation_id) id: vec3<u32>) {
             case STORE: { cells[at] = r.a; }
             case STORE_CUBIC: {
                 cells[at] = r.a;
-                cells[at + job.pitch] = r.b;
-                cells[at + 2u * job.pitch] = r.c;
+                cells[at + params.pitch] = r.b;
+                cells[at + 2u * params.pitch] = r.c;
             }
             default: {}
         }

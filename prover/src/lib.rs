@@ -1,25 +1,37 @@
 //! Triton VM's STARK proofs on any GPU. With the same seed they equal the stock prover's.
 //!
+//! To use the GPU wherever it is faster, call [`prove`] in place of `triton_vm::prove`:
+//!
 //! ```no_run
-//! use tip5_prover::triton_vm::prelude::{Claim, NonDeterminism, Program};
-//! use tip5_prover::{Prover, Trace, tip5_gpu::Options};
+//! use tip5_prover::triton_vm::prelude::{Claim, NonDeterminism, Program, Stark};
 //!
 //! let program = Program::from_code("divine 1 dup 0 mul push 49 eq assert halt").unwrap();
 //! let claim = Claim::about_program(&program);
-//! let trace = Trace::record(&claim, program, NonDeterminism::new([7u64.into()]))?;
-//! let proof = Prover::open(&Options::new())?.prove(&trace, |stage| eprintln!("{stage}"))?;
-//! # Ok::<(), tip5_prover::Error>(())
+//! let secrets = NonDeterminism::new([7u64.into()]);
+//! let proof = tip5_prover::prove(Stark::default(), &claim, program, secrets)?;
+//! # Ok::<(), tip5_prover::triton_vm::error::ProvingError>(())
 //! ```
+//!
+//! A [`ManagedProver`] adds progress, cancelling, a memory limit and a choice of [`Fallback`].
+//! Under both lies [`Prover`], which is one GPU and no more.
+//!
+//! The library sets no allocator and never prints. It is not built for the browser.
 
 mod air;
 mod error;
 mod field;
 mod gpu;
+mod job;
+mod managed;
+mod memory;
+mod monitor;
 mod polynomials;
 mod prover;
 mod rows;
+mod self_test;
 mod stage;
 mod stark;
+mod stock;
 mod tables;
 #[cfg(test)]
 mod testing;
@@ -27,6 +39,10 @@ mod trace;
 
 pub use error::{Error, Result};
 pub use gpu::shader_sources;
+pub use job::Job;
+pub use managed::{Activity, Fallback, ManagedProver, Progress, prove, serve_as_worker};
+#[doc(hidden)]
+pub use managed::{Footprint, OUT_OF_MEMORY_EXIT_CODE, Survey};
 pub use prover::Prover;
 pub use stage::Stage;
 pub use tip5_gpu;

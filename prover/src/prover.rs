@@ -1,72 +1,86 @@
-//! The handle that proofs go through. It guards the GPU's work, and checks what comes of it.
+//! The handle that proofs go through. It plans the GPU's work, guards it, and checks what comes of it.
 
-use crate::gpu::{Gpu, Pipelines};
-use crate::stark::{self, LEAST_HEIGHT, Seed};
-use crate::{Error, Result, Stage, Trace};
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use crate::error::Setback;
+use crate::gpu::{Faults, Gpu, Pipelines, driver_budget, shader_sources};
+use crate::memory::{Plan, Room, free_host_bytes, needed_gib};
+use crate::monitor::{Monitor, Sign};
+use crate::stark::{self, Seed};
+use crate::{Error, Result, Stage, Trace, self_test};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use tip5_gpu::shared::{self, OpenFailure};
 use tip5_gpu::wgpu::{self, Features};
-use tip5_gpu::{DeviceInfo, Hasher, Options, Wait};
+use tip5_gpu::{DeviceInfo, DeviceKind, Hasher, Options, Wait};
 use triton_vm::prelude::{Proof, Stark};
 
-/// The words on the card for each row at the peak, which is FRI. The tables have 655, the quotient
-/// 19, their three trees' leaves 120 and FRI's 80. The rest are passing.
-const WORDS_PER_ROW: u64 = 880;
-/// In shorter proofs the peak is a workspace of up to 2^17 rows, beside fewer words for each row.
-const WORDS_PER_ROW_BESIDE_WORKSPACE: u64 = 770;
-const WORKSPACE_SLOTS: u64 = 1200;
-/// Tapes, powers, buffers in transit, and those dropped but not yet freed.
-const SUNDRY_BYTES: u64 = 160 << 20;
-/// The main and aux tables but for the mask, which may all lie in the host's memory.
-const SPILLABLE_WORDS_PER_ROW: u64 = 649;
 /// It lets a shader use a buffer in the host's memory.
 const SPILLING: Features = Features::MAPPABLE_PRIMARY_BUFFERS;
 /// A second try stays this far under what the first one held, as free memory is in pieces.
 const RETRY_MARGIN: u64 = 1 << 30;
-/// The widest buffer is a tree's leaves.
-const LEAF_WORDS_PER_ROW: u64 = 40;
+/// A shader's indices are 32-bit, and wgpu binds no more than this.
+const MOST_BINDING_BYTES: u64 = 1 << 31;
 /// What a workgroup of `ntt.wgsl` takes.
 const WORKGROUP_THREADS: u32 = 512;
 const WORKGROUP_BYTES: u32 = 32 << 10;
 
-/// A GPU with the prover's shaders compiled.
+/// A GPU with the prover's shaders compiled and tested.
+///
+/// It works on the calling thread and in the current rayon pool, and never falls back to the CPU.
+/// Most programs want [`prove`](crate::prove) or a [`ManagedProver`](crate::ManagedProver).
 pub struct Prover {
     pipelines: Pipelines,
-    memory_limit: u64,
-    /// The most that the last try held on the card.
+    pub(crate) memory_limit: u64,
+    /// The most that the last try's matrices held on the card.
     pub(crate) peak_bytes: u64,
     /// Last, as it releases the device.
-    hasher: Hasher,
+    pub(crate) hasher: Hasher,
 }
 
 impl Prover {
-    /// Opens a GPU as [`Hasher::open`] does, but fails where that would take the CPU.
+    /// Opens a GPU as [`Hasher::open`] does, but fails where that would take the CPU, or if a
+    /// shader fails its self-test.
     pub fn open(options: &Options) -> Result<Self> {
-        let unavailable = |cause: &str| Error::Unavailable(cause.to_owned());
+        Self::try_to_open(options).map_err(Setback::into_error)
+    }
+
+    /// A driver refuses to open a full card with all sorts of errors, so any of them is `Busy`.
+    pub(crate) fn try_to_open(options: &Options) -> Result<Self, Setback> {
         let options = options.clone().with_extra_features(SPILLING);
-        let hasher = (Hasher::open(&options).wait()).map_err(|it| unavailable(&it.to_string()))?;
-        let (device, queue) = hasher
-            .wgpu_device()
-            .ok_or_else(|| unavailable("no GPU was found"))?;
+        let hasher = shared::open_gpu(&options).wait().map_err(|failure| {
+            let may_pass = matches!(failure, OpenFailure::Faulty(_));
+            let error = Error::Unavailable(failure.into_error().to_string());
+            if may_pass {
+                Setback::Busy(error)
+            } else {
+                Setback::Failed(error)
+            }
+        })?;
+        let (device, _) = hasher.wgpu_device().expect("a GPU was opened");
         let limits = device.limits();
         if limits.max_compute_workgroup_storage_size < WORKGROUP_BYTES
             || limits.max_compute_workgroup_size_x < WORKGROUP_THREADS
         {
-            return Err(unavailable(
-                "the GPU has no workgroups of 512 threads and 32 KiB",
-            ));
+            let cause = "the GPU has no workgroups of 512 threads and 32 KiB";
+            return Err(Error::Unavailable(cause.to_owned()).into());
         }
-        let pipelines = guarded(|| {
-            let gpu = Gpu::new((device, queue), || {
-                Pipelines::compile(device, &hasher.wgsl_module())
-            });
-            gpu.check().map(|()| gpu.pipelines)
-        })?;
-        Ok(Self {
+        let faults = Faults::of(device);
+        let sources = shader_sources(device.features(), &hasher.wgsl_module());
+        let pipelines = Pipelines::compile(device, &sources);
+        faults.check()?;
+        let prover = Self {
             pipelines,
             memory_limit: u64::MAX,
             peak_bytes: 0,
             hasher,
-        })
+        };
+        prover.test(prover.pipelines.clone())?;
+        Ok(prover)
+    }
+
+    /// Runs the self-test on these shaders.
+    pub(crate) fn test(&self, pipelines: Pipelines) -> Result<()> {
+        let plan = Plan::fastest(0, self.widest_binding());
+        let monitor = Monitor::unattended();
+        guarded(|| self_test::run(&Gpu::new(self.wgpu_device(), pipelines, plan, monitor)))
     }
 
     /// The GPU in use.
@@ -74,9 +88,9 @@ impl Prover {
         self.hasher.device()
     }
 
-    /// Holds no more than this many bytes on the card. A proof that needs more keeps part of its
-    /// tables in the host's memory, which is slower, and one that still needs more is refused.
-    /// With no limit, it finds that out by running out of memory and starting again.
+    /// Holds no more than this many bytes on the card, nor more than its driver says is free.
+    /// A proof that needs more keeps part of its tables in the host's memory, which is slower, and
+    /// one that still needs more is refused before it starts.
     #[must_use]
     pub fn with_memory_limit(mut self, bytes: u64) -> Self {
         self.memory_limit = bytes;
@@ -85,19 +99,14 @@ impl Prover {
 
     /// The most bytes that a proof of this [height](Trace::log2_height) holds on a card with room.
     pub fn memory_needed(log2_height: u32) -> u64 {
-        let rows = rows_of(log2_height);
-        let with_workspace =
-            WORDS_PER_ROW_BESIDE_WORKSPACE * rows + WORKSPACE_SLOTS * rows.min(1 << 17);
-        8 * with_workspace.max(WORDS_PER_ROW * rows) + SUNDRY_BYTES
+        Plan::fastest(log2_height, usize::MAX).card_bytes()
     }
 
     /// Proves the trace's claim, with randomness from the operating system. `on_stage` is called
-    /// as each stage begins. The stock verifier has accepted any proof that this returns.
+    /// as each stage begins. The stock verifier has accepted any proof that this returns, and each
+    /// of its randomisers has been found on the card.
     pub fn prove(&mut self, trace: &Trace, on_stage: impl FnMut(Stage)) -> Result<Proof> {
-        let mut seed = Seed::default();
-        getrandom::fill(&mut seed)
-            .map_err(|cause| Error::Unavailable(format!("no random numbers: {cause}")))?;
-        self.prove_with_seed_which_may_leak_secrets(trace, seed, on_stage)
+        self.prove_with_seed_which_may_leak_secrets(trace, fresh_seed()?, on_stage)
     }
 
     /// The proof that the stock prover makes with this seed. It is for tests: whoever knows the
@@ -108,100 +117,130 @@ impl Prover {
         seed: [u8; 32],
         mut on_stage: impl FnMut(Stage),
     ) -> Result<Proof> {
-        let least = self.least_memory(trace.log2_height())?;
-        let mut outcome = self.try_within(self.memory_limit, trace, seed, &mut on_stage);
-        if matches!(outcome, Err(Error::OutOfMemory)) && self.peak_bytes > least {
-            let limit = self.peak_bytes.saturating_sub(RETRY_MARGIN).max(least);
-            log::warn!(
-                "the GPU ran out of memory, so the proof starts again within {}",
-                gib(limit)
-            );
-            outcome = self.try_within(limit, trace, seed, &mut on_stage);
+        let outcome = self.try_to_prove(trace, seed, &Monitor::unattended(), &mut on_stage);
+        outcome.map_err(|setback| match setback {
+            Setback::Busy(_) => Error::OutOfMemory,
+            other => other.into_error(),
+        })
+    }
+
+    /// Not every driver tells its budget, and another program may take memory meanwhile. So a proof
+    /// that runs out starts once more, with less on the card.
+    pub(crate) fn try_to_prove(
+        &mut self,
+        trace: &Trace,
+        seed: Seed,
+        monitor: &Monitor,
+        on_stage: &mut dyn FnMut(Stage),
+    ) -> Result<Proof, Setback> {
+        let log2_height = trace.log2_height();
+        let mut begin = |stage: Stage| {
+            monitor.tell(Sign::Stage(stage));
+            on_stage(stage);
+        };
+        monitor.on_gpu();
+        let room = self.room();
+        let plan = room.plan(log2_height)?;
+        let mut outcome = self.try_plan(plan, trace, seed, monitor, &mut begin);
+        if matches!(outcome, Err(Error::OutOfMemory)) {
+            let limit = self.peak_bytes.saturating_sub(RETRY_MARGIN);
+            if let Some(smaller) = room.smaller_plan(log2_height, plan, limit) {
+                let size = needed_gib(smaller.card_bytes());
+                log::warn!("the GPU ran out of memory, so the proof starts again within {size}");
+                outcome = self.try_plan(smaller, trace, seed, monitor, &mut begin);
+            }
         }
         let proof = outcome?;
-        on_stage(Stage::Verification);
+        begin(Stage::Verification);
+        monitor.on_host();
         let verdict = Stark::default().verify(&trace.claim, &proof);
         verdict.map_err(|cause| Error::Gpu(format!("the verifier refuses its proof: {cause}")))?;
         Ok(proof)
     }
 
-    fn try_within(
+    fn try_plan(
         &mut self,
-        limit: u64,
+        plan: Plan,
         trace: &Trace,
         seed: Seed,
-        on_stage: &mut dyn FnMut(Stage),
+        monitor: &Monitor,
+        begin: &mut dyn FnMut(Stage),
     ) -> Result<Proof> {
-        guarded(|| {
-            let gpu = self.gpu();
-            // Frees what an earlier try left.
-            gpu.finish()?;
-            (gpu.bytes_to_spill)
-                .set(Self::memory_needed(trace.log2_height()).saturating_sub(limit));
-            let outcome = stark::prove(&gpu, trace, seed, on_stage);
-            self.peak_bytes = gpu.peak_bytes.get();
-            log::debug!(
-                "the proof held at most {} on the card",
-                gib(self.peak_bytes)
+        if plan.spilled_bytes() > 0 {
+            log::info!(
+                "keeping {} on the card, and {} in the host's memory",
+                needed_gib(plan.card_bytes()),
+                needed_gib(plan.spilled_bytes())
             );
+        }
+        guarded(|| {
+            let gpu = self.gpu(plan, monitor.clone());
+            let outcome = stark::prove(&gpu, trace, seed, begin);
+            self.peak_bytes = gpu.peak_bytes();
+            log::debug!(
+                "the proof's matrices held at most {} on the card, of a planned {}",
+                needed_gib(self.peak_bytes),
+                needed_gib(plan.matrix_bytes())
+            );
+            if !matches!(outcome, Err(Error::Gpu(_))) {
+                gpu.free();
+            }
             outcome
         })
     }
 
-    pub(crate) fn gpu(&self) -> Gpu {
-        Gpu::new(self.wgpu_device(), || self.pipelines.clone())
+    pub(crate) fn gpu(&self, plan: Plan, monitor: Monitor) -> Gpu {
+        Gpu::new(self.wgpu_device(), self.pipelines.clone(), plan, monitor)
     }
 
-    fn wgpu_device(&self) -> (&wgpu::Device, &wgpu::Queue) {
-        self.hasher.wgpu_device().expect("`open` found a GPU")
+    /// What the card and the host offer now.
+    pub(crate) fn room(&self) -> Room {
+        let (device, _) = self.wgpu_device();
+        Room {
+            limit: self.memory_limit,
+            budget: driver_budget(device),
+            host: free_host_bytes(),
+            is_unified: self.device().kind != DeviceKind::Discrete,
+            can_spill: device.features().contains(SPILLING),
+            widest_binding: self.widest_binding(),
+        }
     }
 
-    /// The bytes on the card with all spilled that can be. Fails if even those are too many.
-    pub(crate) fn least_memory(&self, log2_height: u32) -> Result<u64> {
-        let (device, row_bytes) = (self.wgpu_device().0, 8 * rows_of(log2_height));
-        let spillable = if device.features().contains(SPILLING) {
-            SPILLABLE_WORDS_PER_ROW
-        } else {
-            0
-        };
-        let least = Self::memory_needed(log2_height) - spillable * row_bytes;
-        let (leaves, widest) = (
-            LEAF_WORDS_PER_ROW * row_bytes,
-            8 * Gpu::widest_binding_of(device) as u64,
-        );
-        let cause = if least > self.memory_limit {
-            format!(
-                "it needs {} on the card, and the limit is {}",
-                gib(least),
-                gib(self.memory_limit)
-            )
-        } else if leaves > widest {
-            format!(
-                "it needs a buffer of {}, and this GPU binds {}",
-                gib(leaves),
-                gib(widest)
-            )
-        } else {
-            return Ok(least);
-        };
-        Err(Error::DoesNotFit { log2_height, cause })
+    /// The most words in one matrix.
+    fn widest_binding(&self) -> usize {
+        let limits = self.wgpu_device().0.limits();
+        let bytes = limits.max_storage_buffer_binding_size;
+        bytes.min(limits.max_buffer_size).min(MOST_BINDING_BYTES) as usize / 8
+    }
+
+    pub(crate) fn wgpu_device(&self) -> (&wgpu::Device, &wgpu::Queue) {
+        shared::note_thread();
+        self.hasher.wgpu_device().expect("a GPU was opened")
     }
 }
 
-fn gib(bytes: u64) -> String {
-    format!("{:.2} GiB", bytes as f64 / f64::from(1 << 30))
+/// From the operating system.
+pub(crate) fn fresh_seed() -> Result<Seed> {
+    let mut seed = Seed::default();
+    let outcome = getrandom::fill(&mut seed);
+    outcome.map_err(|cause| Error::Unavailable(format!("no random numbers: {cause}")))?;
+    Ok(seed)
 }
 
-fn rows_of(log2_height: u32) -> u64 {
-    (1 << log2_height.min(32)).max(LEAST_HEIGHT as u64)
-}
-
-/// wgpu panics when it polls a lost device.
+/// wgpu panics when it polls a lost device. Any other panic is a bug of ours, and goes on.
 fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    let lost = |_| {
-        Err(Error::Gpu(
-            "the device was lost, or the prover met a bug".into(),
-        ))
-    };
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(lost)
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+        match shared::loss_behind_panic(&*panic) {
+            Some(loss) => Err(Error::of_device(loss)),
+            None => resume_unwind(panic),
+        }
+    })
+}
+
+#[test]
+fn only_a_lost_device_is_called_a_fault_of_the_gpu() {
+    let lost = guarded::<()>(|| panic!("Error in Device::poll: Parent device is lost"));
+    assert!(matches!(lost, Err(Error::Gpu(_))));
+    let bug = catch_unwind(|| guarded::<()>(|| panic!("an assertion of ours")));
+    assert!(bug.is_err());
 }

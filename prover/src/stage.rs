@@ -42,3 +42,18 @@ impl fmt::Display for Stage {
         })
     }
 }
+
+/// Lets a stage cross a pipe, with no serde trait on the public type.
+#[derive(serde::Serialize, serde::Deserialize)]
+#[serde(remote = "Stage")]
+pub(crate) enum StageOnWire {
+    MainTable,
+    MainCommitment,
+    AuxTable,
+    AuxCommitment,
+    Quotient,
+    Deep,
+    Fri,
+    Openings,
+    Verification,
+}

@@ -2,7 +2,10 @@
 
 use crate::Prover;
 use crate::field::Base;
-use crate::gpu::{Gpu, Matrix};
+use crate::gpu::Gpu;
+use crate::memory::Plan;
+use crate::monitor::Monitor;
+use crate::self_test::edges;
 use rand::prelude::*;
 use tip5_gpu::{DeviceChoice, Feature, Options};
 
@@ -16,26 +19,12 @@ pub(crate) fn provers() -> [Prover; 2] {
     [first.kernel("u64-f32"), narrow].map(|options| Prover::open(&options).unwrap())
 }
 
-/// The elements whose words have each half beside a carry.
-pub(crate) fn edges() -> Vec<Base> {
-    let halves = [
-        0,
-        1,
-        2,
-        0xffff,
-        0x1_0000,
-        0x7fff_ffff,
-        0x8000_0000,
-        0xffff_fffe,
-        0xffff_ffff,
-    ];
-    let words = halves
-        .iter()
-        .flat_map(|high| halves.map(|low: u64| high << 32 | low));
-    words
-        .filter(|&it| it < Base::P)
-        .map(Base::from_raw_u64)
-        .collect()
+impl Prover {
+    /// For work on single matrices, with nothing spilled.
+    pub(crate) fn plain_gpu(&self) -> Gpu {
+        let plan = Plan::fastest(16, self.room().widest_binding);
+        self.gpu(plan, Monitor::unattended())
+    }
 }
 
 /// Seeded values, of which a quarter are edges.
@@ -49,11 +38,4 @@ pub(crate) fn values(seed: usize, count: usize) -> Vec<Base> {
         }
     };
     (0..count).map(value).collect()
-}
-
-/// From rows that lie end to end.
-pub(crate) fn matrix_of(gpu: &Gpu, cells: &[Base], width: usize) -> Matrix {
-    let matrix = gpu.matrix(width, cells.len() / width).unwrap();
-    gpu.upload(cells, &[matrix.view()]).unwrap();
-    matrix
 }

@@ -16,6 +16,8 @@ mod self_test;
 #[cfg(test)]
 mod tests;
 
+#[cfg(not(target_family = "wasm"))]
+pub use open::OpenFailure;
 pub use open::tune;
 pub use race::Candidate;
 pub(crate) use route::Kept;
@@ -38,6 +40,9 @@ pub(crate) struct Engine {
     cpu_batches: BatchRunners,
     /// Only a GPU that the caller left to the library's choice has one.
     router: Option<Mutex<Router>>,
+    /// The permutations a second that the router started from, if there is one.
+    #[cfg_attr(target_family = "wasm", allow(dead_code))]
+    pub(crate) permutation_rate: Option<f64>,
 }
 
 impl Engine {

@@ -10,17 +10,64 @@ use crate::gpu::{Gpu, adapter};
 use crate::{DeviceChoice, DeviceInfo, Error, Options, Result};
 use std::sync::Mutex;
 
+/// Why no GPU was opened.
+#[derive(Debug)]
+pub enum OpenFailure {
+    /// The options select no GPU.
+    Absent(Error),
+    /// The GPU lacks the kernel that the options name.
+    Unsuitable(Error),
+    /// The GPU could not be opened, or failed its tests. That may pass.
+    Faulty(Error),
+}
+
+impl OpenFailure {
+    /// Sorts the error that came of opening this device.
+    fn of(error: Error, device: &DeviceInfo, options: &Options) -> Self {
+        match options.kernel.as_deref() {
+            Some(name) if !device.kernels.contains(&name) => Self::Unsuitable(error),
+            _ => Self::Faulty(error),
+        }
+    }
+
+    /// The error, whatever its kind.
+    pub fn into_error(self) -> Error {
+        let (Self::Absent(error) | Self::Unsuitable(error) | Self::Faulty(error)) = self;
+        error
+    }
+}
+
 impl Engine {
     pub(crate) async fn open(options: &Options) -> Result<Self> {
         let names_cpu_kernel = options.kernel.as_deref().is_some_and(CpuKernel::is_name);
+        let is_auto = options.device == DeviceChoice::Auto;
+        if options.device == DeviceChoice::Cpu || (is_auto && names_cpu_kernel) {
+            return Self::on_cpu(options).await;
+        }
+        let may_take_cpu = is_auto && options.backend.is_none();
+        match Self::open_gpu(options).await {
+            Ok(engine) => Ok(engine),
+            Err(OpenFailure::Absent(_)) if may_take_cpu => Self::on_cpu(options).await,
+            // A named kernel is no reason to settle for a slower device.
+            Err(_) if may_take_cpu && options.kernel.is_none() => Self::on_cpu(options).await,
+            Err(failure) => Err(failure.into_error()),
+        }
+    }
+
+    /// The adapter that the options name, or else the first that works.
+    pub(crate) async fn open_gpu(options: &Options) -> Result<Self, OpenFailure> {
         match options.device {
-            DeviceChoice::Cpu => Self::on_cpu(options).await,
-            DeviceChoice::Auto if names_cpu_kernel => Self::on_cpu(options).await,
+            DeviceChoice::Cpu => {
+                let cause = "the CPU was chosen, and not a GPU".to_owned();
+                Err(OpenFailure::Absent(Error::Unavailable(cause)))
+            }
             DeviceChoice::Auto => Self::on_best(options).await,
             DeviceChoice::Index(index) => {
                 let adapters = adapter::list(options).await;
-                let (adapter, info) = adapter::nth(&adapters, index, options)?;
-                Self::on_adapter(adapter, info, options).await
+                let (adapter, info) =
+                    adapter::nth(&adapters, index, options).map_err(OpenFailure::Absent)?;
+                let opened = Self::on_adapter(adapter, info, options).await;
+                opened.map_err(|error| OpenFailure::of(error, info, options))
             }
         }
     }
@@ -36,26 +83,27 @@ impl Engine {
         Self::on_gpu(gpu, info, options, false).await
     }
 
-    /// The first adapter that works, or else the CPU.
-    async fn on_best(options: &Options) -> Result<Self> {
+    /// The first adapter that works. With a named kernel, only the first adapter is tried.
+    async fn on_best(options: &Options) -> Result<Self, OpenFailure> {
         let mut adapters = adapter::list(options).await;
         adapters.retain(|(_, info)| info.is_gpu() || !options.names_nothing());
         let mut first_error = None;
         for (adapter, info) in &adapters {
             match Self::on_adapter(adapter, info, options).await {
                 Ok(engine) => return Ok(engine),
-                // A named kernel is no reason to settle for a slower device.
-                Err(error) if options.kernel.is_some() => return Err(error),
+                Err(error) if options.kernel.is_some() => {
+                    return Err(OpenFailure::of(error, info, options));
+                }
                 Err(error) => {
                     log::warn!("skipping {:?}: {error}", info.name);
                     first_error.get_or_insert(error);
                 }
             }
         }
-        match options.backend {
-            Some(_) => Err(first_error.unwrap_or_else(|| adapter::none_found(options))),
-            None => Self::on_cpu(options).await,
-        }
+        Err(match first_error {
+            Some(error) => OpenFailure::Faulty(error),
+            None => OpenFailure::Absent(adapter::none_found(options)),
+        })
     }
 
     async fn on_adapter(
@@ -83,10 +131,10 @@ impl Engine {
         let untested = |kernel| Untested::Gpu(gpu.clone(), kernel);
 
         let cpu_kernels = CpuKernel::all();
-        let router = |rate: f64| {
-            let cpu_rate = cpu_kernels[0].nominal_rate();
-            Mutex::new(Router::new(rate * PERMUTATIONS_PER_GUESS, cpu_rate))
-        };
+        let permutation_rate = rate
+            .filter(|_| is_routed)
+            .map(|guesses| guesses * PERMUTATIONS_PER_GUESS);
+        let router = |rate: f64| Mutex::new(Router::new(rate, cpu_kernels[0].nominal_rate()));
         Ok(Self {
             info,
             batches: BatchRunners::new(
@@ -95,7 +143,8 @@ impl Engine {
             ),
             search: runner,
             cpu_batches: BatchRunners::on_cpu(&cpu_kernels),
-            router: rate.filter(|_| is_routed).map(router),
+            router: permutation_rate.map(router),
+            permutation_rate,
         })
     }
 
@@ -116,6 +165,7 @@ impl Engine {
             batches: BatchRunners::on_cpu(&kernels),
             cpu_batches: BatchRunners::on_cpu(&kernels),
             router: None,
+            permutation_rate: None,
         })
     }
 }

@@ -1,5 +1,6 @@
 //! A device and its queue, with errors turned into values.
 
+use super::fault::{classify, lost};
 use super::mapping::Mapping;
 use super::slot::SlotPool;
 use crate::{Error, Result};
@@ -68,14 +69,8 @@ impl Gpu {
         let errors = [memory.pop(), internal.pop(), validation.pop()];
         async move {
             for error in errors {
-                match error.await {
-                    Some(wgpu::Error::OutOfMemory { .. }) => return Err(Error::OutOfMemory),
-                    Some(other) => {
-                        let lines = other.to_string();
-                        let words: Vec<&str> = lines.split_whitespace().collect();
-                        return Err(Error::Refused(words.join(" ")));
-                    }
-                    None => {}
+                if let Some(error) = error.await {
+                    return Err(classify(&error));
                 }
             }
             Ok(value)
@@ -111,10 +106,6 @@ impl Gpu {
         self.poller.watch(promise, self.is_timing);
         mapping
     }
-}
-
-pub(super) fn lost(cause: impl ToString) -> Error {
-    Error::DeviceLost(cause.to_string())
 }
 
 #[cfg(test)]

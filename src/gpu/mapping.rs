@@ -1,6 +1,6 @@
 //! Waiting for a buffer to be mapped.
 
-use super::context::lost;
+use super::fault::lost;
 use crate::Result;
 use futures_channel::oneshot;
 use std::sync::{Arc, Mutex, PoisonError};

@@ -8,6 +8,7 @@ pub(crate) mod adapter;
 mod arithmetic_tests;
 mod buffers;
 mod context;
+mod fault;
 #[cfg(test)]
 mod layout_tests;
 mod mapping;
@@ -39,3 +40,9 @@ pub(crate) use plan::Planner;
 pub use resident::BufferJob;
 pub(crate) use search::GpuSearch;
 pub(crate) use stage::Stage;
+#[cfg(not(target_family = "wasm"))]
+pub use {
+    fault::{classify, loss_behind_panic},
+    pipeline::compile_trusted,
+    release::note_thread,
+};

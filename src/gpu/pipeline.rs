@@ -12,41 +12,52 @@ pub(super) struct Pipeline {
     longest_side: u32,
 }
 
+/// Compiles a shader whose entry point is `main`, with no checks at run time. A failure goes to the
+/// caller's error scope, or else to the device's error handler.
+///
+/// # Safety
+///
+/// The shader must index only within bounds, never divide by zero, end each of its loops, and
+/// write its workgroup memory before it reads it.
+pub unsafe fn compile_trusted(
+    device: &wgpu::Device,
+    label: &str,
+    source: &str,
+) -> wgpu::ComputePipeline {
+    // Only Direct3D's compilers take long enough that a user should be told.
+    let level = match device.adapter_info().backend {
+        wgpu::Backend::Dx12 => log::Level::Info,
+        _ => log::Level::Debug,
+    };
+    log::log!(level, "compiling the shader {label}");
+    let descriptor = wgpu::ShaderModuleDescriptor {
+        label: Some(label),
+        source: wgpu::ShaderSource::Wgsl(source.into()),
+    };
+    let checks = wgpu::ShaderRuntimeChecks::unchecked();
+    // SAFETY: the caller vouches for what these checks would enforce.
+    let module = unsafe { device.create_shader_module_trusted(descriptor, checks) };
+    device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+        label: Some(label),
+        layout: None,
+        module: &module,
+        entry_point: Some("main"),
+        compilation_options: wgpu::PipelineCompilationOptions {
+            constants: &[],
+            zero_initialize_workgroup_memory: false,
+        },
+        cache: None,
+    })
+}
+
 impl Pipeline {
     pub(super) async fn compile(gpu: &Gpu, kernel: &Kernel, entry: &EntryPoint) -> Result<Self> {
         let label = format!("{} {}", kernel.name, entry.name);
-        // Only Direct3D's compilers take long enough that a user should be told.
-        let is_slow = gpu.device.adapter_info().backend == wgpu::Backend::Dx12;
-        let level = if is_slow {
-            log::Level::Info
-        } else {
-            log::Level::Debug
-        };
-        log::log!(level, "compiling the shader {label}");
-        let descriptor = wgpu::ShaderModuleDescriptor {
-            label: Some(&label),
-            source: wgpu::ShaderSource::Wgsl(kernel.source(entry).into()),
-        };
-        let checks = wgpu::ShaderRuntimeChecks::unchecked();
+        let source = kernel.source(entry);
         // SAFETY: the source is this crate's own. Its loops run to counts that the host writes,
         // it divides only by constants, and each index is masked, compared with its bound, or
         // written by the host within the array's length.
-        let create = || unsafe { gpu.device.create_shader_module_trusted(descriptor, checks) };
-        let module = gpu.scoped(create).await?;
-        let create = || {
-            (gpu.device).create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
-                label: Some(&label),
-                layout: None,
-                module: &module,
-                entry_point: Some("main"),
-                compilation_options: wgpu::PipelineCompilationOptions {
-                    constants: &[],
-                    // The shaders write their workgroup memory before they read it.
-                    zero_initialize_workgroup_memory: false,
-                },
-                cache: None,
-            })
-        };
+        let create = || unsafe { compile_trusted(&gpu.device, &label, &source) };
         Ok(Self {
             pipeline: gpu.scoped(create).await?,
             items_per_workgroup: kernel.workgroup_size / kernel.threads_per_item(entry),

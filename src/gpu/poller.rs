@@ -1,6 +1,6 @@
 //! Drives a native device, as a browser does by itself, so that futures work on any executor.
 
-use super::context::lost;
+use super::fault::{loss_behind_panic, lost, panic_text};
 use super::mapping::Promise;
 use super::release::{note_thread, release};
 use crate::{Error, Result};
@@ -95,13 +95,12 @@ impl Watch {
 fn poll(device: &wgpu::Device) -> Result<Result<()>, String> {
     match catch_unwind(AssertUnwindSafe(|| device.poll(wgpu::PollType::Poll))) {
         Ok(status) => Ok(status.map(drop).map_err(lost)),
-        Err(panic) => {
-            let text = panic.downcast_ref::<String>().map(String::as_str);
-            match text.or(panic.downcast_ref().copied()) {
-                Some(text) if text.starts_with("Error in Device::poll") => Ok(Err(lost(text))),
-                text => Err(text.unwrap_or("a wgpu callback panicked").to_owned()),
-            }
-        }
+        Err(panic) => match loss_behind_panic(&*panic) {
+            Some(loss) => Ok(Err(loss)),
+            None => Err(panic_text(&*panic)
+                .unwrap_or("a wgpu callback panicked")
+                .to_owned()),
+        },
     }
 }
 

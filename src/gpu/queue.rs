@@ -1,7 +1,7 @@
 //! The one way that work reaches a GPU and its results come back.
 
 use super::Gpu;
-use super::context::lost;
+use super::fault::lost;
 use super::mapping::Mapping;
 use super::pipeline::Pipeline;
 use super::receipt::{Receipt, Ticket};

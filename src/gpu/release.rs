@@ -29,7 +29,7 @@ impl Drop for EndNotice {
 }
 
 /// Call it on every thread that calls a driver.
-pub(super) fn note_thread() {
+pub fn note_thread() {
     // It fails only on a thread that has already given its notice.
     let _ = END_NOTICE.try_with(|_| {});
 }

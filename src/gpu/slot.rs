@@ -4,7 +4,7 @@
 //! the CPU. A mapped buffer can be filled by every core while the GPU works on the chunk before.
 
 use super::Stage;
-use super::context::lost;
+use super::fault::lost;
 use super::span::{Span, WORD};
 use crate::Result;
 use crate::batch::MOST_FOLDS;

@@ -20,7 +20,7 @@ use std::sync::Arc;
 /// executor or through [`Wait`](crate::Wait).
 #[derive(Clone, Debug)]
 pub struct Hasher {
-    engine: Arc<Engine>,
+    pub(crate) engine: Arc<Engine>,
     settings: Settings,
 }
 
@@ -44,7 +44,7 @@ impl Hasher {
         (Engine::on_callers_device(device, queue, options).await).map(Self::new)
     }
 
-    fn new(engine: Engine) -> Self {
+    pub(crate) fn new(engine: Engine) -> Self {
         Self {
             engine: Arc::new(engine),
             settings: Settings::default(),

@@ -27,24 +27,18 @@ impl<'a> Dock<'a> {
     /// A matrix on the card that begins with this one's columns.
     pub(crate) fn fetch<'m>(&'m self, matrix: &'m Matrix) -> &'m Matrix {
         let room = self.room_for(matrix);
-        room.inspect(|room| self.transfer(matrix, room, matrix))
+        room.inspect(|room| self.gpu.copy_columns(matrix, room))
             .unwrap_or(matrix)
     }
 
     /// Keeps the changes to what `fetch` gave.
     pub(crate) fn put_back(&self, matrix: &Matrix) {
         if let Some(room) = self.room_for(matrix) {
-            self.transfer(room, matrix, matrix);
+            self.gpu.copy_columns(room, matrix);
         }
     }
 
     fn room_for(&self, matrix: &Matrix) -> Option<&Matrix> {
         self.room.as_ref().filter(|_| matrix.is_spilled())
-    }
-
-    fn transfer(&self, from: &Matrix, to: &Matrix, size_of: &Matrix) {
-        self.gpu
-            .copy_bytes(&from.buffer, &to.buffer, size_of.buffer.size());
-        self.gpu.submit();
     }
 }

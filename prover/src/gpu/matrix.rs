@@ -1,7 +1,9 @@
 //! Columns of words on the GPU, and copying between them.
 
-use super::{Gpu, Job, Shader};
-use std::cell::Cell;
+use super::params::CopyParams;
+use super::pool::Pool;
+use super::{Gpu, Shader};
+use std::cell::RefCell;
 use std::ops::Range;
 use std::rc::Rc;
 use tip5_gpu::wgpu;
@@ -11,22 +13,21 @@ pub(crate) struct Matrix {
     pub(crate) width: usize,
     pub(crate) height: usize,
     pub(super) buffer: wgpu::Buffer,
-    /// Where it adds its bytes when it is dropped.
-    pub(super) dropped_bytes: Rc<Cell<u64>>,
+    /// Where its buffer goes when it is dropped. A matrix in the host's memory has none.
+    pub(super) pool: Option<Rc<RefCell<Pool>>>,
 }
 
 impl Drop for Matrix {
     fn drop(&mut self) {
-        if !self.is_spilled() {
-            self.dropped_bytes
-                .update(|bytes| bytes + self.buffer.size());
+        if let Some(pool) = &self.pool {
+            pool.borrow_mut().idle.push(self.buffer.clone());
         }
     }
 }
 
 impl Matrix {
     pub(super) fn is_spilled(&self) -> bool {
-        self.buffer.usage().contains(wgpu::BufferUsages::MAP_READ)
+        self.pool.is_none()
     }
 
     pub(crate) fn view(&self) -> View<'_> {
@@ -119,23 +120,32 @@ impl Gpu {
 
     pub(crate) fn copy_from_row(&self, source: View<'_>, first_row: usize, target: View<'_>) {
         assert_eq!(source.width, target.width);
-        let numbers = [
-            source.start,
-            source.column_step,
-            source.row_step,
-            first_row,
-            source.height,
-            target.start,
-            target.column_step,
-            target.row_step,
-            target.height,
-        ];
-        let (job, matrices) = (Job::new(&[], &numbers), [source.matrix, target.matrix]);
+        let params = CopyParams {
+            source_start: source.start as u32,
+            source_column_step: source.column_step as u32,
+            source_row_step: source.row_step as u32,
+            source_first_row: first_row as u32,
+            source_height: source.height as u32,
+            target_start: target.start as u32,
+            target_column_step: target.column_step as u32,
+            target_row_step: target.row_step as u32,
+            rows: target.height as u32,
+        };
+        let workgroups = [target.width, target.height.div_ceil(256)];
         self.dispatch(
             Shader::Copy,
-            job,
-            &matrices,
-            [target.width, target.height.div_ceil(256)],
+            params,
+            &[source.matrix, target.matrix],
+            workgroups,
         );
+    }
+
+    /// Copies as many of the first columns as both matrices have. They are of one height.
+    /// It needs no shader, and so is the fastest way over the bus.
+    pub(crate) fn copy_columns(&self, source: &Matrix, target: &Matrix) {
+        assert_eq!(source.height, target.height);
+        let bytes = source.buffer.size().min(target.buffer.size());
+        self.copy_bytes(&source.buffer, &target.buffer, 0, bytes);
+        self.submit();
     }
 }

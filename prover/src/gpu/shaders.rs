@@ -17,6 +17,7 @@ pub(crate) enum Shader {
     Copy,
     Dots,
     Forward,
+    Gather,
     Inverse,
     Scan,
     Tape,
@@ -25,10 +26,10 @@ pub(crate) enum Shader {
 
 impl Shader {
     /// In the order of their discriminants.
-    const ALL: [Self; 9] = {
+    const ALL: [Self; 10] = {
         use Shader::*;
         [
-            Absorb, Parents, Copy, Dots, Forward, Inverse, Scan, Tape, Twiddles,
+            Absorb, Parents, Copy, Dots, Forward, Gather, Inverse, Scan, Tape, Twiddles,
         ]
     };
 
@@ -43,6 +44,7 @@ impl Shader {
             Self::Copy => ("", wgsl!("copy")),
             Self::Dots => ("", wgsl!("dots")),
             Self::Forward => ("const IS_INVERSE = false;", wgsl!("ntt")),
+            Self::Gather => ("", wgsl!("gather")),
             Self::Inverse => ("const IS_INVERSE = true;", wgsl!("ntt")),
             Self::Scan => ("", wgsl!("scan")),
             Self::Tape => (&*opcodes_in_wgsl(), wgsl!("tape")),
@@ -63,32 +65,16 @@ pub fn shader_sources(features: Features, tip5: &str) -> Vec<(String, String)> {
 pub(crate) struct Pipelines(Vec<wgpu::ComputePipeline>);
 
 impl Pipelines {
-    pub(crate) fn compile(device: &wgpu::Device, tip5: &str) -> Self {
-        let compile = |(name, source): (String, String)| {
-            let descriptor = wgpu::ShaderModuleDescriptor {
-                label: Some(&name),
-                source: wgpu::ShaderSource::Wgsl(source.into()),
-            };
-            let checks = wgpu::ShaderRuntimeChecks::unchecked();
+    /// Takes what `shader_sources` gives. A failure goes to the device's error handler.
+    pub(crate) fn compile(device: &wgpu::Device, sources: &[(String, String)]) -> Self {
+        let compile = |(name, source): &(String, String)| {
+            tip5_gpu::shared::note_thread();
             // SAFETY: the source is this crate's own. Loops run to counts that the host writes, and
             // the one divisor is a view's height, which is never zero. Each index comes from the
-            // sizes of the matrices that are bound, and none from a job's values.
-            let module = unsafe { device.create_shader_module_trusted(descriptor, checks) };
-            device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
-                label: Some(&name),
-                layout: None,
-                module: &module,
-                entry_point: Some("main"),
-                compilation_options: wgpu::PipelineCompilationOptions {
-                    constants: &[],
-                    // The shaders write their workgroup memory before they read it.
-                    zero_initialize_workgroup_memory: false,
-                },
-                cache: None,
-            })
+            // sizes of the matrices that are bound, or from a list that the host has held to them.
+            unsafe { tip5_gpu::shared::compile_trusted(device, name, source) }
         };
-        let sources = shader_sources(device.features(), tip5);
-        Self(sources.into_par_iter().map(compile).collect())
+        Self(sources.par_iter().map(compile).collect())
     }
 
     pub(super) fn get(&self, shader: Shader) -> &wgpu::ComputePipeline {

@@ -1,51 +1,66 @@
 //! Moving words between the host and the GPU.
 
+use super::params::GatherParams;
 use super::queue::{Submission, buffer};
-use super::{Gpu, Matrix, View};
+use super::{Gpu, Matrix, Shader, View};
 use crate::field::Base;
 use crate::{Error, Result};
+use num_traits::ConstZero;
+use rayon::prelude::*;
 use std::collections::VecDeque;
+use std::ops::Range;
 use tip5_gpu::wgpu::{self, BufferUsages as Usage, WriteOnly};
 
 /// The words that go up in one submission.
 const PIECE: usize = 1 << 21;
-/// The words that one thread writes at a time.
+/// The words that one thread handles at a time, which stay in its cache.
 const GRAIN: usize = 1 << 14;
+/// One is being filled while the others cross the bus.
+const STAGING_BUFFERS: usize = 3;
 
 /// Buffers that the host fills in turn. Each is mapped again once its submission has ended.
 /// Reusing them is over twice as fast as `write_buffer`.
 #[derive(Default)]
 pub(super) struct Staging(VecDeque<(wgpu::Buffer, Submission)>);
 
+/// Given the index of a row, writes it and the rows after it end to end into cells that hold zeros.
+pub(crate) type RowSource<'a> = &'a (dyn Fn(usize, &mut [Base]) + Sync);
+
 impl Gpu {
     /// One column of any words.
     pub(crate) fn list(&self, words: &[u64]) -> Result<Matrix> {
         let matrix = self.matrix(1, words.len())?;
-        (self.queue).write_buffer(&matrix.buffer, 0, bytemuck::cast_slice(words));
+        // wgpu does a write before all commands of the next submission, and some of those may be
+        // for this buffer's last user.
+        self.submit();
+        self.queue
+            .write_buffer(&matrix.buffer, 0, bytemuck::cast_slice(words));
         Ok(matrix)
     }
 
-    /// Fills targets that stand side by side, from rows that lie end to end. One row repeats.
+    /// Fills targets that stand side by side, from rows that lie end to end.
     pub(crate) fn upload(&self, cells: &[Base], targets: &[View<'_>]) -> Result<()> {
         let width = View::total_width(targets);
-        let inbox = self.matrix(1, cells.len().min(PIECE))?;
+        assert_eq!(cells.len(), width * targets[0].height);
+        self.upload_from(targets, &|first_row, rows| {
+            rows.copy_from_slice(&cells[first_row * width..][..rows.len()]);
+        })
+    }
+
+    /// Fills targets that stand side by side, with rows that all cores make as they are needed.
+    pub(crate) fn upload_from(&self, targets: &[View<'_>], source: RowSource<'_>) -> Result<()> {
+        let width = View::total_width(targets);
+        let height = targets[0].height;
         let rows_per_piece = PIECE / width;
-        for (index, piece) in cells.chunks(rows_per_piece * width).enumerate() {
-            let staging = self.filled_staging(piece)?;
-            self.copy_bytes(&staging, &inbox.buffer, 8 * piece.len() as u64);
-            let (source, mut column) = (inbox.rows_from(0, width).rows(0, piece.len() / width), 0);
-            for target in targets {
-                let rows = if cells.len() == width {
-                    target.height
-                } else {
-                    source.height
-                };
-                self.copy(
-                    source.columns(column, target.width),
-                    target.rows(index * rows_per_piece, rows),
-                );
-                column += target.width;
-            }
+        let inbox = self.matrix(1, PIECE.min((width * height).next_power_of_two()))?;
+        for first_row in (0..height).step_by(rows_per_piece) {
+            let rows = first_row..height.min(first_row + rows_per_piece);
+            let piece = inbox.rows_from(0, width).rows(0, rows.len());
+            let parts = Vec::from_iter(targets.iter().map(|it| it.rows(first_row, rows.len())));
+            let staging = self.filled_staging(source, rows, width)?;
+            let bytes = 8 * (piece.width * piece.height) as u64;
+            self.copy_bytes(&staging, &inbox.buffer, 0, bytes);
+            self.spread(piece, &parts);
             let submission = self.submit();
             staging.map_async(wgpu::MapMode::Write, .., drop);
             self.staging.borrow_mut().0.push_back((staging, submission));
@@ -53,10 +68,32 @@ impl Gpu {
         self.check()
     }
 
-    fn filled_staging(&self, piece: &[Base]) -> Result<wgpu::Buffer> {
+    /// Sets every row of targets that stand side by side to this one.
+    pub(crate) fn upload_repeated(&self, row: &[Base], targets: &[View<'_>]) -> Result<()> {
+        let words = Vec::from_iter(row.iter().map(Base::raw_u64));
+        let inbox = self.list(&words)?;
+        self.spread(inbox.rows_from(0, row.len()), targets);
+        self.check()
+    }
+
+    /// Copies the source's columns to targets that stand side by side.
+    fn spread(&self, source: View<'_>, targets: &[View<'_>]) {
+        let mut column = 0;
+        for target in targets {
+            self.copy(source.columns(column, target.width), *target);
+            column += target.width;
+        }
+    }
+
+    fn filled_staging(
+        &self,
+        source: RowSource<'_>,
+        rows: Range<usize>,
+        width: usize,
+    ) -> Result<wgpu::Buffer> {
         let used = &mut self.staging.borrow_mut().0;
-        let count = used.len();
-        let staging = match used.pop_front_if(|_| count == 3) {
+        let has_enough = used.len() == STAGING_BUFFERS;
+        let staging = match used.pop_front_if(|_| has_enough) {
             Some((staging, submission)) => {
                 self.wait_for(submission);
                 staging
@@ -68,42 +105,93 @@ impl Gpu {
             ),
         };
         self.check()?;
-        let mapped = staging.get_mapped_range_mut(..8 * piece.len() as u64);
-        write(mapped.map_err(Error::gpu)?.slice(..), piece);
+        let mapped = staging.get_mapped_range_mut(..8 * (rows.len() * width) as u64);
+        // While this thread waits for the other cores, it may take up any long task of their pool.
+        self.monitor.on_host();
+        write(mapped.map_err(Error::gpu)?.slice(..), source, rows, width);
+        self.monitor.on_gpu();
         staging.unmap();
         Ok(staging)
     }
 
-    /// The rows of each view, end to end. It waits for all work so far.
+    /// The rows of each view, end to end. Like every download, it waits for all work so far.
     pub(crate) fn download(&self, views: &[View<'_>]) -> Result<Vec<Base>> {
         let words = |view: &View<'_>| view.width * view.height;
         let outbox = self.matrix(1, views.iter().map(words).sum())?;
         let mut start = 0;
         for view in views {
-            self.copy(
-                *view,
-                outbox.rows_from(start, view.width).rows(0, view.height),
-            );
+            let target = outbox.rows_from(start, view.width).rows(0, view.height);
+            self.copy(*view, target);
             start += words(view);
         }
-        let size = outbox.buffer.size();
-        let readback = buffer(&self.device, size, Usage::MAP_READ | Usage::COPY_DST);
-        self.copy_bytes(&outbox.buffer, &readback, size);
+        self.download_columns(&[outbox])
+    }
+
+    /// For each matrix in turn, the first `width` words of each of these rows.
+    pub(crate) fn download_rows(
+        &self,
+        matrices: &[Matrix],
+        width: usize,
+        rows: &[usize],
+    ) -> Result<Vec<Base>> {
+        assert!(matrices.iter().all(|it| width <= it.width));
+        assert!(rows.iter().all(|&row| row < matrices[0].height));
+        let list = self.list(&Vec::from_iter(rows.iter().map(|&row| row as u64)))?;
+        let outbox = self.matrix(matrices.len(), width * rows.len())?;
+        for (index, matrix) in matrices.iter().enumerate() {
+            let params = GatherParams {
+                source_height: matrix.height as u32,
+                width: width as u32,
+                row_count: rows.len() as u32,
+                target_start: (index * outbox.height) as u32,
+            };
+            let workgroups = [rows.len().div_ceil(256), width];
+            self.dispatch(
+                Shader::Gather,
+                params,
+                &[&list, matrix, &outbox],
+                workgroups,
+            );
+        }
+        self.download_columns(&[outbox])
+    }
+
+    /// The columns of each matrix, end to end.
+    pub(crate) fn download_columns<'m>(
+        &self,
+        matrices: impl IntoIterator<Item = &'m Matrix> + Clone,
+    ) -> Result<Vec<Base>> {
+        let buffers = || matrices.clone().into_iter().map(|it| &it.buffer);
+        let bytes = buffers().map(wgpu::Buffer::size).sum();
+        let readback = buffer(&self.device, bytes, Usage::MAP_READ | Usage::COPY_DST);
+        let mut offset = 0;
+        for buffer in buffers() {
+            self.copy_bytes(buffer, &readback, offset, buffer.size());
+            offset += buffer.size();
+        }
         self.submit();
         readback.map_async(wgpu::MapMode::Read, .., drop);
         self.finish()?;
-        let bytes = readback.get_mapped_range(..).map_err(Error::gpu)?;
-        let word = |&bytes: &[u8; 8]| Base::from_raw_u64(u64::from_le_bytes(bytes));
-        Ok(bytes.as_chunks().0.iter().map(word).collect())
+        let mapped = readback.get_mapped_range(..).map_err(Error::gpu)?;
+        let words = mapped.as_chunks().0.par_iter().with_min_len(GRAIN);
+        Ok(words
+            .map(|&word| Base::from_raw_u64(u64::from_le_bytes(word)))
+            .collect())
     }
 }
 
-fn write(mut target: WriteOnly<'_, [u8]>, cells: &[Base]) {
-    if cells.len() <= GRAIN {
-        let words: Vec<u64> = cells.iter().map(|cell| cell.raw_u64()).collect();
+/// Has all cores make these rows and write their words.
+fn write(mut target: WriteOnly<'_, [u8]>, source: RowSource<'_>, rows: Range<usize>, width: usize) {
+    if rows.len() * width <= GRAIN {
+        let mut cells = vec![Base::ZERO; rows.len() * width];
+        source(rows.start, &mut cells);
+        let words: Vec<u64> = cells.into_iter().map(|cell| cell.raw_u64()).collect();
         return target.copy_from_slice(bytemuck::cast_slice(&words));
     }
-    let (first, second) = cells.split_at(cells.len() / 2);
-    let (left, right) = target.split_at(8 * first.len());
-    rayon::join(|| write(left, first), || write(right, second));
+    let middle = rows.start + rows.len() / 2;
+    let (left, right) = target.split_at(8 * (middle - rows.start) * width);
+    rayon::join(
+        || write(left, source, rows.start..middle, width),
+        || write(right, source, middle..rows.end, width),
+    );
 }

@@ -1,125 +1,87 @@
-//! Merkle trees whose leaves stay on the GPU.
+//! Commits to a table: extends its columns to a larger domain, and hashes each row there.
 
-use super::{Polynomials, Transform};
+use super::{Polynomials, Transform, Tree};
 use crate::Result;
-use crate::field::{Base, Coset};
-use crate::gpu::{Gpu, Job, Matrix, Shader};
-use rayon::prelude::*;
-use std::collections::{BTreeSet, HashMap};
+use crate::field::Coset;
+use crate::gpu::params::AbsorbParams;
+use crate::gpu::{Gpu, Matrix, Shader};
 use triton_vm::prelude::{Digest, tip5};
-use triton_vm::twenty_first::prelude::MerkleTree;
 
-/// A tree keeps no node inside a subtree of this many leaves. An opening hashes those again.
-const SUBTREE: usize = 256;
-/// The most hashes of one submission.
-const LONGEST_RUN: usize = 1 << 20;
+/// The most rows of one submission.
+const LONGEST_RUN: usize = 1 << 21;
 
-pub(crate) struct Tree {
-    /// One column, with five words for each leaf.
-    pub(crate) leaves: Matrix,
-    /// The tree above the subtrees.
-    top: MerkleTree,
-}
-
-fn tree_of(words: &[Base]) -> MerkleTree {
-    let leaves: Vec<_> = words
-        .as_chunks()
-        .0
-        .iter()
-        .map(|&it| Digest::new(it))
-        .collect();
-    MerkleTree::par_new(&leaves).expect("the leaves are a power of two")
-}
-
-impl Tree {
-    /// Takes a power of two of leaves, and at least a subtree's.
-    pub(crate) fn new(gpu: &Gpu, leaves: Matrix) -> Result<Self> {
-        let mut level = parents(gpu, &leaves)?;
-        while level.height > leaves.height / SUBTREE {
-            level = parents(gpu, &level)?;
-        }
-        let top = tree_of(&gpu.download(&[level.view()])?);
-        Ok(Self { leaves, top })
-    }
-
-    pub(crate) fn root(&self) -> Digest {
-        self.top.root()
-    }
-
-    /// These leaves, and the nodes that prove them.
-    pub(crate) fn open(&self, gpu: &Gpu, indices: &[usize]) -> Result<(Vec<Digest>, Vec<Digest>)> {
-        let touched = Vec::from_iter(BTreeSet::from_iter(indices.iter().map(|it| it / SUBTREE)));
-        let words = SUBTREE * Digest::LEN;
-        let view = |subtree: &usize| self.leaves.view().rows(subtree * words, words);
-        let leaves = gpu.download(&Vec::from_iter(touched.iter().map(view)))?;
-        let subtrees: HashMap<_, _> = touched
-            .into_par_iter()
-            .zip(leaves.par_chunks(words).map(tree_of))
-            .collect();
-
-        // Node 1 is the root, and node n has the children 2n and 2n + 1.
-        let subtree_count = self.top.num_leafs();
-        let node = |index: usize| {
-            let depth = index.ilog2().saturating_sub(subtree_count.ilog2());
-            let found = self.top.node(index).or_else(|| {
-                subtrees[&((index >> depth) - subtree_count)]
-                    .node((1 << depth) + index % (1 << depth))
-            });
-            found.expect("a path's siblings are in the top or in its own subtree")
-        };
-        let leaf_count = subtree_count * SUBTREE;
-        let siblings = MerkleTree::authentication_structure_node_indices(leaf_count, indices);
-        let siblings = siblings.expect("the indices are those of leaves");
-        Ok((
-            indices.iter().map(|it| node(leaf_count + it)).collect(),
-            siblings.map(node).collect(),
-        ))
-    }
-}
-
-fn parents(gpu: &Gpu, children: &Matrix) -> Result<Matrix> {
-    let parents = gpu.matrix(1, children.height / 2)?;
-    let count = parents.height / Digest::LEN;
-    for first in (0..count).step_by(LONGEST_RUN) {
-        let end = count.min(first + LONGEST_RUN);
-        let workgroups = [(end - first).div_ceil(128), 1];
-        gpu.dispatch(
-            Shader::Parents,
-            Job::new(&[], &[first, end]),
-            &[children, &parents],
-            workgroups,
-        );
-    }
-    Ok(parents)
-}
-
-/// The tree over the hashes of the table's rows, on a domain eight times its height.
+/// The tree over the hashes of the table's rows on the domain, which is several of its heights long.
 ///
-/// No more than one group on one coset exists at a time. Every group but the last is a multiple of
-/// ten wide, and none is wider than the first.
-pub(crate) fn commit(gpu: &Gpu, table: &[Polynomials], domain: Coset) -> Result<Tree> {
-    let height = table[0].low.height;
-    let leaves = gpu.matrix(1, Digest::LEN * domain.length)?;
-    let transform = Transform::new(gpu, height)?;
-    let values = gpu.matrix(table[0].low.width, height)?;
-    let capacity = gpu.matrix(tip5::CAPACITY, height)?;
-    let cosets = domain.length / height;
-    for coset in 0..cosets {
-        transform.extend(table, domain.part(coset, cosets), &values, |group| {
-            let width = table[group].low.width;
-            let permutations = width / tip5::RATE + usize::from(group + 1 == table.len());
-            let job = Job::new(
-                &[],
-                &[height, width, permutations, usize::from(group == 0), coset],
-            );
-            gpu.dispatch(
-                Shader::Absorb,
-                job,
-                &[&values, &capacity, &leaves],
-                [height / 128, 1],
-            );
-        });
+/// The table holds its values on the coset `values_on`, or with `None` its coefficients. It is left
+/// as it is, and read once. Every group but the last is a multiple of ten wide, and none is wider
+/// than the first.
+pub(crate) fn commit(
+    gpu: &Gpu,
+    table: &[Polynomials],
+    values_on: Option<Coset>,
+    domain: Coset,
+) -> Result<Tree> {
+    let leaves = hash_rows(gpu, table, values_on, domain)?;
+    let mut tree = Tree::new(gpu, leaves, Digest::LEN)?;
+    if gpu.plan.spills_leaves {
+        tree.spill(gpu)?;
     }
-    drop((transform, values, capacity));
-    Tree::new(gpu, leaves)
+    Ok(tree)
+}
+
+/// For each coset of the domain, a matrix whose rows begin with the digests of the table's.
+/// The extension exists for only one group on one coset at a time.
+fn hash_rows(
+    gpu: &Gpu,
+    table: &[Polynomials],
+    values_on: Option<Coset>,
+    domain: Coset,
+) -> Result<Vec<Matrix>> {
+    let (widest, height) = (table[0].low.width, table[0].low.height);
+    let coset_count = domain.length / height;
+    let mut sponges = Vec::new();
+    let mut extensions = Vec::new();
+    for index in 0..coset_count {
+        sponges.push(gpu.matrix(tip5::CAPACITY, height)?);
+        extensions.push(Transform::to_values(gpu, domain.part(index, coset_count))?);
+    }
+    let interpolation = match values_on {
+        Some(coset) => Some((
+            Transform::to_coefficients(gpu, coset)?,
+            gpu.matrix(widest, height)?,
+        )),
+        None => None,
+    };
+    let values = gpu.matrix(widest, height)?;
+
+    for (index, Polynomials { low, high }) in table.iter().enumerate() {
+        let coefficients = match &interpolation {
+            Some((transform, scratch)) => {
+                gpu.copy_columns(low, scratch);
+                transform.apply(scratch, high);
+                scratch
+            }
+            None => low,
+        };
+        let is_last = index + 1 == table.len();
+        for (extension, sponges) in extensions.iter().zip(&sponges) {
+            extension.extend(coefficients, high, &values);
+            absorb(gpu, &values, low.width, is_last, sponges);
+        }
+    }
+    Ok(sponges)
+}
+
+fn absorb(gpu: &Gpu, values: &Matrix, width: usize, is_last: bool, sponges: &Matrix) {
+    let height = values.height;
+    for first_row in (0..height).step_by(LONGEST_RUN) {
+        let params = AbsorbParams {
+            height: height as u32,
+            width: width as u32,
+            permutations: (width / tip5::RATE) as u32 + u32::from(is_last),
+            first_row: first_row as u32,
+        };
+        let workgroups = [height.min(LONGEST_RUN) / 128, 1];
+        gpu.dispatch(Shader::Absorb, params, &[values, sponges], workgroups);
+    }
 }

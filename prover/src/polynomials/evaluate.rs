@@ -1,22 +1,28 @@
 //! The values of a table's polynomials at a few points.
 //!
-//! In bit-reversed order, coefficient b of block a has the exponent rev(b)·blocks + rev(a). So the
-//! GPU weighs every block with the same powers, and the host adds up the blocks.
+//! Cut a column of bit-reversed coefficients into blocks. Coefficient b of block a then has the
+//! exponent rev(b)·blocks + rev(a). So the GPU weighs every block with the same powers of
+//! x^blocks, which leaves a polynomial with one coefficient for each block. The host does the rest.
 
 use super::Polynomials;
 use crate::Result;
-use crate::field::{Base, Cubic, reversed};
-use crate::gpu::{Dock, Gpu, Job, Matrix, Shader};
+use crate::field::{Base, Coset, Cubic, reversed};
+use crate::gpu::params::DotsParams;
+use crate::gpu::{Dock, Gpu, Matrix, Shader};
 use num_traits::{ConstOne, ConstZero};
 use rayon::prelude::*;
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::ops::MulAssign;
+use triton_vm::twenty_first::math::ntt::ntt;
 use triton_vm::twenty_first::math::traits::ModPowU64;
 
 /// The longest block. Its powers of 80 points should stay in a card's cache.
 const BLOCK: usize = 1 << 14;
-/// The most blocks of one submission.
-const LONGEST_RUN: usize = 1024;
+/// The most coefficients of one submission.
+const LONGEST_RUN: usize = 1 << 24;
+/// `dots.wgsl` takes this many blocks, and this many lists of weights, in each workgroup.
+const TILE: usize = 4;
 
 /// For each point, the value of each polynomial.
 pub(crate) fn evaluate(
@@ -24,108 +30,204 @@ pub(crate) fn evaluate(
     table: &[Polynomials],
     points: &[Cubic],
 ) -> Result<Vec<Vec<Cubic>>> {
-    let mut powers: HashMap<usize, Powers> = HashMap::new();
-    let mut rows = vec![Vec::new(); points.len()];
-    let dock = Dock::new(gpu, table.iter().map(|group| &group.low))?;
-    for group in table {
-        let mut values_of = |matrix: &Matrix| match powers.entry(matrix.height) {
-            Entry::Occupied(known) => known.get().values(gpu, matrix, &dock),
-            Entry::Vacant(new) => new
-                .insert(Powers::new(gpu, points, matrix.height)?)
-                .values(gpu, matrix, &dock),
+    let matrices = Vec::from_iter(table.iter().flat_map(|group| [&group.low, &group.high]));
+    let dock = Dock::new(gpu, matrices.iter().copied())?;
+    let mut by_height: HashMap<usize, Weights> = HashMap::new();
+    let mut sums = Vec::new();
+    for matrix in &matrices {
+        let weights = match by_height.entry(matrix.height) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => {
+                let blocks = matrix.height.div_ceil(BLOCK);
+                new.insert(Weights::new(gpu, points, matrix.height, blocks)?)
+            }
         };
-        let parts = values_of(&group.low)?
-            .into_iter()
-            .zip(values_of(&group.high)?);
-        for ((row, point), (low, high)) in rows.iter_mut().zip(points).zip(parts) {
-            let shift = point.mod_pow_u64(group.low.height as u64);
-            row.extend(
-                low.into_iter()
-                    .zip(high)
-                    .map(|(low, high)| low + shift * high),
-            );
+        sums.push(weights.block_sums(gpu, matrix, &dock)?);
+    }
+    let words = gpu.download_columns(&sums)?;
+
+    let mut unread = &words[..];
+    let mut values = Vec::new();
+    for (matrix, sums) in matrices.iter().zip(&sums) {
+        let (own, rest) = unread.split_at(sums.height);
+        values.push(by_height[&matrix.height].layout.values(own, points));
+        unread = rest;
+    }
+
+    let mut rows = vec![Vec::new(); points.len()];
+    for (index, (row, point)) in rows.iter_mut().zip(points).enumerate() {
+        let shift = point.mod_pow_u64(table[0].low.height as u64);
+        for [lows, highs] in values.as_chunks().0 {
+            let parts = lows[index].iter().zip(&highs[index]);
+            row.extend(parts.map(|(&low, &high)| low + shift * high));
         }
     }
     Ok(rows)
 }
 
-/// The points' powers, for columns of one height.
-struct Powers {
+/// For each column of the matrices, its values on a coset of few points. The matrices hold
+/// bit-reversed coefficients, and those that are taller than the coset are of one height.
+///
+/// With a block for each point, x^blocks is the same all over the coset. So one list of weights
+/// gives the column's remainder modulo the coset, and the host transforms that.
+pub(crate) fn values_on_small_coset(
+    gpu: &Gpu,
+    matrices: &[&Matrix],
+    coset: Coset,
+) -> Result<Vec<Vec<Base>>> {
+    let tallest = matrices.iter().map(|it| it.height);
+    let tallest = tallest.fold(coset.length, usize::max);
+    let weights = Weights::new(gpu, &[coset.offset.lift()], tallest, coset.length)?;
+    let dock = Dock::new(gpu, matrices.iter().copied())?;
+    let mut folded = Vec::new();
+    for matrix in matrices {
+        let is_tall = matrix.height > coset.length;
+        let sums = is_tall.then(|| weights.block_sums(gpu, matrix, &dock));
+        folded.push(sums.transpose()?);
+    }
+
+    // A matrix that is no taller than the coset is its own remainder.
+    let mut remainders = Vec::new();
+    let mut lengths = Vec::new();
+    for (matrix, sums) in matrices.iter().zip(&folded) {
+        let length = matrix.height.min(coset.length);
+        lengths.extend(std::iter::repeat_n(length, matrix.width));
+        match sums {
+            Some(sums) => remainders.push(sums.rows_from(0, TILE).columns(0, 1)),
+            None => remainders.push(matrix.rows_from(0, 1)),
+        }
+    }
+    let words = gpu.download(&remainders)?;
+
+    let mut unread = &words[..];
+    let mut columns = Vec::new();
+    for length in lengths {
+        let (own, rest) = unread.split_at(length);
+        columns.push(own);
+        unread = rest;
+    }
+    let offset_powers = powers(coset.offset, coset.length);
+    let on_coset = |remainder: &[Base]| {
+        let mut values = vec![Base::ZERO; coset.length];
+        for (place, &coefficient) in remainder.iter().enumerate() {
+            let degree = reversed(place, remainder.len());
+            values[degree] = coefficient * offset_powers[degree];
+        }
+        ntt(&mut values);
+        values
+    };
+    Ok(columns.into_par_iter().map(on_coset).collect())
+}
+
+/// The first powers of a point, from one on.
+fn powers<T: Copy + ConstOne + MulAssign>(point: T, length: usize) -> Vec<T> {
+    let mut power = T::ONE;
+    let mut powers = Vec::with_capacity(length);
+    for _ in 0..length {
+        powers.push(power);
+        power *= point;
+    }
+    powers
+}
+
+/// Those powers in bit-reversed order.
+fn reversed_powers<T: Copy + ConstOne + MulAssign>(point: T, length: usize) -> Vec<T> {
+    let powers = powers(point, length);
+    Vec::from_iter((0..length).map(|index| powers[reversed(index, length)]))
+}
+
+/// How the sums of a matrix's blocks lie: by column, then by block, then by point and limb.
+#[derive(Clone, Copy)]
+struct Layout {
+    blocks: usize,
+    /// The words for each block. The points' limbs are padded to a multiple of `TILE`.
+    lists: usize,
     /// 1 if every point is in the base field, and else 3.
     limbs: usize,
-    /// A list for each limb of each point, and then zeros up to a multiple of four lists.
-    in_block: Matrix,
-    of_blocks: Vec<Vec<Cubic>>,
 }
 
-fn reversed_powers(point: Cubic, length: usize) -> Vec<Cubic> {
-    let powers = std::iter::successors(Some(Cubic::ONE), |&it| Some(it * point));
-    let powers: Vec<Cubic> = powers.take(length).collect();
-    (0..length)
-        .map(|index| powers[reversed(index, length)])
-        .collect()
-}
-
-impl Powers {
-    fn new(gpu: &Gpu, points: &[Cubic], height: usize) -> Result<Self> {
-        let limbs = if points.iter().all(|it| it.unlift().is_some()) {
-            1
-        } else {
-            3
-        };
-        let (length, blocks) = (height.min(BLOCK), height.div_ceil(BLOCK));
-        let mut words = vec![0; (limbs * points.len()).next_multiple_of(4) * length];
-        words
-            .par_chunks_mut(limbs * length)
-            .zip(points)
-            .for_each(|(lists, point)| {
-                let powers = reversed_powers(point.mod_pow_u64(blocks as u64), length);
-                for (index, word) in lists.iter_mut().enumerate() {
-                    *word = powers[index % length].coefficients[index / length].raw_u64();
+impl Layout {
+    /// For each point, the value of each column.
+    fn values(self, sums: &[Base], points: &[Cubic]) -> Vec<Vec<Cubic>> {
+        let at_point = |(index, &point): (usize, &Cubic)| {
+            let powers = reversed_powers(point, self.blocks);
+            let term = |(block, &power): (&[Base], &Cubic)| {
+                let sum = &block[index * self.limbs..];
+                match self.limbs {
+                    1 => power * sum[0],
+                    _ => power * Cubic::new([sum[0], sum[1], sum[2]]),
                 }
-            });
-        Ok(Self {
+            };
+            let value = |column: &[Base]| column.chunks(self.lists).zip(&powers).map(term).sum();
+            sums.chunks(self.blocks * self.lists).map(value).collect()
+        };
+        points.par_iter().enumerate().map(at_point).collect()
+    }
+}
+
+/// The weights within a block, for columns of one height.
+struct Weights {
+    layout: Layout,
+    /// A list for each limb of each point, and then lists of zeros.
+    lists: Matrix,
+}
+
+impl Weights {
+    fn new(gpu: &Gpu, points: &[Cubic], height: usize, blocks: usize) -> Result<Self> {
+        let are_in_base_field = points.iter().all(|it| it.unlift().is_some());
+        let limbs = if are_in_base_field { 1 } else { 3 };
+        let layout = Layout {
+            blocks,
+            lists: (limbs * points.len()).next_multiple_of(TILE),
             limbs,
-            in_block: gpu.list(&words)?,
-            of_blocks: points
-                .iter()
-                .map(|&it| reversed_powers(it, blocks))
-                .collect(),
+        };
+        let length = height / blocks;
+        let fill = |(lists, point): (&mut [u64], &Cubic)| {
+            let step = point.mod_pow_u64(blocks as u64);
+            let powers = match step.unlift() {
+                Some(step) => Vec::from_iter(reversed_powers(step, length).iter().map(Base::lift)),
+                None => reversed_powers(step, length),
+            };
+            for (limb, list) in lists.chunks_mut(length).enumerate() {
+                for (word, power) in list.iter_mut().zip(&powers) {
+                    *word = power.coefficients[limb].raw_u64();
+                }
+            }
+        };
+        let mut words = vec![0; layout.lists * length];
+        let by_point = words.par_chunks_mut(limbs * length).zip(points);
+        by_point.for_each(fill);
+        Ok(Self {
+            layout,
+            lists: gpu.list(&words)?,
         })
     }
 
-    /// For each point, the value of each column.
-    fn values(&self, gpu: &Gpu, matrix: &Matrix, dock: &Dock<'_>) -> Result<Vec<Vec<Cubic>>> {
-        let (length, blocks) = (matrix.height.min(BLOCK), matrix.height.div_ceil(BLOCK));
-        let (vectors, lists) = (matrix.width * blocks, self.in_block.height / length);
-        let dots = gpu.matrix(1, vectors * lists)?;
+    /// One column, in this layout.
+    fn block_sums(&self, gpu: &Gpu, matrix: &Matrix, dock: &Dock<'_>) -> Result<Matrix> {
+        let Layout { blocks, lists, .. } = self.layout;
+        let length = self.lists.height / lists;
+        assert_eq!(matrix.height, length * blocks);
+        let vector_count = matrix.width * blocks;
+        let sums = gpu.matrix(1, vector_count * lists)?;
         let on_card = dock.fetch(matrix);
-        for first in (0..vectors).step_by(LONGEST_RUN) {
-            let job = Job::new(&[], &[length, first, vectors, lists]);
-            let workgroups = [lists / 4, (vectors - first).min(LONGEST_RUN).div_ceil(4)];
+        let run = LONGEST_RUN / length;
+        for first_vector in (0..vector_count).step_by(run) {
+            let params = DotsParams {
+                length: length as u32,
+                first_vector: first_vector as u32,
+                vector_count: vector_count as u32,
+                list_count: lists as u32,
+            };
+            let vectors = run.min(vector_count - first_vector);
+            let workgroups = [lists / TILE, vectors.div_ceil(TILE)];
             gpu.dispatch(
                 Shader::Dots,
-                job,
-                &[on_card, &self.in_block, &dots],
+                params,
+                &[on_card, &self.lists, &sums],
                 workgroups,
             );
         }
-        let dots = gpu.download(&[dots.view()])?;
-        let limb_count = self.limbs;
-        let at_point = |(point, powers): (usize, &Vec<Cubic>)| {
-            let term = |(block, &power): (&[Base], &Cubic)| {
-                let mut limbs = [Base::ZERO; 3];
-                limbs[..limb_count].copy_from_slice(&block[point * limb_count..][..limb_count]);
-                Cubic::new(limbs) * power
-            };
-            let value = |column: &[Base]| column.chunks(lists).zip(powers).map(term).sum();
-            dots.chunks(blocks * lists).map(value).collect()
-        };
-        Ok(self
-            .of_blocks
-            .par_iter()
-            .enumerate()
-            .map(at_point)
-            .collect())
+        Ok(sums)
     }
 }

@@ -5,21 +5,17 @@ mod evaluate;
 mod ntt;
 #[cfg(test)]
 mod tests;
+mod tree;
 
-pub(crate) use commit::{Tree, commit};
-pub(crate) use evaluate::evaluate;
-pub(crate) use ntt::Transform;
+pub(crate) use commit::commit;
+pub(crate) use evaluate::{evaluate, values_on_small_coset};
+pub(crate) use ntt::{Transform, transform_table};
+pub(crate) use tree::Tree;
 
 use crate::Result;
 use crate::field::{Base, Cubic, reversed};
 use crate::gpu::{Gpu, Matrix, View};
 use crate::rows::{Graph, Points, map_rows};
-use num_traits::ConstZero;
-use rayon::prelude::*;
-
-/// The most polynomials in one buffer. A sponge takes ten columns at a time, and a cubic
-/// polynomial is three.
-pub(crate) const GROUP: usize = 30;
 
 /// A column stands for `low + x^N·high`, where N is the height of `low`.
 ///
@@ -43,21 +39,32 @@ impl Polynomials {
         })
     }
 
-    /// Zeros, in groups that may be spilled.
+    /// Zeros, in groups of the plan's width. The first `spilled` columns are in the host's memory.
     pub(crate) fn table(
         gpu: &Gpu,
         width: usize,
         height: usize,
         high_height: usize,
+        spilled: usize,
     ) -> Result<Vec<Self>> {
         let group = |first: usize| {
-            let width = GROUP.min(width - first);
-            Ok(Self {
-                low: gpu.matrix_that_may_spill(width, height)?,
-                high: gpu.matrix(width, high_height)?,
-            })
+            let width = gpu.plan.group_width.min(width - first);
+            let low = if first < spilled {
+                gpu.spilled_matrix(width, height)?
+            } else {
+                gpu.matrix(width, height)?
+            };
+            let high = gpu.matrix(width, high_height)?;
+            Ok(Self { low, high })
         };
-        (0..width).step_by(GROUP).map(group).collect()
+        (0..width)
+            .step_by(gpu.plan.group_width)
+            .map(group)
+            .collect()
+    }
+
+    pub(crate) fn highs(table: &[Self]) -> Vec<View<'_>> {
+        table.iter().map(|group| group.high.view()).collect()
     }
 
     pub(crate) fn lows(table: &[Self]) -> Vec<View<'_>> {
@@ -85,28 +92,18 @@ impl Polynomials {
     }
 }
 
-/// Rows of coefficients in bit-reversed order, with zeros up to a power of two of them.
-pub(crate) fn bit_reversed(rows: &[Base], width: usize) -> Vec<Base> {
-    let length = (rows.len() / width).next_power_of_two();
-    let mut shuffled = vec![Base::ZERO; length * width];
-    shuffled
-        .par_chunks_mut(width)
-        .enumerate()
-        .for_each(|(index, row)| {
-            if let Some(coefficients) = rows.chunks(width).nth(reversed(index, length)) {
-                row.copy_from_slice(coefficients);
-            }
-        });
-    shuffled
-}
-
 /// Stores coefficients in targets that hold zeros. Row i of `rows` has coefficient i of each column.
 pub(crate) fn upload_coefficients(gpu: &Gpu, rows: &[Base], targets: &[View<'_>]) -> Result<()> {
     let width = View::total_width(targets);
-    let rows = bit_reversed(rows, width);
-    let step = targets[0].height / (rows.len() / width);
-    gpu.upload(
-        &rows,
-        &Vec::from_iter(targets.iter().map(|it| it.part(0, step))),
-    )
+    // In bit-reversed order, the lowest `length` coefficients lie evenly spread over a column.
+    let length = (rows.len() / width).next_power_of_two();
+    let step = targets[0].height / length;
+    let places = Vec::from_iter(targets.iter().map(|it| it.part(0, step)));
+    gpu.upload_from(&places, &|first_place, cells| {
+        for (place, row) in (first_place..).zip(cells.chunks_mut(width)) {
+            if let Some(coefficients) = rows.chunks(width).nth(reversed(place, length)) {
+                row.copy_from_slice(coefficients);
+            }
+        }
+    })
 }

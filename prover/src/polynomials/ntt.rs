@@ -3,127 +3,114 @@
 use super::Polynomials;
 use crate::Result;
 use crate::field::{Base, Coset};
-use crate::gpu::{Dock, Gpu, Job, Matrix, Shader};
+use crate::gpu::params::{NttParams, TwiddlesParams, word};
+use crate::gpu::{Dock, Gpu, Matrix, Shader};
 
-/// The stages that `ntt.wgsl` can make in one pass. Two passes reach a height of 2^24.
-const TILE_BITS: usize = 12;
+/// The stages that `ntt.wgsl` can make in one pass.
+const TILE_BITS: u32 = 12;
 
-/// Transforms on one coset at a time, all of one length.
+/// The way to one coset's values, or back from them.
 pub(crate) struct Transform<'a> {
     gpu: &'a Gpu,
+    shader: Shader,
+    coset: Coset,
     twiddles: Matrix,
 }
 
 impl<'a> Transform<'a> {
-    pub(crate) fn new(gpu: &'a Gpu, length: usize) -> Result<Self> {
-        let twiddles = gpu.matrix(1, length)?;
-        Ok(Self { gpu, twiddles })
+    /// From a polynomial's low coefficients to its values on the coset.
+    pub(crate) fn to_values(gpu: &'a Gpu, coset: Coset) -> Result<Self> {
+        Self::new(gpu, Shader::Forward, coset, coset)
     }
 
-    /// Replaces the table's low coefficients with its values.
-    pub(crate) fn to_values(&self, table: &[Polynomials], coset: Coset) -> Result<()> {
-        self.prepare(coset);
-        self.in_place(Shader::Forward, table, coset)
+    /// From the values on the coset to the low coefficients, given the high ones.
+    pub(crate) fn to_coefficients(gpu: &'a Gpu, coset: Coset) -> Result<Self> {
+        Self::new(gpu, Shader::Inverse, coset, coset.inverse())
     }
 
-    /// The reverse, given the high coefficients.
-    pub(crate) fn to_coefficients(&self, table: &[Polynomials], coset: Coset) -> Result<()> {
-        self.prepare(coset.inverse());
-        self.in_place(Shader::Inverse, table, coset)
+    fn new(gpu: &'a Gpu, shader: Shader, coset: Coset, twiddle_points: Coset) -> Result<Self> {
+        let twiddles = gpu.matrix(1, coset.length)?;
+        let params = TwiddlesParams {
+            offset: word(twiddle_points.offset),
+            generator: word(twiddle_points.generator),
+            log_height: coset.length.ilog2(),
+        };
+        let workgroups = [coset.length.div_ceil(256), 1];
+        gpu.dispatch(Shader::Twiddles, params, &[&twiddles], workgroups);
+        Ok(Self {
+            gpu,
+            shader,
+            coset,
+            twiddles,
+        })
     }
 
-    /// Replaces values with the coefficients of the shortest polynomials through them.
-    pub(crate) fn interpolate(&self, values: &Matrix, coset: Coset) {
-        self.prepare(coset.inverse());
-        self.passes(Shader::Inverse, coset, values, values.width, [None, None]);
+    /// Transforms polynomials that have no high part.
+    pub(crate) fn apply_to_short(&self, cells: &Matrix) {
+        self.passes(cells, cells.width, None, None);
     }
 
-    /// Puts each group's values in the first columns of `scratch`, and calls `then` with its index.
-    pub(crate) fn extend(
-        &self,
-        table: &[Polynomials],
-        coset: Coset,
-        scratch: &Matrix,
-        mut then: impl FnMut(usize),
-    ) {
-        self.prepare(coset);
-        for (index, Polynomials { low, high }) in table.iter().enumerate() {
-            self.passes(
-                Shader::Forward,
-                coset,
-                scratch,
-                low.width,
-                [Some(high), Some(low)],
-            );
-            then(index);
-        }
+    /// Transforms the first columns of `cells`, which are the low parts that go with `high`.
+    pub(crate) fn apply(&self, cells: &Matrix, high: &Matrix) {
+        self.passes(cells, high.width, Some(high), None);
     }
 
-    fn in_place(&self, shader: Shader, table: &[Polynomials], coset: Coset) -> Result<()> {
-        let dock = Dock::new(self.gpu, table.iter().map(|group| &group.low))?;
-        for Polynomials { low, high } in table {
-            self.passes(
-                shader,
-                coset,
-                dock.fetch(low),
-                low.width,
-                [Some(high), None],
-            );
-            dock.put_back(low);
-        }
-        Ok(())
-    }
-
-    fn prepare(&self, coset: Coset) {
-        let job = Job::new(
-            &[coset.offset, coset.generator],
-            &[coset.length.ilog2() as usize],
-        );
-        (self.gpu).dispatch(
-            Shader::Twiddles,
-            job,
-            &[&self.twiddles],
-            [coset.length.div_ceil(256), 1],
-        );
+    /// Puts the values in the first columns of `values`, and leaves the coefficients as they are.
+    pub(crate) fn extend(&self, low: &Matrix, high: &Matrix, values: &Matrix) {
+        assert_eq!(self.shader, Shader::Forward);
+        self.passes(values, high.width, Some(high), Some(low));
     }
 
     /// Only the pass of the lowest stages meets `high` and `source`.
-    fn passes(
-        &self,
-        shader: Shader,
-        coset: Coset,
-        cells: &Matrix,
-        width: usize,
-        [high, source]: [Option<&Matrix>; 2],
-    ) {
-        let bits = coset.length.ilog2() as usize;
-        let cell_count = width * coset.length;
-        let mut first_stages: Vec<usize> = (0..bits).step_by(TILE_BITS).collect();
-        if shader == Shader::Inverse {
+    fn passes(&self, cells: &Matrix, width: usize, high: Option<&Matrix>, source: Option<&Matrix>) {
+        let bits = self.coset.length.ilog2();
+        let cell_count = width * self.coset.length;
+        let mut first_stages: Vec<u32> = (0..bits).step_by(TILE_BITS as usize).collect();
+        if self.shader == Shader::Inverse {
             first_stages.reverse();
         }
         for first_stage in first_stages {
-            let (stages, is_lowest) = (TILE_BITS.min(bits - first_stage), first_stage == 0);
+            let stages = TILE_BITS.min(bits - first_stage);
+            let is_lowest = first_stage == 0;
             let run_bits = if is_lowest { 0 } else { TILE_BITS - stages };
-            let (high, source) = (high.filter(|_| is_lowest), source.filter(|_| is_lowest));
-            let high_shift = high.map_or(0, |high| bits - high.height.ilog2() as usize);
-            let words = [coset.full_power(), Base::from(coset.length).inverse()];
-            let [has_high, reads_source] = [high, source].map(|it| usize::from(it.is_some()));
-            let numbers = [
-                cell_count,
+            let high = high.filter(|_| is_lowest);
+            let source = source.filter(|_| is_lowest);
+            let params = NttParams {
+                high_factor: word(self.coset.full_power()),
+                scale: word(Base::from(self.coset.length).inverse()),
+                cell_count: cell_count as u32,
                 first_stage,
                 stages,
                 run_bits,
-                high_shift,
-                has_high,
-                reads_source,
-            ];
+                high_shift: high.map_or(0, |high| bits - high.height.ilog2()),
+                has_high: high.is_some().into(),
+                reads_source: source.is_some().into(),
+            };
             // The twiddles stand in for a binding that is not read.
             let [high, source] = [high, source].map(|it| it.unwrap_or(&self.twiddles));
+            let matrices = [&self.twiddles, high, source, cells];
             let below = 1 << (first_stage - run_bits);
             let workgroups = [cell_count.div_ceil(1 << TILE_BITS) / below, below];
-            let matrices = [&self.twiddles, high, source, cells];
-            (self.gpu).dispatch(shader, Job::new(&words, &numbers), &matrices, workgroups);
+            self.gpu
+                .dispatch(self.shader, params, &matrices, workgroups);
         }
     }
+}
+
+/// Takes each group through these transforms in place. A spilled one comes to the card once for
+/// all of them.
+pub(crate) fn transform_table(
+    gpu: &Gpu,
+    table: &[Polynomials],
+    transforms: &[Transform<'_>],
+) -> Result<()> {
+    let dock = Dock::new(gpu, table.iter().map(|group| &group.low))?;
+    for Polynomials { low, high } in table {
+        let on_card = dock.fetch(low);
+        for transform in transforms {
+            transform.apply(on_card, high);
+        }
+        dock.put_back(low);
+    }
+    Ok(())
 }

@@ -4,7 +4,8 @@ use super::{Expr, Graph, Points, map_rows};
 use crate::air::{AIR, AUX_COLUMNS, MAIN_COLUMNS, aux_slot};
 use crate::field::{Base, Coset, Cubic, cubics, limbs, reversed};
 use crate::gpu::Gpu;
-use crate::testing::{edges, matrix_of, provers, values};
+use crate::self_test::{edges, matrix_of};
+use crate::testing::{provers, values};
 use num_traits::Zero;
 use rand::prelude::*;
 use triton_vm::challenges::Challenges;
@@ -20,7 +21,7 @@ fn run(
     values: &[Expr<'_>],
     points: Points,
 ) -> Vec<Vec<Cubic>> {
-    let source = matrix_of(gpu, cells, width);
+    let source = matrix_of(gpu, cells, width).unwrap();
     let target = gpu.matrix(3 * values.len(), source.height).unwrap();
     map_rows(gpu, &[source.view()], values, &[target.view()], points).unwrap();
     gpu.download(&[target.view()])
@@ -45,7 +46,7 @@ fn every_pair_of_edge_words_adds_subtracts_and_multiplies() {
     for prover in provers() {
         let results = [a + b, a - b, a * b, a.inverse()];
         let rows = run(
-            &prover.gpu(),
+            &prover.plain_gpu(),
             pairs.as_flattened(),
             2,
             &results,
@@ -110,7 +111,7 @@ fn random_graphs_give_what_the_host_computes() {
             });
         }
         let (outputs, expected): (Vec<_>, Vec<_>) = known.sample(&mut rng, 12).cloned().unzip();
-        for (row, got) in run(&prover.gpu(), &cells, 4, &outputs, points)
+        for (row, got) in run(&prover.plain_gpu(), &cells, 4, &outputs, points)
             .into_iter()
             .enumerate()
         {
@@ -147,9 +148,15 @@ fn each_constraint_equals_the_stock_one_on_any_rows() {
         .map(|it| (&it[..MAIN_COLUMNS], cubics(&it[MAIN_COLUMNS..])))
         .collect();
     for prover in provers() {
-        for (index, got) in run(&prover.gpu(), &cells, WIDTH, &constraints, Points::Unused)
-            .iter()
-            .enumerate()
+        for (index, got) in run(
+            &prover.plain_gpu(),
+            &cells,
+            WIDTH,
+            &constraints,
+            Points::Unused,
+        )
+        .iter()
+        .enumerate()
         {
             let [(main, aux), (next_main, next_aux)] = [index, index + 1].map(|it| {
                 let (main, aux) = &rows[it % rows.len()];

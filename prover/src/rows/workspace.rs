@@ -3,10 +3,9 @@
 use super::{Expr, Output, Tape};
 use crate::Result;
 use crate::field::Coset;
-use crate::gpu::{Gpu, Job, Matrix, Shader, View};
+use crate::gpu::params::{ScanParams, TapeParams, word};
+use crate::gpu::{Gpu, Matrix, Shader, View};
 
-/// Enough rows to fill the largest card, and few enough for a short submission on a small one.
-const USUAL_ROWS: usize = 1 << 17;
 /// A narrow workspace takes more rows, up to this many cells.
 const SMALL_CELLS: usize = 1 << 23;
 /// The room after a slot's rows. It holds the last row's next row, and keeps slots aligned.
@@ -32,10 +31,10 @@ pub(crate) struct Workspace<'a> {
 impl<'a> Workspace<'a> {
     /// For chunks of a table whose height is a power of two.
     pub(crate) fn new(gpu: &'a Gpu, slots: usize, height: usize) -> Result<Self> {
-        let wanted = USUAL_ROWS.max(SMALL_CELLS / slots);
+        let wanted = gpu.plan.workspace_rows.max(SMALL_CELLS / slots);
         let rows = 1
             << wanted
-                .min(gpu.widest_binding() / slots - MARGIN)
+                .min(gpu.plan.widest_binding / slots - MARGIN)
                 .min(height)
                 .ilog2();
         let cells = gpu.matrix(slots, rows + MARGIN)?;
@@ -71,27 +70,33 @@ impl<'a> Workspace<'a> {
     pub(crate) fn run(&self, tape: &Matrix, points: Points, first_row: usize) {
         let (coset, reversed_bits) = match points {
             Points::Of(coset) => (coset, 0),
-            Points::Reversed(coset) => (coset, coset.length.ilog2() as usize),
+            Points::Reversed(coset) => (coset, coset.length.ilog2()),
             Points::Unused => (Coset::subgroup(1), 0),
         };
-        let numbers = [
+        let params = TapeParams {
+            offset: word(coset.offset),
+            generator: word(coset.generator),
             reversed_bits,
-            first_row,
-            self.rows,
-            self.cells.height,
-            tape.height / 2,
-        ];
-        let job = Job::new(&[coset.offset, coset.generator], &numbers);
+            first_row: first_row as u32,
+            rows: self.rows as u32,
+            pitch: self.cells.height as u32,
+            length: (tape.height / 2) as u32,
+        };
         let workgroups = [self.rows.div_ceil(128), 1];
-        (self.gpu).dispatch(Shader::Tape, job, &[tape, &self.cells], workgroups);
+        self.gpu
+            .dispatch(Shader::Tape, params, &[tape, &self.cells], workgroups);
     }
 
     /// Runs `scan.wgsl`. `columns` lists the first slot of each column to fill.
     pub(crate) fn scan(&self, columns: &Matrix, first_step: usize) {
-        let job = Job::new(&[], &[self.rows, self.cells.height, first_step]);
+        let params = ScanParams {
+            rows: self.rows as u32,
+            pitch: self.cells.height as u32,
+            first_step: first_step as u32,
+        };
         (self.gpu).dispatch(
             Shader::Scan,
-            job,
+            params,
             &[columns, &self.cells],
             [columns.height, 1],
         );

@@ -17,15 +17,8 @@ impl Context<'_> {
         main: &[Polynomials],
         challenges: &[Cubic],
     ) -> Result<Vec<Polynomials>> {
-        let (randomness, mut words) = (&self.randomness, (Vec::new(), Vec::new()));
-        let mut table = rayon::in_place_scope(|scope| {
-            scope.spawn(|_| words = randomness.mask());
-            self.constrained_columns(main, challenges)
-        })?;
-        let mask = Polynomials::zeros(self.gpu, 3, self.rows.length, self.rows.length)?;
-        self.gpu.upload(&words.0, &[mask.low.view()])?;
-        self.gpu.upload(&words.1, &[mask.high.view()])?;
-        table.push(mask);
+        let mut table = self.constrained_columns(main, challenges)?;
+        table.push(self.randomness.mask(self.gpu)?);
         Ok(table)
     }
 

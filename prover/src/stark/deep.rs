@@ -1,14 +1,14 @@
 //! Sends the rows at a point outside the domain, and makes the one codeword that vouches for them.
 
-use super::{COSETS, Context, array, fri};
+use super::{COSETS, Context, array};
 use crate::air::{AUX_COLUMNS, MAIN_COLUMNS};
 use crate::field::{Cubic, basis, dot, joined};
 use crate::gpu::Matrix;
-use crate::polynomials::{Polynomials, evaluate};
+use crate::polynomials::{Polynomials, Transform, evaluate};
 use crate::rows::{Graph, Points, map_rows};
 use crate::{Error, Result};
 use num_traits::ConstZero;
-use triton_vm::prelude::{Digest, Stark};
+use triton_vm::prelude::Stark;
 use triton_vm::proof_item::ProofItem as Item;
 use triton_vm::proof_stream::ProofStream;
 use triton_vm::table::NUM_QUOTIENT_SEGMENTS as SEGMENTS;
@@ -23,13 +23,13 @@ fn of_parts(weights: &[Cubic]) -> Vec<Cubic> {
 }
 
 impl Context<'_> {
-    /// Returns FRI's first leaves: each value on the domain, and two zeros.
+    /// Returns its values on each coset of the domain.
     pub(super) fn deep_codeword(
         &self,
         table: &[Polynomials],
         segments: &[Polynomials],
         stream: &mut ProofStream,
-    ) -> Result<Matrix> {
+    ) -> Result<Vec<Matrix>> {
         let alpha = stream.sample_scalars(1)[0];
         let [near, far] = [alpha, alpha * Stark::ZETA].map(|it| it.mod_pow_u32(SEGMENTS as u32));
         // The stock prover refuses some of these points. They come up once in about 2^126 proofs.
@@ -88,20 +88,29 @@ impl Context<'_> {
             of_terms.iter().copied(),
         );
 
-        let leaves = self.gpu.matrix(1, Digest::LEN * self.domain.length)?;
+        let height = self.rows.length;
+        let mut on_coset = Vec::new();
+        for _ in &sums {
+            on_coset.push(self.gpu.matrix(3, height)?);
+        }
+        let sources = Vec::from_iter(on_coset.iter().map(Matrix::view));
+        let mut codeword = Vec::new();
         for index in 0..COSETS {
             let coset = self.coset(index);
-            let target = fri::values(&leaves).part(index, COSETS);
-            self.transform.to_values(&sums, coset)?;
+            let transform = Transform::to_values(self.gpu, coset)?;
+            for (sum, values) in sums.iter().zip(&on_coset) {
+                transform.extend(&sum.low, &sum.high, values);
+            }
+            let part = self.gpu.matrix(3, height)?;
             map_rows(
                 self.gpu,
-                &Polynomials::lows(&sums),
+                &sources,
                 &[value],
-                &[target],
+                &[part.view()],
                 Points::Of(coset),
             )?;
-            self.transform.to_coefficients(&sums, coset)?;
+            codeword.push(part);
         }
-        Ok(leaves)
+        Ok(codeword)
     }
 }

@@ -1,8 +1,10 @@
 //! FRI: shows that a codeword is near a short polynomial, by folding it in half again and again.
+//!
+//! A leaf of its trees is a value and two zeros, of which only the value is stored.
 
 use crate::Result;
 use crate::field::{Base, Coset, Cubic, cubics};
-use crate::gpu::{Gpu, Matrix, View};
+use crate::gpu::{Gpu, Matrix};
 use crate::polynomials::Tree;
 use crate::rows::{Graph, Points, map_rows};
 use triton_vm::fri::Fri;
@@ -12,28 +14,27 @@ use triton_vm::proof_stream::ProofStream;
 use triton_vm::twenty_first::math::ntt::intt;
 use triton_vm::twenty_first::prelude::Polynomial;
 
-/// A leaf is a value and two zeros.
-pub(super) fn values(leaves: &Matrix) -> View<'_> {
-    leaves.rows_from(0, Digest::LEN).columns(0, 3)
-}
-
+/// Takes the codeword's values on each coset of the domain.
 /// Returns the indices that the verifier asks about.
 pub(super) fn prove(
     gpu: &Gpu,
     fri: Fri,
     domain: Coset,
-    leaves: Matrix,
+    codeword: Vec<Matrix>,
     stream: &mut ProofStream,
 ) -> Result<Vec<usize>> {
-    let (mut earlier, mut tree, mut points) = (Vec::new(), Tree::new(gpu, leaves)?, domain);
+    let mut earlier = Vec::new();
+    let mut points = domain;
+    let mut tree = Tree::new(gpu, codeword, 3)?;
     stream.enqueue(Item::MerkleRoot(tree.root()));
     for _ in 0..fri.num_rounds() {
-        let folded = fold(gpu, &tree.leaves, points, stream.sample_scalars(1)[0])?;
-        earlier.push(std::mem::replace(&mut tree, Tree::new(gpu, folded)?));
+        let folded = fold(gpu, &tree.parts, points, stream.sample_scalars(1)[0])?;
+        earlier.push(tree);
+        tree = Tree::new(gpu, vec![folded], 3)?;
         stream.enqueue(Item::MerkleRoot(tree.root()));
         points = Coset::subgroup(points.length / 2).with_offset(points.offset * points.offset);
     }
-    let mut last = cubics(&gpu.download(&[values(&tree.leaves)])?);
+    let mut last = cubics(&gpu.download(&[tree.parts[0].view()])?);
     stream.enqueue(Item::FriCodeword(last.clone()));
     intt(&mut last);
     stream.enqueue(Item::FriPolynomial(Polynomial::new(last)));
@@ -43,30 +44,30 @@ pub(super) fn prove(
     stream.enqueue(response(gpu, &earlier[0], &indices)?);
     for (round, tree) in earlier.iter().enumerate() {
         let length = domain.length >> round;
-        let opposites: Vec<_> = indices
-            .iter()
-            .map(|it| (it + length / 2) % length)
-            .collect();
+        let opposites = Vec::from_iter(indices.iter().map(|it| (it + length / 2) % length));
         stream.enqueue(response(gpu, tree, &opposites)?);
     }
     Ok(indices)
 }
 
 /// The value at the challenge of the line through (x, f(x)) and (−x, f(−x)).
-fn fold(gpu: &Gpu, leaves: &Matrix, points: Coset, challenge: Cubic) -> Result<Matrix> {
-    let (folded, half) = (gpu.matrix(1, leaves.height / 2)?, points.length / 2);
+/// The points are dealt out to the parts in turn, so x and −x lie half a part apart.
+fn fold(gpu: &Gpu, parts: &[Matrix], points: Coset, challenge: Cubic) -> Result<Matrix> {
     let graph = Graph::new();
-    let (here, opposite, one_half) = (graph.cubic(0), graph.cubic(1), Base::new(2).inverse());
+    let here = graph.cubic(0);
+    let opposite = graph.cubic(1);
+    let one_half = Base::new(2).inverse();
     let value = (here + opposite) * graph.constant(one_half)
         + (here - opposite) * graph.point() * graph.constant(challenge * one_half);
-    let sources = [0, half].map(|first| values(leaves).rows(first, half));
-    map_rows(
-        gpu,
-        &sources,
-        &[value],
-        &[values(&folded)],
-        Points::Of(points.inverse()),
-    )?;
+
+    let folded = gpu.matrix(3, points.length / 2)?;
+    for (index, part) in parts.iter().enumerate() {
+        let half = part.height / 2;
+        let sources = [0, half].map(|first| part.view().rows(first, half));
+        let target = folded.view().part(index, parts.len());
+        let inverses = Points::Of(points.part(index, parts.len()).inverse());
+        map_rows(gpu, &sources, &[value], &[target], inverses)?;
+    }
     Ok(folded)
 }
 

@@ -3,6 +3,7 @@
 mod aux_table;
 mod deep;
 mod fri;
+mod openings;
 mod quotient;
 mod randomness;
 #[cfg(test)]
@@ -10,10 +11,10 @@ mod tests;
 
 pub(crate) use randomness::Seed;
 
-use crate::air::{AIR, AUX_COLUMNS, MAIN_COLUMNS, ORIGINAL_MAIN_COLUMNS};
-use crate::field::{Base, Coset, Cubic, cubics};
+use crate::air::{AIR, MAIN_COLUMNS, ORIGINAL_MAIN_COLUMNS};
+use crate::field::{Base, Coset};
 use crate::gpu::{Gpu, View};
-use crate::polynomials::{Polynomials, Transform, commit, evaluate};
+use crate::polynomials::{Polynomials, commit};
 use crate::rows::{Graph, Points, map_rows};
 use crate::{Error, Result, Stage, Trace};
 use randomness::Randomness;
@@ -31,7 +32,6 @@ pub(crate) const LEAST_HEIGHT: usize = 512;
 /// What every step works with.
 struct Context<'a> {
     gpu: &'a Gpu,
-    transform: Transform<'a>,
     /// The points of the trace's rows, and those of the commitments' leaves.
     rows: Coset,
     domain: Coset,
@@ -49,18 +49,15 @@ impl Context<'_> {
 
     /// Its values on the trace's rows.
     fn main_table(&self, trace: &Trace) -> Result<Vec<Polynomials>> {
-        let table = self.randomness.main_table(self.gpu)?;
+        let empty_table = || self.randomness.main_table(self.gpu);
+        let table = crate::tables::fill(self.gpu, trace, self.rows.length, empty_table)?;
         let columns = Polynomials::lows(&table);
-        crate::tables::upload(self.gpu, trace, &columns)?;
         let graph = Graph::new();
         let derived = AIR
             .derived_main
             .derived_columns(&graph, &[], self.last_point());
-        let [sources, targets] = [
-            0..ORIGINAL_MAIN_COLUMNS,
-            ORIGINAL_MAIN_COLUMNS..MAIN_COLUMNS,
-        ]
-        .map(|range| View::select(&columns, range));
+        let sources = View::select(&columns, 0..ORIGINAL_MAIN_COLUMNS);
+        let targets = View::select(&columns, ORIGINAL_MAIN_COLUMNS..MAIN_COLUMNS);
         map_rows(
             self.gpu,
             &sources,
@@ -76,6 +73,7 @@ fn array<T: Copy, const N: usize>(row: &[T]) -> [T; N] {
     row.try_into().expect("a row has the width of its table")
 }
 
+/// A proof whose randomisers were all on the card. It has not been verified yet.
 pub(crate) fn prove(
     gpu: &Gpu,
     trace: &Trace,
@@ -86,80 +84,53 @@ pub(crate) fn prove(
     let stark = Stark::default();
     let fri = stark.fri(1 << trace.log2_height()).map_err(Error::gpu)?;
     let rows = Coset::subgroup(fri.domain.len() / COSETS);
+    let domain = Coset::subgroup(fri.domain.len()).with_offset(fri.domain.offset());
     let context = Context {
         gpu,
-        transform: Transform::new(gpu, rows.length)?,
         rows,
-        domain: Coset::subgroup(fri.domain.len()).with_offset(fri.domain.offset()),
-        randomness: Randomness::new(seed, stark, rows.length),
+        domain,
+        randomness: Randomness::new(seed, stark, rows),
     };
     let mut stream = ProofStream::new();
     stream.alter_fiat_shamir_state_with(&trace.claim);
     stream.enqueue(Item::Log2PaddedHeight(trace.log2_height()));
-    let commit_to = |table: &[Polynomials], stream: &mut ProofStream| {
-        commit(gpu, table, context.domain)
-            .inspect(|tree| stream.enqueue(Item::MerkleRoot(tree.root())))
-    };
 
     begin(Stage::MainTable)?;
     let mut table = context.main_table(trace)?;
     let main_groups = table.len();
 
     begin(Stage::MainCommitment)?;
-    context.transform.to_coefficients(&table, rows)?;
-    let main_tree = commit_to(&table, &mut stream)?;
-    let challenges = Challenges::new(
-        stream.sample_scalars(Challenges::SAMPLE_COUNT),
-        &trace.claim,
-    )
-    .challenges;
+    let main_tree = rayon::in_place_scope(|scope| {
+        scope.spawn(|_| context.randomness.draw_mask_ahead());
+        commit(gpu, &table, Some(rows), domain)
+    })?;
+    stream.enqueue(Item::MerkleRoot(main_tree.root()));
+    let samples = stream.sample_scalars(Challenges::SAMPLE_COUNT);
+    let challenges = Challenges::new(samples, &trace.claim).challenges;
 
     begin(Stage::AuxTable)?;
-    context.transform.to_values(&table, rows)?;
     table.extend(context.aux_table(&table, &challenges)?);
 
     begin(Stage::AuxCommitment)?;
-    context.transform.to_coefficients(&table, rows)?;
-    let aux_tree = commit_to(&table[main_groups..], &mut stream)?;
+    let aux_tree = commit(gpu, &table[main_groups..], Some(rows), domain)?;
+    stream.enqueue(Item::MerkleRoot(aux_tree.root()));
 
+    // From the end of this step on, the tables hold coefficients.
     begin(Stage::Quotient)?;
     let weights = stream.sample_scalars(MasterAuxTable::NUM_CONSTRAINTS);
     let segments = [context.quotient_segments(&table, &challenges, &weights)?];
-    let quotient_tree = commit_to(&segments, &mut stream)?;
+    let quotient_tree = commit(gpu, &segments, None, domain)?;
+    stream.enqueue(Item::MerkleRoot(quotient_tree.root()));
 
     begin(Stage::Deep)?;
     let codeword = context.deep_codeword(&table, &segments, &mut stream)?;
 
     begin(Stage::Fri)?;
-    let indices = fri::prove(gpu, fri, context.domain, codeword, &mut stream)?;
+    let indices = fri::prove(gpu, fri, domain, codeword, &mut stream)?;
 
     begin(Stage::Openings)?;
-    let points: Vec<Cubic> = indices
-        .iter()
-        .map(|&it| context.domain.point(it).lift())
-        .collect();
     table.extend(segments);
-    let unlifted = |row: Vec<Cubic>| Vec::from_iter(row.iter().map(|it| it.coefficients[0]));
-    let opened: Vec<_> = evaluate(gpu, &table, &points)?
-        .into_iter()
-        .map(unlifted)
-        .collect();
-    let aux_end = MAIN_COLUMNS + 3 * AUX_COLUMNS;
-    let main = opened.iter().map(|row| array(&row[..MAIN_COLUMNS]));
-    let aux = opened
-        .iter()
-        .map(|row| array(&cubics(&row[MAIN_COLUMNS..aux_end])));
-    let quotient = opened.iter().map(|row| array(&cubics(&row[aux_end..])));
-    for (rows, tree) in [
-        (Item::MasterMainTableRows(main.collect()), main_tree),
-        (Item::MasterAuxTableRows(aux.collect()), aux_tree),
-        (
-            Item::QuotientSegmentsElements(quotient.collect()),
-            quotient_tree,
-        ),
-    ] {
-        stream.enqueue(rows);
-        stream.enqueue(Item::AuthenticationStructure(tree.open(gpu, &indices)?.1));
-    }
+    let trees = [main_tree, aux_tree, quotient_tree];
+    context.open(&table, &trees, &indices, &mut stream)?;
     Ok(stream.into())
 }

@@ -1,10 +1,11 @@
 //! Whole proofs, against the stock prover's with the same seed. Only equality shows that every
 //! randomiser is in its place.
 
+use crate::memory::Plan;
+use crate::monitor::Monitor;
 use crate::testing::provers;
 use crate::{Prover, Trace};
 use std::collections::BTreeSet;
-use triton_vm::air::table_column::ProcessorMainColumn;
 use triton_vm::isa::instruction::ALL_INSTRUCTIONS;
 use triton_vm::prelude::*;
 
@@ -61,9 +62,9 @@ fn every_instruction_with_and_without_int64() {
             include_str!("every_instruction.tasm"),
             TableId::Cascade,
         );
-        let opcode = |cycle| trace.processor_cell(cycle, ProcessorMainColumn::CI).value();
-        let all = BTreeSet::from_iter(ALL_INSTRUCTIONS.map(|it| it.opcode_b().value()));
-        assert_eq!(BTreeSet::from_iter((0..trace.cycles).map(opcode)), all);
+        let opcode = |cycle| trace.instruction_of(cycle).opcode();
+        let all = BTreeSet::from_iter(ALL_INSTRUCTIONS.map(|it| it.opcode()));
+        assert_eq!(BTreeSet::from_iter(trace.cycles.iter().map(opcode)), all);
     }
 }
 
@@ -106,16 +107,24 @@ fn each_table_as_the_tallest() {
     }
 }
 
+/// The plans spill the trees' leaves, part of the aux table, part of the main table, and all of
+/// both in narrow groups.
 #[test]
 fn with_the_tables_in_the_hosts_memory() {
     let [prover, _] = provers();
-    let least = prover.least_memory(9).unwrap();
-    assert!(least < Prover::memory_needed(9));
-    let mut prover = prover.with_memory_limit(least);
-    assert_equals_stock(&mut prover, "halt", TableId::Lookup);
-    assert!(prover.peak_bytes <= least);
-    let refusal = prover.with_memory_limit(least - 1).least_memory(9);
-    assert!(matches!(refusal, Err(crate::Error::DoesNotFit { .. })));
+    let program = Program::from_code(&repeated(100, "nop")).unwrap();
+    let claim = Claim::about_program(&program);
+    let trace = Trace::record(&claim, program, NonDeterminism::default()).unwrap();
+    let proof_by = |plan: Plan| {
+        let gpu = prover.gpu(plan, Monitor::unattended());
+        super::prove(&gpu, &trace, SEED, &mut drop).unwrap()
+    };
+    let fastest = Plan::fastest(trace.log2_height(), 1 << 27);
+    let expected = proof_by(fastest);
+    let plans = fastest.with_spilling();
+    for index in [0, 3, 12, plans.len() - 1] {
+        assert!(proof_by(plans[index]) == expected, "{:?}", plans[index]);
+    }
 }
 
 /// Each turn reads 24 words in nine cycles.

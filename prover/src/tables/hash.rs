@@ -2,24 +2,28 @@
 
 use super::{Writer, row};
 use crate::field::{Base, inverses};
-use crate::trace::{HashRow, State};
+use crate::trace::{HashPart, HashStep, State};
 use crate::{Result, Trace};
 use num_traits::{ConstOne, ConstZero};
-use rayon::prelude::*;
 use triton_vm::air::table::hash::HashTableMode;
 use triton_vm::air::table::{HASH_TABLE_END, HASH_TABLE_START};
 use triton_vm::air::table_column::{
     CascadeMainColumn, HashMainColumn, LookupMainColumn, MasterMainColumn,
 };
 use triton_vm::isa::instruction::Instruction;
+use triton_vm::prelude::Tip5;
 use triton_vm::prelude::tip5::{
     LOOKUP_TABLE, NUM_SPLIT_AND_LOOKUP as SPLIT, ROUND_CONSTANTS, STATE_SIZE,
 };
 
 const WIDTH: usize = HASH_TABLE_END - HASH_TABLE_START;
-/// The rows that exist on the host at a time, and those that share one inversion.
-const SLAB: usize = 1 << 16;
-const BATCH: usize = 256;
+
+/// What one row of the hash table follows from.
+struct HashRow {
+    state: State,
+    round: u32,
+    opcode: u32,
+}
 
 fn mapped(byte: u8) -> u8 {
     LOOKUP_TABLE[usize::from(byte)]
@@ -27,29 +31,45 @@ fn mapped(byte: u8) -> u8 {
 
 pub(super) fn write_hash(writer: &Writer<'_>, trace: &Trace) -> Result<()> {
     use HashTableMode::{Hash, Pad, ProgramHashing, Sponge};
-    let mut cells = vec![[Base::ZERO; WIDTH]; SLAB.min(writer.height)];
     let mut start = 0;
     for (mode, part) in [ProgramHashing, Sponge, Hash].into_iter().zip(&trace.hash) {
-        for slab in part.chunks(SLAB) {
-            let cells = &mut cells[..slab.len()];
-            (cells.par_chunks_mut(BATCH).zip(slab.par_chunks(BATCH)))
-                .for_each(|(to, from)| fill(to, mode, from));
-            writer.write(
-                HashMainColumn::Mode,
-                start..start + slab.len(),
-                cells.as_flattened(),
-                WIDTH,
-            )?;
-            start += slab.len();
-        }
+        let rows = start..start + part.rows;
+        writer.generate_batches(HashMainColumn::Mode, rows, |first_row, cells| {
+            let rows = rows_from(part, first_row - start).take(cells.len());
+            fill(cells, mode, &Vec::from_iter(rows));
+        })?;
+        start += part.rows;
     }
     let padding = HashRow {
         state: State::default(),
         round: 0,
         opcode: Instruction::Hash.opcode(),
     };
-    fill(&mut cells[..1], Pad, &[padding]);
+    let mut cells = [[Base::ZERO; WIDTH]];
+    fill(&mut cells, Pad, &[padding]);
     writer.pad(HashMainColumn::Mode, start, &cells[0])
+}
+
+/// A part's rows from this one on. Each permutation is done again, for its states between rounds.
+fn rows_from(part: &HashPart, first_row: usize) -> impl Iterator<Item = HashRow> {
+    let begun = part
+        .steps
+        .partition_point(|step| step.first_row as usize <= first_row);
+    let steps = &part.steps[begun - 1..];
+    let rows_of = |step: &HashStep| {
+        let opcode = step.opcode;
+        let states = Tip5 { state: step.input }.trace();
+        let is_reset = opcode == Instruction::SpongeInit.opcode();
+        let count = if is_reset { 1 } else { states.len() };
+        let row = move |(round, state)| HashRow {
+            state,
+            round,
+            opcode,
+        };
+        (0..).zip(states).take(count).map(row)
+    };
+    let skipped = first_row - steps[0].first_row as usize;
+    steps.iter().flat_map(rows_of).skip(skipped)
 }
 
 /// A split lane's Montgomery word is below p, so if its upper half is all ones, the lower is zero.

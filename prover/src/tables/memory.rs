@@ -21,11 +21,11 @@ struct Access {
     index: u32,
 }
 
-fn sorted(count: usize, address_and_clock: impl Fn(usize) -> (Base, u32) + Sync) -> Vec<Access> {
+fn sorted(count: usize, address_and_clock: impl Fn(usize) -> (u64, u32) + Sync) -> Vec<Access> {
     let access = |index| {
         let (address, clock) = address_and_clock(index);
         Access {
-            address: address.value(),
+            address,
             clock,
             index: index as u32,
         }
@@ -35,137 +35,180 @@ fn sorted(count: usize, address_and_clock: impl Fn(usize) -> (Base, u32) + Sync)
     accesses
 }
 
-/// How often each number of cycles lies between two accesses to an address. The processor's row
-/// with that clock vouches for them.
-pub(super) struct ClockJumps(Vec<u32>);
+/// What the three tables need beside the trace.
+pub(super) struct Memories {
+    sorted: Sorted,
+    regions: Regions,
+}
 
-impl ClockJumps {
-    pub(super) fn new(height: usize) -> Self {
-        Self(vec![0; height])
-    }
+/// Each table's accesses, in its own order.
+struct Sorted {
+    op_stack: Vec<Access>,
+    /// It has one for each of the processor's rows, padding included.
+    jump_stack: Vec<Access>,
+    ram: Vec<Access>,
+    /// How often each number of cycles lies between two accesses to an address. The processor's
+    /// row with that clock vouches for them.
+    clock_jumps: Vec<u32>,
+}
 
-    fn count(&mut self, accesses: &[Access]) {
-        for [earlier, later] in accesses.array_windows() {
-            if earlier.address == later.address {
-                self.0[(later.clock - earlier.clock) as usize] += 1;
+impl Sorted {
+    fn new(trace: &Trace, height: usize, ram: Vec<Access>) -> Self {
+        let op_stack = sorted(trace.op_stack.len(), |index| {
+            let entry = &trace.op_stack[index];
+            (entry.op_stack_pointer.value(), entry.clk)
+        });
+        let jump_stack = sorted(height, |clock| {
+            (trace.padded_cycle(clock).jump_depth.into(), clock as u32)
+        });
+        let mut clock_jumps = vec![0; height];
+        for accesses in [&op_stack, &jump_stack, &ram] {
+            for [earlier, later] in accesses.array_windows() {
+                if earlier.address == later.address {
+                    clock_jumps[(later.clock - earlier.clock) as usize] += 1;
+                }
             }
         }
+        Self {
+            op_stack,
+            jump_stack,
+            ram,
+            clock_jumps,
+        }
     }
+}
 
-    pub(super) fn write(self, writer: &Writer<'_>) -> Result<()> {
-        let column = ProcessorMainColumn::ClockJumpDifferenceLookupMultiplicity;
-        writer.generate(column, 0..writer.height, |clock| [self.0[clock].into()])
+/// A region is the RAM's rows of one address. Bézout's identity for the polynomial with those roots
+/// and its derivative shows that no address has two. Each region holds one coefficient of both of
+/// the identity's factors, the highest first.
+struct Regions {
+    /// In rising order.
+    addresses: Vec<u64>,
+    factors: [Vec<Base>; 2],
+    /// The inverse of each one's distance to the next.
+    gap_inverses: Vec<Base>,
+}
+
+impl Regions {
+    fn new(addresses: Vec<u64>) -> Self {
+        let roots = Vec::from_iter(addresses.iter().copied().map(Base::new));
+        let gaps = || Vec::from_iter(roots.array_windows().map(|&[a, b]| b - a));
+        let (factors, gap_inverses) =
+            rayon::join(|| bezout_coefficients(&roots), || inverses(&gaps()));
+        Self {
+            addresses,
+            factors: factors.into(),
+            gap_inverses,
+        }
     }
 }
 
-pub(super) fn write_op_stack(
-    writer: &Writer<'_>,
-    trace: &Trace,
-    jumps: &mut ClockJumps,
-) -> Result<()> {
-    use OpStackMainColumn::*;
-    let entries = &trace.op_stack;
-    let accesses = sorted(entries.len(), |it| {
-        (entries[it].op_stack_pointer, entries[it].clk)
-    });
-    jumps.count(&accesses);
-    let row_at = |place: usize| -> [Base; 4] {
-        let entry = entries[accesses[place].index as usize];
-        row([
-            (CLK, entry.clk.into()),
-            (IB1ShrinkStack, u8::from(entry.shrinks_stack()).into()),
-            (StackPointer, entry.op_stack_pointer),
-            (FirstUnderflowElement, entry.underflow_io.payload()),
-        ])
-    };
-    writer.generate(CLK, 0..entries.len(), row_at)?;
-    let unused = row([(StackPointer, NUM_OP_STACK_REGISTERS.into())]);
-    let mut padding = entries.len().checked_sub(1).map_or(unused, row_at);
-    padding[IB1ShrinkStack.main_index()] = op_stack::PADDING_VALUE;
-    writer.pad(CLK, entries.len(), &padding)
-}
-
-/// It has a row for each of the processor's, padding included, at the depth of the jump stack.
-pub(super) fn write_jump_stack(
-    writer: &Writer<'_>,
-    trace: &Trace,
-    jumps: &mut ClockJumps,
-) -> Result<()> {
-    use {JumpStackMainColumn as Ours, ProcessorMainColumn as Theirs};
-    let cell = |clock: usize, column| trace.processor_cell(clock.min(trace.cycles - 1), column);
-    let accesses = sorted(writer.height, |clock| {
-        (cell(clock, Theirs::JSP), clock as u32)
-    });
-    jumps.count(&accesses);
-    writer.generate::<5>(Ours::CLK, 0..writer.height, |place| {
-        let clock = accesses[place].clock as usize;
-        row([
-            (Ours::CLK, clock.into()),
-            (Ours::CI, cell(clock, Theirs::CI)),
-            (Ours::JSP, cell(clock, Theirs::JSP)),
-            (Ours::JSO, cell(clock, Theirs::JSO)),
-            (Ours::JSD, cell(clock, Theirs::JSD)),
-        ])
-    })
-}
-
-pub(super) struct RamTable {
-    accesses: Vec<Access>,
-    rows: Vec<[Base; 7]>,
-}
-
-impl RamTable {
-    /// A region is the rows of one address. Bézout's identity for the polynomial with those roots
-    /// and its derivative shows that no address has two. Each region holds one coefficient of both
-    /// of its factors, the highest first.
-    pub(super) fn new(trace: &Trace) -> Self {
-        use RamMainColumn::*;
-        let accesses = sorted(trace.ram.len(), |it| {
-            (trace.ram[it].ram_pointer, trace.ram[it].clk)
+impl Memories {
+    pub(super) fn new(trace: &Trace, height: usize) -> Self {
+        let ram = sorted(trace.ram.len(), |index| {
+            let call = &trace.ram[index];
+            (call.ram_pointer.value(), call.clk)
         });
-        let regions: Vec<_> = accesses.chunk_by(|a, b| a.address == b.address).collect();
-        let addresses: Vec<_> = regions.iter().map(|it| Base::new(it[0].address)).collect();
-        let (first_factor, second_factor) = bezout_coefficients(&addresses);
-        let gaps: Vec<_> = addresses.array_windows().map(|&[a, b]| b - a).collect();
-        let gap_inverses = inverses(&gaps);
-
-        let rows_of = |(region, accesses): (usize, &&[Access])| {
-            let degree = regions.len() - 1 - region;
-            let (first, second) = (first_factor[degree], second_factor[degree]);
-            let (to_next, count) = (gap_inverses.get(region).copied(), accesses.len());
-            let row_of = move |(place, access): (usize, &Access)| {
-                let call = trace.ram[access.index as usize];
-                let kinds = [ram::INSTRUCTION_TYPE_READ, ram::INSTRUCTION_TYPE_WRITE];
-                row([
-                    (CLK, call.clk.into()),
-                    (InstructionType, kinds[usize::from(call.is_write)]),
-                    (RamPointer, call.ram_pointer),
-                    (RamValue, call.ram_value),
-                    (
-                        InverseOfRampDifference,
-                        to_next.filter(|_| place + 1 == count).unwrap_or(Base::ZERO),
-                    ),
-                    (BezoutCoefficientPolynomialCoefficient0, first),
-                    (BezoutCoefficientPolynomialCoefficient1, second),
-                ])
-            };
-            Vec::from_iter(accesses.iter().enumerate().map(row_of))
-        };
-        let rows = regions
-            .par_iter()
-            .enumerate()
-            .flat_map_iter(rows_of)
-            .collect();
-        Self { accesses, rows }
+        let regions = ram.chunk_by(|a, b| a.address == b.address);
+        let addresses = regions.map(|region| region[0].address).collect();
+        let (regions, sorted) = rayon::join(
+            || Regions::new(addresses),
+            || Sorted::new(trace, height, ram),
+        );
+        Self { sorted, regions }
     }
 
-    pub(super) fn write(self, writer: &Writer<'_>, jumps: &mut ClockJumps) -> Result<()> {
+    pub(super) fn write(&self, writer: &Writer<'_>, trace: &Trace) -> Result<()> {
+        self.write_op_stack(writer, trace)?;
+        self.write_jump_stack(writer, trace)?;
+        self.write_ram(writer, trace)?;
+        let column = ProcessorMainColumn::ClockJumpDifferenceLookupMultiplicity;
+        let count = |clock: usize| [self.sorted.clock_jumps[clock].into()];
+        writer.generate(column, 0..writer.height, count)
+    }
+
+    fn write_op_stack(&self, writer: &Writer<'_>, trace: &Trace) -> Result<()> {
+        use OpStackMainColumn::*;
+        let accesses = &self.sorted.op_stack;
+        let row_at = |place: usize| -> [Base; 4] {
+            let entry = trace.op_stack[accesses[place].index as usize];
+            row([
+                (CLK, entry.clk.into()),
+                (IB1ShrinkStack, u8::from(entry.shrinks_stack()).into()),
+                (StackPointer, entry.op_stack_pointer),
+                (FirstUnderflowElement, entry.underflow_io.payload()),
+            ])
+        };
+        writer.generate(CLK, 0..accesses.len(), row_at)?;
+        let unused = row([(StackPointer, NUM_OP_STACK_REGISTERS.into())]);
+        let mut padding = accesses.len().checked_sub(1).map_or(unused, row_at);
+        padding[IB1ShrinkStack.main_index()] = op_stack::PADDING_VALUE;
+        writer.pad(CLK, accesses.len(), &padding)
+    }
+
+    fn write_jump_stack(&self, writer: &Writer<'_>, trace: &Trace) -> Result<()> {
+        use JumpStackMainColumn::*;
+        writer.generate::<5>(CLK, 0..writer.height, |place| {
+            let clock = self.sorted.jump_stack[place].clock;
+            let cycle = trace.padded_cycle(clock as usize);
+            row([
+                (CLK, clock.into()),
+                (CI, trace.instruction_of(cycle).opcode_b()),
+                (JSP, cycle.jump_depth.into()),
+                (JSO, cycle.jump_origin.into()),
+                (JSD, cycle.jump_destination.into()),
+            ])
+        })
+    }
+
+    fn write_ram(&self, writer: &Writer<'_>, trace: &Trace) -> Result<()> {
         use RamMainColumn::*;
-        jumps.count(&self.accesses);
-        writer.write(CLK, 0..self.rows.len(), self.rows.as_flattened(), 7)?;
-        let unused = row([(BezoutCoefficientPolynomialCoefficient1, Base::ONE)]);
-        let mut padding = self.rows.last().copied().unwrap_or(unused);
-        padding[InstructionType.main_index()] = ram::PADDING_INDICATOR;
-        writer.pad(CLK, self.rows.len(), &padding)
+        let count = self.sorted.ram.len();
+        let batch = |first: usize, rows: &mut [[Base; 7]]| self.fill_ram(trace, first, rows);
+        writer.generate_batches(CLK, 0..count, batch)?;
+        let mut padding = [row([(BezoutCoefficientPolynomialCoefficient1, Base::ONE)])];
+        if count > 0 {
+            batch(count - 1, &mut padding);
+        }
+        padding[0][InstructionType.main_index()] = ram::PADDING_INDICATOR;
+        writer.pad(CLK, count, &padding[0])
+    }
+
+    fn fill_ram(&self, trace: &Trace, first_row: usize, rows: &mut [[Base; 7]]) {
+        use RamMainColumn::*;
+        let accesses = &self.sorted.ram;
+        let Regions {
+            addresses,
+            factors,
+            gap_inverses,
+        } = &self.regions;
+        let mut region = addresses.partition_point(|&it| it < accesses[first_row].address);
+        for (place, cells) in (first_row..).zip(rows) {
+            let access = accesses[place];
+            let call = trace.ram[access.index as usize];
+            let kind = if call.is_write {
+                ram::INSTRUCTION_TYPE_WRITE
+            } else {
+                ram::INSTRUCTION_TYPE_READ
+            };
+            let next = accesses.get(place + 1);
+            let is_before_gap = next.is_some_and(|next| next.address != access.address);
+            let gap_inverse = if is_before_gap {
+                gap_inverses[region]
+            } else {
+                Base::ZERO
+            };
+            let degree = addresses.len() - 1 - region;
+            *cells = row([
+                (CLK, call.clk.into()),
+                (InstructionType, kind),
+                (RamPointer, call.ram_pointer),
+                (RamValue, call.ram_value),
+                (InverseOfRampDifference, gap_inverse),
+                (BezoutCoefficientPolynomialCoefficient0, factors[0][degree]),
+                (BezoutCoefficientPolynomialCoefficient1, factors[1][degree]),
+            ]);
+            region += usize::from(is_before_gap);
+        }
     }
 }

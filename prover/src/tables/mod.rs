@@ -10,51 +10,77 @@ pub(crate) use u32::section_height as u32_section_height;
 
 use crate::field::Base;
 use crate::gpu::{Gpu, View};
+use crate::polynomials::Polynomials;
 use crate::{Result, Trace};
 use num_traits::ConstZero;
-use rayon::prelude::*;
 use std::ops::Range;
 use triton_vm::air::table_column::MasterMainColumn;
 
 /// The main table on the GPU, which starts as zeros. A later write replaces an earlier one.
 struct Writer<'a> {
     gpu: &'a Gpu,
-    columns: &'a [View<'a>],
+    columns: Vec<View<'a>>,
     height: usize,
 }
 
-impl Writer<'_> {
-    /// Writes rows that lie end to end, from a column on. One row repeats.
-    fn write(
+impl<'a> Writer<'a> {
+    fn new(gpu: &'a Gpu, table: &'a [Polynomials]) -> Self {
+        Self {
+            gpu,
+            columns: Polynomials::lows(table),
+            height: table[0].low.height,
+        }
+    }
+
+    fn targets(
+        &self,
+        first: impl MasterMainColumn,
+        width: usize,
+        rows: Range<usize>,
+    ) -> Vec<View<'a>> {
+        let first = first.master_main_index();
+        let columns = View::select(&self.columns, first..first + width);
+        Vec::from_iter(columns.iter().map(|it| it.rows(rows.start, rows.len())))
+    }
+
+    /// Has all cores make these rows, from a column on. `batch` is given the index in the table of
+    /// a row, and fills that row and some after it, which hold zeros.
+    fn generate_batches<const WIDTH: usize>(
         &self,
         first: impl MasterMainColumn,
         rows: Range<usize>,
-        cells: &[Base],
-        width: usize,
+        batch: impl Fn(usize, &mut [[Base; WIDTH]]) + Sync,
     ) -> Result<()> {
         if rows.is_empty() {
             return Ok(());
         }
-        let first = first.master_main_index();
-        let columns = View::select(self.columns, first..first + width).into_iter();
-        let targets: Vec<_> = columns.map(|it| it.rows(rows.start, rows.len())).collect();
-        self.gpu.upload(cells, &targets)
+        let targets = self.targets(first, WIDTH, rows.clone());
+        self.gpu.upload_from(&targets, &|first_row, cells| {
+            batch(rows.start + first_row, cells.as_chunks_mut().0);
+        })
     }
 
-    /// Makes each of these rows from its index in the table, on all cores.
+    /// Makes each of these rows from its index in the table.
     fn generate<const WIDTH: usize>(
         &self,
         first: impl MasterMainColumn,
         rows: Range<usize>,
         row: impl Fn(usize) -> [Base; WIDTH] + Sync,
     ) -> Result<()> {
-        let cells: Vec<[Base; WIDTH]> = rows.clone().into_par_iter().map(&row).collect();
-        self.write(first, rows, cells.as_flattened(), WIDTH)
+        self.generate_batches(first, rows, |first_row, batch| {
+            for (index, cells) in (first_row..).zip(batch) {
+                *cells = row(index);
+            }
+        })
     }
 
     /// Repeats a row from this index to the bottom.
     fn pad(&self, first: impl MasterMainColumn, start: usize, row: &[Base]) -> Result<()> {
-        self.write(first, start..self.height, row, row.len())
+        if start == self.height {
+            return Ok(());
+        }
+        let targets = self.targets(first, row.len(), start..self.height);
+        self.gpu.upload_repeated(row, &targets)
     }
 }
 
@@ -69,29 +95,35 @@ fn row<C: MasterMainColumn, const WIDTH: usize>(
     row
 }
 
-/// Fills the first columns of a main table.
-pub(crate) fn upload(gpu: &Gpu, trace: &Trace, columns: &[View<'_>]) -> Result<()> {
-    let height = columns[0].height;
-    let writer = &Writer {
-        gpu,
-        columns,
-        height,
-    };
-    std::thread::scope(|scope| {
-        // The RAM's Bézout coefficients take longer than all else here.
-        let ram = scope.spawn(|| memory::RamTable::new(trace));
-        let mut jumps = memory::ClockJumps::new(height);
-        processor::write_program(writer, trace)?;
-        processor::write_processor(writer, trace)?;
-        hash::write_hash(writer, trace)?;
-        hash::write_lookups(writer, trace)?;
-        u32::write(writer, trace)?;
-        memory::write_op_stack(writer, trace, &mut jumps)?;
-        memory::write_jump_stack(writer, trace, &mut jumps)?;
-        let ram = ram
-            .join()
-            .unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-        ram.write(writer, &mut jumps)?;
-        jumps.write(writer)
-    })
+/// Fills the first columns of the main table that `allocate` gives, which is this many rows tall.
+///
+/// The memory tables take longest to prepare, so other cores start on them before anything else.
+pub(crate) fn fill(
+    gpu: &Gpu,
+    trace: &Trace,
+    height: usize,
+    allocate: impl FnOnce() -> Result<Vec<Polynomials>>,
+) -> Result<Vec<Polynomials>> {
+    let mut memories = None;
+    let table = rayon::in_place_scope(|scope| {
+        scope.spawn(|_| memories = Some(memory::Memories::new(trace, height)));
+        let table = allocate().and_then(|table| {
+            write_all_but_memories(&Writer::new(gpu, &table), trace)?;
+            Ok(table)
+        });
+        gpu.monitor.on_host();
+        table
+    })?;
+    gpu.monitor.on_gpu();
+    let memories = memories.expect("a scope waits for its tasks");
+    memories.write(&Writer::new(gpu, &table), trace)?;
+    Ok(table)
+}
+
+fn write_all_but_memories(writer: &Writer<'_>, trace: &Trace) -> Result<()> {
+    processor::write_program(writer, trace)?;
+    processor::write_processor(writer, trace)?;
+    hash::write_hash(writer, trace)?;
+    hash::write_lookups(writer, trace)?;
+    u32::write(writer, trace)
 }

@@ -73,6 +73,7 @@ pub(super) fn write(writer: &Writer<'_>, trace: &Trace) -> Result<()> {
             ])
         })
     };
+    writer.gpu.monitor.on_host();
     let calls = Vec::from_iter(&trace.u32_calls);
     let mut rows: Vec<[Base; WIDTH]> = calls.into_par_iter().flat_map_iter(section).collect();
     rows.par_chunks_mut(1024).for_each(|rows| {
@@ -82,7 +83,8 @@ pub(super) fn write(writer: &Writer<'_>, trace: &Trace) -> Result<()> {
                 .for_each(|(row, it)| row[inverse.main_index()] = it);
         }
     });
-    writer.write(CopyFlag, 0..rows.len(), rows.as_flattened(), WIDTH)?;
+    writer.gpu.monitor.on_gpu();
+    writer.generate(CopyFlag, 0..rows.len(), |index| rows[index])?;
 
     // The padding continues the last section.
     let last = (rows.last().copied()).unwrap_or(row([(CI, Instruction::Split.opcode_b())]));

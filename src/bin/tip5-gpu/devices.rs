@@ -1,8 +1,8 @@
 //! `devices`.
 
-use crate::device::{DeviceArgs, advise, describe};
 use std::io::{Write, stdout};
 use tip5_gpu::DeviceKind;
+use tip5_gpu::flags::{DeviceArgs, advise, describe};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -1,10 +1,10 @@
 //! `hash`.
 
-use crate::device::DeviceArgs;
 use crate::lines::{InputArgs, Lines};
 use anyhow::{Context, Result, bail};
 use std::fmt::Display;
 use std::io::{BufWriter, ErrorKind, Write, stdout};
+use tip5_gpu::flags::DeviceArgs;
 use tip5_gpu::{Digest, Element, InputLine, Wait};
 
 /// What is held at once: 8 MiB of elements, or this many short lines.

@@ -29,7 +29,7 @@ pub struct InputArgs {
 
 impl InputArgs {
     /// Opens the input, and then the device, so that a missing file is told at once.
-    pub fn open(&self, flags: &crate::device::DeviceArgs) -> Result<(Lines, Hasher)> {
+    pub fn open(&self, flags: &tip5_gpu::flags::DeviceArgs) -> Result<(Lines, Hasher)> {
         let path = self.file.as_ref().filter(|path| path.as_os_str() != "-");
         let (name, size, bytes): (_, _, Box<dyn Read>) = match path {
             None => ("standard input".into(), None, Box::new(stdin())),

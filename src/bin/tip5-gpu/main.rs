@@ -1,7 +1,6 @@
 //! The `tip5-gpu` program. Results go to stdout and logs to stderr.
 
 mod bench;
-mod device;
 mod devices;
 mod hash;
 mod lines;
@@ -16,6 +15,7 @@ mod units;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use std::io::Write;
 use std::process::ExitCode;
+use tip5_gpu::flags::{DeviceArgs, quieten_mesa};
 
 /// Tip5 hashing and Neptune Cash mining on any GPU.
 #[derive(Parser)]
@@ -24,7 +24,7 @@ struct Cli {
     #[command(subcommand)]
     command: Command,
     #[command(flatten)]
-    device: device::DeviceArgs,
+    device: DeviceArgs,
 }
 
 #[derive(Subcommand)]
@@ -69,16 +69,6 @@ fn program() -> clap::Command {
     })
 }
 
-/// With no `XDG_RUNTIME_DIR`, Mesa prints an error each time that it looks for a Wayland display.
-fn quieten_mesa() {
-    if cfg!(target_os = "linux")
-        && std::env::var_os("XDG_RUNTIME_DIR").is_none_or(|it| it.is_empty())
-    {
-        // SAFETY: this runs first in `main`, before there is another thread to read the environment.
-        unsafe { std::env::set_var("XDG_RUNTIME_DIR", "/dev/null") };
-    }
-}
-
 fn run() -> anyhow::Result<()> {
     let matches = program().get_matches_from(mining::config::arguments(program())?);
     let Cli { command, device } = Cli::from_arg_matches(&matches)?;
@@ -104,7 +94,8 @@ fn run() -> anyhow::Result<()> {
 }
 
 fn main() -> ExitCode {
-    quieten_mesa();
+    // SAFETY: this runs first in `main`, before there is another thread.
+    unsafe { quieten_mesa() };
     env_logger::Builder::from_env(env_logger::Env::new().default_filter_or("tip5_gpu=info"))
         .format(|out, record| {
             mining::screen::erase_table();

@@ -1,9 +1,9 @@
 //! `merkle`.
 
-use crate::device::DeviceArgs;
 use crate::lines::InputArgs;
 use anyhow::{Result, bail, ensure};
 use std::io::{Write, stdout};
+use tip5_gpu::flags::DeviceArgs;
 use tip5_gpu::{Digest, InputLine, Wait};
 
 /// The leaves that are held at once, 10 MiB of them. Each such subtree is kept as its root.

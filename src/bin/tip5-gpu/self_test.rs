@@ -1,12 +1,12 @@
 //! `self-test`.
 
 use crate::bench::guess_rate;
-use crate::device::{DeviceArgs, advise, describe};
 use crate::units::rate;
 use anyhow::ensure;
 use std::env::consts::{ARCH, OS};
 use std::io::{Write, stdout};
 use std::time::{Duration, Instant};
+use tip5_gpu::flags::{DeviceArgs, advise, describe};
 use tip5_gpu::wgpu::Features;
 use tip5_gpu::{DeviceInfo, DeviceKind, Element, Hasher, Options, Wait};
 

@@ -1,8 +1,8 @@
 //! `shader`.
 
-use crate::device::DeviceArgs;
 use anyhow::{Context, ensure};
 use std::io::{IsTerminal, Write, stdout};
+use tip5_gpu::flags::DeviceArgs;
 use tip5_gpu::{Language, Shader};
 
 #[derive(Clone, Copy, clap::ValueEnum)]

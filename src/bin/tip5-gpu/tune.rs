@@ -1,10 +1,10 @@
 //! `tune`.
 
-use crate::device::{DeviceArgs, describe};
 use crate::units::rate;
 use anyhow::ensure;
 use std::io::{Write, stdout};
 use tip5_gpu::Wait;
+use tip5_gpu::flags::{DeviceArgs, describe};
 
 pub fn run(flags: &DeviceArgs) -> anyhow::Result<()> {
     let mut devices = flags.listed()?;

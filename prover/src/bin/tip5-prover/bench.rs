@@ -1,20 +1,21 @@
 //! `tip5-prover bench`: one job through both provers, with the same seed.
 
-use crate::device::DeviceArgs;
-use crate::job::Job;
-use crate::{progress, stock};
+use crate::device::ProverArgs;
+use crate::{built_in, progress, proxy};
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 use std::io::Write;
+use std::ops::ControlFlow;
 use std::time::Instant;
-use tip5_prover::triton_vm::prelude::{Claim, NonDeterminism, Program, Proof, Tip5};
+use tip5_prover::triton_vm::prelude::{Proof, Tip5};
+use tip5_prover::{Activity, Fallback, Job, ManagedProver};
 
 const SEED: [u8; 32] = [0xf7; 32];
 
 #[derive(clap::Args)]
 pub struct Arguments {
     /// The program's tables have two to this power of rows. A block's largest proof has 21
-    #[arg(long, value_name = "N", default_value_t = 18, value_parser = 10..=22)]
+    #[arg(long, value_name = "N", default_value_t = 18, value_parser = 10..=23)]
     log2_height: i64,
     /// Prove a node's job from stdin, in place of the built-in program
     #[arg(long, conflicts_with = "log2_height")]
@@ -44,68 +45,53 @@ struct TimedStage {
     seconds: f64,
 }
 
-/// A loop whose tables are about as full as a Neptune proof's: the RAM's is the tallest, and then
-/// the processor's, the op stack's and the hash table. A turn reads 25 words, 10 of them new.
-fn built_in_job(log2_height: u32) -> Job {
-    let turns = (1u64 << log2_height) * 3 / 100;
-    // New states fill the cascade table, which would make a short job 2^16 rows tall.
-    let reset = if log2_height < 17 { "sponge_init" } else { "" };
-    let code = format!(
-        "sponge_init push {turns} push 0 push 0 push 0 push 0 push 0 call turn halt
-         turn: dup 5 push 0 eq skiz return
-           {reset} sponge_absorb_mem addi -10 sponge_absorb_mem
-           dup 0 addi -1 read_mem 5 pop 5 pop 1
-           swap 5 addi -1 swap 5 recurse"
-    );
-    let program = Program::from_code(&code).expect("the program is valid");
-    Job {
-        claim: Claim::about_program(&program),
-        program,
-        non_determinism: NonDeterminism::default(),
-        max_log2_padded_height: None,
-        env_vars: Default::default(),
-    }
-}
+fn on_gpu(job: &Job, prover: &mut ManagedProver) -> Result<(Report, Proof)> {
+    let bar = progress::bar();
+    let mut starts: Vec<(Activity, Instant)> = Vec::new();
+    let mut log2_height = None;
+    let start = Instant::now();
+    let proof = prover.prove(job, |progress| {
+        if starts.last().is_none_or(|last| last.0 != progress.activity) {
+            starts.push((progress.activity, Instant::now()));
+        }
+        log2_height = progress.log2_height;
+        progress::show(&bar, progress)
+    })?;
+    let end = Instant::now();
 
-fn on_gpu(job: &Job, device: &DeviceArgs) -> Result<(Report, Proof)> {
-    let (spinner, mut starts) = (progress::spinner(), Vec::new());
-    let mut begin = |name: String| {
-        spinner.set_message(name.clone());
-        starts.push((name, Instant::now()));
+    let ends = starts.iter().skip(1).map(|next| next.1).chain([end]);
+    let timed = |(&(activity, start), end): (&(Activity, Instant), Instant)| TimedStage {
+        name: activity.to_string(),
+        seconds: (end - start).as_secs_f64(),
     };
-    begin("opening the device".into());
-    let mut prover = device.open()?;
-    begin("running the program".into());
-    let trace = job.record()?;
-    let proof =
-        prover.prove_with_seed_which_may_leak_secrets(&trace, SEED, |it| begin(it.to_string()))?;
-    begin(String::new());
-    let timed = |[(name, start), (_, end)]: &[(String, Instant); 2]| TimedStage {
-        name: name.clone(),
-        seconds: (*end - *start).as_secs_f64(),
-    };
-    let stages: Vec<_> = starts.array_windows().map(timed).collect();
     let report = Report {
-        device: prover.device().name.clone(),
-        log2_height: trace.log2_height(),
-        seconds: stages.iter().map(|it| it.seconds).sum(),
-        stages,
+        device: prover.survey(|_| ControlFlow::Continue(()))?.device,
+        log2_height: log2_height.unwrap_or_default(),
+        stages: starts.iter().zip(ends).map(timed).collect(),
+        seconds: (end - starts.first().map_or(start, |first| first.1)).as_secs_f64(),
         stock_seconds: None,
         proof_hash: Tip5::hash_varlen(&proof.0).to_hex(),
     };
     Ok((report, proof))
 }
 
-pub fn run(arguments: &Arguments, device: &DeviceArgs) -> Result<()> {
+pub fn run(arguments: &Arguments, flags: &ProverArgs) -> Result<()> {
+    ensure!(
+        !flags.names_cpu(),
+        "`bench` times a GPU, and --device names the CPU"
+    );
+    let prover = flags.prover()?.with_fallback(Fallback::None);
+    let mut prover = prover.with_seed_which_may_leak_secrets(SEED);
     let job = if arguments.stdin {
-        Job::read()?
+        proxy::read_job(&mut prover)?
     } else {
-        built_in_job(arguments.log2_height as u32)
+        built_in::job(arguments.log2_height as u32)
     };
-    let (mut report, proof) = on_gpu(&job, device)?;
+    let (mut report, proof) = on_gpu(&job, &mut prover)?;
     if !arguments.no_stock {
+        let bar = progress::bar();
         let start = Instant::now();
-        let theirs = stock::prove(&job, Some(SEED))?;
+        let theirs = prover.prove_on_cpu(&job, |progress| progress::show(&bar, progress))?;
         report.stock_seconds = Some(start.elapsed().as_secs_f64());
         ensure!(
             proof == theirs,

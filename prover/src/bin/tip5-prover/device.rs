@@ -1,77 +1,74 @@
-//! The flags that choose a GPU.
+//! The flags that say where a proof is made.
 
+use anyhow::{Context, Result};
 use clap::ValueEnum;
-use tip5_prover::tip5_gpu::{Backend, DeviceChoice, Feature, Options};
-use tip5_prover::{Prover, Result};
+use std::process::Command;
+use std::time::Duration;
+use tip5_prover::tip5_gpu::Options;
+use tip5_prover::tip5_gpu::flags::DeviceArgs;
+use tip5_prover::{Error, Fallback, ManagedProver};
+
+pub const GIB: f64 = (1u64 << 30) as f64;
 
 #[derive(Clone, Copy, ValueEnum)]
-enum BackendName {
-    Vulkan,
-    Metal,
-    Dx12,
-    Gl,
+enum FallbackName {
+    Cpu,
+    None,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum FeatureName {
-    Int64,
-    F64,
-}
-
-#[derive(clap::Args)]
-#[command(next_help_heading = "Device")]
-pub struct DeviceArgs {
-    /// A number from `tip5-gpu devices`. What it cannot prove is then an error, and does not go to
-    /// the stock prover
-    #[arg(long, global = true, value_name = "N")]
-    device: Option<usize>,
-    /// Use only this graphics API
-    #[arg(long, global = true, ignore_case = true)]
-    backend: Option<BackendName>,
-    /// Treat the device as lacking these features
-    #[arg(
-        long,
-        global = true,
-        value_name = "FEATURES",
-        value_delimiter = ',',
-        ignore_case = true
-    )]
-    without: Vec<FeatureName>,
-    /// The most of the card's memory to use [default: all of it]
+#[derive(Clone, clap::Args)]
+pub struct ProverArgs {
+    #[command(flatten)]
+    device: DeviceArgs,
+    /// The most of the card's memory to use [default: what its driver says is free]
     #[arg(long, global = true, value_name = "GIB", value_parser = bytes)]
     memory: Option<u64>,
+    /// Whether the stock prover takes what the GPU cannot prove [default: none with --device or
+    /// --require-gpu, and else cpu]
+    #[arg(long, global = true, ignore_case = true)]
+    fallback: Option<FallbackName>,
+    /// How long a GPU may be silent before it counts as hung, and how long a busy one is awaited
+    #[arg(long, global = true, value_name = "SECONDS", default_value_t = 60)]
+    #[arg(value_parser = clap::value_parser!(u64).range(1..=86_400))]
+    patience: u64,
 }
 
-fn bytes(gib: &str) -> Result<u64, &'static str> {
-    let gib = gib.parse().ok().filter(|&it: &f64| it > 0.0);
-    Ok(
-        (gib.ok_or("expected a number of GiB above zero, such as 14 or 7.5")? * f64::from(1 << 30))
-            as u64,
-    )
+/// It rounds up, so that the size which a refusal names is enough.
+fn bytes(text: &str) -> Result<u64, &'static str> {
+    let gib = text.parse().ok().filter(|&it: &f64| it > 0.0);
+    let gib = gib.ok_or("expected a number of GiB above zero, such as 14 or 7.5")?;
+    Ok((gib * GIB).ceil() as u64)
 }
 
-impl DeviceArgs {
-    pub fn is_named(&self) -> bool {
-        self.device.is_some()
+impl ProverArgs {
+    pub fn fallback(&self) -> Fallback {
+        let insists = self.device.names_devices() || self.device.requires_gpu();
+        match self.fallback {
+            Some(FallbackName::Cpu) => Fallback::Cpu,
+            Some(FallbackName::None) => Fallback::None,
+            None if insists => Fallback::None,
+            None => Fallback::Cpu,
+        }
     }
 
-    pub fn open(&self) -> Result<Prover> {
-        let mut options =
-            Options::new().device(self.device.map_or(DeviceChoice::Auto, DeviceChoice::Index));
-        if let Some(backend) = self.backend {
-            options = options.backend(match backend {
-                BackendName::Vulkan => Backend::Vulkan,
-                BackendName::Metal => Backend::Metal,
-                BackendName::Dx12 => Backend::Dx12,
-                BackendName::Gl => Backend::Gl,
-            });
-        }
-        for feature in &self.without {
-            options = options.without_feature(match feature {
-                FeatureName::Int64 => Feature::Int64,
-                FeatureName::F64 => Feature::F64,
-            });
-        }
-        Ok(Prover::open(&options)?.with_memory_limit(self.memory.unwrap_or(u64::MAX)))
+    pub fn names_cpu(&self) -> bool {
+        self.device.names_cpu()
+    }
+
+    /// Its workers are this program with these same arguments, and `--worker` before them.
+    pub fn prover(&self) -> Result<ManagedProver> {
+        let program = std::env::current_exe().context("cannot find this program's own file")?;
+        let mut command = Command::new(program);
+        command.arg("--worker").args(std::env::args_os().skip(1));
+        Ok(ManagedProver::in_processes(command)
+            .with_fallback(self.fallback())
+            .with_memory_limit(self.memory.unwrap_or(u64::MAX))
+            .with_patience(Duration::from_secs(self.patience)))
+    }
+
+    /// It may call a driver, so only a worker may ask.
+    pub fn options(&self) -> tip5_prover::Result<Options> {
+        let options = self.device.check_gpu().and_then(|()| self.device.one());
+        options.map_err(|cause| Error::Unavailable(format!("{cause:#}")))
     }
 }

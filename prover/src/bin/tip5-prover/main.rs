@@ -1,25 +1,21 @@
 //! A prover for a Neptune node: one job on stdin, and its proof on stdout.
+//!
+//! This process never calls a driver. It starts itself again as a worker for that, and can kill it.
 
+mod allocator;
 mod bench;
+mod built_in;
+mod check;
 mod device;
-mod job;
+mod failure;
 mod process;
 mod progress;
-mod stock;
+mod proxy;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::Parser;
-use device::DeviceArgs;
-use job::Job;
-use std::io::Write;
+use device::ProverArgs;
 use std::process::ExitCode;
-use tip5_prover::triton_vm::prelude::Proof;
-use tip5_prover::{Error, Prover, Trace};
-
-/// A node reads this plus the padded height's logarithm as "over the job's limit".
-const TOO_TALL: u8 = 200;
-/// The stock prover ends a shorter job before a GPU has been opened.
-const LEAST_LOG2_HEIGHT: u32 = 14;
 
 /// Triton VM proofs on any GPU. With no command it reads a Neptune node's job from stdin, and writes
 /// the proof to stdout. Start the node with NEPTUNE_PROVER_PROXY=tip5-prover.
@@ -28,86 +24,47 @@ const LEAST_LOG2_HEIGHT: u32 = 14;
 struct Arguments {
     #[command(subcommand)]
     command: Option<Command>,
+    /// Work for the process that started this one
+    #[arg(long, hide = true)]
+    worker: bool,
     #[command(flatten)]
-    device: DeviceArgs,
+    prover: ProverArgs,
 }
 
 #[derive(clap::Subcommand)]
 enum Command {
+    /// Tell whether this machine can compose blocks, and how to start the node
+    Check(check::Arguments),
     /// Time a proof of a built-in program, beside the stock prover
     Bench(bench::Arguments),
 }
 
 fn main() -> ExitCode {
+    // SAFETY: no other Rust thread has started. jemalloc's own never read the environment.
+    unsafe { tip5_prover::tip5_gpu::flags::quieten_mesa() };
     process::prepare();
-    let arguments = Arguments::parse();
-    let outcome = match &arguments.command {
-        Some(Command::Bench(bench)) => {
-            bench::run(bench, &arguments.device).map(|()| ExitCode::SUCCESS)
-        }
-        None => serve(&arguments.device),
+    let arguments = match Arguments::try_parse() {
+        Ok(arguments) => arguments,
+        Err(error) => return failure::report_bad_flags(&error),
     };
-    outcome.unwrap_or_else(|error| {
-        log::error!("{error:#}");
-        ExitCode::FAILURE
-    })
+    match run(arguments) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => failure::report(&error),
+    }
 }
 
-fn serve(device: &DeviceArgs) -> Result<ExitCode> {
-    process::work_for_a_node();
-    let job = Job::read()?;
-    let trace = job.record();
-    let log2_height = match &trace {
-        Err(Error::TooLong(limit)) => limit + 1,
-        other => other.as_ref().map_err(Error::clone)?.log2_height(),
-    };
-    if let Some(limit) = job
-        .max_log2_padded_height
-        .filter(|&it| log2_height > it.into())
-    {
-        log::error!("the job has 2^{log2_height} rows, and the node's limit is 2^{limit}");
-        return Ok(ExitCode::from(TOO_TALL + log2_height as u8));
+fn run(arguments: Arguments) -> Result<()> {
+    if arguments.command.is_none() {
+        process::yield_to_the_node();
     }
-    let trace = trace?;
-    job.settings(log2_height).apply()?;
-    let proof = prove(&job, trace, device)?;
-
-    let words = [proof.0.len() as u64]
-        .into_iter()
-        .chain(proof.0.iter().map(|it| it.value()));
-    let mut stdout = std::io::stdout();
-    let written = stdout.write_all(&Vec::from_iter(words.flat_map(u64::to_le_bytes)));
-    written
-        .and_then(|()| stdout.flush())
-        .context("cannot write the proof")?;
-    Ok(ExitCode::SUCCESS)
-}
-
-fn prove(job: &Job, trace: Trace, device: &DeviceArgs) -> Result<Proof> {
-    let log2_height = trace.log2_height();
-    if !device.is_named() && log2_height < LEAST_LOG2_HEIGHT {
-        log::info!("using the stock prover: a job of 2^{log2_height} rows is too small for a GPU");
-        return stock::prove(job, None);
+    if arguments.worker {
+        allocator::note_that_this_is_a_worker();
+        tip5_prover::serve_as_worker(move || arguments.prover.options())?;
+        process::end_at_once(0);
     }
-    let on_gpu = |mut prover: Prover| {
-        log::info!("proving 2^{log2_height} rows on {:?}", prover.device().name);
-        let spinner = progress::spinner();
-        let outcome = prover.prove(&trace, |stage| {
-            log::debug!("{stage}");
-            spinner.set_message(stage.to_string());
-        });
-        // Releasing a device waits for its work, which on a hung one never ends.
-        if matches!(outcome, Err(Error::Gpu(_))) {
-            std::mem::forget(prover);
-        }
-        outcome
-    };
-    match device.open().and_then(on_gpu) {
-        Err(cause) if !device.is_named() => {
-            log::warn!("using the stock prover: {cause}");
-            drop(trace);
-            stock::prove(job, None)
-        }
-        outcome => Ok(outcome?),
+    match &arguments.command {
+        Some(Command::Check(check)) => check::run(check, &arguments.prover),
+        Some(Command::Bench(bench)) => bench::run(bench, &arguments.prover),
+        None => proxy::run(&arguments.prover),
     }
 }

@@ -1,9 +1,14 @@
 //! How the process behaves towards its node: its log, its priority and its end.
 
+use anyhow::{Context, Result};
 use std::io::Write;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 use thread_priority::{ThreadPriority, set_current_thread_priority};
 
+static IS_WATCHING_STDOUT: AtomicBool = AtomicBool::new(true);
+
+/// Starts the log, and keeps a job's secrets out of panics and core dumps.
 /// A node logs a line of stderr at the level that it begins with.
 pub fn prepare() {
     let start = std::time::Instant::now();
@@ -18,43 +23,61 @@ pub fn prepare() {
             }
         })
         .init();
-    // A panic's message may quote a job.
+    // A panic's message may quote a job. The panic for a lost device becomes an error of its own.
     std::panic::set_hook(Box::new(|panic| {
-        let place = panic.location().map(ToString::to_string);
-        log::error!("internal error at {}", place.unwrap_or_default());
+        if tip5_prover::tip5_gpu::shared::loss_behind_panic(panic.payload()).is_none() {
+            let place = panic.location().map(ToString::to_string);
+            log::error!("internal error at {}", place.unwrap_or_default());
+        }
     }));
+    #[cfg(unix)]
+    forbid_core_dumps();
 }
 
-/// Call it before any other thread starts, so that they all yield to the node.
-pub fn work_for_a_node() {
+/// A core dump would put the job's secrets on the disk.
+#[cfg(unix)]
+fn forbid_core_dumps() {
+    use rustix::process::{Resource, Rlimit, setrlimit};
+    let none = Rlimit {
+        current: Some(0),
+        maximum: Some(0),
+    };
+    let _ = setrlimit(Resource::Core, none);
+    // A handler such as systemd's may ignore that limit.
+    #[cfg(target_os = "linux")]
+    let _ = rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable);
+}
+
+/// Call it before any other thread starts, so that they all have the lowest priority.
+pub fn yield_to_the_node() {
     if let Err(cause) = set_current_thread_priority(ThreadPriority::Min) {
         log::debug!("cannot lower the priority: {cause}");
     }
-    // A core dump would put the job's secrets on the disk.
-    #[cfg(unix)]
-    {
-        use rustix::process::{Resource, Rlimit, setrlimit};
-        let _ = setrlimit(
-            Resource::Core,
-            Rlimit {
-                current: Some(0),
-                maximum: Some(0),
-            },
-        );
-        // A handler such as systemd's may ignore that limit.
-        #[cfg(target_os = "linux")]
-        let _ =
-            rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable);
-    }
-    // To cancel, a node kills only its own child, which started this process.
-    std::thread::spawn(|| {
+}
+
+/// To cancel, a node kills only its own child, which started this process. A worker in turn ends
+/// when this process does, as its stdin closes.
+pub fn end_when_stdout_closes() -> Result<()> {
+    let watch = || {
         while !is_stdout_closed() {
             std::thread::sleep(Duration::from_millis(100));
         }
-        log::info!("cancelled: nothing is waiting for the proof");
-        // A driver's exit handlers may hang or crash while another thread is using it.
-        signal_hook::low_level::exit(1);
-    });
+        if IS_WATCHING_STDOUT.load(Ordering::SeqCst) {
+            log::info!("cancelled: nothing is waiting for the proof");
+            end_at_once(1);
+        }
+    };
+    let thread = std::thread::Builder::new().spawn(watch);
+    thread.map(drop).context("cannot start a thread")
+}
+
+pub fn stop_watching_stdout() {
+    IS_WATCHING_STDOUT.store(false, Ordering::SeqCst);
+}
+
+/// Skips the exit handlers. A driver's may hang or crash while another thread is using it.
+pub fn end_at_once(code: i32) -> ! {
+    signal_hook::low_level::exit(code)
 }
 
 #[cfg(unix)]

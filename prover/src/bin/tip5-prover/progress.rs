@@ -1,15 +1,23 @@
 //! What a person sees while a proof is made.
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use std::time::Duration;
+use std::ops::ControlFlow;
+use tip5_prover::Progress;
+
+const STEPS: u64 = 1000;
 
 /// It shows on a terminal only, and clears itself when it is dropped.
-pub fn spinner() -> ProgressBar {
-    let style = ProgressStyle::with_template("{spinner} {elapsed:>4} {msg}")
+pub fn bar() -> ProgressBar {
+    let style = ProgressStyle::with_template("{spinner} {elapsed:>4} {percent:>3}% {msg}")
         .expect("the template is valid");
-    let spinner = ProgressBar::new_spinner()
+    ProgressBar::new(STEPS)
         .with_style(style)
-        .with_finish(ProgressFinish::AndClear);
-    spinner.enable_steady_tick(Duration::from_millis(100));
-    spinner
+        .with_finish(ProgressFinish::AndClear)
+}
+
+/// It never cancels.
+pub fn show(bar: &ProgressBar, progress: Progress) -> ControlFlow<()> {
+    bar.set_position((progress.fraction * STEPS as f64) as u64);
+    bar.set_message(progress.activity.to_string());
+    ControlFlow::Continue(())
 }

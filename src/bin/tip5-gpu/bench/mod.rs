@@ -5,12 +5,12 @@ mod chains;
 mod search;
 mod tables;
 
-use crate::device::{DeviceArgs, describe};
 use crate::units::rate;
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
 use std::io::{Write, stdout};
 use std::time::Duration;
+use tip5_gpu::flags::{DeviceArgs, describe};
 use tip5_gpu::{DeviceKind, Hasher, Wait};
 
 #[derive(clap::Args)]

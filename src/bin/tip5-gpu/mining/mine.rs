@@ -8,10 +8,10 @@ use super::nodes::NodeArgs;
 use super::outputs::OutputArgs;
 use super::sensors::{DeviceReport, Monitor, Report};
 use super::table;
-use crate::device::{DeviceArgs, label};
 use clap::value_parser;
 use std::num::NonZeroU128;
 use std::time::{Duration, Instant};
+use tip5_gpu::flags::{DeviceArgs, label};
 use tip5_gpu::miner::{Rig, Source};
 
 const DEMO_SECONDS: u64 = 10;

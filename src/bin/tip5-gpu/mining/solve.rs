@@ -1,10 +1,10 @@
 //! `solve`: the proof of work for one puzzle in a file.
 
-use crate::device::DeviceArgs;
 use anyhow::{Context, ensure};
 use std::io::Write;
 use std::num::NonZeroU128;
 use std::path::PathBuf;
+use tip5_gpu::flags::DeviceArgs;
 use tip5_gpu::neptune::Template;
 use tip5_gpu::{Digest, SearchOptions, Wait};
 

@@ -1,8 +1,9 @@
-//! The flags that choose devices and kernels, which every command takes.
+//! The flags that choose devices and kernels, which every command of `tip5-gpu` and `tip5-prover`
+//! takes. This module is not stable interface.
 
+use crate::{Backend, DeviceChoice, DeviceInfo, DeviceKind, Feature, Hasher, Options, Wait};
 use anyhow::{Context, Result, bail, ensure};
 use clap::ValueEnum;
-use tip5_gpu::{Backend, DeviceChoice, DeviceInfo, DeviceKind, Feature, Hasher, Options, Wait};
 
 const DRIVER_ADVICE: &str = if cfg!(target_os = "macos") {
     "Metal comes with macOS, so a virtual machine may be hiding the GPU"
@@ -31,13 +32,13 @@ enum FeatureName {
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Device")]
 pub struct DeviceArgs {
-    /// A number or a PCI address from `devices`, or `cpu`. Where several can work, a list such as 0,2
+    /// A number or a PCI address from `tip5-gpu devices`, or `cpu`. Where several can work, a list such as 0,2
     #[arg(long, short_alias = 'd', global = true, value_name = "N|cpu", value_delimiter = ',', value_parser = choice)]
     device: Vec<Pick>,
     /// Use only this graphics API
     #[arg(long, global = true, ignore_case = true)]
     backend: Option<BackendName>,
-    /// Use this kernel from `devices`, not the fastest
+    /// Use this kernel from `tip5-gpu devices`, not the fastest
     #[arg(long, global = true, value_name = "NAME")]
     kernel: Option<String>,
     /// Treat the device as lacking these features
@@ -96,7 +97,7 @@ fn at_address(devices: &[DeviceInfo], address: PciAddress) -> Result<&DeviceInfo
         .find(|it| pci_address(&it.pci_bus_id) == Some(address));
     found.with_context(|| {
         format!(
-            "no device is at {domain:04x}:{bus:02x}:{device:02x}.{function:x}; `devices` lists them"
+            "no device is at {domain:04x}:{bus:02x}:{device:02x}.{function:x}; `tip5-gpu devices` lists them"
         )
     })
 }
@@ -134,6 +135,16 @@ impl DeviceArgs {
     /// Whether `--device` was given.
     pub fn names_devices(&self) -> bool {
         !self.device.is_empty()
+    }
+
+    /// Whether `--device` names the CPU alone.
+    pub fn names_cpu(&self) -> bool {
+        self.device == [Pick::Cpu]
+    }
+
+    /// Whether `--require-gpu` was given.
+    pub fn requires_gpu(&self) -> bool {
+        self.require_gpu
     }
 
     pub fn names_kernel(&self) -> bool {
@@ -177,7 +188,7 @@ impl DeviceArgs {
         }
         let all = match (&self.device[..], self.backend) {
             ([Pick::Cpu], None) => Vec::new(),
-            _ => tip5_gpu::devices(&self.options()).wait(),
+            _ => crate::devices(&self.options()).wait(),
         };
         if let (Some(backend), []) = (self.backend, &all[..]) {
             bail!("no {backend:?} device was found; is its driver installed?");
@@ -190,7 +201,10 @@ impl DeviceArgs {
             let device = match *pick {
                 Pick::Index(index) => match all.get(index) {
                     Some(info) => info.clone(),
-                    None => bail!("there is no device {index}: `devices` lists {}", all.len()),
+                    None => bail!(
+                        "there is no device {index}: `tip5-gpu devices` lists {}",
+                        all.len()
+                    ),
                 },
                 Pick::Pci(address) => at_address(&all, address)?.clone(),
                 Pick::Cpu => self.cpu()?,
@@ -224,7 +238,7 @@ impl DeviceArgs {
     pub fn cards(&self) -> Result<Vec<DeviceInfo>> {
         let mut devices = self.listed()?;
         if self.device.is_empty() {
-            devices = tip5_gpu::cards(&devices);
+            devices = crate::cards(&devices);
         }
         if devices.is_empty() {
             devices.push(self.cpu()?);
@@ -304,6 +318,21 @@ pub fn advise(best: DeviceKind) {
     log::warn!(
         "no usable GPU was found, so {stand_in} stands in. If there is one, {DRIVER_ADVICE}"
     );
+}
+
+/// With no `XDG_RUNTIME_DIR`, Mesa prints an error each time that it looks for a Wayland display,
+/// unless the display has a full path. The folder itself stays unset, as some builds of Mesa keep
+/// files there and crash if they cannot.
+///
+/// # Safety
+///
+/// It may set an environment variable, so the process must have no other thread.
+pub unsafe fn quieten_mesa() {
+    let is_unset = |name: &str| std::env::var_os(name).is_none_or(|it| it.is_empty());
+    if cfg!(target_os = "linux") && is_unset("XDG_RUNTIME_DIR") {
+        // SAFETY: the caller promises that no other thread can read the environment.
+        unsafe { std::env::set_var("WAYLAND_DISPLAY", "/dev/null") };
+    }
 }
 
 #[test]

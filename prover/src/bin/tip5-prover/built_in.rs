@@ -1,0 +1,25 @@
+//! The job that `bench` and `check` prove. It has no secret.
+
+use tip5_prover::Job;
+use tip5_prover::triton_vm::prelude::{Claim, NonDeterminism, Program};
+
+/// A loop whose tables are about as full as a Neptune proof's: the RAM's is the tallest, and then
+/// the processor's, the op stack's and the hash table. A turn reads 25 words, 10 of them new.
+pub fn job(log2_height: u32) -> Job {
+    let turns = (1u64 << log2_height) * 3 / 100;
+    // New states fill the cascade table, which would make a short job 2^16 rows tall.
+    let reset = if log2_height < 17 { "sponge_init" } else { "" };
+    let code = format!(
+        "sponge_init push {turns} push 0 push 0 push 0 push 0 push 0 call turn halt
+         turn: dup 5 push 0 eq skiz return
+           {reset} sponge_absorb_mem addi -10 sponge_absorb_mem
+           dup 0 addi -1 read_mem 5 pop 5 pop 1
+           swap 5 addi -1 swap 5 recurse"
+    );
+    let program = Program::from_code(&code).expect("the program is valid");
+    Job::new(
+        Claim::about_program(&program),
+        program,
+        NonDeterminism::default(),
+    )
+}

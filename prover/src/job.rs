@@ -1,0 +1,141 @@
+//! A request for a proof, and the form in which a Neptune node sends one.
+//! It holds wallet secrets, so no message may quote it.
+
+use crate::trace::Run;
+use crate::{Error, Result};
+use serde::{Deserialize, Serialize};
+use serde_json::error::Category;
+use serde_path_to_error::Segment;
+use std::collections::HashMap;
+use std::sync::Arc;
+use triton_vm::prelude::{Claim, NonDeterminism, Program};
+
+/// A claim, and the program and secret input that make it true. Clones share their contents.
+#[derive(Clone)]
+pub struct Job(pub(crate) Arc<Contents>);
+
+/// The names are those of a node's JSON.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Contents {
+    pub(crate) program: Program,
+    pub(crate) claim: Claim,
+    pub(crate) non_determinism: NonDeterminism,
+    pub(crate) max_log2_padded_height: Option<u8>,
+    /// Names and values, for each padded height's logarithm.
+    #[serde(default)]
+    pub(crate) env_vars: HashMap<u8, Vec<(String, String)>>,
+}
+
+const FIELDS: [&str; 5] = [
+    "program",
+    "claim",
+    "non_determinism",
+    "max_log2_padded_height",
+    "env_vars",
+];
+
+impl Job {
+    /// The most bytes of a job's JSON. A block's largest job has about 25 MiB.
+    pub const MAX_JSON_BYTES: usize = 1 << 30;
+
+    /// A job with no limit on its height.
+    pub fn new(claim: Claim, program: Program, non_determinism: NonDeterminism) -> Self {
+        Self(Arc::new(Contents {
+            program,
+            claim,
+            non_determinism,
+            max_log2_padded_height: None,
+            env_vars: HashMap::new(),
+        }))
+    }
+
+    /// Reads a job as a Neptune node writes it: an object with `program`, `claim` and
+    /// `non_determinism`, and perhaps `max_log2_padded_height` and `env_vars`.
+    pub fn from_json(text: &[u8]) -> Result<Self> {
+        if text.len() > Self::MAX_JSON_BYTES {
+            let mib = Self::MAX_JSON_BYTES >> 20;
+            let cause = format!("the job is over the limit of {mib} MiB");
+            return Err(Error::InvalidJob(cause));
+        }
+        let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
+        match serde_json::from_slice(text) {
+            Ok(contents) => Ok(Self(Arc::new(contents))),
+            Err(error) => Err(Error::InvalidJob(format!(
+                "the job is malformed at line {}, column {}: {}",
+                error.line(),
+                error.column(),
+                fault(text, &error)
+            ))),
+        }
+    }
+
+    /// What the proof shows.
+    pub fn claim(&self) -> &Claim {
+        &self.0.claim
+    }
+
+    pub(crate) fn run(&self) -> Run<'_> {
+        Run {
+            claim: &self.0.claim,
+            program: &self.0.program,
+            secrets: &self.0.non_determinism,
+        }
+    }
+
+    /// The program and the secret input. They are copied only if a clone of the job lives on.
+    pub(crate) fn into_inputs(self) -> (Program, NonDeterminism) {
+        let contents = Arc::unwrap_or_clone(self.0);
+        (contents.program, contents.non_determinism)
+    }
+
+    /// The logarithm of the most rows that the job allows.
+    pub(crate) fn log2_limit(&self) -> u32 {
+        self.0.max_log2_padded_height.map_or(u32::MAX, u32::from)
+    }
+
+    /// Fails if the job does not allow this height.
+    pub(crate) fn check_height(&self, log2_height: u32) -> Result<()> {
+        let limit = self.log2_limit();
+        if log2_height > limit {
+            return Err(Error::OverLimit { log2_height, limit });
+        }
+        Ok(())
+    }
+
+    /// The names and values of the variables that the job sets at this height.
+    pub(crate) fn variables(&self, log2_height: u32) -> &[(String, String)] {
+        let variables = self.0.env_vars.get(&(log2_height as u8));
+        variables.map_or(&[], Vec::as_slice)
+    }
+}
+
+/// Lets a job cross a pipe, with no serde trait on the public type.
+pub(crate) mod on_wire {
+    use super::{Arc, Contents, Deserialize, Job, Serialize};
+    use serde::{Deserializer, Serializer};
+
+    pub(crate) fn serialize<S: Serializer>(job: &Job, serializer: S) -> Result<S::Ok, S::Error> {
+        Contents::serialize(&job.0, serializer)
+    }
+
+    pub(crate) fn deserialize<'a, D: Deserializer<'a>>(deserializer: D) -> Result<Job, D::Error> {
+        Contents::deserialize(deserializer).map(|contents| Job(Arc::new(contents)))
+    }
+}
+
+/// serde's messages and paths may quote a value or an address, so this names only the field.
+fn fault(text: &[u8], error: &serde_json::Error) -> String {
+    match error.classify() {
+        Category::Eof => return "it ends too soon".into(),
+        Category::Data => {}
+        _ => return "it is not JSON in UTF-8".into(),
+    }
+    let mut reader = serde_json::Deserializer::from_slice(text);
+    let traced = serde_path_to_error::deserialize::<_, Contents>(&mut reader);
+    match traced.as_ref().err().and_then(|it| it.path().iter().next()) {
+        Some(Segment::Map { key }) if FIELDS.contains(&key.as_str()) => {
+            format!("`{key}` has another form than a node gives it")
+        }
+        _ => "it must be an object with `program`, `claim` and `non_determinism`, once each".into(),
+    }
+}

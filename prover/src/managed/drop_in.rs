@@ -1,0 +1,96 @@
+//! A stand-in for `triton_vm::prove`.
+
+use super::ManagedProver;
+use super::watch::Watch;
+use crate::error::Setback;
+use crate::{Error, Job};
+use std::ops::ControlFlow;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+use tip5_gpu::Options;
+use triton_vm::error::ProvingError;
+use triton_vm::prelude::{Claim, NonDeterminism, Program, Proof, Stark};
+
+/// How long the GPU is left alone after it has failed, or none was found.
+const REST: Duration = Duration::from_secs(600);
+
+/// What the calls of one process share.
+struct Shared {
+    /// Each call takes a handle, so that calls from several threads need not wait for each other.
+    /// One is kept between calls, with its device open and no proof's memory on it.
+    idle: Option<ManagedProver>,
+    failed_at: Option<Instant>,
+}
+
+fn shared() -> MutexGuard<'static, Shared> {
+    static SHARED: Mutex<Shared> = Mutex::new(Shared {
+        idle: None,
+        failed_at: None,
+    });
+    SHARED.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Does what [`triton_vm::prove`] does, on the best GPU where that is faster.
+///
+/// In every other case it calls that function, and so gives the same errors: for a small job,
+/// parameters other than the default, no GPU, too little memory on it, or any fault of it. It never
+/// waits for a busy GPU, and after a fault it leaves the GPU alone for ten minutes.
+///
+/// For progress, cancelling or a choice of device, use a [`ManagedProver`].
+pub fn prove(
+    stark: Stark,
+    claim: &Claim,
+    program: Program,
+    non_determinism: NonDeterminism,
+) -> Result<Proof, ProvingError> {
+    let is_resting = shared().failed_at.is_some_and(|it| it.elapsed() < REST);
+    if stark != Stark::default() || is_resting {
+        return triton_vm::prove(stark, claim, program, non_determinism);
+    }
+    let job = Job::new(claim.clone(), program, non_determinism);
+    if let Some(proof) = try_on_gpu(&job) {
+        return Ok(proof);
+    }
+    let (program, non_determinism) = job.into_inputs();
+    triton_vm::prove(stark, claim, program, non_determinism)
+}
+
+fn try_on_gpu(job: &Job) -> Option<Proof> {
+    let idle = shared().idle.take();
+    let mut prover = idle.unwrap_or_else(|| ManagedProver::new(Options::new()));
+    let outcome = prover.try_on_gpu(job, &mut Watch::new(&mut |_| ControlFlow::Continue(())));
+    // The spare is dropped after the lock is released, as closing a device takes a while.
+    let _spare = shared().idle.replace(prover);
+    match outcome {
+        Ok(proof) => return Some(proof),
+        Err(Setback::BetterOnCpu(reason)) => log::debug!("using the stock prover: {reason}"),
+        Err(setback) => {
+            let error = setback.into_error();
+            log::warn!("using the stock prover: {error}");
+            if matches!(error, Error::Gpu(_) | Error::Unavailable(_) | Error::Bug) {
+                shared().failed_at = Some(Instant::now());
+            }
+        }
+    }
+    None
+}
+
+/// A software adapter is never the best, so this puts one in the place of a card.
+#[test]
+fn it_uses_the_open_gpu_and_keeps_it() {
+    let options = Options::new().device(tip5_gpu::DeviceChoice::Index(0));
+    let prover = ManagedProver::new(options.kernel("u64-f32")).with_fallback(super::Fallback::None);
+    shared().idle = Some(prover.with_seed_which_may_leak_secrets([7; 32]));
+    let program = Program::from_code("halt").unwrap();
+    let claim = Claim::about_program(&program);
+    let proof = || {
+        prove(
+            Stark::default(),
+            &claim,
+            program.clone(),
+            NonDeterminism::default(),
+        )
+    };
+    // Only that handle has a fixed seed.
+    assert!(proof().unwrap() == proof().unwrap());
+}

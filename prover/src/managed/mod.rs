@@ -1,0 +1,279 @@
+//! Proving that can be left alone. A worker does each try, on a thread or in a process. The caller's
+//! thread only watches it, and follows the rules when it fails.
+
+mod card;
+mod drop_in;
+mod link;
+mod messages;
+mod process;
+mod progress;
+mod rules;
+mod speed;
+mod survey;
+mod watch;
+mod worker;
+
+pub use drop_in::prove;
+pub use process::{OUT_OF_MEMORY_EXIT_CODE, serve_as_worker};
+pub use progress::{Activity, Progress};
+pub use rules::Fallback;
+pub use survey::{Footprint, Survey};
+
+use crate::error::Setback;
+use crate::monitor::USUAL_PATIENCE;
+use crate::{Error, Job, Result, stock};
+use link::{Link, Venue};
+use messages::{Answer, Request, Task, Terms};
+use rules::{Next, Rules};
+use std::ops::ControlFlow;
+use std::process::Command;
+use std::sync::Arc;
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+use tip5_gpu::Options;
+use triton_vm::prelude::Proof;
+use watch::{Ending, Watch};
+
+/// Proves job after job, keeps its GPU open between them, and outlasts that GPU's faults.
+///
+/// A GPU that fails or hangs is opened anew for two more tries, and one that is short of memory is
+/// awaited. After that the [`Fallback`] decides. It uses threads of its own, and no global pool.
+///
+/// ```no_run
+/// # use tip5_prover::{Job, ManagedProver, tip5_gpu::Options};
+/// # fn example(job: &Job) -> tip5_prover::Result<()> {
+/// let mut prover = ManagedProver::new(Options::new()).with_memory_limit(6 << 30);
+/// let proof = prover.prove(job, |progress| {
+///     println!("{:.0}%", 100.0 * progress.fraction);
+///     std::ops::ControlFlow::Continue(())
+/// })?;
+/// # Ok(())
+/// # }
+/// ```
+pub struct ManagedProver {
+    venue: Venue,
+    terms: Terms,
+    fallback: Fallback,
+    /// The worker that has the GPU, while it is idle. Each of the CPU's proofs has a new one.
+    gpu_worker: Option<Link>,
+    /// A thread whose stock proof was cancelled. It holds its memory until that proof ends.
+    cancelled_on_cpu: Option<JoinHandle<()>>,
+}
+
+impl ManagedProver {
+    /// Works on threads of this process, with the GPU that the options choose. That is opened when
+    /// a job first needs it.
+    ///
+    /// A thread cannot be killed. So a crash in the driver ends the process, a hung driver keeps its
+    /// memory, and a cancelled proof on the CPU runs to its end in the background.
+    pub fn new(options: Options) -> Self {
+        Self::at(Venue::Thread(Arc::new(move || Ok(options.clone()))))
+    }
+
+    /// Works in processes that the command starts, and kills one to cancel it or when it hangs. So
+    /// it outlasts a crash in the driver too. The command must lead to
+    /// [`serve_as_worker`] in this same version of the library.
+    pub fn in_processes(command: Command) -> Self {
+        Self::at(Venue::Process(command))
+    }
+
+    fn at(venue: Venue) -> Self {
+        Self {
+            venue,
+            terms: Terms {
+                memory_limit: u64::MAX,
+                patience: USUAL_PATIENCE,
+                may_use_cpu: true,
+                seed: None,
+            },
+            fallback: Fallback::Cpu,
+            gpu_worker: None,
+            cancelled_on_cpu: None,
+        }
+    }
+
+    /// The default is [`Fallback::Cpu`].
+    #[must_use]
+    pub fn with_fallback(mut self, fallback: Fallback) -> Self {
+        self.fallback = fallback;
+        self.terms.may_use_cpu = fallback == Fallback::Cpu;
+        self
+    }
+
+    /// See [`Prover::with_memory_limit`](crate::Prover::with_memory_limit). It does not bind the
+    /// stock prover.
+    #[must_use]
+    pub fn with_memory_limit(mut self, bytes: u64) -> Self {
+        self.terms.memory_limit = bytes;
+        self
+    }
+
+    /// How long a GPU may be silent before it counts as hung, and how long a busy one is awaited.
+    /// Opening gets three times as long. The default is a minute.
+    #[must_use]
+    pub fn with_patience(mut self, patience: Duration) -> Self {
+        self.terms.patience = patience;
+        self
+    }
+
+    /// Starts to open the GPU in the background, so that the next proof need not wait for it.
+    /// If that fails, the next proof finds out.
+    pub fn warm_up(&mut self) {
+        if let Ok(link) = self.gpu_link() {
+            link.send(Request::WarmUp);
+            self.gpu_worker = Some(link);
+        }
+    }
+
+    /// Blocks until there is a proof that the stock verifier has accepted.
+    ///
+    /// `on_progress` is called on this thread, about ten times a second. If it returns `Break`, this
+    /// returns [`Error::Cancelled`] within a second. The handle stays usable after any error.
+    pub fn prove(
+        &mut self,
+        job: &Job,
+        mut on_progress: impl FnMut(Progress) -> ControlFlow<()>,
+    ) -> Result<Proof> {
+        let mut watch = Watch::new(&mut on_progress);
+        let proof = self.prove_by_the_rules(job, &mut watch)?;
+        watch.report_end();
+        Ok(proof)
+    }
+
+    fn prove_by_the_rules(&mut self, job: &Job, watch: &mut Watch<'_>) -> Result<Proof> {
+        let start = Instant::now();
+        let mut rules = Rules::new(self.fallback, self.terms.patience);
+        let setback = loop {
+            let setback = match self.try_on_gpu(job, watch) {
+                Ok(proof) => return Ok(proof),
+                Err(setback) => setback,
+            };
+            let log2_height = watch.meter.log2_height.filter(|&it| stock::fits(it));
+            let cpu_time = log2_height.map(|it| speed::stock_time(it, 0));
+            match rules.after(&setback, start.elapsed(), cpu_time) {
+                Next::TryAgainAfter(pause) => {
+                    log::warn!("trying again in {pause:.1?}: {}", setback.into_error());
+                    watch.pause(pause)?;
+                }
+                Next::UseCpu => break setback,
+                Next::Fail => return Err(setback.into_error()),
+            }
+        };
+        if let Setback::BetterOnCpu(reason) = &setback {
+            log::info!("using the stock prover: {reason}");
+            return self.on_cpu(job, watch);
+        }
+        let on_gpu = setback.into_error();
+        log::warn!("using the stock prover: {on_gpu}");
+        self.on_cpu(job, watch)
+            .map_err(|on_cpu| on_cpu.after(on_gpu))
+    }
+
+    fn try_on_gpu(&mut self, job: &Job, watch: &mut Watch<'_>) -> Result<Proof, Setback> {
+        self.ask_gpu_worker(Task::ProveOnGpu(job.clone()), watch)
+            .and_then(into_proof)
+    }
+
+    fn gpu_link(&mut self) -> Result<Link> {
+        match self.gpu_worker.take() {
+            Some(link) => Ok(link),
+            None => Link::start(&mut self.venue),
+        }
+    }
+
+    /// The worker is kept for the next task, unless its device is in doubt.
+    fn ask_gpu_worker(&mut self, task: Task, watch: &mut Watch<'_>) -> Result<Answer, Setback> {
+        let mut link = self.gpu_link()?;
+        link.send(Request::Do(task.clone(), self.terms));
+        let (outcome, is_sound) = match watch.follow(&mut link, &task, self.terms.patience) {
+            Ending::Answered(outcome) => {
+                let is_spoiled = outcome.as_ref().is_err_and(Setback::spoils_worker);
+                (outcome, !is_spoiled)
+            }
+            Ending::Lost(error) => (Err(error.into()), false),
+            Ending::Cancelled => (Err(Error::Cancelled.into()), link.try_to_cancel()),
+        };
+        if is_sound {
+            self.gpu_worker = Some(link);
+        } else {
+            link.abandon();
+        }
+        outcome
+    }
+
+    /// If a cancelled proof still holds the memory that this one needs, it waits for that to end.
+    fn on_cpu(&mut self, job: &Job, watch: &mut Watch<'_>) -> Result<Proof> {
+        while self
+            .cancelled_on_cpu
+            .as_ref()
+            .is_some_and(|it| !it.is_finished())
+            && watch.meter.log2_height.is_some_and(|it| !stock::fits(it))
+        {
+            watch.pause(Duration::from_secs(1))?;
+        }
+        let task = Task::ProveOnCpu(job.clone(), watch.meter.log2_height);
+        let mut link = Link::start(&mut self.venue)?;
+        link.send(Request::Do(task.clone(), self.terms));
+        match watch.follow(&mut link, &task, self.terms.patience.max(USUAL_PATIENCE)) {
+            Ending::Answered(outcome) => {
+                link.close();
+                outcome.and_then(into_proof).map_err(Setback::into_error)
+            }
+            Ending::Lost(error) => {
+                link.abandon();
+                Err(error)
+            }
+            Ending::Cancelled => {
+                self.cancelled_on_cpu = link.abandon();
+                Err(Error::Cancelled)
+            }
+        }
+    }
+}
+
+/// For the `tip5-prover` program's `bench` and `check`. They are not stable interface.
+#[doc(hidden)]
+impl ManagedProver {
+    /// Whoever knows the seed, or sees two proofs made with it, can learn of the secret input.
+    #[must_use]
+    pub fn with_seed_which_may_leak_secrets(mut self, seed: [u8; 32]) -> Self {
+        self.terms.seed = Some(seed);
+        self
+    }
+
+    /// A proof by the stock prover.
+    pub fn prove_on_cpu(
+        &mut self,
+        job: &Job,
+        mut on_progress: impl FnMut(Progress) -> ControlFlow<()>,
+    ) -> Result<Proof> {
+        self.on_cpu(job, &mut Watch::new(&mut on_progress))
+    }
+
+    /// Makes one try at opening the GPU, and tells what it has room for.
+    pub fn survey(
+        &mut self,
+        mut on_progress: impl FnMut(Progress) -> ControlFlow<()>,
+    ) -> Result<Survey> {
+        match self.ask_gpu_worker(Task::Survey, &mut Watch::new(&mut on_progress)) {
+            Ok(Answer::Survey(survey)) => Ok(survey),
+            Ok(Answer::Proof(_)) => Err(Error::Bug),
+            Err(setback) => Err(setback.into_error()),
+        }
+    }
+}
+
+impl Drop for ManagedProver {
+    fn drop(&mut self) {
+        if let Some(link) = self.gpu_worker.take() {
+            link.close();
+        }
+    }
+}
+
+fn into_proof(answer: Answer) -> Result<Proof, Setback> {
+    match answer {
+        Answer::Proof(proof) => Ok(proof),
+        Answer::Survey(_) => Err(Error::Bug.into()),
+    }
+}

@@ -1,0 +1,53 @@
+//! A worker process's own end of its pipes.
+
+use super::link::spawn;
+use super::messages::{read_frame, write_frame};
+use super::worker;
+use crate::{Error, Result};
+use std::io::{self, Write};
+use std::sync::Arc;
+use std::sync::mpsc::channel;
+use tip5_gpu::Options;
+
+/// A worker whose allocator fails may exit with this, so that its parent can name the cause.
+#[doc(hidden)]
+pub const OUT_OF_MEMORY_EXIT_CODE: u8 = 12;
+
+/// Makes this process the worker of a [`ManagedProver::in_processes`](super::ManagedProver::in_processes),
+/// over its stdin and stdout. `choose_gpu` is called when a job first needs one.
+///
+/// It returns when stdin closes, which may be in the middle of a proof. The process should then end.
+pub fn serve_as_worker(
+    choose_gpu: impl Fn() -> Result<Options> + Send + Sync + 'static,
+) -> Result<()> {
+    let pipe = take_stdout();
+    let mut pipe = pipe.map_err(|cause| Error::Unavailable(format!("no stdout: {cause}")))?;
+    let (requests, inbox) = channel();
+    let (outbox, replies) = channel();
+    spawn(move || worker::serve(Arc::new(choose_gpu), inbox, outbox, Arc::default()))?;
+    spawn(move || {
+        for reply in replies {
+            if write_frame(&mut pipe, &reply).is_err() {
+                return;
+            }
+        }
+    })?;
+    let mut stdin = io::stdin().lock();
+    while let Ok(request) = read_frame(&mut stdin) {
+        requests.send(request).map_err(|_| Error::Bug)?;
+    }
+    Ok(())
+}
+
+/// Some drivers and their layers print to stdout. That goes to stderr from now on.
+#[cfg(unix)]
+fn take_stdout() -> io::Result<impl Write> {
+    let pipe = rustix::io::fcntl_dupfd_cloexec(io::stdout(), 0)?;
+    rustix::stdio::dup2_stdout(io::stderr())?;
+    Ok(std::fs::File::from(pipe))
+}
+
+#[cfg(not(unix))]
+fn take_stdout() -> io::Result<impl Write> {
+    Ok(io::stdout())
+}

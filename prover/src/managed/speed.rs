@@ -1,0 +1,42 @@
+//! Rough models of how long each prover takes. They choose between the two, and pace the progress.
+
+use std::num::NonZero;
+use std::time::Duration;
+
+/// The stock prover ends a shorter job before a GPU has been opened.
+pub(super) const LEAST_LOG2_HEIGHT_TO_OPEN: u32 = 14;
+
+/// The stock prover's seconds: for any proof, and for each row on one thread.
+const STOCK_FIXED: f64 = 0.04;
+const STOCK_PER_ROW: f64 = 800e-6;
+/// A GPU's seconds for any proof.
+const GPU_FIXED: f64 = 0.1;
+/// A row takes a GPU as long as this many Tip5 permutations do.
+const PERMUTATIONS_PER_ROW: f64 = 6000.0;
+/// The permutations a second that are assumed of a GPU that the caller named, and so was not timed.
+const USUAL_RATE: f64 = 1e9;
+
+/// With zero threads it has one for each core.
+pub(super) fn stock_time(log2_height: u32, threads: usize) -> Duration {
+    let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
+    let threads = NonZero::new(threads).map_or(cores, |it| it.get().min(cores));
+    Duration::from_secs_f64(STOCK_FIXED + rows(log2_height) * STOCK_PER_ROW / threads as f64)
+}
+
+/// For a GPU that is open, and does this many permutations a second.
+pub(super) fn gpu_time(log2_height: u32, rate: Option<f64>) -> Duration {
+    let rate = rate.unwrap_or(USUAL_RATE).max(1.0);
+    Duration::from_secs_f64(GPU_FIXED + rows(log2_height) * PERMUTATIONS_PER_ROW / rate)
+}
+
+fn rows(log2_height: u32) -> f64 {
+    f64::from(log2_height).exp2()
+}
+
+#[test]
+fn a_card_wins_all_but_the_least_jobs_and_a_very_slow_one_none() {
+    assert!(gpu_time(12, Some(3e9)) < stock_time(12, 16));
+    assert!(gpu_time(21, Some(2e8)) < stock_time(21, 16));
+    assert!(gpu_time(6, Some(3e9)) > stock_time(6, 1));
+    assert!(gpu_time(21, Some(5e6)) > stock_time(21, 1));
+}

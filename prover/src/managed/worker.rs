@@ -1,0 +1,129 @@
+//! The side that does the work. It makes one try at each task, and leaves the rest to the rules.
+
+use super::card::{Card, Chooser, thread_pool};
+use super::messages::{Answer, Reply, Request, Task, Terms};
+use super::{Survey, speed};
+use crate::error::Setback;
+use crate::monitor::{Monitor, Sign};
+use crate::prover::fresh_seed;
+use crate::stock::{self, Settings};
+use crate::trace::Recording;
+use crate::{Error, Job, Result, Trace};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::mpsc::{Receiver, Sender};
+use triton_vm::prelude::Proof;
+
+/// Answers requests until nobody sends or listens any more.
+pub(super) fn serve(
+    choose: Chooser,
+    requests: Receiver<Request>,
+    replies: Sender<Reply>,
+    is_cancelled: Arc<AtomicBool>,
+) {
+    let mut card = Card::new(choose);
+    for request in requests {
+        let Request::Do(task, terms) = request else {
+            card.start_opening();
+            continue;
+        };
+        let for_signs = replies.clone();
+        let listener = move |sign: Sign| drop(for_signs.send(Reply::Sign(sign)));
+        let monitor = Monitor::new(terms.patience, Arc::clone(&is_cancelled), listener);
+        monitor.on_host();
+        let work = || match &task {
+            Task::ProveOnGpu(job) => on_gpu(job, terms, &mut card, &monitor).map(Answer::Proof),
+            Task::ProveOnCpu(job, height) => {
+                Ok(Answer::Proof(on_cpu(job, *height, terms, &monitor)?))
+            }
+            Task::Survey => {
+                let prover = card.prover(&monitor)?;
+                prover.memory_limit = terms.memory_limit;
+                Ok(Answer::Survey(Survey::of_gpu(prover)))
+            }
+        };
+        let outcome = catch_unwind(AssertUnwindSafe(work)).unwrap_or(Err(Error::Bug.into()));
+        if replies.send(Reply::Done(outcome)).is_err() {
+            return;
+        }
+    }
+}
+
+/// Runs the job's program, and holds it to the job's limit. Returns the logarithm of its height,
+/// and its trace if that is within `log2_kept`.
+fn run(
+    job: &Job,
+    log2_kept: u32,
+    monitor: &Monitor,
+    mut on_height_so_far: impl FnMut(u32),
+) -> Result<(u32, Option<Trace>)> {
+    let mut watch = |log2_height: u32| {
+        on_height_so_far(log2_height);
+        monitor.check()
+    };
+    let recording = job
+        .run()
+        .record(log2_kept.min(job.log2_limit()), &mut watch);
+    if let Err(Error::TooLong(most)) = recording {
+        job.check_height(most + 1)?;
+    }
+    let (log2_height, trace) = match recording? {
+        Recording::Whole(trace) => (trace.log2_height(), Some(*trace)),
+        Recording::Counted(log2_height) => (log2_height, None),
+    };
+    job.check_height(log2_height)?;
+    monitor.tell(Sign::Height(log2_height));
+    Settings::of(job, log2_height).warn_of_unknown_variables();
+    Ok((log2_height, trace))
+}
+
+fn on_gpu(job: &Job, terms: Terms, card: &mut Card, monitor: &Monitor) -> Result<Proof, Setback> {
+    let is_worth_opening =
+        |log2_height: u32| !terms.may_use_cpu || log2_height >= speed::LEAST_LOG2_HEIGHT_TO_OPEN;
+    let (log2_height, trace) = run(job, Trace::log2_kept_at_first(), monitor, |so_far| {
+        if is_worth_opening(so_far) && so_far <= job.log2_limit() {
+            card.start_opening();
+        }
+    })?;
+    let too_small = || format!("a job of 2^{log2_height} rows is too small for a GPU");
+    if !is_worth_opening(log2_height) && !card.is_open() {
+        return Err(Setback::BetterOnCpu(too_small()));
+    }
+
+    let prover = card.prover(monitor)?;
+    prover.memory_limit = terms.memory_limit;
+    let threads = Settings::of(job, log2_height).threads;
+    let rate = tip5_gpu::shared::permutation_rate(&prover.hasher);
+    let is_cpu_faster =
+        speed::stock_time(log2_height, threads) < speed::gpu_time(log2_height, rate);
+    if terms.may_use_cpu && is_cpu_faster && stock::fits(log2_height) {
+        let name = &prover.device().name;
+        let reason = format!("the CPU proves 2^{log2_height} rows sooner than {name:?}");
+        return Err(Setback::BetterOnCpu(reason));
+    }
+
+    let trace = match trace {
+        Some(trace) => trace,
+        None => {
+            prover.room().beside_trace(log2_height).plan(log2_height)?;
+            monitor.on_host();
+            job.run()
+                .record_again(log2_height, &mut |_| monitor.check())?
+        }
+    };
+    log::info!("proving 2^{log2_height} rows on {:?}", prover.device().name);
+    let seed = terms.seed.map_or_else(fresh_seed, Ok)?;
+    let mut log_stage = |stage: crate::Stage| log::debug!("{stage}");
+    thread_pool(threads)?.install(|| prover.try_to_prove(&trace, seed, monitor, &mut log_stage))
+}
+
+fn on_cpu(job: &Job, log2_height: Option<u32>, terms: Terms, monitor: &Monitor) -> Result<Proof> {
+    let log2_height = match log2_height {
+        Some(known) => known,
+        None => run(job, 0, monitor, drop)?.0,
+    };
+    let seed = terms.seed.map_or_else(fresh_seed, Ok)?;
+    let threads = Settings::of(job, log2_height).threads;
+    thread_pool(threads)?.install(|| stock::prove(job, log2_height, seed))
+}

@@ -1,0 +1,55 @@
+//! The last step: the committed rows that FRI's indices ask for.
+
+use super::{Context, array};
+use crate::Result;
+use crate::air::{AUX_COLUMNS, MAIN_COLUMNS};
+use crate::field::{Base, Cubic, cubics};
+use crate::polynomials::{Polynomials, Tree, evaluate};
+use triton_vm::proof_item::ProofItem as Item;
+use triton_vm::proof_stream::ProofStream;
+use triton_vm::table::NUM_QUOTIENT_SEGMENTS as SEGMENTS;
+
+/// Where the quotient's segments begin in a row of all the polynomials.
+const AUX_END: usize = MAIN_COLUMNS + 3 * AUX_COLUMNS;
+
+impl Context<'_> {
+    /// `table` has the main columns, the aux columns and the segments, and each has a tree.
+    /// It fails if any randomiser is not in them.
+    pub(super) fn open(
+        &self,
+        table: &[Polynomials],
+        trees: &[Tree; 3],
+        indices: &[usize],
+        stream: &mut ProofStream,
+    ) -> Result<()> {
+        let points = Vec::from_iter(indices.iter().map(|&it| self.domain.point(it)));
+        let lifted = Vec::from_iter(points.iter().map(Base::lift));
+        let unlifted = |row: &Vec<Cubic>| Vec::from_iter(row.iter().map(|it| it.coefficients[0]));
+        let rows = Vec::from_iter(evaluate(self.gpu, table, &lifted)?.iter().map(unlifted));
+
+        let main = Vec::from_iter(rows.iter().map(|row| array(&row[..MAIN_COLUMNS])));
+        let aux_of = |row: &Vec<Base>| array(&cubics(&row[MAIN_COLUMNS..AUX_END]));
+        let aux: Vec<[Cubic; AUX_COLUMNS]> = rows.iter().map(aux_of).collect();
+        let segments_of = |row: &Vec<Base>| array(&cubics(&row[AUX_END..]));
+        let segments: Vec<[Cubic; SEGMENTS + 1]> = rows.iter().map(segments_of).collect();
+
+        // The mask and the segments are the last two groups.
+        let randomness = &self.randomness;
+        randomness.check_columns(self.gpu, &table[..table.len() - 2])?;
+        self.gpu.monitor.on_host();
+        randomness.check_mask(points[0], aux[0][AUX_COLUMNS - 1])?;
+        randomness.check_last_segment(points[0], segments[0][SEGMENTS])?;
+
+        let items = [
+            Item::MasterMainTableRows(main),
+            Item::MasterAuxTableRows(aux),
+            Item::QuotientSegmentsElements(segments),
+        ];
+        for (item, tree) in items.into_iter().zip(trees) {
+            let (_, siblings) = tree.open(self.gpu, indices)?;
+            stream.enqueue(item);
+            stream.enqueue(Item::AuthenticationStructure(siblings));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,179 @@
+//! Running a program, and keeping what its tables are made from.
+//!
+//! The stock trace builds the tables' rows as it goes, on the one thread that runs the program.
+//! This keeps only what the rows follow from, so that all cores can build them later.
+
+mod recorder;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use recorder::{Recording, Run};
+
+use crate::field::Base;
+use crate::memory::{TRACE_BYTES_PER_ROW, free_host_bytes, needed_gib, offered_gib};
+use crate::{Error, Result};
+use indexmap::IndexMap;
+use num_traits::{ConstOne, ConstZero};
+use triton_vm::isa::instruction::Instruction;
+use triton_vm::isa::op_stack::NUM_OP_STACK_REGISTERS;
+use triton_vm::prelude::{Claim, Digest, NonDeterminism, Program, TableId, tip5};
+use triton_vm::table::{op_stack::OpStackTableEntry, ram::RamTableCall, u32::U32TableEntry};
+
+/// A taller run is counted to its end before any of it is kept, as it may be an endless loop.
+const MOST_LOG2_KEPT_AT_FIRST: u32 = 22;
+
+pub(crate) type State = [Base; tip5::STATE_SIZE];
+
+/// The machine before one instruction.
+pub(crate) struct Cycle {
+    /// The top of the stack is last.
+    pub(crate) stack_top: [Base; NUM_OP_STACK_REGISTERS],
+    pub(crate) stack_height: u32,
+    pub(crate) address: u32,
+    pub(crate) jump_depth: u32,
+    pub(crate) jump_origin: u32,
+    pub(crate) jump_destination: u32,
+    /// Where the words that the instruction reads begin: in the trace's `siblings` for
+    /// `merkle_step`, and else in its `ram`.
+    pub(crate) first_read: u32,
+}
+
+/// A permutation, which has a row before each round and one after, or a reset of the sponge, which
+/// has one row.
+pub(crate) struct HashStep {
+    pub(crate) input: State,
+    pub(crate) opcode: u32,
+    /// Counted from the start of its part.
+    pub(crate) first_row: u32,
+}
+
+/// One of the hash table's three parts.
+#[derive(Default)]
+pub(crate) struct HashPart {
+    pub(crate) steps: Vec<HashStep>,
+    pub(crate) rows: usize,
+}
+
+/// Their places in the table.
+impl HashPart {
+    const PROGRAM: usize = 0;
+    const SPONGE: usize = 1;
+    const FIXED: usize = 2;
+}
+
+/// The rows of some tables, which are still counted once they are no longer kept.
+#[derive(Default)]
+struct Heights {
+    cycles: usize,
+    op_stack: usize,
+    ram: usize,
+    u32: usize,
+}
+
+/// One run of a program, from which a [`Prover`](crate::Prover) makes the tables.
+/// It holds the program's secret input.
+pub struct Trace {
+    pub(crate) claim: Claim,
+    /// For each address: the instruction there, its word, and how often it was the one at hand.
+    pub(crate) instructions: Vec<Instruction>,
+    pub(crate) program: Vec<Base>,
+    pub(crate) visits: Vec<u32>,
+    pub(crate) cycles: Vec<Cycle>,
+    /// The secret digests that `merkle_step` has read.
+    pub(crate) siblings: Vec<Digest>,
+    pub(crate) op_stack: Vec<OpStackTableEntry>,
+    pub(crate) ram: Vec<RamTableCall>,
+    /// Hashing the program, the sponge, and `hash`.
+    pub(crate) hash: [HashPart; 3],
+    /// The 16-bit limbs that were looked up, in the order first seen, and how often each was.
+    pub(crate) limbs: Vec<u16>,
+    pub(crate) limb_counts: Vec<u32>,
+    pub(crate) u32_calls: IndexMap<U32TableEntry, u64, foldhash::fast::RandomState>,
+    heights: Heights,
+}
+
+impl Trace {
+    /// Recording stops once a table has more rows than two to this power.
+    pub const MAX_LOG2_HEIGHT: u32 = 24;
+
+    /// Runs the program on the claim's input. Fails unless it reads it all and halts with the
+    /// claim's output, the claim has its digest and the supported proof version, and the host has
+    /// the memory for the trace.
+    pub fn record(claim: &Claim, program: Program, secrets: NonDeterminism) -> Result<Self> {
+        let run = Run {
+            claim,
+            program: &program,
+            secrets: &secrets,
+        };
+        let mut go_on = |_| Ok(());
+        match run.record(Self::log2_kept_at_first(), &mut go_on)? {
+            Recording::Whole(trace) => Ok(*trace),
+            Recording::Counted(log2_height) => run.record_again(log2_height, &mut go_on),
+        }
+    }
+
+    /// The logarithm of the most rows to keep of a run whose height is not known yet.
+    pub(crate) fn log2_kept_at_first() -> u32 {
+        let rows = free_host_bytes() / TRACE_BYTES_PER_ROW;
+        rows.max(1).ilog2().min(MOST_LOG2_KEPT_AT_FIRST)
+    }
+
+    /// The padded height is two to this power. Time and memory follow it.
+    pub fn log2_height(&self) -> u32 {
+        let heights = self.heights().map(|(_, rows)| rows);
+        let tallest = heights.into_iter().fold(1, usize::max);
+        tallest.next_power_of_two().ilog2()
+    }
+
+    pub(crate) fn heights(&self) -> [(TableId, usize); 9] {
+        [
+            (TableId::Program, self.padded_program_length()),
+            (TableId::Processor, self.heights.cycles),
+            (TableId::OpStack, self.heights.op_stack),
+            (TableId::Ram, self.heights.ram),
+            (TableId::JumpStack, self.heights.cycles),
+            (TableId::Hash, self.hash.iter().map(|it| it.rows).sum()),
+            (TableId::Cascade, self.limbs.len()),
+            (TableId::Lookup, tip5::LOOKUP_TABLE.len()),
+            (TableId::U32, self.heights.u32),
+        ]
+    }
+
+    pub(crate) fn padded_program_length(&self) -> usize {
+        (self.program.len() + 1).next_multiple_of(tip5::RATE)
+    }
+
+    /// The program's words, then a one, then zeros.
+    pub(crate) fn padded_program(&self, address: usize) -> Base {
+        let padding = if address == self.program.len() {
+            Base::ONE
+        } else {
+            Base::ZERO
+        };
+        self.program.get(address).copied().unwrap_or(padding)
+    }
+}
+
+impl Run<'_> {
+    /// Keeps all of a run that has been counted, if the host has room for it.
+    pub(crate) fn record_again(
+        self,
+        log2_height: u32,
+        watch: &mut dyn FnMut(u32) -> Result<()>,
+    ) -> Result<Trace> {
+        let needed = TRACE_BYTES_PER_ROW << log2_height;
+        let free = free_host_bytes();
+        if needed > free {
+            let cause = format!(
+                "its trace needs {} of the host's memory, and {} is free",
+                needed_gib(needed),
+                offered_gib(free)
+            );
+            return Err(Error::DoesNotFit { log2_height, cause });
+        }
+        match self.record(log2_height, watch)? {
+            Recording::Whole(trace) => Ok(*trace),
+            Recording::Counted(_) => unreachable!("a program runs the same way each time"),
+        }
+    }
+}

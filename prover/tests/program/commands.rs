@@ -1,0 +1,85 @@
+//! The flags, `bench` and `check`.
+
+use crate::harness::{command, run, run_command};
+use serde_json::Value;
+use std::time::Instant;
+
+#[test]
+fn bench_times_each_stage_beside_the_stock_prover() {
+    let start = Instant::now();
+    let run = run("bench --device 0 --without f64 --log2-height 10 --json", "");
+    let elapsed = start.elapsed().as_secs_f64();
+    assert_eq!(run.code, Some(0), "{}", run.log);
+    let report: Value = serde_json::from_slice(&run.stdout).unwrap();
+    assert_eq!(report["log2_height"], 10);
+    assert!(run.log.contains(&format!("on {}", report["device"])));
+
+    let stages = report["stages"].as_array().unwrap();
+    let names = Vec::from_iter(stages.iter().map(|it| it["name"].as_str().unwrap()));
+    assert_eq!(names.len(), 11, "{names:?}");
+    assert_eq!(
+        [names[0], names[6], names[10]],
+        ["running the program", "quotient", "verification"]
+    );
+    let [ours, theirs] = ["seconds", "stock_seconds"].map(|key| report[key].as_f64().unwrap());
+    assert!(ours > 0.0 && theirs > 0.0 && ours + theirs < elapsed);
+    // That of the stock prover's proof, and of the last release's.
+    assert_eq!(
+        report["proof_hash"],
+        "fb02cb08f402e2d13328251f5368587d6ec5590d8fe194b3e7c2a811cdf9a7aa20342399d661f561"
+    );
+}
+
+#[test]
+fn a_bad_flag_is_one_line_that_a_node_logs() {
+    for (flags, cause) in [
+        ("--memory 0", "invalid value '0' for '--memory <GIB>'"),
+        ("--memory nan", "invalid value"),
+        ("--memory 14GB", "such as 14 or 7.5"),
+        ("--device first", "a PCI address"),
+        ("--fallback gpu", "cpu, none"),
+        ("--patience 0", "invalid value"),
+        ("--memroy 7", "'--memory'"),
+        ("bench --log2-height 24", "invalid value"),
+    ] {
+        let mut command = command(flags);
+        command.env("RUST_LOG", "off");
+        let run = run_command(command, "");
+        assert_eq!(run.fails(2, cause).log.lines().count(), 1);
+    }
+    let help = run("--help", "");
+    assert_eq!((help.code, &*help.log), (Some(0), ""));
+    assert!(
+        String::from_utf8(help.stdout)
+            .unwrap()
+            .contains("--fallback")
+    );
+}
+
+/// A software adapter is too slow to compose and a real card is not, so either verdict may come.
+#[test]
+fn check_reports_memory_and_time_and_a_verdict_that_fits_them() {
+    let run = run("check --seconds 30 --device 0 --without f64", "");
+    let report = String::from_utf8(run.stdout.clone()).unwrap();
+    assert!(
+        report.contains("2^21 rows, for a block: "),
+        "{report}{}",
+        run.log
+    );
+    let Some((_, rest)) = report.split_once("About ") else {
+        assert!(
+            run.code == Some(1) && report.contains("for a block: does not fit"),
+            "{report}{}",
+            run.log
+        );
+        return;
+    };
+    let seconds: f64 = rest.split(' ').next().unwrap().parse().unwrap();
+    let can_compose = seconds < 588.0;
+    assert_eq!(report.contains("neptune-core --compose"), can_compose);
+    assert_eq!(
+        run.log.contains("ERROR: this machine cannot compose"),
+        !can_compose
+    );
+    assert_eq!(run.code, Some((!can_compose).into()));
+}

@@ -1,0 +1,9 @@
+//! The program, as a node and a person run it. The first adapter may be a software one.
+
+mod commands;
+#[cfg(target_os = "linux")]
+mod faults;
+mod harness;
+mod jobs;
+#[cfg(target_os = "linux")]
+mod memory;

@@ -1,0 +1,38 @@
+//! Sorts the ways in which wgpu reports a failure into this crate's errors.
+
+use crate::Error;
+#[cfg(not(target_family = "wasm"))]
+use std::any::Any;
+
+pub(super) fn lost(cause: impl ToString) -> Error {
+    Error::DeviceLost(on_one_line(&cause.to_string()))
+}
+
+/// The error for what an error scope or an error handler received.
+pub fn classify(error: &wgpu::Error) -> Error {
+    match error {
+        wgpu::Error::OutOfMemory { .. } => Error::OutOfMemory,
+        other => Error::Refused(on_one_line(&other.to_string())),
+    }
+}
+
+/// The text of a panic, if it has any.
+#[cfg(not(target_family = "wasm"))]
+pub(super) fn panic_text(payload: &dyn Any) -> Option<&str> {
+    let formatted = payload.downcast_ref::<String>().map(String::as_str);
+    formatted.or(payload.downcast_ref().copied())
+}
+
+/// wgpu panics when it polls a lost device. This gives the error for that panic, and `None` for
+/// any other, which is a bug and no fault of the device.
+#[cfg(not(target_family = "wasm"))]
+pub fn loss_behind_panic(payload: &dyn Any) -> Option<Error> {
+    panic_text(payload)
+        .filter(|text| text.starts_with("Error in Device::poll"))
+        .map(lost)
+}
+
+/// wgpu's messages run over several lines, and a log takes one.
+fn on_one_line(text: &str) -> String {
+    Vec::from_iter(text.split_whitespace()).join(" ")
+}
