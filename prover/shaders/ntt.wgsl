@@ -2,8 +2,9 @@
 // the columns of a matrix. The host defines IS_INVERSE.
 //
 // Stage s pairs the cells whose positions differ in bit s. A workgroup takes a tile of 4,096 cells
-// through up to twelve stages in workgroup memory, three at a time in registers. The coset is in
-// the twiddles, so nothing is scaled or reordered.
+// through up to twelve stages, in four rounds. In the round of bit b, a thread holds the eight cells
+// whose indices in the tile differ in bits b to b + 2. Between rounds the threads swap cells through
+// workgroup memory. The coset is in the twiddles, so nothing is scaled or reordered.
 
 struct Params {
     // x^N on the coset. A column stands for low + x^N·high.
@@ -30,171 +31,241 @@ struct Params {
 const TILE = 4096u;
 const THREADS = TILE / 8u;
 
+// A thread's cells. They are only indexed by constants, so that they stay in registers.
+alias Eight = array<Word, 8>;
+
 var<workgroup> tile: array<Word, TILE>;
 var<private> tile_start: u32;
+var<private> thread: u32;
 
 fn low_bits(x: u32, count: u32) -> u32 {
     return x & ((1u << count) - 1u);
 }
 
-fn position(index: u32) -> u32 {
-    return tile_start | ((index >> params.run_bits) << params.first_stage) | low_bits(index, params.run_bits);
+// The index in the tile of the thread's first cell, in the round of this bit.
+fn first_index(bit: u32) -> u32 {
+    return ((thread >> bit) << (bit + 3u)) | low_bits(thread, bit);
 }
 
-// Spreads every pattern of access below over all the memory banks.
+// How far from the tile's start a cell lies in the matrix. Each bit of the index becomes one bit.
+fn distance_of(index: u32) -> u32 {
+    return ((index >> params.run_bits) << params.first_stage) | low_bits(index, params.run_bits);
+}
+
+// Where the thread's cells lie in a round: the first one, and what each of the three bits adds.
+struct Places {
+    first: u32,
+    i: u32,
+    j: u32,
+    k: u32,
+}
+
+fn in_matrix(bit: u32) -> Places {
+    let first = tile_start | distance_of(first_index(bit));
+    return Places(first, distance_of(1u << bit), distance_of(2u << bit), distance_of(4u << bit));
+}
+
+// Spreads every round's pattern of access over all the memory banks.
 fn banked(index: u32) -> u32 {
     return index ^ ((index >> 3u) & 15u);
 }
 
-// Short columns may end inside the last tile. What lies past them is read as the last cell, and
-// never stored.
-fn inside(index: u32) -> u32 {
-    return min(position(index), params.cell_count - 1u);
+// Here the places combine by exclusive or.
+fn in_tile(bit: u32) -> Places {
+    return Places(banked(first_index(bit)), banked(1u << bit), banked(2u << bit), banked(4u << bit));
 }
 
-// The eight loads are written out, so that they wait for memory together.
-fn load_tile(thread: u32) {
-    let a = vec4(inside(thread), inside(thread + 512u), inside(thread + 1024u), inside(thread + 1536u));
-    let b = vec4(inside(thread + 2048u), inside(thread + 2560u), inside(thread + 3072u), inside(thread + 3584u));
-    var x: array<Word, 8>;
-    if params.reads_source != 0u {
-        x = array<Word, 8>(source[a.x], source[a.y], source[a.z], source[a.w], source[b.x], source[b.y], source[b.z], source[b.w]);
-    } else {
-        x = array<Word, 8>(cells[a.x], cells[a.y], cells[a.z], cells[a.w], cells[b.x], cells[b.y], cells[b.z], cells[b.w]);
-    }
-    tile[banked(thread)] = x[0];
-    tile[banked(thread + 512u)] = x[1];
-    tile[banked(thread + 1024u)] = x[2];
-    tile[banked(thread + 1536u)] = x[3];
-    tile[banked(thread + 2048u)] = x[4];
-    tile[banked(thread + 2560u)] = x[5];
-    tile[banked(thread + 3072u)] = x[6];
-    tile[banked(thread + 3584u)] = x[7];
+// Hands the cells of one round on, and returns the thread's cells for another. A thread overwrites
+// only the places that it read itself, so one barrier is enough.
+fn swap(x: Eight, from_bit: u32, to_bit: u32) -> Eight {
+    let a = in_tile(from_bit);
+    tile[a.first] = x[0];
+    tile[a.first ^ a.i] = x[1];
+    tile[a.first ^ a.j] = x[2];
+    tile[a.first ^ a.j ^ a.i] = x[3];
+    tile[a.first ^ a.k] = x[4];
+    tile[a.first ^ a.k ^ a.i] = x[5];
+    tile[a.first ^ a.k ^ a.j] = x[6];
+    tile[a.first ^ a.k ^ a.j ^ a.i] = x[7];
+    workgroupBarrier();
+    let b = in_tile(to_bit);
+    return Eight(
+        tile[b.first], tile[b.first ^ b.i], tile[b.first ^ b.j], tile[b.first ^ b.j ^ b.i],
+        tile[b.first ^ b.k], tile[b.first ^ b.k ^ b.i], tile[b.first ^ b.k ^ b.j], tile[b.first ^ b.k ^ b.j ^ b.i],
+    );
 }
 
 fn meets_high(at: u32) -> bool {
-    return params.has_high != 0u && low_bits(at, params.high_shift) == 0u;
+    return low_bits(at, params.high_shift) == 0u;
 }
 
 fn high_term(at: u32) -> Word {
     return multiply(high[at >> params.high_shift], params.high_factor);
 }
 
+fn plus_high(x: Word, at: u32) -> Word {
+    if meets_high(at) {
+        return add(x, high_term(at));
+    }
+    return x;
+}
+
+// Short columns may end inside the last tile. What lies past them is read as the last cell, and
+// never stored. The eight loads are written out, so that they wait for memory together.
+fn load(bit: u32) -> Eight {
+    let p = in_matrix(bit);
+    let last = vec4(params.cell_count - 1u);
+    let steps = vec4(0u, p.i, p.j, p.i + p.j);
+    let a = min(p.first + steps, last);
+    let b = min(p.first + p.k + steps, last);
+    var x: Eight;
+    if params.reads_source != 0u {
+        x = Eight(source[a.x], source[a.y], source[a.z], source[a.w], source[b.x], source[b.y], source[b.z], source[b.w]);
+    } else {
+        x = Eight(cells[a.x], cells[a.y], cells[a.z], cells[a.w], cells[b.x], cells[b.y], cells[b.z], cells[b.w]);
+    }
+    if IS_INVERSE || params.has_high == 0u {
+        return x;
+    }
+    return Eight(
+        plus_high(x[0], a.x), plus_high(x[1], a.y), plus_high(x[2], a.z), plus_high(x[3], a.w),
+        plus_high(x[4], b.x), plus_high(x[5], b.y), plus_high(x[6], b.z), plus_high(x[7], b.w),
+    );
+}
+
+fn store_cell(value: Word, at: u32) {
+    if at < params.cell_count {
+        var x = value;
+        if IS_INVERSE && params.first_stage == 0u {
+            x = multiply(x, params.scale);
+            if params.has_high != 0u && meets_high(at) {
+                x = subtract(x, high_term(at));
+            }
+        }
+        cells[at] = x;
+    }
+}
+
+fn store(x: Eight, bit: u32) {
+    let p = in_matrix(bit);
+    store_cell(x[0], p.first);
+    store_cell(x[1], p.first + p.i);
+    store_cell(x[2], p.first + p.j);
+    store_cell(x[3], p.first + p.j + p.i);
+    store_cell(x[4], p.first + p.k);
+    store_cell(x[5], p.first + p.k + p.i);
+    store_cell(x[6], p.first + p.k + p.j);
+    store_cell(x[7], p.first + p.k + p.j + p.i);
+}
+
 fn is_stage(bit: u32) -> bool {
     return bit >= params.run_bits && bit < params.run_bits + params.stages;
 }
 
-fn twiddle(bit: u32, index: u32) -> Word {
-    let stage = params.first_stage + bit - params.run_bits;
-    return twiddles[(1u << stage) + low_bits(position(index), stage)];
+// The stage that pairs cells `gap` apart has that many twiddles, from index `gap` on.
+fn twiddle_index(gap: u32, position: u32) -> u32 {
+    return gap | (position & (gap - 1u));
 }
 
-fn butterfly(a: ptr<function, Word>, b: ptr<function, Word>, factor: Word) {
+fn butterfly(x: ptr<function, Eight>, first: u32, second: u32, factor: Word) {
+    let a = (*x)[first];
+    let b = (*x)[second];
     if IS_INVERSE {
-        let difference = subtract(*a, *b);
-        *a = add(*a, *b);
-        *b = multiply(difference, factor);
+        (*x)[first] = add(a, b);
+        (*x)[second] = multiply(subtract(a, b), factor);
     } else {
-        let product = multiply(*b, factor);
-        *b = subtract(*a, product);
-        *a = add(*a, product);
+        let product = multiply(b, factor);
+        (*x)[first] = add(a, product);
+        (*x)[second] = subtract(a, product);
     }
 }
 
-// The stages of three bits from `bit` up, on a thread's eight cells. An inverse
-// takes them from the top down, and the cells' names are mirrored to match.
-fn three_stages(bit: u32, thread: u32) {
-    let at = ((thread >> bit) << (bit + 3u)) | low_bits(thread, bit);
-    let first_bit = select(bit, bit + 2u, IS_INVERSE);
-    let last_bit = select(bit + 2u, bit, IS_INVERSE);
-    let i = 1u << first_bit;
-    let j = 2u << bit;
-    let k = 1u << last_bit;
-    var x0 = tile[banked(at)];
-    var x1 = tile[banked(at + i)];
-    var x2 = tile[banked(at + j)];
-    var x3 = tile[banked(at + i + j)];
-    var x4 = tile[banked(at + k)];
-    var x5 = tile[banked(at + k + i)];
-    var x6 = tile[banked(at + k + j)];
-    var x7 = tile[banked(at + k + i + j)];
-    // A twiddle depends only on the bits below its stage's, so some butterflies share one.
-    if is_stage(first_bit) {
-        let w = twiddle(first_bit, at);
-        butterfly(&x0, &x1, w);
+// A twiddle depends only on the bits below its stage's, so some butterflies share one.
+fn lowest_stage(x: ptr<function, Eight>, p: Places) {
+    let w = twiddles[twiddle_index(p.i, p.first)];
+    butterfly(x, 0u, 1u, w);
+    butterfly(x, 2u, 3u, w);
+    butterfly(x, 4u, 5u, w);
+    butterfly(x, 6u, 7u, w);
+}
+
+fn middle_stage(x: ptr<function, Eight>, p: Places) {
+    let at = twiddle_index(p.j, p.first);
+    let even = twiddles[at];
+    let odd = twiddles[at + p.i];
+    butterfly(x, 0u, 2u, even);
+    butterfly(x, 1u, 3u, odd);
+    butterfly(x, 4u, 6u, even);
+    butterfly(x, 5u, 7u, odd);
+}
+
+fn highest_stage(x: ptr<function, Eight>, p: Places) {
+    let at = twiddle_index(p.k, p.first);
+    butterfly(x, 0u, 4u, twiddles[at]);
+    butterfly(x, 1u, 5u, twiddles[at + p.i]);
+    butterfly(x, 2u, 6u, twiddles[at + p.j]);
+    butterfly(x, 3u, 7u, twiddles[at + p.j + p.i]);
+}
+
+// The stages of the three bits from `bit` up. An inverse takes them from the top down.
+fn three_stages(given: Eight, bit: u32) -> Eight {
+    let p = in_matrix(bit);
+    var x = given;
+    // Most rounds have all three. With no branch between them, their twiddles load together.
+    if is_stage(bit) && is_stage(bit + 2u) {
         if IS_INVERSE {
-            butterfly(&x2, &x3, twiddle(first_bit, at + j));
-            butterfly(&x4, &x5, twiddle(first_bit, at + k));
-            butterfly(&x6, &x7, twiddle(first_bit, at + k + j));
+            highest_stage(&x, p);
+            middle_stage(&x, p);
+            lowest_stage(&x, p);
         } else {
-            butterfly(&x2, &x3, w);
-            butterfly(&x4, &x5, w);
-            butterfly(&x6, &x7, w);
+            lowest_stage(&x, p);
+            middle_stage(&x, p);
+            highest_stage(&x, p);
         }
+        return x;
+    }
+    if !IS_INVERSE && is_stage(bit) {
+        lowest_stage(&x, p);
+    }
+    if IS_INVERSE && is_stage(bit + 2u) {
+        highest_stage(&x, p);
     }
     if is_stage(bit + 1u) {
-        let w = twiddle(bit + 1u, at);
-        let other = twiddle(bit + 1u, at + (1u << bit));
-        butterfly(&x0, &x2, w);
-        butterfly(&x1, &x3, select(other, w, IS_INVERSE));
-        butterfly(&x4, &x6, select(w, other, IS_INVERSE));
-        butterfly(&x5, &x7, other);
+        middle_stage(&x, p);
     }
-    if is_stage(last_bit) {
-        let w = twiddle(last_bit, at);
-        butterfly(&x0, &x4, w);
-        if IS_INVERSE {
-            butterfly(&x1, &x5, w);
-            butterfly(&x2, &x6, w);
-            butterfly(&x3, &x7, w);
-        } else {
-            butterfly(&x1, &x5, twiddle(last_bit, at + i));
-            butterfly(&x2, &x6, twiddle(last_bit, at + j));
-            butterfly(&x3, &x7, twiddle(last_bit, at + i + j));
-        }
+    if !IS_INVERSE && is_stage(bit + 2u) {
+        highest_stage(&x, p);
     }
-    tile[banked(at)] = x0;
-    tile[banked(at + i)] = x1;
-    tile[banked(at + j)] = x2;
-    tile[banked(at + i + j)] = x3;
-    tile[banked(at + k)] = x4;
-    tile[banked(at + k + i)] = x5;
-    tile[banked(at + k + j)] = x6;
-    tile[banked(at + k + i + j)] = x7;
+    if IS_INVERSE && is_stage(bit) {
+        lowest_stage(&x, p);
+    }
+    return x;
 }
 
 // x counts the bits of a position above the stages', and y those below them. So workgroups that
 // follow one another are in different columns, and use the same twiddles.
 @compute @workgroup_size(THREADS)
-fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
+fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) index: u32) {
+    thread = index;
     tile_start = (group.x << (params.first_stage + 12u - params.run_bits)) | (group.y << params.run_bits);
-    load_tile(thread);
-    if !IS_INVERSE && params.has_high != 0u {
-        for (var index = thread; index < TILE; index += THREADS) {
-            if meets_high(inside(index)) {
-                tile[banked(index)] = add(tile[banked(index)], high_term(inside(index)));
-            }
+    // The rounds below this one have no stage.
+    let lowest = params.run_bits / 3u * 3u;
+    var bit = select(lowest, 9u, IS_INVERSE);
+    let last = select(9u, lowest, IS_INVERSE);
+    var x = load(bit);
+    loop {
+        x = three_stages(x, bit);
+        if bit == last {
+            break;
         }
+        let next = select(bit + 3u, bit - 3u, IS_INVERSE);
+        x = swap(x, bit, next);
+        bit = next;
     }
-    for (var turn = 0u; turn < 4u; turn++) {
-        let bit = select(3u * turn, 9u - 3u * turn, IS_INVERSE);
-        workgroupBarrier();
-        if is_stage(bit) || is_stage(bit + 1u) || is_stage(bit + 2u) {
-            three_stages(bit, thread);
-        }
+    // In the round of bit 0 each thread has a run of cells, and neighbours would not write together.
+    if IS_INVERSE && bit == 0u {
+        x = swap(x, 0u, 9u);
+        bit = 9u;
     }
-    workgroupBarrier();
-    for (var index = thread; index < TILE; index += THREADS) {
-        let at = position(index);
-        if at < params.cell_count {
-            var x = tile[banked(index)];
-            if IS_INVERSE && params.first_stage == 0u {
-                x = multiply(x, params.scale);
-                if meets_high(at) {
-                    x = subtract(x, high_term(at));
-                }
-            }
-            cells[at] = x;
-        }
-    }
+    store(x, bit);
 }

@@ -185,7 +185,7 @@ fn values_at_points(gpu: &Gpu) -> Result<bool> {
     let row_at = |&point: &Cubic| {
         Vec::from_iter(polynomials.iter().map(|it| it.evaluate::<_, Cubic>(point)))
     };
-    Ok(evaluate(gpu, &[table], &points)? == Vec::from_iter(points.iter().map(row_at)))
+    Ok(evaluate(gpu, vec![table], &points)? == Vec::from_iter(points.iter().map(row_at)))
 }
 
 /// The root over rows that take two permutations each, and the opening of two leaves.
@@ -234,8 +234,8 @@ mod tests {
         ("twiddles", "id.x > 0u", "id.x > 1u", "transforms"),
         (
             "forward",
-            "!IS_INVERSE && params.has_high != 0u",
-            "false",
+            "return add(x, high_term(at));",
+            "return x;",
             "transforms",
         ),
         ("forward", "Word(sum.y, 0u)", "ZERO", "transforms"),
@@ -247,8 +247,8 @@ mod tests {
         ),
         (
             "dots",
-            "var i = 0u; i < THREADS",
-            "var i = 1u; i < THREADS",
+            "var i = 0u; i < busy",
+            "var i = 1u; i < busy",
             "values at points",
         ),
         (

@@ -142,8 +142,9 @@ fn a_memory_limit_refuses_or_falls_back_and_the_cpu_can_be_cancelled() {
 #[test]
 fn the_global_thread_pool_is_left_to_the_application() {
     if is_in_own_process(|_| {}) {
-        assert_proves(&mut first_gpu(), &job(9));
-        assert_proves(&mut ManagedProver::new(Options::new()), &job(9));
+        for mut prover in [first_gpu(), ManagedProver::new(Options::new())] {
+            prover.prove(&job(9), |_| Continue(())).unwrap();
+        }
         rayon::ThreadPoolBuilder::new().build_global().unwrap();
     }
 }

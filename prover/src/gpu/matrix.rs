@@ -1,7 +1,7 @@
 //! Columns of words on the GPU, and copying between them.
 
 use super::params::CopyParams;
-use super::pool::Pool;
+use super::pool::{Place, Pool};
 use super::{Gpu, Shader};
 use std::cell::RefCell;
 use std::ops::Range;
@@ -12,22 +12,21 @@ use tip5_gpu::wgpu;
 pub(crate) struct Matrix {
     pub(crate) width: usize,
     pub(crate) height: usize,
+    pub(super) place: Place,
     pub(super) buffer: wgpu::Buffer,
-    /// Where its buffer goes when it is dropped. A matrix in the host's memory has none.
-    pub(super) pool: Option<Rc<RefCell<Pool>>>,
+    /// Where its buffer goes when it is dropped.
+    pub(super) pool: Rc<RefCell<Pool>>,
 }
 
 impl Drop for Matrix {
     fn drop(&mut self) {
-        if let Some(pool) = &self.pool {
-            pool.borrow_mut().idle.push(self.buffer.clone());
-        }
+        self.pool.borrow_mut().give_back(self);
     }
 }
 
 impl Matrix {
     pub(super) fn is_spilled(&self) -> bool {
-        self.pool.is_none()
+        self.place == Place::Host
     }
 
     pub(crate) fn view(&self) -> View<'_> {

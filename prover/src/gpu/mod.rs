@@ -12,6 +12,7 @@ mod transfer;
 pub(crate) use budget::{Budget, driver_budget};
 pub(crate) use dock::Dock;
 pub(crate) use matrix::{Matrix, View};
+pub(crate) use pool::Place;
 pub(crate) use queue::{Faults, Gpu};
 pub use shaders::shader_sources;
 pub(crate) use shaders::{Pipelines, Shader};

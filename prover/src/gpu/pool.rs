@@ -1,39 +1,102 @@
-//! Memory for matrices. A dropped matrix's buffer is kept for the next one of its size, because
-//! allocating is slow, and freeing must wait until the card is idle.
+//! Memory for matrices. A driver takes long to give memory and to take it back, about as long as a
+//! shader takes to go over it fifty times. So a dropped matrix's buffer is kept for the next one of
+//! its size, and buffers can be ordered ahead, to be allocated while the card is busy.
 
 use super::queue::buffer;
 use super::{Gpu, Matrix};
 use crate::Result;
+use std::collections::VecDeque;
 use std::rc::Rc;
 use tip5_gpu::wgpu::{self, BufferUsages as Usage};
 
 const MATRIX_USAGE: Usage = Usage::STORAGE.union(Usage::COPY_SRC).union(Usage::COPY_DST);
 
-/// The buffers on the card.
+/// Where a matrix lies.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Place {
+    Card,
+    /// Shaders can still reach it there, but over the bus. Work that goes over it more than once
+    /// should use a `Dock`.
+    Host,
+}
+
+/// All that tells one buffer from another.
+#[derive(Clone, Copy, PartialEq)]
+struct Kind {
+    place: Place,
+    bytes: u64,
+}
+
+impl Kind {
+    fn new(place: Place, width: usize, height: usize) -> Self {
+        let bytes = 8 * (width * height) as u64;
+        Self { place, bytes }
+    }
+
+    fn bytes_on_card(self) -> u64 {
+        match self.place {
+            Place::Card => self.bytes,
+            Place::Host => 0,
+        }
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Pool {
-    /// Those that no matrix is using.
-    pub(super) idle: Vec<wgpu::Buffer>,
-    /// The bytes of all of them, idle or not.
+    /// The buffers that no matrix is using.
+    idle: Vec<(Kind, wgpu::Buffer)>,
+    /// Those that will be needed, and have not been allocated yet.
+    orders: VecDeque<Kind>,
+    /// The bytes on the card, idle or not.
     held_bytes: u64,
     peak_bytes: u64,
+    /// Whether a dropped matrix's buffer is freed, and not kept.
+    is_closing: bool,
 }
 
 impl Pool {
-    fn take(&mut self, bytes: u64) -> Option<wgpu::Buffer> {
-        let place = self.idle.iter().rposition(|it| it.size() == bytes)?;
-        Some(self.idle.remove(place))
+    pub(super) fn give_back(&mut self, matrix: &Matrix) {
+        let kind = Kind::new(matrix.place, matrix.width, matrix.height);
+        if self.is_closing {
+            self.held_bytes -= kind.bytes_on_card();
+        } else {
+            self.idle.push((kind, matrix.buffer.clone()));
+        }
     }
 
-    /// Drops idle buffers, the largest first, until all that is held is within this many bytes.
+    /// At the end of a proof, frees the largest idle buffer.
+    pub(super) fn free_one_if_closing(&mut self) {
+        if self.is_closing {
+            self.idle.sort_by_key(|it| it.0.bytes);
+            let freed = self.idle.pop();
+            self.held_bytes -= freed.map_or(0, |it| it.0.bytes_on_card());
+        }
+    }
+
+    pub(super) fn has_orders(&self) -> bool {
+        !self.orders.is_empty()
+    }
+
+    fn take(&mut self, kind: Kind) -> Option<wgpu::Buffer> {
+        let index = self.idle.iter().rposition(|it| it.0 == kind)?;
+        Some(self.idle.remove(index).1)
+    }
+
+    fn cancel_order(&mut self, kind: Kind) {
+        if let Some(index) = self.orders.iter().position(|&it| it == kind) {
+            self.orders.remove(index);
+        }
+    }
+
+    /// Drops idle buffers, the largest first, until all on the card is within this many bytes.
     /// Returns whether it dropped any.
     fn shrink_to(&mut self, bytes: u64) -> bool {
         let held_before = self.held_bytes;
-        self.idle.sort_by_key(wgpu::Buffer::size);
+        self.idle.sort_by_key(|it| it.0.bytes_on_card());
         while self.held_bytes > bytes
-            && let Some(largest) = self.idle.pop()
+            && let Some((kind, _)) = self.idle.pop_if(|it| it.0.place == Place::Card)
         {
-            self.held_bytes -= largest.size();
+            self.held_bytes -= kind.bytes;
         }
         self.held_bytes < held_before
     }
@@ -42,36 +105,61 @@ impl Pool {
 impl Gpu {
     /// A matrix of zeros on the card.
     pub(crate) fn matrix(&self, width: usize, height: usize) -> Result<Matrix> {
-        let bytes = 8 * (width * height) as u64;
-        let reused = self.pool.borrow_mut().take(bytes);
+        self.matrix_at(Place::Card, width, height)
+    }
+
+    /// A matrix of zeros.
+    pub(crate) fn matrix_at(&self, place: Place, width: usize, height: usize) -> Result<Matrix> {
+        let kind = Kind::new(place, width, height);
+        let reused = self.pool.borrow_mut().take(kind);
         let buffer = match reused {
             Some(buffer) => {
                 let encoder = &mut self.recording.borrow_mut().encoder;
                 encoder.clear_buffer(&buffer, 0, None);
                 buffer
             }
-            None => self.new_buffer_on_card(bytes)?,
+            None => {
+                self.pool.borrow_mut().cancel_order(kind);
+                self.make_room_for(kind)?;
+                self.allocate(kind)?
+            }
         };
         Ok(Matrix {
             width,
             height,
+            place,
             buffer,
-            pool: Some(Rc::clone(&self.pool)),
+            pool: Rc::clone(&self.pool),
         })
     }
 
-    /// A matrix of zeros in the host's memory. Shaders can still reach it there, but over the bus,
-    /// so work that goes over it more than once should use a `Dock`.
-    pub(crate) fn spilled_matrix(&self, width: usize, height: usize) -> Result<Matrix> {
-        let bytes = 8 * (width * height) as u64;
-        let buffer = buffer(&self.device, bytes, MATRIX_USAGE | Usage::MAP_READ);
-        self.check()?;
-        Ok(Matrix {
-            width,
-            height,
-            buffer,
-            pool: None,
-        })
+    /// Says that such a matrix will be asked for later, on top of those that exist or are ordered.
+    pub(crate) fn order(&self, place: Place, width: usize, height: usize) {
+        let kind = Kind::new(place, width, height);
+        self.pool.borrow_mut().orders.push_back(kind);
+    }
+
+    /// Allocates the oldest order, or forgets it if the plan has no room for it now.
+    /// Returns whether there was one. An error shows at the next check.
+    pub(crate) fn fill_an_order(&self) -> bool {
+        let Some(kind) = self.pool.borrow_mut().orders.pop_front() else {
+            return false;
+        };
+        let held_after = self.pool.borrow().held_bytes + kind.bytes_on_card();
+        if held_after <= self.plan.matrix_bytes()
+            && let Ok(buffer) = self.allocate(kind)
+        {
+            self.pool.borrow_mut().idle.push((kind, buffer));
+        }
+        true
+    }
+
+    /// For the end of a proof. From now on each matrix's memory goes back to the driver as soon as
+    /// the card has done with it, while the card works on the next.
+    pub(crate) fn stop_keeping_buffers(&self) {
+        let mut pool = self.pool.borrow_mut();
+        pool.is_closing = true;
+        pool.orders.clear();
     }
 
     /// The most bytes that matrices have held on the card.
@@ -80,16 +168,25 @@ impl Gpu {
     }
 
     /// Idle buffers make way, if the card would otherwise hold more than the plan allows.
-    fn new_buffer_on_card(&self, bytes: u64) -> Result<wgpu::Buffer> {
-        let room_for_others = self.plan.matrix_bytes().saturating_sub(bytes);
+    fn make_room_for(&self, kind: Kind) -> Result<()> {
+        let room_for_others = (self.plan.matrix_bytes()).saturating_sub(kind.bytes_on_card());
         let has_dropped = self.pool.borrow_mut().shrink_to(room_for_others);
         if has_dropped {
             self.finish()?;
         }
-        let buffer = buffer(&self.device, bytes, MATRIX_USAGE);
+        Ok(())
+    }
+
+    fn allocate(&self, kind: Kind) -> Result<wgpu::Buffer> {
+        let usage = match kind.place {
+            Place::Card => MATRIX_USAGE,
+            Place::Host => MATRIX_USAGE | Usage::MAP_READ,
+        };
+        self.monitor.on_gpu();
+        let buffer = buffer(&self.device, kind.bytes, usage);
         self.check()?;
         let mut pool = self.pool.borrow_mut();
-        pool.held_bytes += bytes;
+        pool.held_bytes += kind.bytes_on_card();
         pool.peak_bytes = pool.peak_bytes.max(pool.held_bytes);
         Ok(buffer)
     }

@@ -6,7 +6,7 @@ use super::{Pipelines, Shader};
 use crate::memory::Plan;
 use crate::monitor::Monitor;
 use crate::{Error, Result};
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::rc::Rc;
 use std::sync::{Arc, OnceLock};
@@ -17,8 +17,14 @@ use tip5_gpu::wgpu::{self, BufferUsages as Usage};
 /// divides.
 const PARAMS_STRIDE: usize = 256;
 const DISPATCHES_PER_SUBMISSION: usize = 64;
-/// Enough to keep the card busy while the host records the next.
-const SUBMISSIONS_IN_FLIGHT: usize = 4;
+/// The submissions in flight: enough to keep the card busy while the host records the next.
+const USUAL_DEPTH: usize = 6;
+/// While buffers are on order, the card is given work for about this long, which covers the
+/// allocation of one. It is given no more submissions than this.
+const COVER: Duration = Duration::from_millis(150);
+const MOST_DEPTH: usize = 64;
+/// A wait for longer than this shows that the card had not caught up.
+const REAL_WAIT: Duration = Duration::from_micros(50);
 /// How often a wait looks up to see whether the proof has been cancelled.
 const WAIT_SLICE: Duration = Duration::from_millis(100);
 
@@ -70,6 +76,8 @@ pub(crate) struct Gpu {
     params: wgpu::Buffer,
     pub(super) recording: RefCell<Recording>,
     in_flight: RefCell<VecDeque<Submission>>,
+    /// How many may be in flight.
+    depth: Cell<usize>,
     pub(super) staging: RefCell<Staging>,
     pub(super) pool: Rc<RefCell<Pool>>,
     faults: Faults,
@@ -93,6 +101,7 @@ impl Gpu {
             params: buffer(device, params_bytes, Usage::UNIFORM | Usage::COPY_DST),
             recording: RefCell::new(Recording::new(device)),
             in_flight: RefCell::default(),
+            depth: Cell::new(USUAL_DEPTH),
             staging: RefCell::default(),
             pool: Rc::default(),
             faults,
@@ -162,12 +171,33 @@ impl Gpu {
             self.queue.write_buffer(&self.params, 0, &params);
         }
         let index = self.queue.submit([encoder.finish()]);
+        self.in_flight.borrow_mut().push_back(index.clone());
+        self.keep_pace();
+        index
+    }
+
+    /// Holds the host back until the card is near. If buffers are on order, the host first runs
+    /// further ahead, and then allocates them in the time that it would have waited.
+    fn keep_pace(&self) {
+        self.pool.borrow_mut().free_one_if_closing();
+        let has_orders = self.pool.borrow().has_orders();
+        if !has_orders {
+            self.depth.set(USUAL_DEPTH);
+        }
+        let depth = self.depth.get();
+        let start = Instant::now();
         let mut in_flight = self.in_flight.borrow_mut();
-        in_flight.push_back(index.clone());
-        if in_flight.len() > SUBMISSIONS_IN_FLIGHT {
+        while in_flight.len() > depth {
             self.wait_for(in_flight.pop_front().flatten());
         }
-        index
+        let waited = start.elapsed();
+        if has_orders && waited > REAL_WAIT {
+            if depth < MOST_DEPTH && waited * (depth as u32) < COVER {
+                self.depth.set(MOST_DEPTH.min(2 * depth));
+            } else {
+                self.fill_an_order();
+            }
+        }
     }
 
     /// A submission takes milliseconds, so a device that outlasts the monitor's patience has hung.
@@ -189,7 +219,11 @@ impl Gpu {
 
     /// Waits for all work so far, which also lets wgpu free the buffers that were dropped.
     pub(crate) fn finish(&self) -> Result<()> {
-        self.wait_for(self.submit());
+        self.submit();
+        for submission in self.in_flight.take() {
+            self.wait_for(submission);
+            self.monitor.on_gpu();
+        }
         self.check()
     }
 

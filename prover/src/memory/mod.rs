@@ -6,7 +6,7 @@ mod plan;
 mod room;
 
 pub(crate) use host::free_host_bytes;
-pub(crate) use plan::{Plan, TRACE_BYTES_PER_ROW};
+pub(crate) use plan::{Plan, TRACE_BYTES_PER_ROW, WORKSPACE_SLOTS};
 pub(crate) use room::Room;
 
 const GIB: f64 = (1u64 << 30) as f64;

@@ -27,7 +27,7 @@ const TWIDDLES: usize = 9;
 /// FRI's codewords, and the nodes above the second while they are hashed.
 const FRI: usize = 56;
 /// The slots of the widest workspace: the tables' columns and a tape's spare values.
-const WORKSPACE_SLOTS: usize = 1200;
+pub(crate) const WORKSPACE_SLOTS: usize = 1280;
 /// Narrow workspaces, tapes, powers of points and the pieces of an upload.
 const SMALL_MATRIX_BYTES: u64 = 128 << 20;
 /// Staging buffers, and the slack in the blocks that wgpu allocates.
@@ -122,7 +122,9 @@ impl Plan {
         let dock = self.spilled_columns.min(self.group_width);
         let workspace = 8 * (WORKSPACE_SLOTS * self.workspace_rows.min(self.rows)) as u64;
 
-        let aux_commitment = self.bytes_of(tree + LEAVES + TWIDDLES + 2 * self.group_width);
+        // With room to spare, the workspace is kept from the main table to the quotient.
+        let kept = if self.spills_leaves { 0 } else { workspace };
+        let aux_commitment = self.bytes_of(tree + LEAVES + TWIDDLES + 2 * self.group_width) + kept;
         let quotient = self.bytes_of(2 * tree + QUOTIENT_SUMS) + workspace.max(self.bytes_of(dock));
         let quotient_commitment =
             self.bytes_of(2 * tree + SEGMENTS + LEAVES + TWIDDLES + INNER_NODES);

@@ -4,7 +4,7 @@ use super::{Polynomials, Transform, Tree};
 use crate::Result;
 use crate::field::Coset;
 use crate::gpu::params::AbsorbParams;
-use crate::gpu::{Gpu, Matrix, Shader};
+use crate::gpu::{Gpu, Matrix, Place, Shader};
 use triton_vm::prelude::{Digest, tip5};
 
 /// The most rows of one submission.
@@ -27,6 +27,28 @@ pub(crate) fn commit(
         tree.spill(gpu)?;
     }
     Ok(tree)
+}
+
+/// Orders the buffers that every commitment uses and then passes on to the next.
+pub(crate) fn order_scratch(gpu: &Gpu, height: usize, coset_count: usize) {
+    gpu.order(Place::Card, gpu.plan.group_width, height);
+    gpu.order(Place::Card, gpu.plan.group_width, height);
+    if gpu.plan.spills_leaves {
+        for _ in 0..coset_count {
+            gpu.order(Place::Card, tip5::CAPACITY, height);
+        }
+    }
+}
+
+/// Orders the buffers that one commitment's tree keeps.
+pub(crate) fn order_leaves(gpu: &Gpu, height: usize, coset_count: usize) {
+    for _ in 0..coset_count {
+        if gpu.plan.spills_leaves {
+            gpu.order(Place::Host, Digest::LEN, height);
+        } else {
+            gpu.order(Place::Card, tip5::CAPACITY, height);
+        }
+    }
 }
 
 /// For each coset of the domain, a matrix whose rows begin with the digests of the table's.

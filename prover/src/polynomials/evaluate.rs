@@ -11,6 +11,7 @@ use crate::gpu::params::DotsParams;
 use crate::gpu::{Dock, Gpu, Matrix, Shader};
 use num_traits::{ConstOne, ConstZero};
 use rayon::prelude::*;
+use std::borrow::Borrow;
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::ops::MulAssign;
@@ -25,38 +26,46 @@ const LONGEST_RUN: usize = 1 << 24;
 const TILE: usize = 4;
 
 /// For each point, the value of each polynomial.
+/// Given groups that it owns, it drops each as soon as the card has been told to read it.
 pub(crate) fn evaluate(
     gpu: &Gpu,
-    table: &[Polynomials],
+    table: Vec<impl Borrow<Polynomials>>,
     points: &[Cubic],
 ) -> Result<Vec<Vec<Cubic>>> {
-    let matrices = Vec::from_iter(table.iter().flat_map(|group| [&group.low, &group.high]));
-    let dock = Dock::new(gpu, matrices.iter().copied())?;
+    let height = table[0].borrow().low.height;
+    let dock = Dock::new(gpu, table.iter().map(|group| &group.borrow().low))?;
     let mut by_height: HashMap<usize, Weights> = HashMap::new();
+    let mut layouts = Vec::new();
     let mut sums = Vec::new();
-    for matrix in &matrices {
-        let weights = match by_height.entry(matrix.height) {
-            Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(new) => {
-                let blocks = matrix.height.div_ceil(BLOCK);
-                new.insert(Weights::new(gpu, points, matrix.height, blocks)?)
-            }
-        };
-        sums.push(weights.block_sums(gpu, matrix, &dock)?);
+    for group in table {
+        let Polynomials { low, high } = group.borrow();
+        for matrix in [low, high] {
+            let weights = match by_height.entry(matrix.height) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(new) => {
+                    let blocks = matrix.height.div_ceil(BLOCK);
+                    new.insert(Weights::new(gpu, points, matrix.height, blocks)?)
+                }
+            };
+            layouts.push(weights.layout);
+            sums.push(weights.block_sums(gpu, matrix, &dock)?);
+        }
     }
     let words = gpu.download_columns(&sums)?;
 
     let mut unread = &words[..];
-    let mut values = Vec::new();
-    for (matrix, sums) in matrices.iter().zip(&sums) {
+    let mut parts = Vec::new();
+    for (layout, sums) in layouts.into_iter().zip(&sums) {
         let (own, rest) = unread.split_at(sums.height);
-        values.push(by_height[&matrix.height].layout.values(own, points));
+        parts.push((layout, own));
         unread = rest;
     }
+    let values_of = |(layout, sums): (Layout, &[Base])| layout.values(sums, points);
+    let values: Vec<_> = parts.into_par_iter().map(values_of).collect();
 
     let mut rows = vec![Vec::new(); points.len()];
     for (index, (row, point)) in rows.iter_mut().zip(points).enumerate() {
-        let shift = point.mod_pow_u64(table[0].low.height as u64);
+        let shift = point.mod_pow_u64(height as u64);
         for [lows, highs] in values.as_chunks().0 {
             let parts = lows[index].iter().zip(&highs[index]);
             row.extend(parts.map(|(&low, &high)| low + shift * high));

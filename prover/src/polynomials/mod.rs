@@ -7,14 +7,14 @@ mod ntt;
 mod tests;
 mod tree;
 
-pub(crate) use commit::commit;
+pub(crate) use commit::{commit, order_leaves, order_scratch};
 pub(crate) use evaluate::{evaluate, values_on_small_coset};
 pub(crate) use ntt::{Transform, transform_table};
 pub(crate) use tree::Tree;
 
 use crate::Result;
 use crate::field::{Base, Cubic, reversed};
-use crate::gpu::{Gpu, Matrix, View};
+use crate::gpu::{Gpu, Matrix, Place, View};
 use crate::rows::{Graph, Points, map_rows};
 
 /// A column stands for `low + x^N·high`, where N is the height of `low`.
@@ -47,20 +47,21 @@ impl Polynomials {
         high_height: usize,
         spilled: usize,
     ) -> Result<Vec<Self>> {
-        let group = |first: usize| {
-            let width = gpu.plan.group_width.min(width - first);
-            let low = if first < spilled {
-                gpu.spilled_matrix(width, height)?
-            } else {
-                gpu.matrix(width, height)?
-            };
-            let high = gpu.matrix(width, high_height)?;
-            Ok(Self { low, high })
-        };
-        (0..width)
-            .step_by(gpu.plan.group_width)
-            .map(group)
-            .collect()
+        let mut table = Vec::new();
+        for (place, width) in groups(gpu, width, spilled) {
+            table.push(Self {
+                low: gpu.matrix_at(place, width, height)?,
+                high: gpu.matrix(width, high_height)?,
+            });
+        }
+        Ok(table)
+    }
+
+    /// Orders the large buffers of such a table.
+    pub(crate) fn order_table(gpu: &Gpu, width: usize, height: usize, spilled: usize) {
+        for (place, width) in groups(gpu, width, spilled) {
+            gpu.order(place, width, height);
+        }
     }
 
     pub(crate) fn highs(table: &[Self]) -> Vec<View<'_>> {
@@ -90,6 +91,19 @@ impl Polynomials {
         }
         Ok(sum)
     }
+}
+
+/// The place and the width of each group of a table.
+fn groups(gpu: &Gpu, width: usize, spilled: usize) -> impl Iterator<Item = (Place, usize)> {
+    let group_width = gpu.plan.group_width;
+    (0..width).step_by(group_width).map(move |first| {
+        let place = if first < spilled {
+            Place::Host
+        } else {
+            Place::Card
+        };
+        (place, group_width.min(width - first))
+    })
 }
 
 /// Stores coefficients in targets that hold zeros. Row i of `rows` has coefficient i of each column.

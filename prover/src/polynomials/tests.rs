@@ -104,8 +104,15 @@ fn sums_and_values_at_points_agree() {
                 Vec::from_iter(polynomials.iter().map(|it| it.evaluate::<_, Cubic>(*point)))
             };
             let rows: Vec<_> = points.iter().map(at).collect();
-            assert_eq!(evaluate(&gpu, &table, &points).unwrap(), rows);
-            for (parts, row) in evaluate(&gpu, &sum, &points).unwrap().iter().zip(&rows) {
+            assert_eq!(
+                evaluate(&gpu, Vec::from_iter(&table), &points).unwrap(),
+                rows
+            );
+            for (parts, row) in evaluate(&gpu, Vec::from_iter(&sum), &points)
+                .unwrap()
+                .iter()
+                .zip(&rows)
+            {
                 assert_eq!(joined(parts), [dot(row, &weights)]);
             }
         }

@@ -3,7 +3,7 @@
 use crate::Result;
 use crate::field::Base;
 use crate::gpu::params::ParentsParams;
-use crate::gpu::{Gpu, Matrix, Shader};
+use crate::gpu::{Gpu, Matrix, Place, Shader};
 use rayon::prelude::*;
 use std::collections::{BTreeSet, HashMap};
 use triton_vm::prelude::Digest;
@@ -58,7 +58,7 @@ impl Tree {
     /// Moves the leaves to the host's memory.
     pub(super) fn spill(&mut self, gpu: &Gpu) -> Result<()> {
         for part in &mut self.parts {
-            let spilled = gpu.spilled_matrix(self.leaf_width, part.height)?;
+            let spilled = gpu.matrix_at(Place::Host, self.leaf_width, part.height)?;
             gpu.copy_columns(part, &spilled);
             *part = spilled;
         }

@@ -5,9 +5,11 @@ use crate::Result;
 use crate::field::Coset;
 use crate::gpu::params::{ScanParams, TapeParams, word};
 use crate::gpu::{Gpu, Matrix, Shader, View};
+use crate::memory::WORKSPACE_SLOTS;
 
-/// A narrow workspace takes more rows, up to this many cells.
-const SMALL_CELLS: usize = 1 << 23;
+/// Every step but those over the whole main table fits this many slots.
+const NARROW_SLOTS: usize = 64;
+const NARROW_ROWS: usize = 1 << 17;
 /// The room after a slot's rows. It holds the last row's next row, and keeps slots aligned.
 const MARGIN: usize = 32;
 
@@ -31,12 +33,14 @@ pub(crate) struct Workspace<'a> {
 impl<'a> Workspace<'a> {
     /// For chunks of a table whose height is a power of two.
     pub(crate) fn new(gpu: &'a Gpu, slots: usize, height: usize) -> Result<Self> {
-        let wanted = gpu.plan.workspace_rows.max(SMALL_CELLS / slots);
-        let rows = 1
-            << wanted
-                .min(gpu.plan.widest_binding / slots - MARGIN)
-                .min(height)
-                .ilog2();
+        // Workspaces come in two sizes, so that one's buffer can serve the next.
+        let (slots, wanted) = if slots <= NARROW_SLOTS {
+            (NARROW_SLOTS, NARROW_ROWS)
+        } else {
+            (slots.max(WORKSPACE_SLOTS), gpu.plan.workspace_rows)
+        };
+        let bindable = gpu.plan.widest_binding / slots - MARGIN;
+        let rows = 1 << wanted.min(bindable).min(height).ilog2();
         let cells = gpu.matrix(slots, rows + MARGIN)?;
         Ok(Self { gpu, cells, rows })
     }

@@ -41,14 +41,14 @@ impl Context<'_> {
         let points = [alpha, alpha * self.rows.generator, near, far];
 
         let mut rows = Vec::new();
-        for parts in evaluate(self.gpu, table, &points[..2])? {
+        for parts in evaluate(self.gpu, Vec::from_iter(table), &points[..2])? {
             let (main, aux) = (&parts[..MAIN_COLUMNS], joined(&parts[MAIN_COLUMNS..]));
             stream.enqueue(Item::OutOfDomainMainRow(Box::new(array(main))));
             stream.enqueue(Item::OutOfDomainAuxRow(Box::new(array(&aux))));
             rows.push([main, &aux].concat());
         }
         // The near point leaves out the last segment, and the far one the first.
-        for (first, parts) in evaluate(self.gpu, segments, &points[2..])?
+        for (first, parts) in evaluate(self.gpu, Vec::from_iter(segments), &points[2..])?
             .into_iter()
             .enumerate()
         {

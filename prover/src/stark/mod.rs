@@ -11,10 +11,10 @@ mod tests;
 
 pub(crate) use randomness::Seed;
 
-use crate::air::{AIR, MAIN_COLUMNS, ORIGINAL_MAIN_COLUMNS};
+use crate::air::{AIR, AUX_COLUMNS, MAIN_COLUMNS, ORIGINAL_MAIN_COLUMNS};
 use crate::field::{Base, Coset};
 use crate::gpu::{Gpu, View};
-use crate::polynomials::{Polynomials, commit};
+use crate::polynomials::{Polynomials, commit, order_leaves, order_scratch};
 use crate::rows::{Graph, Points, map_rows};
 use crate::{Error, Result, Stage, Trace};
 use randomness::Randomness;
@@ -47,9 +47,23 @@ impl Context<'_> {
         self.rows.point(self.rows.length - 1)
     }
 
+    /// The large ones that follow the main table, in the order in which they are needed.
+    fn order_later_matrices(&self) {
+        let height = self.rows.length;
+        order_scratch(self.gpu, height, COSETS);
+        order_leaves(self.gpu, height, COSETS);
+        let spilled = self.gpu.plan.spilled_aux_columns();
+        Polynomials::order_table(self.gpu, 3 * (AUX_COLUMNS - 1), height, spilled);
+        order_leaves(self.gpu, height, COSETS);
+    }
+
     /// Its values on the trace's rows.
     fn main_table(&self, trace: &Trace) -> Result<Vec<Polynomials>> {
-        let empty_table = || self.randomness.main_table(self.gpu);
+        let empty_table = || {
+            let table = self.randomness.main_table(self.gpu)?;
+            self.order_later_matrices();
+            Ok(table)
+        };
         let table = crate::tables::fill(self.gpu, trace, self.rows.length, empty_table)?;
         let columns = Polynomials::lows(&table);
         let graph = Graph::new();
@@ -117,6 +131,7 @@ pub(crate) fn prove(
 
     // From the end of this step on, the tables hold coefficients.
     begin(Stage::Quotient)?;
+    order_leaves(gpu, rows.length, COSETS);
     let weights = stream.sample_scalars(MasterAuxTable::NUM_CONSTRAINTS);
     let segments = [context.quotient_segments(&table, &challenges, &weights)?];
     let quotient_tree = commit(gpu, &segments, None, domain)?;
@@ -131,6 +146,6 @@ pub(crate) fn prove(
     begin(Stage::Openings)?;
     table.extend(segments);
     let trees = [main_tree, aux_tree, quotient_tree];
-    context.open(&table, &trees, &indices, &mut stream)?;
+    context.open(table, trees, &indices, &mut stream)?;
     Ok(stream.into())
 }

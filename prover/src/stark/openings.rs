@@ -17,11 +17,21 @@ impl Context<'_> {
     /// It fails if any randomiser is not in them.
     pub(super) fn open(
         &self,
-        table: &[Polynomials],
-        trees: &[Tree; 3],
+        table: Vec<Polynomials>,
+        trees: [Tree; 3],
         indices: &[usize],
         stream: &mut ProofStream,
     ) -> Result<()> {
+        // The mask and the segments are the last two groups.
+        let randomness = &self.randomness;
+        randomness.check_columns(self.gpu, &table[..table.len() - 2])?;
+        let mut all_siblings = Vec::new();
+        for tree in trees {
+            let (_, siblings) = tree.open(self.gpu, indices)?;
+            all_siblings.push(siblings);
+        }
+
+        self.gpu.stop_keeping_buffers();
         let points = Vec::from_iter(indices.iter().map(|&it| self.domain.point(it)));
         let lifted = Vec::from_iter(points.iter().map(Base::lift));
         let unlifted = |row: &Vec<Cubic>| Vec::from_iter(row.iter().map(|it| it.coefficients[0]));
@@ -32,10 +42,6 @@ impl Context<'_> {
         let aux: Vec<[Cubic; AUX_COLUMNS]> = rows.iter().map(aux_of).collect();
         let segments_of = |row: &Vec<Base>| array(&cubics(&row[AUX_END..]));
         let segments: Vec<[Cubic; SEGMENTS + 1]> = rows.iter().map(segments_of).collect();
-
-        // The mask and the segments are the last two groups.
-        let randomness = &self.randomness;
-        randomness.check_columns(self.gpu, &table[..table.len() - 2])?;
         self.gpu.monitor.on_host();
         randomness.check_mask(points[0], aux[0][AUX_COLUMNS - 1])?;
         randomness.check_last_segment(points[0], segments[0][SEGMENTS])?;
@@ -45,8 +51,7 @@ impl Context<'_> {
             Item::MasterAuxTableRows(aux),
             Item::QuotientSegmentsElements(segments),
         ];
-        for (item, tree) in items.into_iter().zip(trees) {
-            let (_, siblings) = tree.open(self.gpu, indices)?;
+        for (item, siblings) in items.into_iter().zip(all_siblings) {
             stream.enqueue(item);
             stream.enqueue(Item::AuthenticationStructure(siblings));
         }

@@ -14,6 +14,7 @@ use crate::polynomials::Polynomials;
 use crate::{Result, Trace};
 use num_traits::ConstZero;
 use std::ops::Range;
+use std::sync::OnceLock;
 use triton_vm::air::table_column::MasterMainColumn;
 
 /// The main table on the GPU, which starts as zeros. A later write replaces an earlier one.
@@ -104,18 +105,21 @@ pub(crate) fn fill(
     height: usize,
     allocate: impl FnOnce() -> Result<Vec<Polynomials>>,
 ) -> Result<Vec<Polynomials>> {
-    let mut memories = None;
+    let memories = OnceLock::new();
     let table = rayon::in_place_scope(|scope| {
-        scope.spawn(|_| memories = Some(memory::Memories::new(trace, height)));
+        scope.spawn(|_| {
+            memories.get_or_init(|| memory::Memories::new(trace, height));
+        });
         let table = allocate().and_then(|table| {
             write_all_but_memories(&Writer::new(gpu, &table), trace)?;
+            while memories.get().is_none() && gpu.fill_an_order() {}
             Ok(table)
         });
         gpu.monitor.on_host();
         table
     })?;
     gpu.monitor.on_gpu();
-    let memories = memories.expect("a scope waits for its tasks");
+    let memories = memories.get().expect("a scope waits for its tasks");
     memories.write(&Writer::new(gpu, &table), trace)?;
     Ok(table)
 }

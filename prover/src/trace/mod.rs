@@ -114,7 +114,8 @@ impl Trace {
 
     /// The logarithm of the most rows to keep of a run whose height is not known yet.
     pub(crate) fn log2_kept_at_first() -> u32 {
-        let rows = free_host_bytes() / TRACE_BYTES_PER_ROW;
+        // Lists that grow by doubling take more for a while, and the proof needs room of its own.
+        let rows = free_host_bytes() / (4 * TRACE_BYTES_PER_ROW);
         rows.max(1).ilog2().min(MOST_LOG2_KEPT_AT_FIRST)
     }
 

@@ -105,4 +105,6 @@ fn a_crash_ends_bench_and_check_with_a_line_that_says_so() {
         run_with(&driver, &format!("{command} {GPU} --patience 10"), "")
             .fails(1, "its process crashed");
     }
+    // `bench` tries three times, and `check` once.
+    assert_eq!(driver.strikes(), 4);
 }

@@ -65,6 +65,24 @@ unsafe extern "system" fn vk_icdGetInstanceProcAddr(
     }
 }
 
+/// Finds a function of an extension that the loader does not know.
+///
+/// # Safety
+///
+/// Only the loader may call it.
+#[unsafe(no_mangle)]
+unsafe extern "system" fn vk_icdGetPhysicalDeviceProcAddr(
+    instance: vk::Instance,
+    name: *const c_char,
+) -> vk::PFN_vkVoidFunction {
+    let own_name = b"vk_icdGetPhysicalDeviceProcAddr";
+    // SAFETY: see the top of the file.
+    unsafe {
+        let find = LAVAPIPE.get::<vk::PFN_vkGetInstanceProcAddr>(own_name);
+        stand_in(CStr::from_ptr(name), find.unwrap()(instance, name))
+    }
+}
+
 /// Ours for this name if there is one, and else lavapipe's.
 fn stand_in(name: &CStr, original: vk::PFN_vkVoidFunction) -> vk::PFN_vkVoidFunction {
     let ours = match name.to_str().unwrap().trim_end_matches("KHR") {

@@ -12,12 +12,11 @@ use tikv_jemallocator::Jemalloc as Inner;
 #[cfg(not(any(target_os = "linux", target_os = "macos")))]
 use std::alloc::System as Inner;
 
-/// Huge pages, and a thread that returns freed memory. jemalloc reads this as a C string's address.
+/// Huge pages, and few arenas on a host with many cores. jemalloc reads this as a C string's address.
 // SAFETY: jemalloc defines this name weakly, so that a program can replace it.
 #[cfg(target_os = "linux")]
 #[unsafe(export_name = "_rjem_malloc_conf")]
-static JEMALLOC_SETTINGS: &[u8; 65] =
-    b"thp:always,metadata_thp:always,background_thread:true,narenas:32\0";
+static JEMALLOC_SETTINGS: &[u8; 42] = b"thp:always,metadata_thp:always,narenas:32\0";
 
 #[global_allocator]
 static ALLOCATOR: EndWhenFull = EndWhenFull;

@@ -49,8 +49,8 @@ pub fn report(error: &anyhow::Error) -> ExitCode {
 /// It does not go through the log, which `RUST_LOG` could silence.
 fn last_line(text: &str) {
     use std::io::Write;
-    let text = text.replace(char::is_control, " ");
-    drop(writeln!(std::io::stderr(), "ERROR: {text}"));
+    let line = format!("ERROR: {}\n", text.replace(char::is_control, " "));
+    drop(std::io::stderr().write_all(line.as_bytes()));
 }
 
 #[cfg(unix)]
