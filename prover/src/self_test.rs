@@ -117,7 +117,7 @@ fn arithmetic(gpu: &Gpu) -> Result<bool> {
 
 /// A column that goes on from its last value, with a factor and a term in each row.
 fn scan(gpu: &Gpu) -> Result<bool> {
-    const ROWS: usize = 512;
+    const ROWS: usize = 1024;
     const COLUMN: usize = 6;
     let steps = mixed_edges(6 * ROWS);
     let start = Cubic::new([3, 4, 5].map(Base::new));
@@ -247,8 +247,8 @@ mod tests {
         ),
         (
             "dots",
-            "var i = 0u; i < busy",
-            "var i = 1u; i < busy",
+            "var i = 0u; i < min",
+            "var i = 1u; i < min",
             "values at points",
         ),
         (

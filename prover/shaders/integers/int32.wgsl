@@ -16,10 +16,6 @@ fn product(a: vec2<u32>, b: vec2<u32>) -> vec4<u32> {
     return vec4(bottom.x, right.x, product_plus(a.y, b.y, left.y, right.y));
 }
 
-fn plus_short_product(sum: vec2<u32>, a: u32, b: u32) -> vec2<u32> {
-    return product_plus(a, b, sum.x, 0u) + vec2(0u, sum.y);
-}
-
 fn carried_sum(a: u32, b: u32) -> vec2<u32> {
     return vec2(a + b, u32(a + b < a));
 }

@@ -20,12 +20,6 @@ fn product(a: vec2<u32>, b: vec2<u32>) -> vec4<u32> {
     return vec4(u32(bottom), middle.x, halves(top));
 }
 
-// sum + a·b, which the caller keeps below 2^64.
-fn plus_short_product(sum: vec2<u32>, a: u32, b: u32) -> vec2<u32> {
-    let result = u64(a) * u64(b) + joined(sum);
-    return vec2(u32(result), u32(result >> 32u));
-}
-
 // The sum, and its carry.
 fn carried_sum(a: u32, b: u32) -> vec2<u32> {
     return halves(u64(a) + u64(b));

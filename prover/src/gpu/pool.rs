@@ -64,13 +64,17 @@ impl Pool {
         }
     }
 
-    /// At the end of a proof, frees the largest idle buffer.
+    /// At the end of a proof, idle buffers are freed one at a time, between submissions.
     pub(super) fn free_one_if_closing(&mut self) {
         if self.is_closing {
-            self.idle.sort_by_key(|it| it.0.bytes);
-            let freed = self.idle.pop();
-            self.held_bytes -= freed.map_or(0, |it| it.0.bytes_on_card());
+            self.free_largest();
         }
+    }
+
+    fn free_largest(&mut self) {
+        self.idle.sort_by_key(|it| it.0.bytes);
+        let freed = self.idle.pop();
+        self.held_bytes -= freed.map_or(0, |it| it.0.bytes_on_card());
     }
 
     pub(super) fn has_orders(&self) -> bool {
@@ -152,6 +156,12 @@ impl Gpu {
             self.pool.borrow_mut().idle.push((kind, buffer));
         }
         true
+    }
+
+    /// For a buffer that will not be needed again. The driver gets it back once the card has done
+    /// with it, while the card works on what follows.
+    pub(crate) fn free_largest_idle_buffer(&self) {
+        self.pool.borrow_mut().free_largest();
     }
 
     /// For the end of a proof. From now on each matrix's memory goes back to the driver as soon as

@@ -141,6 +141,8 @@ impl Context<'_> {
             way_back.apply_to_short(&sums);
             all_sums.push(sums);
         }
+        // That was the last use of the wide workspace.
+        self.gpu.free_largest_idle_buffer();
         transform_table(self.gpu, table, &[way_back])?;
         Ok(all_sums)
     }

@@ -56,7 +56,7 @@ impl Sorted {
     fn new(trace: &Trace, height: usize, ram: Vec<Access>) -> Self {
         let op_stack = sorted(trace.op_stack.len(), |index| {
             let entry = &trace.op_stack[index];
-            (entry.op_stack_pointer.value(), entry.clk)
+            (entry.pointer.into(), entry.clock)
         });
         let jump_stack = sorted(height, |clock| {
             (trace.padded_cycle(clock).jump_depth.into(), clock as u32)
@@ -131,12 +131,12 @@ impl Memories {
         use OpStackMainColumn::*;
         let accesses = &self.sorted.op_stack;
         let row_at = |place: usize| -> [Base; 4] {
-            let entry = trace.op_stack[accesses[place].index as usize];
+            let entry = &trace.op_stack[accesses[place].index as usize];
             row([
-                (CLK, entry.clk.into()),
-                (IB1ShrinkStack, u8::from(entry.shrinks_stack()).into()),
-                (StackPointer, entry.op_stack_pointer),
-                (FirstUnderflowElement, entry.underflow_io.payload()),
+                (CLK, entry.clock.into()),
+                (IB1ShrinkStack, u8::from(entry.is_shrinking).into()),
+                (StackPointer, entry.pointer.into()),
+                (FirstUnderflowElement, entry.word),
             ])
         };
         writer.generate(CLK, 0..accesses.len(), row_at)?;

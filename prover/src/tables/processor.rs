@@ -5,6 +5,7 @@ use crate::field::{Base, inverses};
 use crate::trace::Cycle;
 use crate::{Result, Trace};
 use num_traits::{ConstOne, ConstZero};
+use std::ops::Range;
 use triton_vm::air::table::{PROCESSOR_TABLE_END, PROCESSOR_TABLE_START};
 use triton_vm::air::table_column::{MasterMainColumn, ProcessorMainColumn, ProgramMainColumn};
 use triton_vm::isa::instruction::Instruction;
@@ -117,10 +118,10 @@ fn divisor(trace: &Trace, cycle: &Cycle) -> Base {
 fn fill_helpers(trace: &Trace, cycle: &Cycle, next_word: u64, helpers: &mut [Base]) {
     use triton_vm::isa::instruction::AnInstruction::*;
     let first_read = cycle.first_read as usize;
-    // Takes the place of each helper variable among the instruction's reads of the RAM.
-    let mut take_reads = |places: &[usize]| {
-        for (helper, place) in helpers.iter_mut().zip(places) {
-            *helper = trace.ram[first_read + place].ram_value;
+    // Takes those of the instruction's reads of the RAM that have these numbers.
+    let mut take_reads = |numbers: Range<usize>| {
+        for (helper, number) in helpers.iter_mut().zip(numbers) {
+            *helper = trace.ram[first_read + number].ram_value;
         }
     };
     let is_right_child = || Base::new(stack_element(cycle, 5).value() % 2);
@@ -141,11 +142,11 @@ fn fill_helpers(trace: &Trace, cycle: &Cycle, next_word: u64, helpers: &mut [Bas
             ];
             helpers[1..].copy_from_slice(&pieces.map(Base::new));
         }
-        SpongeAbsorbMem => take_reads(&[4, 5, 6, 7, 8, 9]),
-        XxDotStep => take_reads(&[0, 2, 4, 1, 3, 5]),
-        XbDotStep => take_reads(&[0, 1, 2, 3]),
+        SpongeAbsorbMem => take_reads(4..10),
+        XxDotStep => take_reads(0..6),
+        XbDotStep => take_reads(0..4),
         MerkleStepMem => {
-            take_reads(&[0, 1, 2, 3, 4]);
+            take_reads(0..5);
             helpers[5] = is_right_child();
         }
         MerkleStep => {

@@ -3,6 +3,8 @@
 //! The stock trace builds the tables' rows as it goes, on the one thread that runs the program.
 //! This keeps only what the rows follow from, so that all cores can build them later.
 
+mod machine;
+mod ram;
 mod recorder;
 #[cfg(test)]
 mod tests;
@@ -17,7 +19,7 @@ use num_traits::{ConstOne, ConstZero};
 use triton_vm::isa::instruction::Instruction;
 use triton_vm::isa::op_stack::NUM_OP_STACK_REGISTERS;
 use triton_vm::prelude::{Claim, Digest, NonDeterminism, Program, TableId, tip5};
-use triton_vm::table::{op_stack::OpStackTableEntry, ram::RamTableCall, u32::U32TableEntry};
+use triton_vm::table::{ram::RamTableCall, u32::U32TableEntry};
 
 /// A taller run is counted to its end before any of it is kept, as it may be an endless loop.
 const MOST_LOG2_KEPT_AT_FIRST: u32 = 22;
@@ -36,6 +38,15 @@ pub(crate) struct Cycle {
     /// Where the words that the instruction reads begin: in the trace's `siblings` for
     /// `merkle_step`, and else in its `ram`.
     pub(crate) first_read: u32,
+}
+
+/// A word that moves between the stack's sixteen registers and the memory under them.
+pub(crate) struct StackAccess {
+    pub(crate) word: Base,
+    /// The stack's height without that word.
+    pub(crate) pointer: u32,
+    pub(crate) clock: u32,
+    pub(crate) is_shrinking: bool,
 }
 
 /// A permutation, which has a row before each round and one after, or a reset of the sponge, which
@@ -81,7 +92,7 @@ pub struct Trace {
     pub(crate) cycles: Vec<Cycle>,
     /// The secret digests that `merkle_step` has read.
     pub(crate) siblings: Vec<Digest>,
-    pub(crate) op_stack: Vec<OpStackTableEntry>,
+    pub(crate) op_stack: Vec<StackAccess>,
     pub(crate) ram: Vec<RamTableCall>,
     /// Hashing the program, the sponge, and `hash`.
     pub(crate) hash: [HashPart; 3],

@@ -1,18 +1,21 @@
-//! Steps the stock VM, and notes what each step adds to the tables.
+//! Runs a program to its end, and notes what each step adds to the tables.
 
-use super::{Cycle, HashPart, HashStep, Heights, State, Trace};
+use super::machine::Machine;
+use super::{Cycle, HashPart, HashStep, Heights, StackAccess, State, Trace};
 use crate::field::Base;
 use crate::{Error, Result};
 use triton_vm::isa::instruction::Instruction;
-use triton_vm::isa::op_stack::{NUM_OP_STACK_REGISTERS, OpStackError};
+use triton_vm::isa::op_stack::OpStackError;
 use triton_vm::prelude::{
     Claim, Digest, InstructionError, NonDeterminism, Program, Tip5, VMState, tip5,
 };
+use triton_vm::table::{ram::RamTableCall, u32::U32TableEntry};
 use triton_vm::twenty_first::prelude::Sponge;
-use triton_vm::vm::CoProcessorCall as Call;
 
 /// The cycles between two looks at the tables' heights.
 const CYCLES_PER_LOOK: usize = 1024;
+/// After this many, a run gets room for all the rows that it may keep.
+const CYCLES_OF_A_LONG_RUN: usize = 32 * CYCLES_PER_LOOK;
 
 /// What a run of a program came to.
 pub(crate) enum Recording {
@@ -49,35 +52,52 @@ impl Run<'_> {
         if trace.hash_program() != self.claim.program_digest {
             return invalid("the claim is about another program");
         }
-        let input = self.claim.input.clone().into();
-        let mut vm = VMState::new(self.program.clone(), input, self.secrets.clone());
-        while !vm.halting {
-            let address = vm.instruction_pointer;
-            if let Err(cause) = trace.step(&mut vm) {
-                let cause = without_values(cause);
-                return invalid(&format!("the program fails at address {address}: {cause}"));
+        let mut machine = Machine::new(self, trace);
+        while !machine.has_halted {
+            if machine.step().is_none() {
+                return Err(self.failure_within(machine.trace.heights.cycles + 1));
             }
-            if vm.halting || trace.heights.cycles.is_multiple_of(CYCLES_PER_LOOK) {
+            let trace = &mut machine.trace;
+            if machine.has_halted || trace.heights.cycles.is_multiple_of(CYCLES_PER_LOOK) {
                 let log2_height = trace.log2_height();
                 if log2_height > Trace::MAX_LOG2_HEIGHT {
                     return Err(Error::TooLong(Trace::MAX_LOG2_HEIGHT));
                 }
                 if log2_height > log2_kept {
                     trace.drop_rows();
+                } else if trace.heights.cycles == CYCLES_OF_A_LONG_RUN {
+                    trace.reserve_rows(1 << log2_kept);
                 }
                 watch(log2_height)?;
             }
         }
-        if !vm.public_input.is_empty() {
+        if machine.input.next().is_some() {
             return invalid("the program does not read all of the claim's input");
         }
-        if vm.public_output != self.claim.output {
+        if machine.output != self.claim.output {
             return invalid("the program's output is not the claim's");
         }
+        let trace = machine.trace;
         if trace.log2_height() > log2_kept {
             return Ok(Recording::Counted(trace.log2_height()));
         }
         Ok(Recording::Whole(Box::new(trace)))
+    }
+
+    /// Has the stock VM name the failure that ours met. If it meets none, ours is wrong.
+    fn failure_within(self, cycles: usize) -> Error {
+        let input = self.claim.input.clone().into();
+        let mut vm = VMState::new(self.program.clone(), input, self.secrets.clone());
+        for _ in 0..cycles {
+            let address = vm.instruction_pointer;
+            if let Err(cause) = vm.step() {
+                let cause = without_values(cause);
+                return Error::InvalidJob(format!(
+                    "the program fails at address {address}: {cause}"
+                ));
+            }
+        }
+        Error::Bug
     }
 }
 
@@ -98,6 +118,19 @@ impl Trace {
             limb_counts: vec![0; 1 << 16],
             u32_calls: Default::default(),
             heights: Heights::default(),
+        }
+    }
+
+    /// A list that grows by doubling copies its rows, and has the system clear twice their memory.
+    /// Room that is reserved and never written costs neither.
+    fn reserve_rows(&mut self, rows: usize) {
+        // A look may come this many rows late, as a cycle adds at most ten to a table.
+        let rows = rows + 10 * CYCLES_PER_LOOK;
+        self.cycles.reserve_exact(rows - self.cycles.len());
+        self.op_stack.reserve_exact(rows - self.op_stack.len());
+        self.ram.reserve_exact(rows - self.ram.len());
+        for part in &mut self.hash[HashPart::SPONGE..] {
+            part.steps.reserve_exact(rows / (tip5::NUM_ROUNDS + 1));
         }
     }
 
@@ -123,67 +156,42 @@ impl Trace {
         Digest::new(std::array::from_fn(|lane| sponge.state[lane]))
     }
 
-    fn step(&mut self, vm: &mut VMState) -> Result<(), InstructionError> {
-        let visits = self.visits.get_mut(vm.instruction_pointer);
-        *visits.ok_or(InstructionError::InstructionPointerOverflow)? += 1;
-        self.add_cycle(vm)?;
-        for call in vm.step()? {
-            match call {
-                Call::OpStack(entry) => {
-                    self.op_stack.push(entry);
-                    self.heights.op_stack += 1;
-                }
-                Call::Ram(entry) => {
-                    self.ram.push(entry);
-                    self.heights.ram += 1;
-                }
-                Call::U32(entry) => {
-                    let count = self.u32_calls.entry(entry).or_insert_with(|| {
-                        self.heights.u32 += crate::tables::u32_section_height(&entry);
-                        0
-                    });
-                    *count += 1;
-                }
-                Call::SpongeStateReset => {
-                    let reset = [Tip5::init().state];
-                    self.hash[HashPart::SPONGE].push(Instruction::SpongeInit, &reset);
-                }
-                Call::Tip5Trace(Instruction::Hash, states) => {
-                    self.add_permutation(HashPart::FIXED, Instruction::Hash, &*states);
-                }
-                Call::Tip5Trace(instruction, states) => {
-                    self.add_permutation(HashPart::SPONGE, instruction, &*states);
-                }
-            }
-        }
-        Ok(())
+    pub(super) fn add_cycle(&mut self, cycle: Cycle) {
+        self.cycles.push(cycle);
+        self.heights.cycles += 1;
     }
 
-    /// Each number fits a `u32` in any run that ends well, as a run has under 2^25 rows.
-    fn add_cycle(&mut self, vm: &VMState) -> Result<(), InstructionError> {
-        let mut first_read = self.ram.len();
-        if vm.current_instruction()? == Instruction::MerkleStep {
-            first_read = self.siblings.len();
-            self.siblings.extend(vm.secret_digests.front());
-        }
-        let stack = &vm.op_stack.stack;
-        let top: Option<&[Base; NUM_OP_STACK_REGISTERS]> = stack.last_chunk();
-        let (origin, destination) = vm.jump_stack.last().copied().unwrap_or_default();
-        self.cycles.push(Cycle {
-            stack_top: *top.ok_or(OpStackError::TooShallow)?,
-            stack_height: stack.len() as u32,
-            address: vm.instruction_pointer as u32,
-            jump_depth: vm.jump_stack.len() as u32,
-            jump_origin: origin.value() as u32,
-            jump_destination: destination.value() as u32,
-            first_read: first_read as u32,
+    pub(super) fn add_stack_access(&mut self, access: StackAccess) {
+        self.op_stack.push(access);
+        self.heights.op_stack += 1;
+    }
+
+    pub(super) fn add_ram_access(&mut self, access: RamTableCall) {
+        self.ram.push(access);
+        self.heights.ram += 1;
+    }
+
+    /// Equal calls share a section of the table.
+    pub(super) fn add_u32_call(&mut self, instruction: Instruction, left: Base, right: u32) {
+        let call = U32TableEntry::new(instruction, left, right);
+        let count = self.u32_calls.entry(call).or_insert_with(|| {
+            self.heights.u32 += crate::tables::u32_section_height(&call);
+            0
         });
-        self.heights.cycles += 1;
-        Ok(())
+        *count += 1;
+    }
+
+    pub(super) fn add_sponge_reset(&mut self, state: State) {
+        self.hash[HashPart::SPONGE].push(Instruction::SpongeInit, &[state]);
     }
 
     /// Takes the state before each round, and the last one.
-    fn add_permutation(&mut self, part: usize, instruction: Instruction, states: &[State]) {
+    pub(super) fn add_permutation(
+        &mut self,
+        part: usize,
+        instruction: Instruction,
+        states: &[State],
+    ) {
         for state in &states[..tip5::NUM_ROUNDS] {
             let split_lanes = &state[..tip5::NUM_SPLIT_AND_LOOKUP];
             for limb in split_lanes.iter().flat_map(Base::raw_u16s) {

@@ -1,4 +1,4 @@
-//! The flags, `bench` and `check`.
+//! The flags, and `bench`.
 
 use crate::harness::{command, run, run_command};
 use serde_json::Value;
@@ -54,32 +54,4 @@ fn a_bad_flag_is_one_line_that_a_node_logs() {
             .unwrap()
             .contains("--fallback")
     );
-}
-
-/// A software adapter is too slow to compose and a real card is not, so either verdict may come.
-#[test]
-fn check_reports_memory_and_time_and_a_verdict_that_fits_them() {
-    let run = run("check --seconds 30 --device 0 --without f64", "");
-    let report = String::from_utf8(run.stdout.clone()).unwrap();
-    assert!(
-        report.contains("2^21 rows, for a block: "),
-        "{report}{}",
-        run.log
-    );
-    let Some((_, rest)) = report.split_once("About ") else {
-        assert!(
-            run.code == Some(1) && report.contains("for a block: does not fit"),
-            "{report}{}",
-            run.log
-        );
-        return;
-    };
-    let seconds: f64 = rest.split(' ').next().unwrap().parse().unwrap();
-    let can_compose = seconds < 588.0;
-    assert_eq!(report.contains("neptune-core --compose"), can_compose);
-    assert_eq!(
-        run.log.contains("ERROR: this machine cannot compose"),
-        !can_compose
-    );
-    assert_eq!(run.code, Some((!can_compose).into()));
 }

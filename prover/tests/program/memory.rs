@@ -10,6 +10,7 @@ const GPU: &str = "--device 0 --kernel u64-f32";
 fn card_with(free: u64, size: u64) -> Script {
     Script {
         memory: Some([free, size]),
+        widest_binding: Some(1 << 30),
         ..Script::default()
     }
 }
@@ -108,6 +109,19 @@ fn check_refuses_a_card_that_is_too_small() {
     let driver = Driver::new(card_with(1024 * MIB, 1024 * MIB));
     let run = run_with(&driver, &format!("check {GPU}"), "");
     run.says("ERROR: this machine cannot compose, as a proof of 2^21 rows does not fit");
+    run.says("on the card, which has 1.00 GiB");
     let report = String::from_utf8(run.stdout).unwrap();
     assert!(run.code == Some(1) && report.contains("The card has 1.0 GiB free of 1.0 GiB."));
+}
+
+/// The card is a software adapter in disguise, which takes hours over a block.
+#[test]
+fn check_reports_what_fits_and_times_what_it_can() {
+    let driver = Driver::new(card_with(14_000 * MIB, 16_384 * MIB));
+    let run = run_with(&driver, &format!("check {GPU} --seconds 40"), "");
+    run.says("ERROR: this machine cannot compose, as the next block would usually come before");
+    let report = String::from_utf8(run.stdout).unwrap();
+    assert!(report.contains("for a block: fits by spilling"), "{report}");
+    assert!(report.contains(" 2 of 2^21 rows, ") && report.contains("s each, estimated from 2^1"));
+    assert!(run.code == Some(1) && !report.contains("neptune-core"));
 }

@@ -63,7 +63,11 @@ pub fn run(arguments: &Arguments, flags: &ProverArgs) -> Result<()> {
         "this machine cannot compose, as the next block would usually come before its proofs"
     );
     say("\nThis machine can compose. Start the node with:\n")?;
-    say(&node_command(&survey)?)
+    let program = std::env::current_exe().context("cannot find this program's own file")?;
+    let given = Vec::from_iter(std::env::args().skip(1));
+    let fitting = survey.proofs.iter().filter(|(_, fit)| fit.is_ok());
+    let tallest = fitting.map(|it| it.0).fold(TALLEST, u32::max);
+    say(&node_command(&program.to_string_lossy(), &given, tallest)?)
 }
 
 fn say(text: &str) -> Result<()> {
@@ -194,31 +198,40 @@ fn memory_report(survey: &Survey) -> String {
 
 /// The node is to run this program, with the flags that `check` got. It is told the tallest proof
 /// that fits, so that it refuses a larger payment by itself.
-fn node_command(survey: &Survey) -> Result<String> {
-    let program = std::env::current_exe().context("cannot find this program's own file")?;
-    let mut words = vec![program.to_string_lossy().into_owned()];
-    let mut arguments = std::env::args().skip(1);
-    while let Some(argument) = arguments.next() {
+fn node_command(program: &str, given: &[String], tallest: u32) -> Result<String> {
+    let mut flags = Vec::new();
+    let mut given = given.iter().map(String::as_str);
+    while let Some(argument) = given.next() {
         if argument == "--seconds" {
-            arguments.next();
+            given.next();
         } else if argument != "check" && !argument.starts_with("--seconds=") {
-            words.push(argument);
+            flags.push(argument);
         }
     }
-    let fitting = survey.proofs.iter().filter(|(_, fit)| fit.is_ok());
-    let tallest = fitting.map(|it| it.0).fold(TALLEST, u32::max);
     let node = format!("neptune-core {NODE_FLAGS} --max-log2-padded-height-for-proofs {tallest}");
     if cfg!(windows) {
-        let flags = words[1..].join(" ");
+        let flags = flags.join(" ");
         return Ok(format!(
-            "set NEPTUNE_PROVER_PROXY=\"{}\" {flags}\n{node}",
-            words[0]
+            "set NEPTUNE_PROVER_PROXY=\"{program}\" {flags}\n{node}"
         ));
     }
     // The node gives the variable to a shell, so the words are quoted twice.
-    let proxy = shlex::try_join(words.iter().map(String::as_str))?;
+    let proxy = shlex::try_join([program].into_iter().chain(flags))?;
     Ok(format!(
         "NEPTUNE_PROVER_PROXY={} {node}",
         shlex::try_quote(&proxy)?
     ))
+}
+
+#[cfg(unix)]
+#[test]
+fn the_nodes_command_survives_both_shells() {
+    let given = ["-d", "1", "check", "--seconds", "9", "--memory=7"].map(String::from);
+    let command = node_command("/opt/it's $HOME/tip5-prover", &given, 22).unwrap();
+    let words = shlex::split(&command).unwrap();
+    let proxy = words[0].strip_prefix("NEPTUNE_PROVER_PROXY=").unwrap();
+    let expected = ["/opt/it's $HOME/tip5-prover", "-d", "1", "--memory=7"];
+    assert_eq!(shlex::split(proxy).unwrap(), expected);
+    assert_eq!(words[1..3], ["neptune-core", "--compose"]);
+    assert!(command.ends_with("--guesser-threads 1 --max-log2-padded-height-for-proofs 22"));
 }

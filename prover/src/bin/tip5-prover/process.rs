@@ -12,8 +12,9 @@ static IS_WATCHING_STDOUT: AtomicBool = AtomicBool::new(true);
 /// A node logs a line of stderr at the level that it begins with.
 pub fn prepare() {
     let start = std::time::Instant::now();
+    // The faults that wgpu logs also come to us, and are no error if another try succeeds.
     let filter = env_logger::Env::new()
-        .default_filter_or("warn,tip5_prover=info,wgpu_core=error,wgpu_hal=off");
+        .default_filter_or("warn,tip5_prover=info,wgpu_core=off,wgpu_hal=off");
     (env_logger::Builder::from_env(filter))
         .format(move |out, record| {
             let text = record.args().to_string().replace(char::is_control, " ");

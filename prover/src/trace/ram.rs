@@ -1,0 +1,33 @@
+//! The machine's memory.
+
+use crate::field::Base;
+use num_traits::ConstZero;
+use std::collections::HashMap;
+
+/// Programs mostly read and write runs of addresses, so a page is one line of a CPU's cache.
+const PAGE: u64 = 8;
+
+/// A word that was never written is zero.
+pub(super) struct Ram(foldhash::HashMap<u64, [Base; PAGE as usize]>);
+
+impl Ram {
+    pub(super) fn new(words: &HashMap<Base, Base>) -> Self {
+        let mut ram = Self(Default::default());
+        ram.0.reserve(words.len() / PAGE as usize);
+        for (&address, &word) in words {
+            ram.write(address, word);
+        }
+        ram
+    }
+
+    pub(super) fn read(&self, address: Base) -> Base {
+        let address = address.value();
+        let page = self.0.get(&(address / PAGE));
+        page.map_or(Base::ZERO, |page| page[(address % PAGE) as usize])
+    }
+
+    pub(super) fn write(&mut self, address: Base, word: Base) {
+        let address = address.value();
+        self.0.entry(address / PAGE).or_default()[(address % PAGE) as usize] = word;
+    }
+}
