@@ -145,6 +145,8 @@ impl Gpu {
         assert_eq!(source.height, target.height);
         let bytes = source.buffer.size().min(target.buffer.size());
         self.copy_bytes(&source.buffer, &target.buffer, 0, bytes);
-        self.submit();
+        if source.is_spilled() || target.is_spilled() {
+            self.submit();
+        }
     }
 }

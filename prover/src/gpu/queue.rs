@@ -16,7 +16,10 @@ use tip5_gpu::wgpu::{self, BufferUsages as Usage};
 /// The bytes between two dispatches' parameters in their buffer, which every device's alignment
 /// divides.
 const PARAMS_STRIDE: usize = 256;
-const DISPATCHES_PER_SUBMISSION: usize = 64;
+const DISPATCHES_PER_SUBMISSION: usize = 128;
+/// Dispatches share a submission until they have this much work, which takes the fastest cards a
+/// millisecond or two. The card is idle for a moment between submissions.
+const WORK_PER_SUBMISSION: usize = 15_000;
 /// The submissions in flight: enough to keep the card busy while the host records the next.
 const USUAL_DEPTH: usize = 6;
 /// While buffers are on order, the card is given work for about this long, which covers the
@@ -29,7 +32,7 @@ const REAL_WAIT: Duration = Duration::from_micros(50);
 const WAIT_SLICE: Duration = Duration::from_millis(100);
 
 /// `None` if wgpu refused it.
-pub(super) type Submission = Option<wgpu::SubmissionIndex>;
+pub(crate) type Submission = Option<wgpu::SubmissionIndex>;
 
 /// Keeps the first error of a piece of work. Later ones only follow from it.
 #[derive(Clone)]
@@ -63,6 +66,8 @@ impl Faults {
 pub(super) struct Recording {
     pub(super) encoder: wgpu::CommandEncoder,
     params: Vec<u8>,
+    /// In the units of `Shader::work`.
+    work: usize,
 }
 
 /// After an error or a cancel, further work is skipped, and the next call that returns a `Result`
@@ -113,8 +118,7 @@ impl Gpu {
         self.monitor.check()
     }
 
-    /// The parameters are binding 0, and the matrices follow them. Only copies share a submission
-    /// with later work, so each submission is short.
+    /// The parameters are binding 0, and the matrices follow them.
     pub(crate) fn dispatch(
         &self,
         shader: Shader,
@@ -149,9 +153,11 @@ impl Gpu {
         pass.set_bind_group(0, &bindings, &[]);
         pass.dispatch_workgroups(workgroups[0] as u32, workgroups[1] as u32, 1);
         drop(pass);
-        let is_full = recording.params.len() == DISPATCHES_PER_SUBMISSION * PARAMS_STRIDE;
+        recording.work += shader.work() * workgroups[0] * workgroups[1];
+        let is_full = recording.work >= WORK_PER_SUBMISSION
+            || recording.params.len() == DISPATCHES_PER_SUBMISSION * PARAMS_STRIDE;
         drop(recording);
-        if is_full || !matches!(shader, Shader::Copy | Shader::Gather) {
+        if is_full {
             self.submit();
         }
     }
@@ -164,9 +170,12 @@ impl Gpu {
         }
     }
 
-    pub(super) fn submit(&self) -> Submission {
+    /// Gives the card what has been recorded.
+    pub(crate) fn submit(&self) -> Submission {
         self.monitor.on_gpu();
-        let Recording { encoder, params } = self.recording.replace(Recording::new(&self.device));
+        let Recording {
+            encoder, params, ..
+        } = self.recording.replace(Recording::new(&self.device));
         if !params.is_empty() {
             self.queue.write_buffer(&self.params, 0, &params);
         }
@@ -249,6 +258,7 @@ impl Recording {
         Self {
             encoder: device.create_command_encoder(&Default::default()),
             params: Vec::new(),
+            work: 0,
         }
     }
 }

@@ -33,6 +33,18 @@ impl Shader {
         ]
     };
 
+    /// About how long one workgroup takes, where a transform's takes one. A tape's depends on the
+    /// tape, and this is for a short one.
+    pub(super) fn work(self) -> usize {
+        match self {
+            Self::Copy | Self::Gather => 0,
+            Self::Forward | Self::Inverse | Self::Parents | Self::Tape | Self::Twiddles => 1,
+            Self::Absorb => 2,
+            Self::Dots => 4,
+            Self::Scan => 1000,
+        }
+    }
+
     fn source(self, features: Features, tip5: &str) -> String {
         let integers = match features.contains(Features::SHADER_INT64) {
             true => wgsl!("integers/int64"),

@@ -93,19 +93,20 @@ impl Gpu {
     ) -> Result<wgpu::Buffer> {
         let used = &mut self.staging.borrow_mut().0;
         let has_enough = used.len() == STAGING_BUFFERS;
-        let staging = match used.pop_front_if(|_| has_enough) {
+        let bytes = 8 * (rows.len() * width) as u64;
+        let oldest = used.pop_front_if(|_| has_enough);
+        let staging = match oldest.filter(|(staging, _)| staging.size() >= bytes) {
             Some((staging, submission)) => {
                 self.wait_for(submission);
                 staging
             }
-            None => buffer(
-                &self.device,
-                8 * PIECE as u64,
-                Usage::MAP_WRITE | Usage::COPY_SRC,
-            ),
+            None => {
+                let usage = Usage::MAP_WRITE | Usage::COPY_SRC;
+                buffer(&self.device, bytes.next_power_of_two(), usage)
+            }
         };
         self.check()?;
-        let mapped = staging.get_mapped_range_mut(..8 * (rows.len() * width) as u64);
+        let mapped = staging.get_mapped_range_mut(..bytes);
         // While this thread waits for the other cores, it may take up any long task of their pool.
         self.monitor.on_host();
         write(mapped.map_err(Error::gpu)?.slice(..), source, rows, width);

@@ -7,10 +7,10 @@ use std::time::Duration;
 pub(super) const LEAST_LOG2_HEIGHT_TO_OPEN: u32 = 14;
 
 /// The stock prover's seconds: for any proof, and for each row on one thread.
-const STOCK_FIXED: f64 = 0.04;
-const STOCK_PER_ROW: f64 = 800e-6;
-/// A GPU's seconds for any proof.
-const GPU_FIXED: f64 = 0.1;
+const STOCK_FIXED: f64 = 0.02;
+const STOCK_PER_ROW: f64 = 700e-6;
+/// A GPU's seconds for any proof. It is on the high side, so that the CPU gets the close cases.
+const GPU_FIXED: f64 = 0.2;
 /// A row takes a GPU as long as this many Tip5 permutations do.
 const PERMUTATIONS_PER_ROW: f64 = 6000.0;
 /// The permutations a second that are assumed of a GPU that the caller named, and so was not timed.
@@ -35,7 +35,7 @@ fn rows(log2_height: u32) -> f64 {
 
 #[test]
 fn a_card_wins_all_but_the_least_jobs_and_a_very_slow_one_none() {
-    assert!(gpu_time(12, Some(3e9)) < stock_time(12, 16));
+    assert!(gpu_time(13, Some(3e9)) < stock_time(13, 16));
     assert!(gpu_time(21, Some(2e8)) < stock_time(21, 16));
     assert!(gpu_time(6, Some(3e9)) > stock_time(6, 1));
     assert!(gpu_time(21, Some(5e6)) > stock_time(21, 1));

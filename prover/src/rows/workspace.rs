@@ -10,6 +10,8 @@ use crate::memory::WORKSPACE_SLOTS;
 /// Every step but those over the whole main table fits this many slots.
 const NARROW_SLOTS: usize = 64;
 const NARROW_ROWS: usize = 1 << 17;
+/// A tape of more words is a submission's worth of work.
+const LONG_TAPE: usize = 1000;
 /// The room after a slot's rows. It holds the last row's next row, and keeps slots aligned.
 const MARGIN: usize = 32;
 
@@ -89,6 +91,9 @@ impl<'a> Workspace<'a> {
         let workgroups = [self.rows.div_ceil(128), 1];
         self.gpu
             .dispatch(Shader::Tape, params, &[tape, &self.cells], workgroups);
+        if tape.height > LONG_TAPE {
+            self.gpu.submit();
+        }
     }
 
     /// Runs `scan.wgsl`. `columns` lists the first slot of each column to fill.

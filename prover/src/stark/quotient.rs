@@ -111,6 +111,14 @@ impl Context<'_> {
         table: &[Polynomials],
         constraints: [Weighted<'_>; 4],
     ) -> Result<Vec<Matrix>> {
+        // The card moves the table to the first coset while the host builds the graph.
+        let move_table = |from: Coset, to: Coset| {
+            let way_back = Transform::to_coefficients(self.gpu, from)?;
+            let way_there = Transform::to_values(self.gpu, to)?;
+            transform_table(self.gpu, table, &[way_back, way_there])
+        };
+        move_table(self.rows, self.coset(0))?;
+
         let graph = Graph::new();
         let [initial, consistency, transition, terminal] =
             constraints.map(|it| it.in_graph(&graph));
@@ -122,12 +130,11 @@ impl Context<'_> {
         ];
 
         let mut all_sums = Vec::new();
-        let mut way_back = Transform::to_coefficients(self.gpu, self.rows)?;
         for index in 0..SEGMENTS {
             let coset = self.coset(index);
-            let way_there = Transform::to_values(self.gpu, coset)?;
-            transform_table(self.gpu, table, &[way_back, way_there])?;
-
+            if index > 0 {
+                move_table(self.coset(index - 1), coset)?;
+            }
             let sums = self.gpu.matrix(SUMS_WIDTH, coset.length)?;
             let columns = Polynomials::lows(table);
             map_rows(
@@ -137,10 +144,10 @@ impl Context<'_> {
                 &[sums.view()],
                 Points::Of(coset),
             )?;
-            way_back = Transform::to_coefficients(self.gpu, coset)?;
-            way_back.apply_to_short(&sums);
+            Transform::to_coefficients(self.gpu, coset)?.apply_to_short(&sums);
             all_sums.push(sums);
         }
+        let way_back = Transform::to_coefficients(self.gpu, self.coset(SEGMENTS - 1))?;
         // That was the last use of the wide workspace.
         self.gpu.free_largest_idle_buffer();
         transform_table(self.gpu, table, &[way_back])?;
