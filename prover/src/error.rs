@@ -52,7 +52,8 @@ pub enum Error {
     /// The caller cancelled the proof.
     #[error("the proof was cancelled")]
     Cancelled,
-    /// A worker panicked, which is a bug in this crate.
+    /// A worker panicked, or our VM refused a program that the stock one runs. Either is a bug in
+    /// this crate.
     #[error("the prover met a bug of its own")]
     Bug,
 }

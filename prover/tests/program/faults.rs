@@ -17,22 +17,31 @@ fn tries_again(run: &Run) -> usize {
     run.log.matches("WARN: trying again").count()
 }
 
+/// Drops each copy of a randomiser's size in turn. Some of those are of other things, such as a
+/// level of a tree, and then it is the verifier that refuses the proof.
 #[test]
 fn no_proof_leaves_without_each_of_its_randomisers() {
     let job = job_of_height(10);
-    for (bytes, spared, whose) in [
-        (MAIN_RANDOMISERS, 0, "the main table"),
-        (AUX_RANDOMISERS, 0, "the aux table"),
-        (CUBIC_COLUMN, 0, "the mask"),
-        (CUBIC_COLUMN, 1, "the mask"),
-        (CUBIC_COLUMN, 2, "the quotient"),
-    ] {
-        let script = Script::striking(Fault::Drop, Moment::Copy(bytes), 1);
-        let driver = Driver::new(Script { spared, ..script });
-        run_with(&driver, GPU, &job)
-            .proves(&job, "GPU")
-            .says(&format!("a randomiser of {whose} is not on the card"));
+    let mut missed = Vec::new();
+    for bytes in [MAIN_RANDOMISERS, AUX_RANDOMISERS, CUBIC_COLUMN] {
+        let mut copies = 1;
+        let mut spared = 0;
+        while spared < copies {
+            let script = Script::striking(Fault::Drop, Moment::Copy(bytes), 1);
+            let driver = Driver::new(Script { spared, ..script });
+            let run = run_with(&driver, GPU, &job);
+            assert_eq!(tries_again(run.proves(&job, "GPU")), 1, "{}", run.log);
+            if let Some((_, rest)) = run.log.split_once("a randomiser of ") {
+                let (whose, _) = rest.split_once(" is not on the card").unwrap();
+                missed.push(whose.to_owned());
+            }
+            // Each of the two tries made all the copies.
+            copies = driver.moments() / 2;
+            spared += 1;
+        }
     }
+    let expected = ["main table", "aux table", "mask", "mask", "quotient"];
+    assert_eq!(missed, expected.map(|it| format!("the {it}")));
 }
 
 #[test]

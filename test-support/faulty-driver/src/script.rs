@@ -109,10 +109,15 @@ impl Driver {
         command.env(FOLDER_VARIABLE, self.folder.path());
     }
 
+    /// How often the script's moment has come so far, struck or not.
+    pub fn moments(&self) -> u32 {
+        let marked = (0..).take_while(|&it| mark(self.folder.path(), it).exists());
+        marked.count() as u32
+    }
+
     /// How often the fault has struck so far.
     pub fn strikes(&self) -> u32 {
-        let moments = (0..).take_while(|&it| mark(self.folder.path(), it).exists());
-        let struck = (moments.count() as u32).saturating_sub(self.script.spared);
+        let struck = self.moments().saturating_sub(self.script.spared);
         struck.min(self.script.strikes)
     }
 }

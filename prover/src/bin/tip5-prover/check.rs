@@ -55,8 +55,8 @@ pub fn run(arguments: &Arguments, flags: &ProverArgs) -> Result<()> {
         ))?;
     }
     say(&format!(
-        "  About {total:.0} s in all, and the node's own work comes on top. \
-         Blocks come every {SECONDS_BETWEEN_BLOCKS} s."
+        "  About {total:.0} s in all. Starting this program for each proof, and the node's own \
+         work, come on top.\n  Blocks come every {SECONDS_BETWEEN_BLOCKS} s."
     ))?;
     ensure!(
         total < SECONDS_BETWEEN_BLOCKS,
