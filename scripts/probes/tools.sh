@@ -24,20 +24,23 @@ need_old_programs() {
     rm -rf "$old_programs/build"
 }
 
-# The releases share their dependencies, which are not optimised, as they only mine on the CPU.
+# The releases share their dependencies. Nothing is optimised, as they only mine easy blocks on the CPU.
 install_old_program() {
     local build=$old_programs/build
     rm -rf "$build/source"
     unpack_release "$1" "$build/source"
     cargo install --quiet --locked --debug --root "$old_programs/$1" --path "$build/source" \
-        --target-dir "$build/target" --config 'profile.dev.package."*".opt-level=0'
+        --target-dir "$build/target" --config profile.dev.opt-level=0 \
+        --config 'profile.dev.package."*".opt-level=0'
 }
 
 semver_checks_version=0.51.0
 semver_checks=$cache/semver-checks-$semver_checks_version
+# Its manifest optimises all dependencies even in a debug build, which would take ten minutes.
 need_semver_checks() {
     CARGO_PROFILE_DEV_DEBUG=0 once "$semver_checks" cargo install --quiet --locked --debug \
-        --root "$semver_checks" "cargo-semver-checks@$semver_checks_version"
+        --root "$semver_checks" "cargo-semver-checks@$semver_checks_version" \
+        --config 'profile.dev.package."*".opt-level=0'
 }
 
 node=$cache/neptune-0.19.4

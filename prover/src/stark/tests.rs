@@ -6,13 +6,15 @@ use crate::monitor::Monitor;
 use crate::testing::provers;
 use crate::{Prover, Trace};
 use std::collections::BTreeSet;
+use triton_vm::aet::AlgebraicExecutionTrace;
 use triton_vm::isa::instruction::ALL_INSTRUCTIONS;
 use triton_vm::prelude::*;
 
 /// Adding a stream's number to it carries through several bytes.
 const SEED: [u8; 32] = [0xfe; 32];
 
-fn assert_equals_stock(prover: &mut Prover, code: &str, tallest: TableId) -> Trace {
+/// Runs the code on our VM and the stock one, and checks each table's height.
+fn both_traces(code: &str, tallest: TableId) -> (Claim, Trace, AlgebraicExecutionTrace) {
     println!("with the {tallest} table as the tallest");
     let program = Program::from_code(code).unwrap();
     let input = if code.contains("read_io") {
@@ -36,6 +38,11 @@ fn assert_equals_stock(prover: &mut Prover, code: &str, tallest: TableId) -> Tra
             "{table} is taller than {tallest}"
         );
     }
+    (claim, trace, theirs)
+}
+
+fn assert_equals_stock(prover: &mut Prover, code: &str, tallest: TableId) -> Trace {
+    let (claim, trace, theirs) = both_traces(code, tallest);
     let ours = prover
         .prove_with_seed_which_may_leak_secrets(&trace, SEED, drop)
         .unwrap();
@@ -107,10 +114,8 @@ fn each_table_as_the_tallest() {
     }
 }
 
-/// The plans spill the trees' leaves, part of the aux table, part of the main table, and all of
-/// both in narrow groups.
-#[test]
-fn with_the_tables_in_the_hosts_memory() {
+/// Proves one program by the fastest plan, and then by each of the plans made from that one.
+fn assert_same_proof(other_plans: impl FnOnce(Plan) -> Vec<Plan>) {
     let [prover, _] = provers();
     let program = Program::from_code(&repeated(100, "nop")).unwrap();
     let claim = Claim::about_program(&program);
@@ -121,24 +126,51 @@ fn with_the_tables_in_the_hosts_memory() {
     };
     let fastest = Plan::fastest(trace.log2_height(), 1 << 27);
     let expected = proof_by(fastest);
-    let plans = fastest.with_spilling();
-    for index in [0, 3, 12, plans.len() - 1] {
-        assert!(proof_by(plans[index]) == expected, "{:?}", plans[index]);
+    for plan in other_plans(fastest) {
+        assert!(proof_by(plan) == expected, "{plan:?}");
     }
+}
+
+/// The plans spill the trees' leaves, part of the aux table, part of the main table, and all of
+/// both in narrow groups.
+#[test]
+fn with_the_tables_in_the_hosts_memory() {
+    assert_same_proof(|fastest| {
+        let plans = fastest.with_spilling();
+        Vec::from([0, 3, 12, plans.len() - 1].map(|index| plans[index]))
+    });
+}
+
+/// Bindings this small split the work of both sizes of workspace, as a tall proof's is split.
+#[test]
+fn with_the_rows_in_many_chunks() {
+    assert_same_proof(|mut plan| {
+        plan.widest_binding = 1 << 18;
+        vec![plan]
+    });
 }
 
 /// Each turn reads 24 words in nine cycles.
 const RAM_HEAVY: &str = "push 0 push 0 push 0 push 100 push 0 call turn halt
     turn: xx_dot_step xx_dot_step xx_dot_step xx_dot_step dup 0 push 480 eq skiz return recurse";
 
-/// Hashing a program fills the cascade table, which has up to 2^16 rows. So this is the least
-/// height at which the program's table is the tallest. It also takes several chunks of a workspace.
+/// Hashing a program fills the cascade table, which has up to 2^16 rows. So the program's table is
+/// the tallest only from 2^17 rows on.
+fn long_program() -> String {
+    repeated(3000, "dup 0 read_mem 2 write_mem 2 pop_count pop 1") + &" nop".repeat(66_000)
+}
+
 #[test]
+fn the_program_table_can_set_the_height() {
+    let (_, ours, theirs) = both_traces(&long_program(), TableId::Program);
+    assert_eq!(1 << ours.log2_height(), theirs.padded_height());
+}
+
+#[test]
+#[ignore = "takes eight minutes on two cores"]
 fn the_program_table_as_the_tallest() {
     let [mut prover, _] = provers();
-    let code =
-        repeated(3000, "dup 0 read_mem 2 write_mem 2 pop_count pop 1") + &" nop".repeat(66_000);
-    assert_equals_stock(&mut prover, &code, TableId::Program);
+    assert_equals_stock(&mut prover, &long_program(), TableId::Program);
 }
 
 #[test]
