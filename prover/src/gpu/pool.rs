@@ -49,6 +49,9 @@ pub(super) struct Pool {
     orders: VecDeque<Kind>,
     /// The bytes on the card, idle or not.
     held_bytes: u64,
+    /// The bytes of buffers that were dropped since the card last finished its work. wgpu keeps such
+    /// a buffer until the work that uses it has ended, so they may still be on the card too.
+    dropped_bytes: u64,
     peak_bytes: u64,
     /// Whether a dropped matrix's buffer is freed, and not kept.
     is_closing: bool,
@@ -58,7 +61,7 @@ impl Pool {
     pub(super) fn give_back(&mut self, matrix: &Matrix) {
         let kind = Kind::new(matrix.place, matrix.width, matrix.height);
         if self.is_closing {
-            self.held_bytes -= kind.bytes_on_card();
+            self.count_as_dropped(kind);
         } else {
             self.idle.push((kind, matrix.buffer.clone()));
         }
@@ -73,8 +76,24 @@ impl Pool {
 
     fn free_largest(&mut self) {
         self.idle.sort_by_key(|it| it.0.bytes);
-        let freed = self.idle.pop();
-        self.held_bytes -= freed.map_or(0, |it| it.0.bytes_on_card());
+        if let Some((kind, _)) = self.idle.pop() {
+            self.count_as_dropped(kind);
+        }
+    }
+
+    fn count_as_dropped(&mut self, kind: Kind) {
+        self.held_bytes -= kind.bytes_on_card();
+        self.dropped_bytes += kind.bytes_on_card();
+    }
+
+    /// Call it when the card has finished all its work, and so the driver has them back.
+    pub(super) fn forget_dropped_buffers(&mut self) {
+        self.dropped_bytes = 0;
+    }
+
+    /// The most that our buffers can be taking on the card now.
+    fn occupied_bytes(&self) -> u64 {
+        self.held_bytes + self.dropped_bytes
     }
 
     pub(super) fn has_orders(&self) -> bool {
@@ -92,17 +111,14 @@ impl Pool {
         }
     }
 
-    /// Drops idle buffers, the largest first, until all on the card is within this many bytes.
-    /// Returns whether it dropped any.
-    fn shrink_to(&mut self, bytes: u64) -> bool {
-        let held_before = self.held_bytes;
+    /// Drops idle buffers, the largest first, until all that is held is within this many bytes.
+    fn shrink_to(&mut self, bytes: u64) {
         self.idle.sort_by_key(|it| it.0.bytes_on_card());
         while self.held_bytes > bytes
             && let Some((kind, _)) = self.idle.pop_if(|it| it.0.place == Place::Card)
         {
-            self.held_bytes -= kind.bytes;
+            self.count_as_dropped(kind);
         }
-        self.held_bytes < held_before
     }
 }
 
@@ -149,8 +165,8 @@ impl Gpu {
         let Some(kind) = self.pool.borrow_mut().orders.pop_front() else {
             return false;
         };
-        let held_after = self.pool.borrow().held_bytes + kind.bytes_on_card();
-        if held_after <= self.plan.matrix_bytes()
+        let occupied_after = self.pool.borrow().occupied_bytes() + kind.bytes_on_card();
+        if occupied_after <= self.plan.matrix_bytes()
             && let Ok(buffer) = self.allocate(kind)
         {
             self.pool.borrow_mut().idle.push((kind, buffer));
@@ -177,14 +193,20 @@ impl Gpu {
         self.pool.borrow().peak_bytes
     }
 
-    /// Idle buffers make way, if the card would otherwise hold more than the plan allows.
+    /// If the card would otherwise hold more than the plan allows, this drops idle buffers, and
+    /// waits until the driver has every dropped one back.
     fn make_room_for(&self, kind: Kind) -> Result<()> {
         let room_for_others = (self.plan.matrix_bytes()).saturating_sub(kind.bytes_on_card());
-        let has_dropped = self.pool.borrow_mut().shrink_to(room_for_others);
-        if has_dropped {
+        // An order may be filled during a wait, so the room is counted again after each.
+        loop {
+            let mut pool = self.pool.borrow_mut();
+            pool.shrink_to(room_for_others);
+            if pool.occupied_bytes() <= room_for_others || pool.dropped_bytes == 0 {
+                return Ok(());
+            }
+            drop(pool);
             self.finish()?;
         }
-        Ok(())
     }
 
     fn allocate(&self, kind: Kind) -> Result<wgpu::Buffer> {
@@ -197,7 +219,51 @@ impl Gpu {
         self.check()?;
         let mut pool = self.pool.borrow_mut();
         pool.held_bytes += kind.bytes_on_card();
-        pool.peak_bytes = pool.peak_bytes.max(pool.held_bytes);
+        pool.peak_bytes = pool.peak_bytes.max(pool.occupied_bytes());
         Ok(buffer)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::memory::Plan;
+    use crate::monitor::Monitor;
+
+    /// The plan has room for one matrix of this size, and not for two.
+    const WIDTH: usize = 100;
+    const HEIGHT: usize = 1 << 17;
+
+    #[test]
+    fn a_dropped_buffer_counts_until_the_driver_has_it_back() {
+        let [prover, _] = crate::testing::provers();
+        let plan = Plan::fastest(10, prover.room().widest_binding);
+        let ways_to_drop: [fn(&Gpu, Matrix); 2] = [
+            |gpu, matrix| {
+                drop(matrix);
+                gpu.free_largest_idle_buffer();
+            },
+            |gpu, matrix| {
+                gpu.stop_keeping_buffers();
+                drop(matrix);
+            },
+        ];
+        for get_rid_of in ways_to_drop {
+            let gpu = prover.gpu(plan, Monitor::unattended());
+            let first = gpu.matrix(WIDTH, HEIGHT).unwrap();
+            // This is work that uses the buffer, and has not ended.
+            let mut recording = gpu.recording.borrow_mut();
+            recording.encoder.clear_buffer(&first.buffer, 0, None);
+            drop(recording);
+            get_rid_of(&gpu, first);
+
+            gpu.order(Place::Card, WIDTH, HEIGHT);
+            gpu.fill_an_order();
+            let second = gpu.matrix(WIDTH, HEIGHT).unwrap();
+            let report = gpu.device.generate_allocator_report().unwrap();
+            assert!(report.total_allocated_bytes <= plan.matrix_bytes());
+            drop(second);
+            gpu.free();
+        }
     }
 }

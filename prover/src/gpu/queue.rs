@@ -233,6 +233,7 @@ impl Gpu {
             self.wait_for(submission);
             self.monitor.on_gpu();
         }
+        self.pool.borrow_mut().forget_dropped_buffers();
         self.check()
     }
 

@@ -1,7 +1,7 @@
 //! A stand-in for `triton_vm::prove`.
 
-use super::ManagedProver;
 use super::watch::Watch;
+use super::{ManagedProver, speed};
 use crate::error::Setback;
 use crate::{Error, Job};
 use std::ops::ControlFlow;
@@ -55,9 +55,17 @@ pub fn prove(
     triton_vm::prove(stark, claim, program, non_determinism)
 }
 
+/// No call may be slower than the stock one, so this handle opens a GPU only for a job that is
+/// sure to pay for it.
+fn new_prover() -> ManagedProver {
+    let mut prover = ManagedProver::new(Options::new());
+    prover.terms.least_log2_height_to_open = speed::least_log2_height_sure_to_pay(speed::cores());
+    prover
+}
+
 fn try_on_gpu(job: &Job) -> Option<Proof> {
     let idle = shared().idle.take();
-    let mut prover = idle.unwrap_or_else(|| ManagedProver::new(Options::new()));
+    let mut prover = idle.unwrap_or_else(new_prover);
     let outcome = prover.try_on_gpu(job, &mut Watch::new(&mut |_| ControlFlow::Continue(())));
     // The spare is dropped after the lock is released, as closing a device takes a while.
     let _spare = shared().idle.replace(prover);

@@ -38,6 +38,8 @@ pub(super) struct Terms {
     pub(super) patience: Duration,
     /// Whether a job may be handed back because the CPU would prove it sooner.
     pub(super) may_use_cpu: bool,
+    /// If so, a job under this height does not open a closed GPU.
+    pub(super) least_log2_height_to_open: u32,
     /// Only a benchmark has one. With none, each try takes its own from the operating system.
     pub(super) seed: Option<Seed>,
 }

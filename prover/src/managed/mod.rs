@@ -84,6 +84,7 @@ impl ManagedProver {
                 memory_limit: u64::MAX,
                 patience: USUAL_PATIENCE,
                 may_use_cpu: true,
+                least_log2_height_to_open: speed::LEAST_LOG2_HEIGHT_TO_OPEN,
                 seed: None,
             },
             fallback: Fallback::Cpu,

@@ -5,6 +5,9 @@ use std::time::Duration;
 
 /// The stock prover ends a shorter job before a GPU has been opened.
 pub(super) const LEAST_LOG2_HEIGHT_TO_OPEN: u32 = 14;
+/// From this height a GPU is opened however many cores there are, as the stock prover's speed does
+/// not grow with them without end.
+const SURE_TO_PAY: u32 = 17;
 
 /// The stock prover's seconds: for any proof, and for each row on one thread.
 const STOCK_FIXED: f64 = 0.02;
@@ -15,11 +18,31 @@ const GPU_FIXED: f64 = 0.2;
 const PERMUTATIONS_PER_ROW: f64 = 6000.0;
 /// The permutations a second that are assumed of a GPU that the caller named, and so was not timed.
 const USUAL_RATE: f64 = 1e9;
+/// Opening a GPU with warm caches usually takes a quarter of a second. It can take this long.
+const SLOW_OPENING: Duration = Duration::from_secs(1);
+
+/// The least height at which even a slow opening pays, against the stock prover on these threads.
+pub(super) fn least_log2_height_sure_to_pay(threads: usize) -> u32 {
+    let mut log2_height = LEAST_LOG2_HEIGHT_TO_OPEN;
+    while log2_height < SURE_TO_PAY
+        && stock_time_on(log2_height, threads) < SLOW_OPENING + gpu_time(log2_height, None)
+    {
+        log2_height += 1;
+    }
+    log2_height
+}
 
 /// With zero threads it has one for each core.
 pub(super) fn stock_time(log2_height: u32, threads: usize) -> Duration {
-    let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
-    let threads = NonZero::new(threads).map_or(cores, |it| it.get().min(cores));
+    let threads = NonZero::new(threads).map_or(cores(), |it| it.get().min(cores()));
+    stock_time_on(log2_height, threads)
+}
+
+pub(super) fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, NonZero::get)
+}
+
+fn stock_time_on(log2_height: u32, threads: usize) -> Duration {
     Duration::from_secs_f64(STOCK_FIXED + rows(log2_height) * STOCK_PER_ROW / threads as f64)
 }
 
@@ -39,4 +62,10 @@ fn a_card_wins_all_but_the_least_jobs_and_a_very_slow_one_none() {
     assert!(gpu_time(21, Some(2e8)) < stock_time(21, 16));
     assert!(gpu_time(6, Some(3e9)) > stock_time(6, 1));
     assert!(gpu_time(21, Some(5e6)) > stock_time(21, 1));
+}
+
+#[test]
+fn with_more_cores_only_a_taller_job_is_sure_to_pay_for_opening() {
+    let heights = [2, 8, 16, 32, 4096].map(least_log2_height_sure_to_pay);
+    assert_eq!(heights, [14, 14, 15, 16, 17]);
 }

@@ -80,7 +80,7 @@ fn run(
 
 fn on_gpu(job: &Job, terms: Terms, card: &mut Card, monitor: &Monitor) -> Result<Proof, Setback> {
     let is_worth_opening =
-        |log2_height: u32| !terms.may_use_cpu || log2_height >= speed::LEAST_LOG2_HEIGHT_TO_OPEN;
+        |log2_height: u32| !terms.may_use_cpu || log2_height >= terms.least_log2_height_to_open;
     let (log2_height, trace) = run(job, Trace::log2_kept_at_first(), monitor, |so_far| {
         if is_worth_opening(so_far) && so_far <= job.log2_limit() {
             card.start_opening();
