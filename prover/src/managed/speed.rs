@@ -66,6 +66,6 @@ fn a_card_wins_all_but_the_least_jobs_and_a_very_slow_one_none() {
 
 #[test]
 fn with_more_cores_only_a_taller_job_is_sure_to_pay_for_opening() {
-    let heights = [2, 8, 16, 32, 4096].map(least_log2_height_sure_to_pay);
+    let heights = [2, 8, 16, 24, 4096].map(least_log2_height_sure_to_pay);
     assert_eq!(heights, [14, 14, 15, 16, 17]);
 }

@@ -14,6 +14,8 @@ const NARROW_ROWS: usize = 1 << 17;
 const LONG_TAPE: usize = 1000;
 /// The room after a slot's rows. It holds the last row's next row, and keeps slots aligned.
 const MARGIN: usize = 32;
+/// The threads of `scan.wgsl`, which each take an equal run of a chunk's rows.
+const SCAN_THREADS: usize = 256;
 
 /// The point of each row.
 #[derive(Clone, Copy)]
@@ -97,7 +99,11 @@ impl<'a> Workspace<'a> {
     }
 
     /// Runs `scan.wgsl`. `columns` lists the first slot of each column to fill.
+    ///
+    /// A chunk has a row for each thread: no table is shorter, and WebGPU's least binding of
+    /// 128 MiB holds 2^13 rows of the widest workspace.
     pub(crate) fn scan(&self, columns: &Matrix, first_step: usize) {
+        assert!(self.rows >= SCAN_THREADS, "a chunk is too short to scan");
         let params = ScanParams {
             rows: self.rows as u32,
             pitch: self.cells.height as u32,

@@ -114,10 +114,10 @@ fn each_table_as_the_tallest() {
     }
 }
 
-/// Proves one program by the fastest plan, and then by each of the plans made from that one.
-fn assert_same_proof(other_plans: impl FnOnce(Plan) -> Vec<Plan>) {
+/// Proves a loop of this many turns by the fastest plan, and then by each plan made from that one.
+fn assert_same_proof(turns: usize, other_plans: impl FnOnce(Plan) -> Vec<Plan>) {
     let [prover, _] = provers();
-    let program = Program::from_code(&repeated(100, "nop")).unwrap();
+    let program = Program::from_code(&repeated(turns, "nop")).unwrap();
     let claim = Claim::about_program(&program);
     let trace = Trace::record(&claim, program, NonDeterminism::default()).unwrap();
     let proof_by = |plan: Plan| {
@@ -135,17 +135,19 @@ fn assert_same_proof(other_plans: impl FnOnce(Plan) -> Vec<Plan>) {
 /// both in narrow groups.
 #[test]
 fn with_the_tables_in_the_hosts_memory() {
-    assert_same_proof(|fastest| {
+    assert_same_proof(100, |fastest| {
         let plans = fastest.with_spilling();
         Vec::from([0, 3, 12, plans.len() - 1].map(|index| plans[index]))
     });
 }
 
-/// Bindings this small split the work of both sizes of workspace, as a tall proof's is split.
+/// Bindings this small split the work as a tall proof's is split. They leave the wide workspace 256
+/// rows and the narrow one 4,096, and the proof has twice that.
 #[test]
 fn with_the_rows_in_many_chunks() {
-    assert_same_proof(|mut plan| {
-        plan.widest_binding = 1 << 18;
+    assert_same_proof(800, |mut plan| {
+        assert_eq!(plan, Plan::fastest(13, plan.widest_binding));
+        plan.widest_binding = 1 << 19;
         vec![plan]
     });
 }
