@@ -112,7 +112,9 @@ fn every_history_keeps_the_invariants() {
     let outcomes = seeds()
         .into_par_iter()
         .map(|seed| outcome_of(seed, histories == 1));
-    let total = outcomes.try_reduce(Tally::default, |a, b| Ok(a.plus(b)));
+    // Other tests' rigs mine on the global pool. If this filled it, their devices would seem to hang.
+    let pool = rayon::ThreadPoolBuilder::new().build().unwrap();
+    let total = pool.install(|| outcomes.try_reduce(Tally::default, |a, b| Ok(a.plus(b))));
     let total = total.unwrap_or_else(|broken| panic!("{broken}"));
     println!("{total:?}");
     // Storms that brought too few of any of these would prove nothing.
