@@ -112,7 +112,8 @@ fn every_history_keeps_the_invariants() {
     let outcomes = seeds()
         .into_par_iter()
         .map(|seed| outcome_of(seed, histories == 1));
-    // Other tests' rigs mine on the global pool. If this filled it, their devices would seem to hang.
+    // The histories get threads of their own. Other tests mine on rayon's global pool meanwhile,
+    // and a CPU device that waited there behind the histories would be reported as hung.
     let pool = rayon::ThreadPoolBuilder::new().build().unwrap();
     let total = pool.install(|| outcomes.try_reduce(Tally::default, |a, b| Ok(a.plus(b))));
     let total = total.unwrap_or_else(|broken| panic!("{broken}"));
