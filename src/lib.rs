@@ -22,7 +22,7 @@
 //! |---|---|
 //! | Hash many inputs | [`Hasher::hash_rows`], [`Hasher::hash_varlen_many`], [`Hasher::hash_pair_many`] |
 //! | Build a Merkle tree | [`Hasher::merkle_tree`], [`Hasher::merkle_root_of_rows`] |
-//! | Search a proof-of-work puzzle | [`Puzzle`], [`Hasher::search`], [`Hasher::search_tails`] |
+//! | Search a proof-of-work puzzle | [`Puzzle`], [`Hasher::search`], [`Hasher::search_tails`], [`Hasher::search_siblings`] |
 //! | Use your own device, buffers or shader | [`Hasher::from_device`], [`BufferJob`], [`Hasher::wgsl_module`] |
 //! | Hash one input on the CPU | [`Params`] |
 //!

@@ -7,7 +7,7 @@
 // the shifted byte maps. Kept from the yardstick: a chain that is built in, and no threshold test.
 // It tries three kinds of S-box, a whole or a five-lane last MDS, and two register budgets, and
 // takes the best rate. It also times the chain in three parts, to share the first two among 128
-// headers through a table as the miner does.
+// headers through a table as the miner does, and the last step alone over 64 proofs.
 #define BASELINE_PARTS_ONLY
 #include "yardstick.cu"
 
@@ -86,7 +86,15 @@ template <SBox KIND, int BEGIN, int END> DEVICE void any_substitute(u64* s, int 
     else substitute_plus<KIND == CARRY, BEGIN, END>(s, KEYS[row], live);
 }
 
-// Each thread's digest after two steps and after three, a lane at a time.
+DEVICE void mix_karatsuba(u64* s, const Offsets& added) {
+    double x[2][16], y[2][16];
+    split(s, x);
+    convolve_karatsuba(x[0], y[0]);
+    convolve_karatsuba(x[1], y[1]);
+    UNROLL for (int i = 0; i < 16; i++) s[i] = fold(y[0][i] + added.half[i][0], y[1][i] + added.half[i][1]);
+}
+
+// Each thread's digest after two steps, and after three or more, a lane at a time.
 __device__ u64 SHARED_DIGESTS[2][5][THREADS];
 
 // Steps FIRST to END of the chain. It starts from a table unless FIRST is 0, and fills one unless END is 10.
@@ -96,7 +104,7 @@ __global__ __launch_bounds__(GROUP, BLOCKS) void ported_guesses(u64* out) {
     u32 id = start();
     u64 s[16] = {id};
     if constexpr (FIRST > 0) {
-        UNROLL for (int i = 0; i < 5; i++) s[i] = SHARED_DIGESTS[FIRST - 2][i][id];
+        UNROLL for (int i = 0; i < 5; i++) s[i] = SHARED_DIGESTS[FIRST > 2][i][id];
     }
     _Pragma("unroll 1") for (int step = FIRST; step < END; step++) {
         bool right = step == 0 || step == 4;
@@ -111,17 +119,48 @@ __global__ __launch_bounds__(GROUP, BLOCKS) void ported_guesses(u64* out) {
                 mix_digest(s, added);
                 break;
             }
-            double x[2][16], y[2][16];
-            split(s, x);
-            convolve_karatsuba(x[0], y[0]);
-            convolve_karatsuba(x[1], y[1]);
-            UNROLL for (int i = 0; i < 16; i++) s[i] = fold(y[0][i] + added.half[i][0], y[1][i] + added.half[i][1]);
+            mix_karatsuba(s, added);
         }
     }
     if constexpr (END < 10) {
-        UNROLL for (int i = 0; i < 5; i++) SHARED_DIGESTS[END - 2][i][id] = s[i];
+        UNROLL for (int i = 0; i < 5; i++) SHARED_DIGESTS[END > 2][i][id] = s[i];
     }
     finish(out, id, canonical(s[4]));
+}
+
+// What each proof's digest adds to the state after the last step's first round.
+constexpr int PROOFS = 64;
+__constant__ u64 PROOF_PARTS[PROOFS][16];
+
+// As shaders/mds/screen.wgsl, for a threshold whose top half is zero.
+DEVICE bool passes_screen(const u64* s) {
+    u32 sum = 0;
+    UNROLL for (int j = 0; j < 16; j++) sum += mds(4 - j) * ((u32)s[j] + (u32)(s[j] >> 32));
+    return 1 - sum <= 524759;
+}
+
+// The last step under each proof, as shaders/entry/siblings.wgsl does it. A checked thread finishes
+// every hash, and its result is the exclusive or of their lanes 4.
+template <SBox KIND, int BLOCKS> __global__ __launch_bounds__(GROUP, BLOCKS) void ported_last_steps(u64* out) {
+    UNROLL for (int i = 0; i < 4; i++) SHIFTED[i][threadIdx.x] = cube_map(threadIdx.x) << 8 * i;
+    u32 id = start();
+    u64 part[16] = {}, s[16], result = 0;
+    UNROLL for (int i = 0; i < 5; i++) part[i] = SHARED_DIGESTS[1][i][id];
+    any_substitute<KIND, 0, 5>(part, 14, true);
+    any_substitute<KIND, 5, 16>(part, 14, false);
+    mix_karatsuba(part, OFFSETS[0]);
+    _Pragma("unroll 1") for (int turn = 0; turn < 4 * PROOFS; turn++) {
+        int round = 1 + turn % 4;
+        if (round == 1) {
+            UNROLL for (int i = 0; i < 16; i++) s[i] = add<KIND == CARRY>(part[i], PROOF_PARTS[turn / 4][i]);
+        }
+        any_substitute<KIND, 0, 16>(s, round, true);
+        if (round < 4 || id < CHECKED || passes_screen(s)) {
+            mix_karatsuba(s, OFFSETS[0]);
+            if (round == 4) result ^= canonical(s[4]);
+        }
+    }
+    finish(out, id, id < CHECKED ? result : ~result);
 }
 
 u64 power(u64 x, u64 exponent) {
@@ -145,26 +184,26 @@ State unmix(const u64* y) {
     return x;
 }
 
-// Lane 4 after the chain's first steps.
-u64 host_steps(const State* fixed, u64 nonce, int end) {
+// The state after the chain's first steps.
+State host_steps(const State* fixed, u64 nonce, int end) {
     State out{nonce};
     for (int step = 0; step < end; step++) {
         State in = fixed[step];
         std::copy_n(&out[step == 1 ? 10 : 0], LANE_COUNT[step], &in[FIRST_LANE[step]]);
         out = host_permute(in);
     }
-    return out[4];
+    return out;
 }
 
 // Lowers `least` to the seconds a thread of the fastest variant of these steps.
 template <SBox KIND, int FIRST, int END> void time_steps(const State* fixed, double& least) {
     for (auto kernel : {ported_guesses<KIND, FIRST, END, false, 2>, ported_guesses<KIND, FIRST, END, true, 2>,
                         ported_guesses<KIND, FIRST, END, false, 3>, ported_guesses<KIND, FIRST, END, true, 3>})
-        least = std::min(least, 1 / rate(kernel, [&](u32 id) { return host_steps(fixed, id, END); }));
+        least = std::min(least, 1 / rate(kernel, [&](u32 id) { return host_steps(fixed, id, END)[4]; }));
 }
 
 struct Seconds {
-    double whole = 1, head = 1, last_eight = 1, stem = 1, last_seven = 1;
+    double whole = 1, head = 1, last_eight = 1, stem = 1, last_seven = 1, before_proof = 1, all_proofs = 1;
 };
 
 // Each part reads the table that the one before it filled.
@@ -174,6 +213,30 @@ template <SBox KIND> void time_parts(const State* fixed, Seconds& least) {
     time_steps<KIND, 2, 10>(fixed, least.last_eight);
     time_steps<KIND, 2, 3>(fixed, least.stem);
     time_steps<KIND, 3, 10>(fixed, least.last_seven);
+}
+
+// The proofs' digests stand in lanes 5 to 9 of the last step.
+template <SBox KIND> void time_proofs(const State* fixed, Seconds& least) {
+    State last[PROOFS], parts[PROOFS], own = host_round(fixed[9], 0);
+    for (int proof = 0; proof < PROOFS; proof++) {
+        last[proof] = fixed[9];
+        for (int i = 5; i < 10; i++) last[proof][i] = power(fixed[9][i], proof + 1);
+        State round = host_round(last[proof], 0);
+        for (int i = 0; i < 16; i++) parts[proof][i] = ((u128)round[i] + P - own[i]) % P;
+    }
+    check(cudaMemcpyToSymbol(PROOF_PARTS, parts, sizeof parts));
+    auto reference = [&](u32 id) {
+        State left = host_steps(fixed, id, 9);
+        u64 result = 0;
+        for (State in : last) {
+            std::copy_n(left.begin(), 5, in.begin());
+            result ^= host_permute(in)[4];
+        }
+        return result;
+    };
+    time_steps<KIND, 2, 9>(fixed, least.before_proof);
+    for (auto kernel : {ported_last_steps<KIND, 1>, ported_last_steps<KIND, 2>})
+        least.all_proofs = std::min(least.all_proofs, 1 / rate(kernel, reference));
 }
 
 #ifndef PORTED_PARTS_ONLY
@@ -206,7 +269,11 @@ int main() {
     check(cudaMemcpyToSymbol(KEYS, keys, sizeof keys));
     time_parts<COMPARE>(fixed, least);
     time_parts<CARRY>(fixed, least);
-    printf("{\"guess\": %.0f, \"guess-many\": %.0f, \"guess-plain\": %.0f}\n", 1 / (least.head / 128 + least.last_eight),
-           1 / (least.head / 128 + least.stem / 16 + least.last_seven), 1 / least.whole);
+    time_proofs<COMPARE>(fixed, least);
+    time_proofs<CARRY>(fixed, least);
+    double head = least.head / 128;
+    printf("{\"guess\": %.0f, \"guess-many\": %.0f, \"guess-proofs\": %.0f, \"guess-plain\": %.0f}\n",
+           1 / (head + least.last_eight), 1 / (head + least.stem / 16 + least.last_seven),
+           PROOFS / (head + least.before_proof + least.all_proofs), 1 / least.whole);
 }
 #endif

@@ -14,7 +14,7 @@ def rows(name: str) -> list[dict[str, Any]]:
 def main() -> None:
     (yardstick,), (ported,) = rows("yardstick"), rows("ported")
     print(yardstick["device"])
-    for workload in ["guess", "guess-many", "guess-plain", "permute"]:
+    for workload in ["guess", "guess-many", "guess-proofs", "guess-plain", "permute"]:
         unit = "permutations" if workload == "permute" else "guesses"
         base: float = yardstick[f"{unit}_per_second"]
         rates: dict[str, float] = {"yardstick": base}

@@ -3,34 +3,44 @@
 use super::CpuKernel;
 use super::bundle::{Bundle, SEATS};
 use super::kernel::Permutation;
-use crate::search::{Claim, Goal, Run, RunLimits, Sighting};
+use crate::search::{Claim, Goal, Guess, Run, RunLimits};
+use crate::tip5::DIGEST;
+use crate::tip5::reference::RATE;
 use crate::{Digest, Element, Params, Puzzle};
 use rayon::prelude::*;
 use std::array;
 
-/// A bundle of counters meets every tail while it is in the cache, so no table is kept.
+/// With siblings, a bundle takes only about this many tails at a time. All of them would make it
+/// too large a piece of work to share evenly among the threads.
+const TAILS_WITH_SIBLINGS: usize = 8;
+
+/// A bundle of counters meets its tails while it is in the cache, so no table is kept.
 pub(crate) fn limits(goal: &Goal) -> RunLimits {
     RunLimits {
-        most_guesses: goal.most_guesses(),
+        most_pairs: goal.most_pairs(),
         most_counters: u64::MAX,
         most_tails: goal.tails.len(),
-        usual_tails: goal.tails.len(),
+        usual_tails: match goal.siblings.is_empty() {
+            true => goal.tails.len(),
+            false => TAILS_WITH_SIBLINGS,
+        },
     }
 }
 
 /// Takes a run that is not empty, whose counters are below p.
 pub(crate) fn run(kernel: CpuKernel, goal: &Goal, run: Run) -> Claim {
-    let permutations = [Params::NEPTUNE, Params::NOCKCHAIN].map(|it| Permutation::new(kernel, it));
+    let permutations = Params::ALL.map(|it| Permutation::new(kernel, it));
     let search = BundleSearch { permutations, goal };
     let hits_in_bundle = |bundle: u64| {
-        let (first, mut hits) = (run.counters.start + bundle * SEATS as u64, Vec::new());
+        let first = run.counters.start + bundle * SEATS as u64;
+        let mut hits = Vec::new();
         search.guess(first, &run, |guess, hash| {
-            hits.extend((hash <= goal.tails[guess.0].threshold).then_some(guess));
+            hits.extend((hash <= goal.tails[guess.tail].threshold).then_some(guess));
         });
         hits
     };
     let bundles = 0..run.counter_count().div_ceil(SEATS as u64);
-    let hits = match run.guesses() {
+    let hits = match run.pairs().saturating_mul(goal.guesses_per_pair()) {
         // The self-test's short runs need no pool of threads.
         ..=512 => bundles.flat_map(hits_in_bundle).collect(),
         _ => bundles
@@ -43,8 +53,11 @@ pub(crate) fn run(kernel: CpuKernel, goal: &Goal, run: Run) -> Claim {
         counters: run.counters.start..run.counters.end.min(run.counters.start + 2),
         tails: run.tails.end - 1..run.tails.end,
     };
+    let probed_sibling = (run.counters.end % goal.guesses_per_pair()) as usize;
     search.guess(probed.counters.start, &probed, |guess, hash| {
-        probes.push((guess, hash.0.map(Element::word)));
+        if guess.sibling == probed_sibling {
+            probes.push((guess, hash.0.map(Element::word)));
+        }
     });
     Claim {
         run,
@@ -61,8 +74,9 @@ struct BundleSearch<'a> {
 
 impl BundleSearch<'_> {
     /// Shows `see` the run's guesses for one bundle of its counters, from `first` on.
-    fn guess(&self, first: u64, run: &Run, mut see: impl FnMut(Sighting, Digest)) {
-        let (goal, mut nonces) = (self.goal, Bundle::default());
+    fn guess(&self, first: u64, run: &Run, mut see: impl FnMut(Guess, Digest)) {
+        let goal = self.goal;
+        let mut nonces = Bundle::default();
         for (lane, element) in nonces.lanes.iter_mut().zip(goal.nonce.0) {
             *lane = [element.word(); SEATS];
         }
@@ -71,23 +85,46 @@ impl BundleSearch<'_> {
             .head
             .iter()
             .fold(nonces, |it, head| self.hashed(head, &it));
-        let (mut last_stem, mut stems) = (None, heads.clone());
+        let mut last_stem = None;
+        let mut stems = heads.clone();
         for (index, tail) in run.tails.clone().zip(&goal.tails[run.tails.clone()]) {
             if let Some(stem) = tail.stem.filter(|_| tail.stem != last_stem) {
-                (last_stem, stems) = (tail.stem, self.hashed(&goal.stems[stem], &heads));
+                last_stem = tail.stem;
+                stems = self.hashed(&goal.stems[stem], &heads);
             }
-            let hashes = self.hashed(&tail.rest, tail.stem.map_or(&heads, |_| &stems));
-            for (seat, counter) in (0..SEATS).zip(first..run.counters.end) {
-                let word = |lane: usize| Element::reduce(hashes.lanes[lane][seat].into());
-                see((index, counter), Digest(array::from_fn(word)));
+            let mut show = |sibling: usize, hashes: &Bundle| {
+                for (seat, counter) in (0..SEATS).zip(first..run.counters.end) {
+                    let word = |lane: usize| Element::reduce(hashes.lanes[lane][seat].into());
+                    let guess = Guess {
+                        tail: index,
+                        counter,
+                        sibling,
+                    };
+                    see(guess, Digest(array::from_fn(word)));
+                }
+            };
+            let ends = self.hashed(&tail.rest, tail.stem.map_or(&heads, |_| &stems));
+            if goal.siblings.is_empty() {
+                show(0, &ends);
+            }
+            for (sibling, &right) in goal.siblings.iter().enumerate() {
+                show(sibling, &self.paired(tail.rest.params(), &ends, right));
             }
         }
     }
 
     fn hashed(&self, puzzle: &Puzzle, inputs: &Bundle) -> Bundle {
         let mut bundle = inputs.clone();
-        let is_neptune = puzzle.params().constants().len() == Params::NEPTUNE.constants().len();
-        self.permutations[usize::from(!is_neptune)].run_chain(puzzle, &mut bundle, SEATS);
+        self.permutations[puzzle.params().index()].run_chain(puzzle, &mut bundle, SEATS);
+        bundle
+    }
+
+    /// `hash_pair` of each digest with the same one on its right.
+    fn paired(&self, params: Params, lefts: &Bundle, right: Digest) -> Bundle {
+        let mut bundle = lefts.clone();
+        bundle.lanes[DIGEST..RATE].copy_from_slice(&right.0.map(|it| [it.word(); SEATS]));
+        bundle.lanes[RATE..].fill([Element::ONE.word(); SEATS]);
+        self.permutations[params.index()].apply(&mut bundle, SEATS, 0..DIGEST);
         bundle
     }
 }

@@ -1,8 +1,8 @@
 //! Timings kept between runs. Any failure here only costs a new timing.
 
-use super::Candidate;
+use super::race::Standing;
 use crate::DeviceInfo;
-use crate::kernel::{Kernel, SEARCH};
+use crate::kernel::{EntryPoint, Kernel};
 use serde::{Deserialize, Serialize};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
@@ -16,7 +16,12 @@ struct Row {
 }
 
 /// The file for this adapter, driver and shader text.
-pub(super) fn path(folder: &Path, info: &DeviceInfo, kernels: &[Kernel]) -> PathBuf {
+pub(super) fn path(
+    folder: &Path,
+    info: &DeviceInfo,
+    kernels: &[Kernel],
+    entry: &EntryPoint,
+) -> PathBuf {
     let mut key = DefaultHasher::new();
     let backend = info.backend.map(|backend| backend.to_string());
     (
@@ -28,7 +33,7 @@ pub(super) fn path(folder: &Path, info: &DeviceInfo, kernels: &[Kernel]) -> Path
     )
         .hash(&mut key);
     for kernel in kernels {
-        kernel.source(&SEARCH).hash(&mut key);
+        kernel.source(entry).hash(&mut key);
     }
     folder.join(format!("tuning-{:016x}.json", key.finish()))
 }
@@ -45,12 +50,12 @@ pub(super) fn load(path: &Path, variants: &[Kernel]) -> Vec<(Kernel, f64)> {
     rows.iter().filter_map(named).collect()
 }
 
-pub(super) fn store(path: &Path, ranked: &[Candidate]) {
-    let row = |candidate: &Candidate| {
+pub(super) fn store(path: &Path, ranked: &[Standing]) {
+    let row = |standing: &Standing| {
         Some(Row {
-            kernel: candidate.kernel.into(),
-            workgroup_size: candidate.workgroup_size,
-            guesses_per_second: *candidate.guesses_per_second.as_ref().ok()?,
+            kernel: standing.kernel.name.into(),
+            workgroup_size: standing.kernel.workgroup_size,
+            guesses_per_second: *standing.guesses_per_second.as_ref().ok()?,
         })
     };
     let rows: Vec<Row> = ranked.iter().filter_map(row).collect();

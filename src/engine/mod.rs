@@ -5,6 +5,7 @@
 
 mod cache;
 mod choice;
+mod last_step;
 mod open;
 mod race;
 mod ranking;
@@ -27,6 +28,7 @@ use crate::gpu::{Gpu, Stage};
 use crate::kernel::Kernel;
 use crate::{DeviceInfo, Digest, Error, Puzzle, Result, SearchOptions};
 use choice::BatchRunners;
+use last_step::LastStep;
 use router::Router;
 use runner::Runner;
 use std::sync::Mutex;
@@ -35,6 +37,7 @@ use std::sync::Mutex;
 pub(crate) struct Engine {
     pub(crate) info: DeviceInfo,
     search: Runner,
+    last_step: LastStep,
     batches: BatchRunners,
     /// For items that are too long for a GPU, and batches that the router gives to the CPU.
     cpu_batches: BatchRunners,
@@ -77,6 +80,30 @@ impl Engine {
         budget: u64,
     ) -> Result<Search> {
         Search::with_tails(&self.search, head, tails, options, budget)
+    }
+
+    pub(crate) async fn search_siblings(
+        &self,
+        head: &Puzzle,
+        tails: &[(Puzzle, Digest)],
+        siblings: &[Digest],
+        options: SearchOptions,
+        budget: u64,
+    ) -> Result<Search> {
+        Search::check_siblings(tails, siblings)?;
+        // A lone sibling shares nothing, and is faster as one more step of each tail.
+        if let &[sibling] = siblings {
+            let mut longer_tails = Vec::new();
+            for (tail, threshold) in tails {
+                longer_tails.push((tail.with_sibling(sibling)?, *threshold));
+            }
+            return self.search_tails(head, &longer_tails, options, budget);
+        }
+        let runners = [
+            &self.search,
+            self.last_step.get(&self.search, &self.info).await?,
+        ];
+        Search::with_siblings(runners, head, tails, siblings, options, budget)
     }
 
     /// Compiles and tests everything that a batch may need.

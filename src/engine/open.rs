@@ -1,6 +1,7 @@
 //! The one place that chooses between a GPU and the CPU, and opens it.
 
 use super::choice::{BatchRunners, Untested, first_passing};
+use super::last_step::LastStep;
 use super::race::{PERMUTATIONS_PER_GUESS, Race, Winner};
 use super::router::Router;
 use super::self_test::Role;
@@ -121,7 +122,8 @@ impl Engine {
         options: &Options,
         is_routed: bool,
     ) -> Result<Self> {
-        let Winner { runner, rate } = Race::new(&gpu, &info, options).choose().await?;
+        let race = Race::new(Role::Search, &gpu, &info, options);
+        let Winner { runner, rate } = race.choose().await?;
         // Batches use the search's kernel. Unless it was named, the others may stand in for it.
         let mut others = adapter::allowed(gpu.device.features(), &gpu.device.limits(), options);
         others.retain(|other| options.kernel.is_none() && other.name != runner.kernel_name());
@@ -142,6 +144,7 @@ impl Engine {
                 shared.into_iter().map(untested).collect(),
             ),
             search: runner,
+            last_step: LastStep::new(options),
             cpu_batches: BatchRunners::on_cpu(&cpu_kernels),
             router: permutation_rate.map(router),
             permutation_rate,
@@ -162,6 +165,7 @@ impl Engine {
         Ok(Self {
             info,
             search: first_passing(&untested, Role::Search).await??,
+            last_step: LastStep::new(options),
             batches: BatchRunners::on_cpu(&kernels),
             cpu_batches: BatchRunners::on_cpu(&kernels),
             router: None,
@@ -184,5 +188,8 @@ pub async fn tune(options: &Options) -> Result<Vec<Candidate>> {
     let adapters = adapter::list(options).await;
     let (adapter, info) = adapter::nth(&adapters, index, options)?;
     let gpu = adapter::open(adapter, options).await?;
-    Race::new(&gpu, info, options).run_all().await
+    let race = |role| Race::new(role, &gpu, info, options).run_all();
+    let of_chain = race(Role::Search).await?;
+    let of_last_step = race(Role::Siblings).await?;
+    Ok(Candidate::all(of_chain, &of_last_step))
 }

@@ -1,4 +1,5 @@
-//! Choosing a GPU's search kernel and workgroup size by timing them on the user's own device.
+//! Choosing a search's kernel and workgroup size by timing them on the user's own GPU. The chain of
+//! permutations and the last step over siblings each have a race of their own.
 
 use super::choice::{Untested, first_passing};
 use super::ranking::{fair_rates, turns};
@@ -7,7 +8,7 @@ use super::self_test::Role;
 use super::{Search, cache};
 use crate::gpu::{Gpu, adapter};
 use crate::kernel::{Kernel, is_long_shot, likeliest_first};
-use crate::{DeviceInfo, Digest, Element, Error, Options, Puzzle, Result, SearchOptions};
+use crate::{DeviceInfo, Digest, Element, Error, Options, Params, Puzzle, Result, SearchOptions};
 use std::path::PathBuf;
 use std::time::Duration;
 use web_time::Instant;
@@ -25,6 +26,8 @@ const TIME_FOR_LONG_SHOTS: Duration = Duration::from_secs(3);
 const TIME_FOR_SIZES: Duration = Duration::from_secs(5);
 /// The permutations of a guess at the puzzle that is timed.
 pub(super) const PERMUTATIONS_PER_GUESS: f64 = 10.0;
+/// The siblings of the last step that is timed.
+const TIMED_SIBLINGS: usize = 64;
 
 /// A kernel with one workgroup size, as [`tune`](crate::tune) found it.
 #[derive(Clone, Debug)]
@@ -38,6 +41,35 @@ pub struct Candidate {
     pub start_time: Duration,
     /// Its rate on ten permutations a guess, or why it cannot be used.
     pub guesses_per_second: Result<f64>,
+    /// The same for the last step alone of a [search over siblings](crate::Hasher::search_siblings).
+    /// That step has its own choice of kernel.
+    pub last_steps_per_second: Result<f64>,
+}
+
+/// How a kernel with one workgroup size did in one race.
+pub(super) struct Standing {
+    pub(super) kernel: Kernel,
+    pub(super) start_time: Duration,
+    pub(super) guesses_per_second: Result<f64>,
+}
+
+impl Candidate {
+    /// From the standings of the two races, which had the same entrants. The order is the chain's.
+    pub(super) fn all(of_chain: Vec<Standing>, of_last_step: &[Standing]) -> Vec<Self> {
+        let candidate = |standing: Standing| {
+            let last_step = of_last_step
+                .iter()
+                .find(|it| it.kernel == standing.kernel)?;
+            Some(Self {
+                kernel: standing.kernel.name,
+                workgroup_size: standing.kernel.workgroup_size,
+                start_time: standing.start_time,
+                guesses_per_second: standing.guesses_per_second,
+                last_steps_per_second: last_step.guesses_per_second.clone(),
+            })
+        };
+        of_chain.into_iter().filter_map(candidate).collect()
+    }
 }
 
 /// A search kernel that has passed its test, and its guesses a second if it has been timed.
@@ -70,6 +102,8 @@ impl Entrant {
 
 /// The kernels of one device. A fault of the device ends the race, and nothing is kept of it.
 pub(super) struct Race<'a> {
+    /// `Search` or `Siblings`.
+    role: Role,
     gpu: &'a Gpu,
     info: &'a DeviceInfo,
     options: &'a Options,
@@ -80,13 +114,20 @@ pub(super) struct Race<'a> {
 }
 
 impl<'a> Race<'a> {
-    pub(super) fn new(gpu: &'a Gpu, info: &'a DeviceInfo, options: &'a Options) -> Self {
+    pub(super) fn new(
+        role: Role,
+        gpu: &'a Gpu,
+        info: &'a DeviceInfo,
+        options: &'a Options,
+    ) -> Self {
         let kernels = adapter::allowed(gpu.device.features(), &gpu.device.limits(), options);
+        let cache_path = |folder: &PathBuf| cache::path(folder, info, &kernels, role.entry_point());
         Self {
+            role,
             gpu,
             info,
             options,
-            cache: (options.cache_dir.as_ref()).map(|folder| cache::path(folder, info, &kernels)),
+            cache: options.cache_dir.as_ref().map(cache_path),
             kernels,
             entrants: Vec::new(),
         }
@@ -99,11 +140,11 @@ impl<'a> Race<'a> {
         if let Some(name) = &self.options.kernel {
             let tuned = cached.iter().find(|(kernel, _)| kernel.name == name);
             let kernel = tuned.map_or(self.named(name)?, |(kernel, _)| *kernel);
-            let runner = first_passing(&[self.on_gpu(kernel)], Role::Search).await??;
+            let runner = first_passing(&[self.on_gpu(kernel)], self.role).await??;
             return Ok(Winner { runner, rate: None });
         }
         if let Some(&(kernel, rate)) = cached.first()
-            && let Ok(runner) = first_passing(&[self.on_gpu(kernel)], Role::Search).await?
+            && let Ok(runner) = first_passing(&[self.on_gpu(kernel)], self.role).await?
         {
             let rate = Some(rate);
             return Ok(Winner { runner, rate });
@@ -113,22 +154,28 @@ impl<'a> Race<'a> {
     }
 
     /// Every workgroup size of the named kernel, or of all of them.
-    pub(super) async fn run_all(mut self) -> Result<Vec<Candidate>> {
+    pub(super) async fn run_all(mut self) -> Result<Vec<Standing>> {
         let kernels = match &self.options.kernel {
             Some(name) => vec![self.named(name)?],
             None => self.kernels.clone(),
         };
         let variants = self.variants(&kernels);
         for (index, &kernel) in variants.iter().enumerate() {
-            let (name, size, count) = (kernel.name, kernel.workgroup_size, variants.len());
-            log::info!("{} of {count}: {name} with workgroups of {size}", index + 1);
+            log::info!(
+                "{} {} of {}: {} with workgroups of {}",
+                self.role.entry_point().name,
+                index + 1,
+                variants.len(),
+                kernel.name,
+                kernel.workgroup_size
+            );
             self.enter(kernel).await?;
         }
         self.run_heat(ROUNDS).await?;
         if self.options.kernel.is_none() {
             self.store();
         }
-        Ok(self.candidates())
+        Ok(self.standings())
     }
 
     /// Each kernel, likeliest first, then other workgroup sizes for those near the lead.
@@ -163,10 +210,10 @@ impl<'a> Race<'a> {
     /// Compiles and tests a kernel, and grows its search to the length of a turn.
     pub(super) async fn enter(&mut self, kernel: Kernel) -> Result<()> {
         let (untested, began) = (self.on_gpu(kernel), Instant::now());
-        let runner = untested.test(Role::Search).await?;
+        let runner = untested.test(self.role).await?;
         let start_time = began.elapsed();
         let racer = match runner {
-            Ok(runner) => untested.blame(Role::Search, Racer::warmed_up(runner).await)?,
+            Ok(runner) => untested.blame(self.role, Racer::warmed_up(self.role, runner).await)?,
             Err(fault) => Err(fault),
         };
         self.entrants.push(Entrant {
@@ -183,7 +230,7 @@ impl<'a> Race<'a> {
             for index in turns(self.entrants.len(), round) {
                 let untested = self.on_gpu(self.entrants[index].kernel);
                 if let Ok(racer) = &mut self.entrants[index].racer {
-                    match untested.blame(Role::Search, racer.search.time_a_run().await)? {
+                    match untested.blame(self.role, racer.search.time_a_run().await)? {
                         Ok(rate) => racer.timings.push(rate),
                         Err(fault) => self.entrants[index].racer = Err(fault),
                     }
@@ -218,14 +265,13 @@ impl<'a> Race<'a> {
         )))
     }
 
-    pub(super) fn candidates(&self) -> Vec<Candidate> {
-        let candidate = |entrant: &Entrant| Candidate {
-            kernel: entrant.kernel.name,
-            workgroup_size: entrant.kernel.workgroup_size,
+    pub(super) fn standings(&self) -> Vec<Standing> {
+        let standing = |entrant: &Entrant| Standing {
+            kernel: entrant.kernel,
             start_time: entrant.start_time,
             guesses_per_second: (entrant.racer.as_ref().map(|it| it.rate)).map_err(Error::clone),
         };
-        self.entrants.iter().map(candidate).collect()
+        self.entrants.iter().map(standing).collect()
     }
 
     fn has_racer(&self) -> bool {
@@ -234,7 +280,7 @@ impl<'a> Race<'a> {
 
     fn store(&self) {
         if let Some(path) = self.cache.as_ref().filter(|_| self.has_racer()) {
-            cache::store(path, &self.candidates());
+            cache::store(path, &self.standings());
         }
     }
 
@@ -257,20 +303,15 @@ impl<'a> Race<'a> {
 }
 
 impl Racer {
-    /// Starts a search of a chain that is shaped like Neptune's block hash.
-    async fn warmed_up(runner: Runner) -> Result<Self> {
-        let sibling = Digest::MAX;
-        let puzzle = (Puzzle::builder().hash_varlen_after(&[Element::ONE; 5]))
-            .hash_with_right(sibling)
-            .hash_with_right(sibling)
-            .hash_with_left(sibling)
-            .hash_varlen()
-            .hash_with_right(sibling)
-            .hash_with_right(sibling)
-            .hash_varlen()
-            .hash_with_right(sibling)
-            .build()?;
-        let mut search = Search::new(&runner, &puzzle, Digest::ZERO, SearchOptions::new())?;
+    async fn warmed_up(role: Role, runner: Runner) -> Result<Self> {
+        let options = SearchOptions::new();
+        let mut search = match role {
+            Role::Siblings => {
+                let siblings = [Digest::MAX; TIMED_SIBLINGS];
+                Search::of_last_step(&runner, Params::NEPTUNE, &siblings, Digest::ZERO, options)?
+            }
+            _ => Search::new(&runner, &like_a_block_hash()?, Digest::ZERO, options)?,
+        };
         search.set_batch_time(TURN);
         for _ in 0..WARM_UP_RUNS {
             search.time_a_run().await?;
@@ -282,4 +323,19 @@ impl Racer {
             rate: 0.0,
         })
     }
+}
+
+/// A chain that is shaped like Neptune's block hash.
+fn like_a_block_hash() -> Result<Puzzle> {
+    let sibling = Digest::MAX;
+    (Puzzle::builder().hash_varlen_after(&[Element::ONE; 5]))
+        .hash_with_right(sibling)
+        .hash_with_right(sibling)
+        .hash_with_left(sibling)
+        .hash_varlen()
+        .hash_with_right(sibling)
+        .hash_with_right(sibling)
+        .hash_varlen()
+        .hash_with_right(sibling)
+        .build()
 }

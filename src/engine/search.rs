@@ -4,8 +4,8 @@ use super::runner::Runner;
 use crate::cpu::{self, CpuKernel};
 use crate::gpu::{GpuSearch, Stage};
 use crate::pace::{Pacer, USUAL_TIME};
-use crate::search::{Claim, Goal, MAX_TAILS, Run, Runs};
-use crate::{Batch, Digest, Element, Error, Hit, Puzzle, Result, SearchOptions};
+use crate::search::{Claim, Goal, MAX_SIBLINGS, MAX_TAILS, Run, Runs};
+use crate::{Batch, Digest, Element, Error, Hit, Params, Puzzle, Result, SearchOptions};
 use std::sync::Arc;
 use std::time::Duration;
 use web_time::Instant;
@@ -13,8 +13,9 @@ use web_time::Instant;
 /// The guesses of the first run: few even for a software adapter.
 const FIRST_RUN: u64 = 1024;
 
-/// A search from [`search`](crate::Hasher::search) or
-/// [`search_tails`](crate::Hasher::search_tails). Take its batches with [`next`](Self::next).
+/// A search from [`search`](crate::Hasher::search), [`search_tails`](crate::Hasher::search_tails)
+/// or [`search_siblings`](crate::Hasher::search_siblings). Take its batches with
+/// [`next`](Self::next).
 ///
 /// Work is at most two batches ahead of the caller. So to pause, stop taking batches, and to
 /// cancel, drop the search.
@@ -33,17 +34,19 @@ enum Searcher {
     Gpu(Box<GpuSearch>),
 }
 
-/// How many guesses to put in a run.
+/// How many pairs of a counter and a tail to put in a run.
 #[derive(Debug)]
 struct SearchPace {
     /// `None` until a run has been timed.
     pacer: Option<Pacer>,
     target_time: Duration,
-    /// The guesses a second of the last run.
+    /// The size of the first run, unless the stage is known to be faster.
+    first_size: u64,
+    /// The pairs a second of the last run.
     last_rate: f64,
     /// A table serves many runs, so one that starts small wastes them all. A search with tables
     /// therefore starts at its stage's last pace. This is that stage, and the fewest and the most
-    /// steps of a guess, so that no search makes another start too large.
+    /// steps of a pair, so that no search makes another start too large.
     stage: Option<(Arc<Stage>, [u64; 2])>,
 }
 
@@ -53,16 +56,16 @@ impl SearchPace {
             let share = self.target_time.div_duration_f64(USUAL_TIME);
             ((stage.pacer().size / most_steps) as f64 * share) as u64
         };
-        let first = || self.stage.as_ref().map_or(0, known).max(FIRST_RUN);
+        let first = || self.stage.as_ref().map_or(0, known).max(self.first_size);
         self.pacer.map_or_else(first, |pacer| pacer.size)
     }
 
     fn record(&mut self, run: &Run, elapsed: Duration) {
         let pacer = self.pacer.insert(Pacer { size: self.size() });
-        pacer.record(run.guesses(), elapsed, self.target_time);
-        self.last_rate = run.guesses() as f64 / elapsed.as_secs_f64().max(1e-6);
+        pacer.record(run.pairs(), elapsed, self.target_time);
+        self.last_rate = run.pairs() as f64 / elapsed.as_secs_f64().max(1e-6);
         if let Some((stage, [fewest_steps, _])) = &self.stage {
-            (stage.pacer()).record(run.guesses() * fewest_steps, elapsed, USUAL_TIME);
+            (stage.pacer()).record(run.pairs() * fewest_steps, elapsed, USUAL_TIME);
         }
     }
 }
@@ -70,6 +73,8 @@ impl SearchPace {
 impl Search {
     /// The most tails of a search.
     pub const MAX_TAILS: usize = MAX_TAILS;
+    /// The most siblings of a search.
+    pub const MAX_SIBLINGS: usize = MAX_SIBLINGS;
 
     /// A search of one puzzle.
     pub(super) fn new(
@@ -79,7 +84,7 @@ impl Search {
         options: SearchOptions,
     ) -> Result<Self> {
         let goal = Goal::new(options.nonce, None, &[(puzzle.clone(), threshold)]);
-        Self::start(runner, goal, options, 0)
+        Self::start([runner; 2], goal, options, 0)
     }
 
     /// A search whose tables keep within the budget.
@@ -90,15 +95,53 @@ impl Search {
         options: SearchOptions,
         budget: u64,
     ) -> Result<Self> {
-        if !(1..=MAX_TAILS).contains(&tails.len()) {
-            let cause = format!("a search takes 1 to {MAX_TAILS} tails, not {}", tails.len());
-            return Err(Error::invalid(cause));
-        }
+        check_count(tails.len(), MAX_TAILS, "tails")?;
         let goal = Goal::new(options.nonce, Some(head), tails);
-        Self::start(runner, goal, options, budget)
+        Self::start([runner; 2], goal, options, budget)
     }
 
-    fn start(runner: &Runner, goal: Goal, options: SearchOptions, budget: u64) -> Result<Self> {
+    /// Fails unless [`Self::with_siblings`] can take these.
+    pub(super) fn check_siblings(tails: &[(Puzzle, Digest)], siblings: &[Digest]) -> Result<()> {
+        check_count(tails.len(), MAX_TAILS, "tails")?;
+        check_count(siblings.len(), MAX_SIBLINGS, "siblings")?;
+        for (tail, _) in tails {
+            tail.with_sibling(Digest::ZERO)?;
+        }
+        Ok(())
+    }
+
+    /// The first runner takes the head and the tails, and the second the siblings.
+    pub(super) fn with_siblings(
+        runners: [&Runner; 2],
+        head: &Puzzle,
+        tails: &[(Puzzle, Digest)],
+        siblings: &[Digest],
+        options: SearchOptions,
+        budget: u64,
+    ) -> Result<Self> {
+        let goal = Goal::new(options.nonce, Some(head), tails).with_siblings(siblings);
+        Self::start(runners, goal, options, budget)
+    }
+
+    /// A search of `hash_pair(nonce, sibling)`, which tests or times that step alone.
+    pub(super) fn of_last_step(
+        runner: &Runner,
+        params: Params,
+        siblings: &[Digest],
+        threshold: Digest,
+        options: SearchOptions,
+    ) -> Result<Self> {
+        let tail = (Puzzle::identity(params), threshold);
+        let goal = Goal::new(options.nonce, None, &[tail]).with_siblings(siblings);
+        Self::start([runner; 2], goal, options, 0)
+    }
+
+    fn start(
+        [runner, last_step]: [&Runner; 2],
+        goal: Goal,
+        options: SearchOptions,
+        budget: u64,
+    ) -> Result<Self> {
         let counters = options.counters;
         if counters.start > counters.end || counters.end > Element::MODULUS {
             return Err(Error::invalid(format!(
@@ -106,15 +149,18 @@ impl Search {
                 Element::MODULUS
             )));
         }
-        let (limits, searcher, stage) = match runner {
-            Runner::Cpu(kernel) => (cpu::search::limits(&goal), Searcher::Cpu(*kernel), None),
-            Runner::Gpu(stage) => {
-                let search = Box::new(GpuSearch::new(stage));
+        let (limits, searcher, stage) = match (runner, last_step) {
+            (Runner::Gpu(stage), Runner::Gpu(last_step)) => {
+                let search = Box::new(GpuSearch::new(stage, last_step));
                 let stage =
-                    (goal.head.is_some()).then(|| (Arc::clone(stage), goal.steps_per_guess()));
+                    (goal.head.is_some()).then(|| (Arc::clone(stage), goal.steps_per_pair()));
                 (search.limits(&goal, budget), Searcher::Gpu(search), stage)
             }
+            (Runner::Cpu(kernel), _) | (_, Runner::Cpu(kernel)) => {
+                (cpu::search::limits(&goal), Searcher::Cpu(*kernel), None)
+            }
         };
+        let first_size = FIRST_RUN / goal.guesses_per_pair();
         Ok(Self {
             runs: Runs::new(counters, goal.tails.len(), limits),
             goal,
@@ -122,6 +168,7 @@ impl Search {
             pace: SearchPace {
                 pacer: None,
                 target_time: USUAL_TIME,
+                first_size,
                 last_rate: 0.0,
                 stage,
             },
@@ -179,7 +226,7 @@ impl Search {
             search.time_closely();
         }
         self.next().await?;
-        Ok(self.pace.last_rate)
+        Ok(self.pace.last_rate * self.goal.guesses_per_pair() as f64)
     }
 
     /// What the device finds in the next run, of which there must be one.
@@ -195,7 +242,7 @@ impl Search {
             Searcher::Gpu(search) => {
                 let depth = if self.overlap { 2 } else { 1 };
                 search.fill(goal, runs.plan(depth, pace.size())).await?;
-                let (claim, busy_time) = search.receive().await?;
+                let (claim, busy_time) = search.receive(goal).await?;
                 pace.record(&claim.run, busy_time);
                 if self.overlap {
                     let ahead = &runs.plan(depth + 1, pace.size())[1..];
@@ -205,6 +252,14 @@ impl Search {
             }
         }
     }
+}
+
+fn check_count(count: usize, most: usize, what: &str) -> Result<()> {
+    if (1..=most).contains(&count) {
+        return Ok(());
+    }
+    let cause = format!("a search takes 1 to {most} {what}, not {count}");
+    Err(Error::invalid(cause))
 }
 
 #[cfg(test)]
@@ -232,7 +287,7 @@ mod tests {
         let overflowed = |search: Result<Search>| {
             let mut search = search.unwrap();
             search.pace.pacer = Some(Pacer { size: u64::MAX });
-            search.runs.limits.most_guesses = 20_000;
+            search.runs.limits.most_pairs = 20_000;
             let hits = search.all_hits().wait().unwrap();
             Vec::from_iter(hits.iter().map(|hit| (hit.tail, hit.counter)))
         };
@@ -251,6 +306,27 @@ mod tests {
         hits.sort_unstable();
         let with_tail = |tail| (5..20_005).map(move |counter| (tail, counter));
         assert!(hits.into_iter().eq(with_tail(0).chain(with_tail(2))));
+    }
+
+    #[test]
+    fn hits_that_overflow_their_list_only_with_siblings_are_searched_again_too() {
+        let gpu = testing::open().0;
+        let last_step = Untested::Gpu(gpu.clone(), U32).test(Role::Siblings).wait();
+        let runners = [&runner(&gpu), &last_step.unwrap().unwrap()];
+        let tails = [Digest::MAX, Digest::ZERO, Digest::MAX].map(|it| (puzzle(), it));
+        let siblings = [Digest::MAX; 200];
+        let options = SearchOptions::new().counters(0..50);
+        let search = Search::with_siblings(runners, &puzzle(), &tails, &siblings, options, 1 << 20);
+        let mut search = search.unwrap();
+        search.pace.pacer = Some(Pacer { size: u64::MAX });
+        search.runs.limits.most_pairs = 150;
+        let hits = search.all_hits().wait().unwrap();
+        let hits = Vec::from_iter(hits.iter().map(|hit| (hit.tail, hit.counter, hit.sibling)));
+        assert_eq!(hits.len(), 2 * 50 * 200);
+        assert_eq!(
+            std::collections::HashSet::<_>::from_iter(hits).len(),
+            20_000
+        );
     }
 
     #[test]

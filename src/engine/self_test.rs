@@ -4,9 +4,9 @@ use super::Search;
 use super::runner::Runner;
 use crate::batch::types::words;
 use crate::batch::{Items, LEAST_BUDGET, Output, Request, Settings, Task, slices};
-use crate::kernel::{EntryPoint, NONCES, SEARCH, SPONGE};
+use crate::kernel::{EntryPoint, NONCES, SEARCH, SIBLINGS, SPONGE};
 use crate::tip5::reference::squeeze;
-use crate::tip5::{DIGEST, edges};
+use crate::tip5::{DIGEST, edges, sibling};
 use crate::{Digest, Element, Error, Params, Puzzle, Result, SearchOptions};
 
 /// What a kernel is wanted for. Each role has an entry point, and a test that is the same on a GPU
@@ -14,6 +14,7 @@ use crate::{Digest, Element, Error, Params, Puzzle, Result, SearchOptions};
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Role {
     Search,
+    Siblings,
     Nonces,
     Sponge,
 }
@@ -22,6 +23,7 @@ impl Role {
     pub(super) fn entry_point(self) -> &'static EntryPoint {
         match self {
             Self::Search => &SEARCH,
+            Self::Siblings => &SIBLINGS,
             Self::Nonces => &NONCES,
             Self::Sponge => &SPONGE,
         }
@@ -34,6 +36,7 @@ impl Role {
                 exact_hits(runner).await?;
                 exact_hits_of_tails(runner).await
             }
+            Self::Siblings => test_siblings(runner).await,
             Self::Nonces => test_nonces(runner).await,
             Self::Sponge => test_sponge(runner).await,
         }
@@ -111,6 +114,36 @@ async fn exact_hits_of_tails(runner: &Runner) -> Result<()> {
             "it found {count} of its tails' 20 hits"
         ))),
     }
+}
+
+/// Siblings that put edge words into the sum of the first round's two parts. With the threshold at
+/// each of several ranks, a wrong hash all but surely changes some count of hits.
+async fn test_siblings(runner: &Runner) -> Result<()> {
+    let left = Params::NEPTUNE.hash_varlen(&[]);
+    let counter = left.0[0].value();
+    for (params, hit_counts) in [
+        (Params::NEPTUNE, &[1, 22, 43, 65, 86, 108, 129][..]),
+        (Params::NOCKCHAIN, &[40]),
+    ] {
+        // One more than a dispatch takes.
+        let mut siblings = sibling::edges(params, left);
+        siblings.push(Digest::MAX);
+        let mut hashes = Vec::from_iter(siblings.iter().map(|&it| params.hash_pair(left, it)));
+        hashes.sort_unstable();
+        for &expected in hit_counts {
+            let options = SearchOptions::new()
+                .nonce(left)
+                .counters(counter..counter + 1);
+            let threshold = hashes[expected - 1];
+            let search = Search::of_last_step(runner, params, &siblings, threshold, options)?;
+            let count = search.all_hits().await?.len();
+            if count != expected {
+                let cause = format!("it found {count} of its siblings' {expected} hits");
+                return Err(Error::WrongResult(cause));
+            }
+        }
+    }
+    Ok(())
 }
 
 /// Edge states under both parameters, then each layout, with lengths on both sides of a block.

@@ -9,7 +9,7 @@ use super::{Engine, Kept, cache};
 use crate::batch::{Items, Output, Settings, Task};
 use crate::gpu::testing::{kernel, open};
 use crate::gpu::{BufferJob, Gpu, Planner, Stage, checked};
-use crate::kernel::{EntryPoint, Kernel, U32};
+use crate::kernel::{EntryPoint, Kernel, SEARCH, U32};
 use crate::{DeviceInfo, Error, Feature, Options, Params, Result, Wait};
 use std::path::Path;
 use std::sync::{Arc, Mutex};
@@ -61,6 +61,14 @@ fn the_self_test_catches_rare_carries_and_reordered_floats() {
 }
 
 #[test]
+fn the_self_test_of_siblings_catches_a_rare_carry_in_the_sum_of_the_parts() {
+    let (gpu, _) = open();
+    let faulty = U32.edited("flag(wrapped & (sum.lo != ZEROS))", "flag(wrapped)");
+    let outcome = Untested::Gpu(gpu, faulty).test(Role::Siblings).wait();
+    assert_wrong(outcome.unwrap(), "sibling");
+}
+
+#[test]
 fn each_check_of_a_dispatch_catches_its_fault() {
     let (gpu, _) = open();
     for (role, from, to, cause) in [
@@ -77,7 +85,21 @@ fn each_check_of_a_dispatch_catches_its_fault() {
             "_ =",
             "with tail 0 has another hash",
         ),
-        (Role::Search, "job.first_guess + item", "item", "tail"),
+        (Role::Search, "job.first_guess + guess", "guess", "tail"),
+        (Role::Siblings, "= job.ticket.number", "= 0u", "did not run"),
+        (
+            Role::Siblings,
+            "job.first_guess + guess",
+            "guess",
+            "sibling",
+        ),
+        (Role::Siblings, ") + SCREEN_MARGIN;", ");", "hit"),
+        (
+            Role::Siblings,
+            "sibling * job.ticket.count",
+            "0u",
+            "sibling",
+        ),
         (Role::Sponge, "= job.ticket.number", "= 0u", "did not run"),
         (
             Role::Sponge,
@@ -140,12 +162,12 @@ fn a_store_that_fails_later_never_returns_a_slots_old_digests() {
 #[test]
 fn a_race_skips_kernels_that_fail_to_compile_or_are_wrong() {
     let ((gpu, info), options) = (open(), uncached());
-    let mut race = Race::new(&gpu, &info, &options);
+    let mut race = Race::new(Role::Search, &gpu, &info, &options);
     for kernel in [faulty()[0], U32, faulty()[1]] {
         race.enter(kernel).wait().unwrap();
     }
     race.run_heat(1).wait().unwrap();
-    let candidates = race.candidates().into_iter();
+    let candidates = race.standings().into_iter();
     assert!(matches!(
         Vec::from_iter(candidates.map(|it| it.guesses_per_second))[..],
         [Ok(_), Err(Error::Refused(_)), Err(Error::WrongResult(_))]
@@ -169,7 +191,7 @@ fn a_batch_skips_kernels_that_fail_to_compile_or_are_wrong() {
 fn nothing_is_kept_of_a_choice_in_which_the_device_was_lost() {
     let ((gpu, info), folder) = (open(), tempfile::tempdir().unwrap());
     let options = cached_in(folder.path());
-    let mut race = Race::new(&gpu, &info, &options);
+    let mut race = Race::new(Role::Search, &gpu, &info, &options);
     race.enter(U32).wait().unwrap();
     gpu.device.destroy();
     let lazy = LazyRunner::new(Role::Sponge, vec![Untested::Gpu(gpu.clone(), U32)]);
@@ -177,7 +199,10 @@ fn nothing_is_kept_of_a_choice_in_which_the_device_was_lost() {
         race.enter(kernel("u32-f32")).wait(),
         race.run_heat(1).wait(),
         race.choose().wait().map(drop),
-        Race::new(&gpu, &info, &options).run_all().wait().map(drop),
+        Race::new(Role::Search, &gpu, &info, &options)
+            .run_all()
+            .wait()
+            .map(drop),
         lazy.get().wait().map(drop),
     ] {
         assert!(matches!(outcome, Err(Error::DeviceLost(_))), "{outcome:?}");
@@ -190,9 +215,14 @@ fn nothing_is_kept_of_a_choice_in_which_the_device_was_lost() {
 fn the_cache_decides_and_damage_to_it_only_costs_a_timing() {
     let ((gpu, info), folder) = (open(), tempfile::tempdir().unwrap());
     let options = cached_in(folder.path());
-    let path = Race::new(&gpu, &info, &options).cache.unwrap();
+    let path = Race::new(Role::Search, &gpu, &info, &options)
+        .cache
+        .unwrap();
     let choice = |options: &Options| {
-        let winner = Race::new(&gpu, &info, options).choose().wait().unwrap();
+        let winner = Race::new(Role::Search, &gpu, &info, options)
+            .choose()
+            .wait()
+            .unwrap();
         (winner.runner.stage().unwrap().kernel, winner.rate.unwrap())
     };
 
@@ -217,7 +247,7 @@ fn the_cache_is_keyed_by_driver_and_shader_text() {
         driver: "2".into(),
         ..info.clone()
     };
-    let path = |info, kernel| cache::path("cache".as_ref(), info, &[kernel]);
+    let path = |info, kernel| cache::path("cache".as_ref(), info, &[kernel], &SEARCH);
     assert_eq!(path(&info, U32), path(&info, U32));
     assert_ne!(path(&info, U32), path(&newer, U32));
     assert_ne!(

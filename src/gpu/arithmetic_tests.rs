@@ -239,3 +239,46 @@ fn every_mds_is_exact_on_edge_pairs_and_all_corners() {
         }
     }
 }
+
+/// Each state is screened with the high half of its own lane 4, which is the tightest limit that it
+/// must pass. One word of each is solved for, so that the lane's value is an edge word.
+#[test]
+fn the_screen_passes_every_value_at_its_limit_and_few_others() {
+    let (gpu, _) = open();
+    let words = edges::all_words();
+    let mut rng = rng();
+    let power = |x: u128, exponent: u128| {
+        let step = |y: u128, bit: u32| y * y % P * [1, x][(exponent >> bit & 1) as usize] % P;
+        (0..64).rev().fold(1, step)
+    };
+    let row = |lane: usize| u128::from(MDS_COLUMN[(20 - lane) % 16]);
+    let inverse_entry = power(row(0), P - 2);
+    for high in [0, 1, 2, 0x7fff_ffff, 0xfff7_fe00, 0xffff_fffe, 0xffff_ffff] {
+        let mut states = Vec::new();
+        for index in 0..1 << 14 {
+            let mut state: [u64; 16] = array::from_fn(|_| match index % 4 {
+                0 => 0,
+                1 => u64::MAX - u64::from(rng.next_u32() % 2),
+                2 => words[rng.next_u32() as usize % 256],
+                _ => rng.next_u64(),
+            });
+            let low = [words[index / 4 % 16] as u32, rng.next_u32()][index / 64 % 2];
+            let value = (high << 32 | u128::from(low)).min(P - 1);
+            let others: u128 = (1..16).map(|it| row(it) * u128::from(state[it])).sum();
+            let missing = (value * RADIX % P + P - others % P) % P;
+            state[0] = (missing * inverse_entry % P) as u64;
+            states.push(state);
+        }
+        let passing = |states: &[[u64; 16]]| {
+            let passes = format!("Quad(vec4(u32(passes_screen(s, {high}u))), ZEROS)");
+            let expression = format!("State({passes}, s[1], s[2], s[3])");
+            let outputs = evaluate(&gpu, &kernel("u32"), &expression, states);
+            outputs.iter().filter(|state| state[0] == 1).count()
+        };
+        assert_eq!(passing(&states), states.len(), "{high:x}");
+        if high == 0 {
+            states.fill_with(|| array::from_fn(|_| rng.next_u64()));
+            assert!(passing(&states) < 10);
+        }
+    }
+}

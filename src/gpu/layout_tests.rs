@@ -4,7 +4,7 @@ use super::pass::PassJob;
 use super::receipt::{Receipt, Ticket};
 use super::search::{SearchJob, SearchMemory};
 use crate::kernel::ENTRIES;
-use crate::kernel::program::{Program, Quad, Round, Schedule};
+use crate::kernel::program::{Program, Quad, Round, Schedule, SiblingParts};
 use crate::{Options, Shader};
 use naga::{AddressSpace, Handle, Module, Type, TypeInner};
 use std::mem::offset_of;
@@ -59,7 +59,10 @@ fn every_struct_in_a_buffer_has_a_rust_twin_with_its_layout() {
         Schedule { rounds, keys }
         Ticket { number, count, probe, workgroups }
         Receipt { before, after, stored, ticket_number, workgroups_run }
-        SearchJob { ticket, nonce, threshold, source, destination, first_guess }
+        SearchJob {
+            ticket, nonce, threshold, source, destination, first_guess, sibling_count, probe_sibling
+        }
+        SiblingParts { states }
         SearchReport { receipt }
         SearchMemory { hit_count, hits, tables }
         PassJob {

@@ -1,7 +1,7 @@
 //! Passes of the batch entry points: describing them, binding them and checking them.
 
 use super::Stage;
-use super::queue::Dispatches;
+use super::queue::{Dispatch, Dispatches};
 use super::receipt::{Receipt, Ticket};
 use super::span::{Span, WORD};
 use crate::kernel::Driver;
@@ -155,11 +155,14 @@ impl Stage {
             let used = if self.driver == Driver::Chain { 2 } else { 3 };
             let mut bindings = vec![keys.as_entire_buffer_binding()];
             bindings.extend(own.iter().chain(&windows[..used]).map(Span::binding));
-            (self.pipeline.bind(&self.gpu, &bindings), job.ticket)
+            Dispatch {
+                pipeline: self.pipeline.clone(),
+                bindings: self.pipeline.bind(&self.gpu, &bindings),
+                ticket: job.ticket,
+            }
         };
         BoundPasses {
             dispatches: Dispatches {
-                pipeline: self.pipeline.clone(),
                 list: (0..).zip(&placed).map(bind).collect(),
                 receipts,
             },

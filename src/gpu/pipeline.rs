@@ -96,21 +96,18 @@ impl Pipeline {
         width * height
     }
 
-    /// Records dispatches, each over 1 to `most_items` items, and each after the one before it.
-    pub(super) fn record<'a>(
+    /// Records a dispatch over 1 to `most_items` items.
+    pub(super) fn record(
         &self,
-        encoder: &mut wgpu::CommandEncoder,
-        dispatches: impl IntoIterator<Item = (&'a wgpu::BindGroup, u32)>,
+        pass: &mut wgpu::ComputePass<'_>,
+        bindings: &wgpu::BindGroup,
+        items: u32,
     ) {
-        // They share a pass, because each pass costs the host tens of microseconds.
-        let mut pass = encoder.begin_compute_pass(&Default::default());
+        let [width, height] =
+            rectangle(items.div_ceil(self.items_per_workgroup), self.longest_side);
         pass.set_pipeline(&self.pipeline);
-        for (bindings, items) in dispatches {
-            let [width, height] =
-                rectangle(items.div_ceil(self.items_per_workgroup), self.longest_side);
-            pass.set_bind_group(0, bindings, &[]);
-            pass.dispatch_workgroups(width, height, 1);
-        }
+        pass.set_bind_group(0, bindings, &[]);
+        pass.dispatch_workgroups(width, height, 1);
     }
 }
 

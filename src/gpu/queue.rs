@@ -12,11 +12,18 @@ use std::time::Duration;
 use web_time::Instant;
 use wgpu::MapMode;
 
-/// One or more dispatches of a pipeline, ready to record.
+/// A dispatch that is ready to record.
+#[derive(Clone, Debug)]
+pub(super) struct Dispatch {
+    pub(super) pipeline: Pipeline,
+    pub(super) bindings: wgpu::BindGroup,
+    pub(super) ticket: Ticket,
+}
+
+/// One or more dispatches, each of which runs after the one before it.
 #[derive(Clone, Debug)]
 pub(super) struct Dispatches {
-    pub(super) pipeline: Pipeline,
-    pub(super) list: Vec<(wgpu::BindGroup, Ticket)>,
+    pub(super) list: Vec<Dispatch>,
     /// An equal part for each dispatch, which begins with its receipt. Its buffer must be zero
     /// when they run.
     pub(super) receipts: Span,
@@ -24,11 +31,12 @@ pub(super) struct Dispatches {
 
 impl Dispatches {
     pub(super) fn record(&self, encoder: &mut wgpu::CommandEncoder) {
-        let list = self.list.iter();
-        (self.pipeline).record(
-            encoder,
-            list.map(|(bindings, ticket)| (bindings, ticket.count)),
-        );
+        // They share a pass, because each pass costs the host tens of microseconds.
+        let mut pass = encoder.begin_compute_pass(&Default::default());
+        for dispatch in &self.list {
+            let items = dispatch.ticket.count;
+            (dispatch.pipeline).record(&mut pass, &dispatch.bindings, items);
+        }
     }
 }
 
@@ -171,16 +179,16 @@ impl Submission {
         busy_time: Duration,
         read: impl FnOnce(Completion<'_>) -> Result<R>,
     ) -> Result<R> {
-        let Dispatches { list, receipts, .. } = &self.dispatches;
+        let Dispatches { list, receipts } = &self.dispatches;
         let size = (receipts.len() + self.result.as_ref().map_or(0, Span::len)) * WORD;
         let view = self.readback.get_mapped_range(..size).map_err(lost)?;
         let (receipts, result) = view.split_at((receipts.len() * WORD) as usize);
         let receipts: Vec<Receipt> = (receipts.chunks(receipts.len() / list.len()))
             .map(|part| bytemuck::pod_read_unaligned(&part[..size_of::<Receipt>()]))
             .collect();
-        (list.iter().zip(&receipts)).try_for_each(|((_, ticket), it)| ticket.check(it))?;
+        (list.iter().zip(&receipts)).try_for_each(|(sent, receipt)| sent.ticket.check(receipt))?;
         let outcome = read(Completion {
-            probes: list.iter().map(|(_, it)| it.probe as usize).collect(),
+            probes: list.iter().map(|it| it.ticket.probe as usize).collect(),
             receipts,
             result,
             busy_time,

@@ -3,7 +3,7 @@
 use super::Gpu;
 use super::pipeline::Pipeline;
 use super::span::{Span, WORD};
-use crate::kernel::{Driver, EntryPoint, Kernel, SEARCH};
+use crate::kernel::{Driver, EntryPoint, Kernel, SEARCH, SIBLINGS};
 use crate::pace::Pacer;
 use crate::{Error, Result};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -40,7 +40,7 @@ impl Stage {
             .max(limits.min_uniform_buffer_offset_alignment);
         let stride = u64::from(alignment).max(256);
         let is_cramped = limits.max_storage_buffers_per_shader_stage < 4 || widest < 64 * stride;
-        if is_cramped && entry.name != SEARCH.name {
+        if is_cramped && ![SEARCH.name, SIBLINGS.name].contains(&entry.name) {
             return Err(Error::Unavailable(format!(
                 "batch hashing needs a device that binds four storage buffers of {} bytes",
                 64 * stride

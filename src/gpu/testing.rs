@@ -46,7 +46,7 @@ pub(super) fn evaluate(
             }}
         }}"
     );
-    let parts = vec![&*main.leak()].leak();
+    let parts = vec![include_str!("../../shaders/mds/screen.wgsl"), main.leak()].leak();
     let entry = EntryPoint {
         name: "test",
         driver: Driver::Permute,
@@ -61,7 +61,9 @@ pub(super) fn evaluate(
     let readback = gpu.buffer(buffer.size(), Usage::MAP_READ | Usage::COPY_DST);
     let mut encoder = gpu.device.create_command_encoder(&Default::default());
     let bindings = pipeline.bind(gpu, &[buffer.as_entire_buffer_binding()]);
-    pipeline.record(&mut encoder, [(&bindings, states.len() as u32)]);
+    let mut pass = encoder.begin_compute_pass(&Default::default());
+    pipeline.record(&mut pass, &bindings, states.len() as u32);
+    drop(pass);
     encoder.copy_buffer_to_buffer(&buffer, 0, &readback, 0, None);
     gpu.queue.submit([encoder.finish()]);
     gpu.map(&readback, wgpu::MapMode::Read)

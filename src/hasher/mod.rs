@@ -116,6 +116,49 @@ impl Hasher {
         (self.engine).search_tails(head, tails, options, self.settings.budget)
     }
 
+    /// Starts a search like [`search_tails`](Self::search_tails), with one more step that runs over
+    /// a list of digests. With many of them, a guess costs less than one permutation.
+    ///
+    /// A nonce hits tail `t` with sibling `s` if `hash_pair(t.hash(head.hash(nonce)), s)`, under the
+    /// tail's parameters, is at or under the tail's threshold. Every counter is tried with every
+    /// tail and every sibling, exactly once, and a batch has all the siblings of its tails.
+    ///
+    /// The last step has a kernel of its own. The first call with two or more siblings compiles and
+    /// tests it, and on a new GPU times each kernel, which can take seconds. Fails if no kernel
+    /// passes, as `search_tails` does, with no sibling or over [`Search::MAX_SIBLINGS`], or if the
+    /// last step makes a tail longer than [`Puzzle::MAX_STEPS`].
+    ///
+    /// ```
+    /// use tip5_gpu::{Digest, Hasher, Options, Params, Puzzle, SearchOptions, Wait};
+    ///
+    /// let head = Puzzle::builder().hash_varlen().build()?;
+    /// let tail = Puzzle::builder().hash_with_left(Digest::MAX).build()?;
+    /// let threshold = Digest::threshold(100.try_into().unwrap());
+    /// let tails = [(tail.clone(), threshold)];
+    /// let siblings = [Digest::ZERO, Digest::MAX];
+    ///
+    /// let hasher = Hasher::open(&Options::new()).wait()?;
+    /// let options = SearchOptions::new().counters(0..1000);
+    /// let search = hasher.search_siblings(&head, &tails, &siblings, options).wait()?;
+    /// let hit = search.all_hits().wait()?[0];
+    /// let left = tail.hash(head.hash(hit.nonce));
+    /// assert!(Params::NEPTUNE.hash_pair(left, siblings[hit.sibling]) <= threshold);
+    /// # Ok::<(), tip5_gpu::Error>(())
+    /// ```
+    pub async fn search_siblings(
+        &self,
+        head: &Puzzle,
+        tails: &[(Puzzle, Digest)],
+        siblings: &[Digest],
+        options: SearchOptions,
+    ) -> Result<Search> {
+        let budget = self.settings.budget;
+        (self
+            .engine
+            .search_siblings(head, tails, siblings, options, budget))
+        .await
+    }
+
     /// WGSL that lets your own shader call the permutation, with this handle's parameters.
     ///
     /// Put it before your own declarations, and after your own `enable` directives. It has no

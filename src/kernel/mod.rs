@@ -40,13 +40,15 @@ pub(crate) struct Kernel {
     pub(crate) lockstep: bool,
 }
 
-/// What an entry point hashes with. Either way, binding 0 is that part's uniform.
+/// What an entry point hashes with. In each case, binding 0 is that part's uniform.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Driver {
     /// `run_chain`, with a [`program::Program`].
     Chain,
     /// `permute`, with a [`program::Schedule`].
     Permute,
+    /// A loop of the entry point's own, over the rounds of a [`program::Program`].
+    OwnLoop,
 }
 
 /// A compute shader's `main`, which any kernel can complete.
@@ -60,7 +62,18 @@ pub(crate) struct EntryPoint {
 pub(crate) const SEARCH: EntryPoint = EntryPoint {
     name: "search",
     driver: Driver::Chain,
-    parts: shaders!("entry/receipt", "entry/search"),
+    parts: shaders!("entry/receipt", "entry/hits", "entry/search"),
+};
+
+pub(crate) const SIBLINGS: EntryPoint = EntryPoint {
+    name: "siblings",
+    driver: Driver::OwnLoop,
+    parts: shaders!(
+        "mds/screen",
+        "entry/receipt",
+        "entry/hits",
+        "entry/siblings"
+    ),
 };
 
 pub(crate) const NONCES: EntryPoint = EntryPoint {
@@ -76,14 +89,14 @@ pub(crate) const SPONGE: EntryPoint = EntryPoint {
 };
 
 /// Every entry point.
-pub(crate) const ENTRIES: &[EntryPoint] = &[SEARCH, NONCES, SPONGE];
+pub(crate) const ENTRIES: &[EntryPoint] = &[SEARCH, NONCES, SPONGE, SIBLINGS];
 
 impl Kernel {
     /// The threads that share one item of this entry point.
     pub(crate) fn threads_per_item(&self, entry: &EntryPoint) -> u32 {
         match entry.driver {
             Driver::Chain => self.threads_per_hash,
-            Driver::Permute => 1,
+            Driver::Permute | Driver::OwnLoop => 1,
         }
     }
 
@@ -91,6 +104,7 @@ impl Kernel {
     pub(crate) fn source(&self, entry: &EntryPoint) -> String {
         let driver: &[&str] = match (entry.driver, self.threads_per_hash) {
             (Driver::Permute, _) => shaders!("permute"),
+            (Driver::OwnLoop, _) => shaders!("chain/program"),
             (Driver::Chain, 1) => shaders!("chain/program", "chain/one_thread"),
             (Driver::Chain, _) => shaders!("chain/program", "chain/sixteen_threads"),
         };
@@ -112,7 +126,7 @@ impl Kernel {
     fn arithmetic(&self, driver: Driver) -> Vec<&'static str> {
         let shared: &[&str] = shaders!("field/sums", "sbox/lookup");
         // A sponge's longest item has no loop iterations to spare. See `gpu::pass::LONGEST_ITEM`.
-        let halves: &[&str] = match self.rolls_mds && driver == Driver::Chain {
+        let halves: &[&str] = match self.rolls_mds && driver != Driver::Permute {
             true => shaders!("mds/halves_rolled"),
             false => shaders!("mds/halves"),
         };
@@ -142,6 +156,7 @@ impl Kernel {
             ("MAX_CHAIN_ROUNDS", program::MAX_CHAIN_ROUNDS),
             ("MAX_CHAIN_KEYS", program::MAX_CHAIN_KEYS),
             ("MAX_HITS", MAX_HITS),
+            ("SIBLINGS_AT_ONCE", program::SIBLINGS_AT_ONCE),
         ] {
             define(name, format!("{value}u"));
         }

@@ -3,12 +3,15 @@
 use crate::tip5::inverse::unmix;
 use crate::tip5::puzzle::Link;
 use crate::tip5::reference::{MAX_ROUNDS, State, substitute};
-use crate::{Element, Params, Puzzle};
+use crate::tip5::sibling;
+use crate::{Digest, Element, Params, Puzzle};
 use bytemuck::{Pod, Zeroable};
 use std::array;
 
 pub(crate) const MAX_CHAIN_ROUNDS: usize = MAX_ROUNDS * Puzzle::MAX_STEPS;
 pub(crate) const MAX_CHAIN_KEYS: usize = MAX_ROUNDS + Puzzle::MAX_STEPS;
+/// The siblings of one dispatch. Their parts fill the smallest uniform binding, 16 KiB.
+pub(crate) const SIBLINGS_AT_ONCE: usize = 128;
 
 /// Four 64-bit numbers, with their low halves together and then their high halves.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
@@ -115,5 +118,23 @@ impl Program {
             unused: 0,
         };
         self.length += 1;
+    }
+}
+
+/// The twin of `SiblingParts` in `entry/siblings.wgsl`.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct SiblingParts {
+    pub(crate) states: [[Quad; 4]; SIBLINGS_AT_ONCE],
+}
+
+impl SiblingParts {
+    /// Takes at most [`SIBLINGS_AT_ONCE`].
+    pub(crate) fn new(siblings: &[Digest]) -> Self {
+        let mut parts = Self::zeroed();
+        for (state, &digest) in parts.states.iter_mut().zip(siblings) {
+            *state = quads(&sibling::part(digest).map(Element::word));
+        }
+        parts
     }
 }

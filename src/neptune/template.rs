@@ -149,6 +149,29 @@ impl Template {
         (self.climb(Puzzle::builder()), self.threshold())
     }
 
+    /// The same without its last permutation, which takes the digest of the block's proof. It is a
+    /// tail for [`search_siblings`](crate::Hasher::search_siblings), whose siblings are then the
+    /// digests of different proofs of this block.
+    pub fn tail_before_proof(&self) -> (Puzzle, Digest) {
+        let tail = self.climb_to_proof(Puzzle::builder()).build();
+        (
+            tail.expect("seven steps are within the limit"),
+            self.threshold(),
+        )
+    }
+
+    /// The digest of the block's proof.
+    pub fn proof_digest(&self) -> Digest {
+        self.0.pow_mast_paths.kernel[0]
+    }
+
+    /// The same block with the proof that has this digest.
+    #[must_use]
+    pub fn with_proof_digest(mut self, digest: Digest) -> Self {
+        self.0.pow_mast_paths.kernel = [digest];
+        self
+    }
+
     /// The proof-of-work field for a `root` that was found for [`puzzle(nonce)`](Self::puzzle).
     pub fn pow(&self, nonce: Digest, root: Digest) -> Pow {
         let path = [Digest::ZERO; PATH_LENGTH];
@@ -199,6 +222,13 @@ impl Template {
 
     /// Adds the steps from the hash of the proof-of-work field to that of the block.
     fn climb(&self, chain: PuzzleBuilder) -> Puzzle {
+        self.climb_to_proof(chain)
+            .hash_with_right(self.proof_digest())
+            .build()
+            .expect("the prefix is whole digests, and ten steps are within the limit")
+    }
+
+    fn climb_to_proof(&self, chain: PuzzleBuilder) -> PuzzleBuilder {
         let paths = &self.0.pow_mast_paths;
         chain
             .hash_with_right(paths.pow[0])
@@ -208,9 +238,6 @@ impl Template {
             .hash_with_right(paths.header[0])
             .hash_with_right(paths.header[1])
             .hash_varlen()
-            .hash_with_right(paths.kernel[0])
-            .build()
-            .expect("the prefix is whole digests, and ten steps are within the limit")
     }
 
     /// The same block under another header. `None` if that has no threshold.
@@ -274,7 +301,11 @@ mod tests {
             );
             let mut hashes = std::collections::HashSet::new();
             for (index, variant) in variants.iter().enumerate() {
-                let hit = goal.attempt((index, 9));
+                let hit = goal.attempt(crate::search::Guess {
+                    tail: index,
+                    counter: 9,
+                    sibling: 0,
+                });
                 assert_eq!(
                     hit.hash,
                     variant.block_hash(&variant.pow(Digest::MAX, hit.nonce))

@@ -8,8 +8,11 @@ use rayon::prelude::*;
 pub(crate) const MAX_HITS: usize = 4096;
 /// The most tails of a search. Each takes 16 KiB on a GPU.
 pub(crate) const MAX_TAILS: usize = 4096;
+/// The most siblings of a search.
+pub(crate) const MAX_SIBLINGS: usize = 256;
 
-/// A nonce goes through the head, if there is one, and then through each tail.
+/// A nonce goes through the head, if there is one, and then through each tail. If there are
+/// siblings, the tail's result is then hashed with each of them.
 #[derive(Debug)]
 pub(crate) struct Goal {
     /// Elements 1–4 of every nonce.
@@ -18,6 +21,7 @@ pub(crate) struct Goal {
     /// First steps that neighbouring tails have in common, which a device does once for them all.
     pub(crate) stems: Vec<Puzzle>,
     pub(crate) tails: Vec<Tail>,
+    pub(crate) siblings: Vec<Digest>,
 }
 
 #[derive(Debug)]
@@ -30,16 +34,22 @@ pub(crate) struct Tail {
     pub(crate) threshold: Digest,
 }
 
-/// A tail and a counter.
-pub(crate) type Sighting = (usize, u64);
+/// What names one hash of a search. Guesses are ordered as a batch's hits are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Guess {
+    pub(crate) tail: usize,
+    pub(crate) counter: u64,
+    /// Zero in a search that has no siblings.
+    pub(crate) sibling: usize,
+}
 
 /// What a device says that it found in a run.
 pub(crate) struct Claim {
     pub(crate) run: Run,
     /// Some of its guesses, each with the words of its hash.
-    pub(crate) probes: Vec<(Sighting, [u64; 5])>,
+    pub(crate) probes: Vec<(Guess, [u64; 5])>,
     /// The guesses that hit, in no order, or `None` if there were too many to list.
-    pub(crate) hits: Option<Vec<Sighting>>,
+    pub(crate) hits: Option<Vec<Guess>>,
 }
 
 impl Goal {
@@ -65,35 +75,57 @@ impl Goal {
             head: head.cloned(),
             stems,
             tails,
+            siblings: Vec::new(),
         }
     }
 
-    /// The most guesses of a run: as many as should fill a quarter of the list of hits.
-    pub(crate) fn most_guesses(&self) -> u64 {
-        let easiest = self.tails.iter().map(|tail| tail.threshold).max();
-        ((MAX_HITS / 4) as f64 / easiest.unwrap_or_default().share()) as u64
+    /// The same with a last step over at most [`MAX_SIBLINGS`].
+    pub(crate) fn with_siblings(mut self, siblings: &[Digest]) -> Self {
+        self.siblings = siblings.to_vec();
+        self
     }
 
-    /// The fewest permutations that a guess takes, and the most in a run that fills its tables for
-    /// a few tails.
-    pub(crate) fn steps_per_guess(&self) -> [u64; 2] {
+    /// The guesses that one counter gives with one tail.
+    pub(crate) fn guesses_per_pair(&self) -> u64 {
+        self.siblings.len().max(1) as u64
+    }
+
+    /// The most pairs of a run: as many as should fill a quarter of the list of hits. That is four
+    /// or more.
+    pub(crate) fn most_pairs(&self) -> u64 {
+        let easiest = self.tails.iter().map(|tail| tail.threshold).max();
+        let guesses = (MAX_HITS / 4) as f64 / easiest.unwrap_or_default().share();
+        guesses as u64 / self.guesses_per_pair()
+    }
+
+    /// The fewest permutations that a counter takes with a tail, and the most in a run that fills
+    /// its tables for a few tails. On a GPU a sibling costs three quarters of one, or a little more.
+    pub(crate) fn steps_per_pair(&self) -> [u64; 2] {
         let head = self.head.as_ref().map_or(0, |head| head.steps().len());
         let shortest = self.tails.iter().map(|tail| tail.rest.steps().len()).min();
         let longest = self.tails.iter().map(|tail| tail.whole.steps().len()).max();
-        let most = longest.unwrap_or(1) + head.div_ceil(self.tails.len().min(4));
-        [shortest.unwrap_or(1) as u64, most as u64]
+        let siblings = self.siblings.len();
+        let fewest = shortest.unwrap_or(1) + siblings * 3 / 4;
+        let most = longest.unwrap_or(1) + head.div_ceil(self.tails.len().min(4)) + siblings;
+        [fewest as u64, most as u64]
     }
 
     /// A guess by the reference, whether or not it is a hit.
-    pub(crate) fn attempt(&self, (tail, counter): Sighting) -> Hit {
+    pub(crate) fn attempt(&self, guess: Guess) -> Hit {
         let mut nonce = self.nonce;
-        nonce.0[0] = Element::new(counter);
+        nonce.0[0] = Element::new(guess.counter);
         let middle = self.head.as_ref().map_or(nonce, |head| head.hash(nonce));
+        let tail = &self.tails[guess.tail].whole;
+        let mut hash = tail.hash(middle);
+        if let Some(&sibling) = self.siblings.get(guess.sibling) {
+            hash = tail.params().hash_pair(hash, sibling);
+        }
         Hit {
-            counter,
+            counter: guess.counter,
             nonce,
-            hash: self.tails[tail].whole.hash(middle),
-            tail,
+            hash,
+            tail: guess.tail,
+            sibling: guess.sibling,
         }
     }
 
@@ -101,28 +133,35 @@ impl Goal {
         attempt.hash <= self.tails[attempt.tail].threshold
     }
 
+    fn wrong(&self, guess: Guess, what: &str) -> Error {
+        let mut name = format!("counter {}", guess.counter);
+        if self.head.is_some() {
+            name += &format!(" with tail {}", guess.tail);
+        }
+        if !self.siblings.is_empty() {
+            name += &format!(" and sibling {}", guess.sibling);
+        }
+        Error::WrongResult(format!("{name} {what}"))
+    }
+
     /// The claim as a batch, if the reference agrees with its probes and with each of its hits.
     /// `None` if the hits were too many to list, so that the run must be searched in parts.
     pub(crate) fn confirm(&self, mut claim: Claim) -> Result<Option<Batch>> {
-        let wrong = |what: &str, (tail, counter): Sighting| {
-            Error::WrongResult(match self.head {
-                Some(_) => format!("counter {counter} with tail {tail} {what}"),
-                None => format!("counter {counter} {what}"),
-            })
-        };
         claim.hits.iter_mut().for_each(|hits| hits.sort_unstable());
         for &(guess, words) in &claim.probes {
             let probe = self.attempt(guess);
             if probe.hash.0.map(Element::word) != words {
-                return Err(wrong("has another hash on the CPU", guess));
+                return Err(self.wrong(guess, "has another hash on the CPU"));
             }
-            let is_missed = |hits: &Vec<Sighting>| hits.binary_search(&guess).is_err();
+            let is_missed = |hits: &Vec<Guess>| hits.binary_search(&guess).is_err();
             if self.is_hit(&probe) && claim.hits.as_ref().is_some_and(is_missed) {
-                return Err(wrong("is a hit that it missed", guess));
+                return Err(self.wrong(guess, "is a hit that it missed"));
             }
         }
-        let (run, count) = (&claim.run, claim.run.guesses());
+        let run = &claim.run;
+        let guesses_per_pair = self.guesses_per_pair();
         let Some(claimed) = &claim.hits else {
+            let count = run.pairs().saturating_mul(guesses_per_pair);
             let impossible = format!("it counted more hits than {count} guesses");
             return match count > MAX_HITS as u64 {
                 true => Ok(None),
@@ -130,12 +169,15 @@ impl Goal {
             };
         };
         let confirmed = |index: usize| {
-            let guess @ (tail, counter) = claimed[index];
+            let guess = claimed[index];
             let is_new = index == 0 || claimed[index - 1] != guess;
-            (is_new && run.tails.contains(&tail) && run.counters.contains(&counter))
+            let is_in_run = run.tails.contains(&guess.tail)
+                && run.counters.contains(&guess.counter)
+                && (guess.sibling as u64) < guesses_per_pair;
+            (is_new && is_in_run)
                 .then(|| self.attempt(guess))
                 .filter(|attempt| self.is_hit(attempt))
-                .ok_or_else(|| wrong("is not the new hit that it claims", guess))
+                .ok_or_else(|| self.wrong(guess, "is not the new hit that it claims"))
         };
         let hits: Result<Vec<Hit>> = match claimed.len() {
             // A miner's few hits need no pool of threads.
@@ -146,6 +188,7 @@ impl Goal {
             hits: hits?,
             counters: claim.run.counters,
             tails: claim.run.tails,
+            guesses_per_pair,
         }))
     }
 }
@@ -158,51 +201,44 @@ mod tests {
     #[test]
     fn false_claims_are_refused() {
         let puzzle = Puzzle::builder().hash_varlen().build().unwrap();
-        let tails = [
-            (puzzle.clone(), Digest::ZERO),
-            (puzzle.clone(), Digest::ZERO),
-        ];
-        let mut goal = Goal::new(Digest::ZERO, Some(&puzzle), &tails);
-        let mut ranked: Vec<Hit> = (0..8).map(|counter| goal.attempt((0, counter))).collect();
-        ranked.sort_by_key(|hit| hit.hash);
-        goal.tails[0].threshold = ranked[1].hash;
-        let [first, second, miss] = [0, 1, 2].map(|place| (0, ranked[place].counter));
-        let words = ranked[0].hash.0.map(Element::word);
-        let confirm = |counters, words, hits| {
-            let (run, probes) = (
-                Run {
-                    counters,
-                    tails: 0..2,
-                },
-                vec![(first, words)],
-            );
-            goal.confirm(Claim { run, probes, hits })
-        };
-        let batch = confirm(0..8, words, Some(vec![second, first])).unwrap();
-        assert_eq!(batch.unwrap().hits.len(), 2);
-        assert_eq!(confirm(0..5000, words, None).unwrap(), None);
-        for (counters, words, hits, cause) in [
-            (0..8, [0; 5], Some(vec![first]), "another hash"),
-            (0..8, words, Some(vec![second]), "missed"),
-            (0..8, words, Some(vec![first, miss]), "not the new hit"),
-            (0..8, words, Some(vec![first, first]), "not the new hit"),
-            (
-                0..8,
-                words,
-                Some(vec![first, (1, first.1)]),
-                "not the new hit",
-            ),
-            (
-                0..8,
-                words,
-                Some(vec![first, (2, first.1)]),
-                "not the new hit",
-            ),
-            (8..16, words, Some(vec![first]), "not the new hit"),
-            (0..8, words, None, "more hits than 16"),
-        ] {
-            let error = confirm(counters, words, hits).unwrap_err();
-            assert!(error.to_string().contains(cause), "{error}");
+        let tails = vec![(puzzle.clone(), Digest::ZERO); 2];
+        for siblings in [&[][..], &[Digest::MAX, Digest::ZERO]] {
+            let mut goal = Goal::new(Digest::ZERO, Some(&puzzle), &tails).with_siblings(siblings);
+            let mut ranked = Vec::from_iter((0..8).map(|counter| Guess {
+                tail: 0,
+                counter,
+                sibling: 0,
+            }));
+            ranked.sort_by_key(|&guess| goal.attempt(guess).hash);
+            let [first, second, miss] = [0, 1, 2].map(|place| ranked[place]);
+            goal.tails[0].threshold = goal.attempt(second).hash;
+            let words = goal.attempt(first).hash.0.map(Element::word);
+            let confirm = |counters, words, hits| {
+                let tails = 0..2;
+                let run = Run { counters, tails };
+                let probes = vec![(first, words)];
+                goal.confirm(Claim { run, probes, hits })
+            };
+            let batch = confirm(0..8, words, Some(vec![second, first])).unwrap();
+            assert_eq!(batch.unwrap().hits.len(), 2);
+            assert_eq!(confirm(0..5000, words, None).unwrap(), None);
+            let in_tail = |tail| Some(vec![first, Guess { tail, ..first }]);
+            let with_sibling = |sibling| Some(vec![first, Guess { sibling, ..first }]);
+            let too_many = format!("more hits than {}", 16 * goal.guesses_per_pair());
+            for (counters, words, hits, cause) in [
+                (0..8, [0; 5], Some(vec![first]), "another hash"),
+                (0..8, words, Some(vec![second]), "missed"),
+                (0..8, words, Some(vec![first, miss]), "not the new hit"),
+                (0..8, words, Some(vec![first, first]), "not the new hit"),
+                (0..8, words, in_tail(1), "not the new hit"),
+                (0..8, words, in_tail(2), "not the new hit"),
+                (0..8, words, with_sibling(2), "not the new hit"),
+                (8..16, words, Some(vec![first]), "not the new hit"),
+                (0..8, words, None, &too_many),
+            ] {
+                let error = confirm(counters, words, hits).unwrap_err();
+                assert!(error.to_string().contains(cause), "{error}");
+            }
         }
     }
 

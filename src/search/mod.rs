@@ -3,7 +3,7 @@
 mod goal;
 mod runs;
 
-pub(crate) use goal::{Claim, Goal, MAX_HITS, MAX_TAILS, Sighting};
+pub(crate) use goal::{Claim, Goal, Guess, MAX_HITS, MAX_SIBLINGS, MAX_TAILS};
 pub(crate) use runs::{Run, RunLimits, Runs};
 
 use crate::{Digest, Element};
@@ -57,6 +57,8 @@ pub struct Hit {
     pub hash: Digest,
     /// The index of the tail that gave this hash. A search of one puzzle has the one tail 0.
     pub tail: usize,
+    /// The index of the sibling that gave this hash, or 0 in a search that has none.
+    pub sibling: usize,
 }
 
 /// A run of counters that has been searched.
@@ -67,13 +69,15 @@ pub struct Batch {
     pub counters: Range<u64>,
     /// The tails that they were tried with. Other batches have these counters' other tails.
     pub tails: Range<usize>,
-    /// Every hit among them, in order of tail and then of counter.
+    /// Every hit among them, in order of tail, then of counter, and then of sibling.
     pub hits: Vec<Hit>,
+    guesses_per_pair: u64,
 }
 
 impl Batch {
-    /// The hashes that were compared with a threshold: one for each counter and tail.
+    /// The hashes that were compared with a threshold: one for each counter, tail and sibling.
     pub fn guesses(&self) -> u64 {
-        (self.counters.end - self.counters.start) * self.tails.len() as u64
+        let pairs = (self.counters.end - self.counters.start) * self.tails.len() as u64;
+        pairs * self.guesses_per_pair
     }
 }

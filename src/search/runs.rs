@@ -15,7 +15,8 @@ impl Run {
         self.counters.end - self.counters.start
     }
 
-    pub(crate) fn guesses(&self) -> u64 {
+    /// Its pairs of a counter and a tail. Each is one guess, or one for each sibling.
+    pub(crate) fn pairs(&self) -> u64 {
         self.counter_count().saturating_mul(self.tails.len() as u64)
     }
 }
@@ -23,7 +24,7 @@ impl Run {
 /// The shape of the runs that a device can take.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct RunLimits {
-    pub(crate) most_guesses: u64,
+    pub(crate) most_pairs: u64,
     pub(crate) most_counters: u64,
     pub(crate) most_tails: usize,
     /// How many tails a run should have when its counters are chosen.
@@ -59,10 +60,10 @@ impl Runs {
         self.planned.is_empty() && self.rest.is_empty()
     }
 
-    /// The next `count` runs, or all that are left. Those not yet cut get about `size` guesses.
+    /// The next `count` runs, or all that are left. Those not yet cut get about `size` pairs.
     pub(crate) fn plan(&mut self, count: usize, size: u64) -> &[Run] {
         while self.planned.len() < count
-            && let Some(run) = self.cut(size.min(self.limits.most_guesses))
+            && let Some(run) = self.cut(size.min(self.limits.most_pairs))
         {
             self.planned.push_back(run);
         }
@@ -74,7 +75,7 @@ impl Runs {
         let (mut run, limits) = (self.rest.pop_front()?, self.limits);
         let most_counters = match run.tails.len() == self.tail_count {
             true => size / limits.usual_tails.min(self.tail_count) as u64,
-            false => limits.most_guesses,
+            false => limits.most_pairs,
         };
         let count = most_counters.clamp(1, limits.most_counters);
         if count < run.counter_count() {
@@ -96,9 +97,9 @@ impl Runs {
         self.planned.pop_front();
     }
 
-    /// The first planned run had too many hits, so it and all later ones get half as many guesses.
+    /// The first planned run had too many hits, so it and all later ones get half as many pairs.
     pub(crate) fn halve(&mut self) {
-        self.limits.most_guesses = self.planned[0].guesses() / 2;
+        self.limits.most_pairs = self.planned[0].pairs() / 2;
         self.planned.append(&mut self.rest);
         std::mem::swap(&mut self.planned, &mut self.rest);
     }
@@ -117,7 +118,7 @@ mod tests {
         for _ in 0..300 {
             let (counters, tails) = (up_to(300), up_to(20) as usize);
             let limits = RunLimits {
-                most_guesses: up_to(2000),
+                most_pairs: up_to(2000),
                 most_counters: up_to(200),
                 most_tails: up_to(20) as usize,
                 usual_tails: up_to(20) as usize,
@@ -125,10 +126,10 @@ mod tests {
             let (mut runs, mut seen) = (Runs::new(7..7 + counters, tails, limits), Vec::new());
             while !runs.is_empty() {
                 let run = runs.plan(up_to(3) as usize, up_to(999))[0].clone();
-                assert!((1..=runs.limits.most_guesses).contains(&run.guesses()));
+                assert!((1..=runs.limits.most_pairs).contains(&run.pairs()));
                 assert!(run.counter_count() <= limits.most_counters);
                 assert!(run.tails.len() <= limits.most_tails);
-                if run.guesses() > 1 && up_to(20) == 1 {
+                if run.pairs() > 1 && up_to(20) == 1 {
                     runs.halve();
                 } else {
                     seen.extend(run.counters.flat_map(|it| run.tails.clone().zip([it; 20])));

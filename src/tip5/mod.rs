@@ -8,6 +8,7 @@ pub(crate) mod inverse;
 mod line;
 pub(crate) mod puzzle;
 pub(crate) mod reference;
+pub(crate) mod sibling;
 
 pub use digest::Digest;
 pub use element::Element;

@@ -113,6 +113,19 @@ impl Puzzle {
         Self { params, steps }
     }
 
+    /// No permutation at all. It can only be the tail of a search that has siblings.
+    pub(crate) fn identity(params: Params) -> Self {
+        let steps = Vec::new();
+        Self { params, steps }
+    }
+
+    /// This puzzle, and then `hash_pair` with this digest on the right. Fails if that is too long.
+    pub(crate) fn with_sibling(&self, right: Digest) -> Result<Self> {
+        PuzzleBuilder(Ok(self.clone()))
+            .hash_with_right(right)
+            .build()
+    }
+
     /// The most first steps that these puzzles share, such that a digest is all that passes from
     /// them to the rest, and each has a rest.
     pub(crate) fn shared_steps(&self, other: &Self) -> usize {
@@ -139,7 +152,8 @@ impl Puzzle {
         self.params
     }
 
-    /// Between 1 and `MAX_STEPS` steps. The first is never linked by capacity.
+    /// At most `MAX_STEPS` steps, and none only in the identity. The first is never linked by
+    /// capacity.
     pub(crate) fn steps(&self) -> &[Step] {
         &self.steps
     }

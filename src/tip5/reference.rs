@@ -39,6 +39,14 @@ impl Params {
         constants: &to_elements(constants::NOCKCHAIN),
     };
 
+    /// Every parameter set.
+    pub(crate) const ALL: [Self; 2] = [Self::NEPTUNE, Self::NOCKCHAIN];
+
+    /// Its place in [`Self::ALL`].
+    pub(crate) fn index(self) -> usize {
+        usize::from(self.constants.len() != Self::NEPTUNE.constants.len())
+    }
+
     /// One row of constants for each round.
     pub(crate) fn constants(self) -> &'static [State] {
         self.constants

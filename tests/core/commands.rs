@@ -65,6 +65,8 @@ fn bench_prints_a_line_for_the_peer_and_each_kernel() {
     for (workload, flag, kernel) in [
         ("guess", "--kernel u32", "u32"),
         ("guess-many", "--kernel u32", "u32"),
+        ("guess-proofs", "--kernel u32", "u32"),
+        ("guess-proofs", "--kernel portable", "portable"),
         ("guess-plain", "--kernel portable", "portable"),
         ("kernel-mast", "--device cpu --kernel portable", "portable"),
         ("permute", "--kernel portable", "portable"),

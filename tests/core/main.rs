@@ -8,6 +8,7 @@ mod kernels;
 mod layers;
 mod reference;
 mod search;
+mod siblings;
 mod tails;
 
 use proptest::prelude::*;

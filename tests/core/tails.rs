@@ -8,12 +8,12 @@ use std::ops::Range;
 use std::time::Duration;
 use tip5_gpu::{Hasher, Params, Puzzle, Search, SearchOptions, Wait};
 
-fn head() -> Puzzle {
+pub fn head() -> Puzzle {
     Puzzle::builder().hash_varlen().build().unwrap()
 }
 
 /// Each sibling on the right in turn. Tails whose lists start alike share those steps.
-fn tail(siblings: &[u64]) -> Puzzle {
+pub fn tail(siblings: &[u64]) -> Puzzle {
     let step = |chain: tip5_gpu::PuzzleBuilder, it: &u64| chain.hash_with_right(sibling(*it));
     siblings
         .iter()
@@ -22,12 +22,12 @@ fn tail(siblings: &[u64]) -> Puzzle {
         .unwrap()
 }
 
-fn sibling(number: u64) -> Digest {
+pub fn sibling(number: u64) -> Digest {
     Digest([Element::new(number); 5])
 }
 
 /// The hash of a counter under `head` and `tail`, by `twenty-first`.
-fn hash(counter: u64, siblings: &[u64]) -> Digest {
+pub fn hash(counter: u64, siblings: &[u64]) -> Digest {
     let start = Tip5::hash_varlen(&theirs(with_counter(Digest::MAX, counter)).0);
     let end = (siblings.iter()).fold(start, |h, it| Tip5::hash_pair(h, theirs(sibling(*it))));
     Digest(end.0.map(|it| Element::new(it.value())))

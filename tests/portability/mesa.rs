@@ -32,6 +32,7 @@ fn check_kernels(backends: Backends, features: Features) {
             .wait()
             .unwrap();
         check_searches(&hasher);
+        check_siblings(&hasher);
         check_batches(&hasher);
     }
 }
@@ -71,6 +72,30 @@ fn check_searches(hasher: &Hasher) {
             counters.filter(|&a| puzzle.hash(Digest([Element::new(a), b, c, d, e])) <= digest);
         assert!(hits.iter().map(|hit| hit.counter).eq(expected));
     }
+}
+
+/// A known answer's last step, among more siblings than one dispatch takes.
+fn check_siblings(hasher: &Hasher) {
+    let vector = &vectors("kernel_mast_hash")[0];
+    let kernel: [Digest; 2] = from_value(vector["kernel_auth_path"].clone()).unwrap();
+    let header: [Digest; 3] = from_value(vector["header_auth_path"].clone()).unwrap();
+    let nonce: Digest = from_value(vector["nonce"].clone()).unwrap();
+    let digest: Digest = from_value(vector["digest"].clone()).unwrap();
+    let head = Puzzle::builder().hash_varlen().build().unwrap();
+    let tail = (Puzzle::builder().hash_with_right(header[0]))
+        .hash_with_right(header[1])
+        .hash_with_left(header[2])
+        .hash_varlen()
+        .hash_with_right(kernel[0]);
+    let tails = [(tail.build().unwrap(), digest)];
+    let mut siblings = vec![Digest::MAX; 130];
+    siblings[129] = kernel[1];
+    let first = nonce.0[0].value();
+    let options = SearchOptions::new().nonce(nonce).counters(first..first + 1);
+    let search = hasher.search_siblings(&head, &tails, &siblings, options);
+    let hits = search.wait().unwrap().all_hits().wait().unwrap();
+    let last = hits.last().unwrap();
+    assert_eq!((last.sibling, last.hash), (129, digest));
 }
 
 fn check_batches(hasher: &Hasher) {

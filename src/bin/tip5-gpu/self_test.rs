@@ -1,6 +1,6 @@
 //! `self-test`.
 
-use crate::bench::guess_rate;
+use crate::bench::{guess_rate, guess_rate_with_proofs, start_search_with_proofs};
 use crate::units::rate;
 use anyhow::ensure;
 use std::env::consts::{ARCH, OS};
@@ -90,10 +90,11 @@ fn details(device: &DeviceInfo) -> String {
 /// The verdict on the options' kernel, if it passes.
 fn test(options: &Options, with_timings: bool) -> anyhow::Result<String> {
     let began = Instant::now();
-    // Opening a kernel by name tests its search, and warming it up tests the other entry points.
+    // Opening a kernel by name tests its search, and each other entry point is tested at its first use.
     let hasher = Hasher::open(options).wait()?;
     let seconds = began.elapsed().as_secs_f64();
     hasher.warm_up().wait()?;
+    start_search_with_proofs(&hasher)?;
     let digest = hasher.hash_varlen_many(&[[Element::ZERO; 0]]).wait()?[0].to_string();
     ensure!(
         digest == HASH_OF_NOTHING,
@@ -103,7 +104,8 @@ fn test(options: &Options, with_timings: bool) -> anyhow::Result<String> {
         return Ok("ok".into());
     }
     let guesses = rate(guess_rate(&hasher, Duration::from_secs(1))?);
+    let with_proofs = rate(guess_rate_with_proofs(&hasher, Duration::from_secs(1))?);
     Ok(format!(
-        "ok, search compiled and tested in {seconds:.2} s, guesses {guesses}"
+        "ok, search compiled and tested in {seconds:.2} s, guesses {guesses}, with proofs {with_proofs}"
     ))
 }

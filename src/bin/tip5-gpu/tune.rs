@@ -1,12 +1,12 @@
 //! `tune`.
 
 use crate::units::rate;
-use anyhow::ensure;
+use anyhow::{Context, Result, ensure};
 use std::io::{Write, stdout};
-use tip5_gpu::Wait;
 use tip5_gpu::flags::{DeviceArgs, describe};
+use tip5_gpu::{Candidate, Wait};
 
-pub fn run(flags: &DeviceArgs) -> anyhow::Result<()> {
+pub fn run(flags: &DeviceArgs) -> Result<()> {
     let mut devices = flags.listed()?;
     if !flags.names_devices() {
         devices = tip5_gpu::cards(&devices);
@@ -16,41 +16,55 @@ pub fn run(flags: &DeviceArgs) -> anyhow::Result<()> {
         "there is no GPU or software adapter to tune"
     );
     for device in &devices {
-        log::info!(
-            "timing each kernel and workgroup size on {}",
-            describe(device)
-        );
+        let name = describe(device);
+        log::info!("timing each kernel and workgroup size on {name}");
         let candidates = tip5_gpu::tune(&flags.options_for(device)).wait()?;
         let mut out = stdout().lock();
+        writeln!(out, "{name}")?;
         writeln!(
             out,
-            "{}\n  kernel     workgroup  start-up  guesses",
-            describe(device)
+            "  kernel     workgroup  start-up      guesses   last steps"
         )?;
         for candidate in &candidates {
-            let outcome = match &candidate.guesses_per_second {
-                Ok(per_second) => rate(*per_second),
-                Err(error) => format!("FAILED: {error}"),
-            };
-            let (kernel, size) = (candidate.kernel, candidate.workgroup_size);
-            let seconds = candidate.start_time.as_secs_f64();
-            writeln!(out, "  {kernel:10} {size:9} {seconds:7.2} s  {outcome}")?;
+            writeln!(
+                out,
+                "  {:10} {:9} {:7.2} s  {:>11}  {:>11}",
+                candidate.kernel,
+                candidate.workgroup_size,
+                candidate.start_time.as_secs_f64(),
+                outcome(&candidate.guesses_per_second),
+                outcome(&candidate.last_steps_per_second)
+            )?;
         }
-        let works = candidates
-            .first()
-            .is_some_and(|best| best.guesses_per_second.is_ok());
-        ensure!(works, "no kernel works on {}", describe(device));
-        let (kernel, size) = (candidates[0].kernel, candidates[0].workgroup_size);
-        let is_kept = !flags.names_kernel();
-        let fate = if is_kept {
-            "later runs use it"
-        } else {
-            "with --kernel, that is not kept"
+        let choice = fastest(&candidates, |it| &it.guesses_per_second);
+        let choice = choice.with_context(|| format!("no kernel works on {name}"))?;
+        let fate = match flags.names_kernel() {
+            true => "with --kernel, that is not kept",
+            false => "later runs use it",
         };
-        writeln!(
-            out,
-            "  the choice is {kernel} with workgroups of {size}; {fate}"
-        )?;
+        writeln!(out, "  the choice is {choice}; {fate}")?;
+        if let Some(choice) = fastest(&candidates, |it| &it.last_steps_per_second) {
+            writeln!(out, "  for the last step over many proofs, it is {choice}")?;
+        }
     }
     Ok(())
+}
+
+fn outcome(per_second: &tip5_gpu::Result<f64>) -> String {
+    match per_second {
+        Ok(per_second) => rate(*per_second),
+        Err(error) => format!("FAILED: {error}"),
+    }
+}
+
+/// Describes the candidate with the highest of these rates, if any works.
+fn fastest(
+    candidates: &[Candidate],
+    rate_of: fn(&Candidate) -> &tip5_gpu::Result<f64>,
+) -> Option<String> {
+    let with_rate = |it| Some((it, *rate_of(it).as_ref().ok()?));
+    let working = candidates.iter().filter_map(with_rate);
+    let (best, _) = working.min_by(|a, b| b.1.total_cmp(&a.1))?;
+    let size = best.workgroup_size;
+    Some(format!("{} with workgroups of {size}", best.kernel))
 }

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 use std::hint::black_box;
 use tip5_gpu::neptune::Template;
-use tip5_gpu::{Digest, Element, Hasher, Params, Puzzle, Search, SearchOptions};
+use tip5_gpu::{Digest, Element, Hasher, Params, Puzzle, Search, SearchOptions, Wait};
 use twenty_first::prelude::{self as peer, BFieldElement, Sponge, Tip5};
 
 #[derive(Clone, Copy)]
@@ -27,6 +27,8 @@ pub struct Chain {
     pub units_per_guess: f64,
     /// The addresses of a miner that shares a block hash's first permutations among headers.
     addresses: Option<usize>,
+    /// How many proofs of the block its last step takes in turn.
+    proofs: usize,
 }
 
 /// Neptune's block hash, from a midstate.
@@ -36,6 +38,7 @@ pub const GUESS_PLAIN: Chain = Chain {
     ],
     units_per_guess: 1.0,
     addresses: None,
+    proofs: 1,
 };
 
 /// The same under many timestamps, as `mine` searches it for one address.
@@ -49,6 +52,12 @@ pub const GUESS_MANY: Chain = Chain {
     ..GUESS_PLAIN
 };
 
+/// `GUESS`, beside a composer that has made many proofs of the block.
+pub const GUESS_PROOFS: Chain = Chain {
+    proofs: 64,
+    ..GUESS
+};
+
 /// `fast_kernel_mast_hash`.
 pub const KERNEL_MAST: Chain = Chain {
     steps: &[
@@ -56,6 +65,7 @@ pub const KERNEL_MAST: Chain = Chain {
     ],
     units_per_guess: 1.0,
     addresses: None,
+    proofs: 1,
 };
 
 /// The CUDA yardstick's workload, counted in permutations.
@@ -63,6 +73,7 @@ pub const PERMUTE: Chain = Chain {
     steps: &[TenPermutations],
     units_per_guess: 10.0,
     addresses: None,
+    proofs: 1,
 };
 
 /// The whole blocks of the proof-of-work field before the one that holds the nonce.
@@ -99,22 +110,30 @@ impl Chain {
             return hasher.search(&self.puzzle()?, Digest::ZERO, SearchOptions::new());
         };
         let blocks = Template::example_variants(addresses);
-        let tails: Vec<_> = blocks
-            .iter()
-            .map(|it| (it.tail().0, Digest::ZERO))
-            .collect();
-        hasher.search_tails(&blocks[0].head(sample()), &tails, SearchOptions::new())
+        let tail = |block: &Template| (block.tail_before_proof().0, Digest::ZERO);
+        let tails = Vec::from_iter(blocks.iter().map(tail));
+        let proof_digest =
+            |index: usize| Params::NEPTUNE.hash_varlen(&[Element::new(index as u64)]);
+        let proofs = Vec::from_iter((0..self.proofs).map(proof_digest));
+        let head = blocks[0].head(sample());
+        (hasher.search_siblings(&head, &tails, &proofs, SearchOptions::new())).wait()
     }
 
-    /// The guesses that one nonce gives.
+    /// The headers that one nonce is tried under.
     pub fn headers(self) -> usize {
         (self.addresses).map_or(1, |addresses| Template::example_variants(addresses).len())
     }
 
+    /// The guesses that one nonce gives under each header.
+    pub fn proofs(self) -> usize {
+        self.proofs
+    }
+
     /// The hashes by `twenty-first` on all cores, through its batch calls, which use AVX-512.
     ///
-    /// It shares what the search shares: one step for all `headers`, and one for each timestamp's.
-    /// The samples are the same in every header, so it returns one hash for each nonce.
+    /// It shares what the search shares: one step for all `headers`, one for each timestamp's, and
+    /// all but the last for each header's proofs. The samples are the same in every header and
+    /// proof, so it returns one hash for each nonce.
     pub fn peer_hashes(self, nonces: &[peer::Digest], headers: usize) -> Vec<peer::Digest> {
         let sibling = to_peer(sample());
         let mut midstate = Tip5::init();
@@ -130,11 +149,15 @@ impl Chain {
             let Some(addresses) = self.addresses else {
                 return hashes.copy_from_slice(&run(self.steps, hashes));
             };
+            let last = self.steps.len() - 1;
             let heads = run(&self.steps[..1], hashes);
             for _timestamp in 0..headers / addresses {
                 let stems = run(&self.steps[1..2], &heads);
                 for _address in 0..addresses {
-                    hashes.copy_from_slice(&black_box(run(&self.steps[2..], &stems)));
+                    let ends = run(&self.steps[2..last], &stems);
+                    for _proof in 0..self.proofs {
+                        hashes.copy_from_slice(&black_box(run(&self.steps[last..], &ends)));
+                    }
                 }
             }
         });

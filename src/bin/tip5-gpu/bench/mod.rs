@@ -42,7 +42,9 @@ enum Workload {
     Guess,
     /// The same for sixteen addresses, seven permutations each
     GuessMany,
-    /// The same under one header, ten permutations each
+    /// `guess` with 64 proofs of the block, which share all but the last permutation
+    GuessProofs,
+    /// Guesses under one header, ten permutations each
     GuessPlain,
     /// Guesses at fast_kernel_mast_hash, seven permutations each
     KernelMast,
@@ -60,6 +62,7 @@ impl Workload {
         let chain = match self {
             Self::Guess => chains::GUESS,
             Self::GuessMany => chains::GUESS_MANY,
+            Self::GuessProofs => chains::GUESS_PROOFS,
             Self::GuessPlain => chains::GUESS_PLAIN,
             Self::KernelMast => chains::KERNEL_MAST,
             Self::Permute => chains::PERMUTE,
@@ -76,6 +79,17 @@ impl Workload {
 /// Guesses a second at Neptune's block hash.
 pub fn guess_rate(hasher: &Hasher, time: Duration) -> Result<f64> {
     Workload::Guess.measure(Some(hasher), time)
+}
+
+/// The same with many proofs of the block.
+pub fn guess_rate_with_proofs(hasher: &Hasher, time: Duration) -> Result<f64> {
+    Workload::GuessProofs.measure(Some(hasher), time)
+}
+
+/// Has the hasher choose and test the kernel for that search's last step.
+pub fn start_search_with_proofs(hasher: &Hasher) -> Result<()> {
+    chains::GUESS_PROOFS.search(hasher)?;
+    Ok(())
 }
 
 #[derive(serde::Serialize)]
@@ -116,6 +130,9 @@ pub fn run(args: Args, flags: &DeviceArgs) -> Result<()> {
     // Opening first refuses bad flags before any output, and tunes the workgroup sizes.
     for device in &devices {
         let hasher = Hasher::open(&flags.options_for(device)).wait()?;
+        if matches!(args.workload, Workload::GuessProofs) {
+            start_search_with_proofs(&hasher)?;
+        }
         log::info!(
             "{} uses kernel {}",
             describe(hasher.device()),

@@ -69,6 +69,7 @@ impl Fault {
                     nonce,
                     hash,
                     tail: 0,
+                    sibling: 0,
                 }];
             }
         }

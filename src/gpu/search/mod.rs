@@ -1,62 +1,35 @@
 //! The buffers and submissions of one search.
-//!
-//! A search with a head keeps two tables of digests on the device: its counters after the head, and
-//! those after the present stem. Each tail is one dispatch over one of them.
+
+mod passes;
+
+#[cfg(test)]
+pub(super) use passes::SearchJob;
 
 use super::Stage;
-use super::queue::{Completion, Dispatches, Queue, Submission};
-use super::receipt::Ticket;
+use super::queue::{Completion, Dispatch, Dispatches, Queue, Submission};
 use super::span::{Span, WORD};
-use crate::kernel::program::{Program, Quad, quads};
-use crate::search::{Claim, Goal, MAX_HITS, Run, RunLimits};
+use crate::Result;
+use crate::kernel::program::{Program, SIBLINGS_AT_ONCE, SiblingParts};
+use crate::search::{Claim, Goal, Guess, MAX_HITS, MAX_SIBLINGS, Run, RunLimits};
 use crate::tip5::DIGEST;
-use crate::{Digest, Element, Result};
 use bytemuck::{Pod, Zeroable};
-use std::ops::Range;
+use passes::{RunPlanner, SearchPass, Tables, listed_guess, puzzles, table_count};
 use std::sync::{Arc, PoisonError};
 use std::time::Duration;
 use wgpu::BufferUsages as Usage;
 
 /// The most words of the tables: 160 MiB. Long tables mean few dispatches, which spares the host.
 const MOST_TABLE_WORDS: u64 = 5 << 22;
-/// The most tails of a submission. Each may need its stem, and the first the head too.
+/// The most tails of a submission.
 const MOST_TAILS: usize = 64;
-const MOST_DISPATCHES: u64 = 2 * MOST_TAILS as u64 + 1;
-/// The twin of `NO_TABLE` in `entry/search.wgsl`.
-const NO_TABLE: u32 = u32::MAX;
+/// Each tail may need its stem and each group of siblings, and the first the head too.
+const MOST_DISPATCHES: u64 = ((2 + MAX_SIBLINGS / SIBLINGS_AT_ONCE) * MOST_TAILS + 1) as u64;
+/// A hit is listed as a 32-bit number, so a run has at most this many guesses.
+const MOST_GUESSES: u64 = 1 << 30;
 /// The words of `SearchMemory` before its tables.
 const LIST_WORDS: u64 = std::mem::offset_of!(SearchMemory, tables) as u64 / WORD;
 
-/// The twin of `SearchJob` in `entry/search.wgsl`.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-pub(super) struct SearchJob {
-    pub(super) ticket: Ticket,
-    pub(super) nonce: [Quad; 2],
-    pub(super) threshold: [Quad; 2],
-    pub(super) source: u32,
-    pub(super) destination: u32,
-    pub(super) first_guess: u32,
-    padding: u32,
-}
-
-impl SearchJob {
-    /// A job that lists the hits of the counters from element 0 of this nonce on.
-    pub(super) fn new(ticket: Ticket, nonce: Digest, threshold: Digest) -> Self {
-        let mut words = nonce.0.map(Element::word);
-        words[0] = nonce.0[0].value();
-        Self {
-            ticket,
-            nonce: quads(&words),
-            threshold: quads(&threshold.0.map(Element::value)),
-            source: NO_TABLE,
-            destination: NO_TABLE,
-            ..Self::zeroed()
-        }
-    }
-}
-
-/// The twin of `SearchMemory` in `entry/search.wgsl`, with the first word of its tables.
+/// The twin of `SearchMemory` in `entry/hits.wgsl`, with the first word of its tables.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct SearchMemory {
@@ -78,43 +51,47 @@ struct RunBuffers {
 #[derive(Debug)]
 struct SentRun {
     run: Run,
-    /// The tail of each dispatch. One that fills a table has none.
-    tails: Vec<Option<usize>>,
+    /// The guess that each dispatch's receipt is for, if it is for one.
+    probes: Vec<Option<Guess>>,
     buffers: RunBuffers,
 }
 
-/// A dispatch, before it is bound.
-struct SearchPass {
-    /// Its program's place among the head, the stems and the tails.
-    program: usize,
-    job: SearchJob,
-    tail: Option<usize>,
+/// What stays the same in all the runs of a goal.
+#[derive(Clone, Debug)]
+struct Uniforms {
+    /// In equal parts.
+    programs: Span,
+    /// One for each group of siblings.
+    sibling_parts: Vec<Span>,
 }
 
 /// Consecutive runs of one goal on a GPU.
 #[derive(Debug)]
 pub(crate) struct GpuSearch {
     /// Made for the first run.
-    programs: Option<Span>,
+    uniforms: Option<Uniforms>,
     memory: Option<Span>,
-    /// What the tables will hold once the runs under way have ended: counters, and a stem.
-    tables: Option<(Range<u64>, Option<usize>)>,
+    /// What the tables will hold once the runs under way have ended.
+    tables: Option<Tables>,
     queue: Queue<SentRun>,
     spare: Vec<RunBuffers>,
-    /// Last, as it may release the device.
+    /// These two come last, as they may release the device.
+    last_step: Arc<Stage>,
     stage: Arc<Stage>,
 }
 
 /// The words that each counter takes in the tables.
 fn table_words(goal: &Goal) -> u64 {
-    DIGEST as u64 * (u64::from(goal.head.is_some()) + u64::from(!goal.stems.is_empty()))
+    DIGEST as u64 * u64::from(table_count(goal))
 }
 
 impl GpuSearch {
-    pub(crate) fn new(stage: &Arc<Stage>) -> Self {
+    /// `stage` runs the goal's puzzles, and `last_step` its siblings, on the same device.
+    pub(crate) fn new(stage: &Arc<Stage>, last_step: &Arc<Stage>) -> Self {
         Self {
             stage: Arc::clone(stage),
-            programs: None,
+            last_step: Arc::clone(last_step),
+            uniforms: None,
             memory: None,
             tables: None,
             queue: Queue::new(&stage.gpu),
@@ -128,10 +105,10 @@ impl GpuSearch {
             (budget / WORD / 8 * 5).min(self.stage.widest_binding.saturating_sub(LIST_WORDS));
         let by_room = room.min(MOST_TABLE_WORDS).checked_div(table_words(goal));
         let by_room = by_room.map_or(u64::MAX, |count| count.max(1));
+        let most_items = self.stage.most_items().min(self.last_step.most_items());
         RunLimits {
-            // A hit is listed as a 32-bit number.
-            most_guesses: goal.most_guesses().min(1 << 30),
-            most_counters: by_room.min(self.stage.most_items()),
+            most_pairs: (goal.most_pairs()).min(MOST_GUESSES / goal.guesses_per_pair()),
+            most_counters: by_room.min(most_items),
             most_tails: MOST_TAILS,
             // With a few tails to a run, its length can still follow a change of pace.
             usual_tails: 4,
@@ -165,18 +142,26 @@ impl GpuSearch {
     async fn submit(&mut self, goal: &Goal, run: &Run) -> Result<()> {
         // Until the submission has been sent, nothing is known of the tables.
         let mut tables = self.tables.take();
-        let programs = self.programs(goal).await?;
+        let uniforms = self.uniforms(goal).await?;
         let words = LIST_WORDS + (run.counter_count() * table_words(goal)).max(1);
         if self.memory.as_ref().is_none_or(|it| it.len() < words) {
-            (self.memory, tables) = (None, None);
+            self.memory = None;
+            tables = None;
         }
         let memory = self.memory(words).await?;
-        let passes = self.passes(goal, run, &mut tables);
+        let stage = &self.stage;
+        let planner = RunPlanner {
+            goal,
+            run,
+            chain: &stage.pipeline,
+            last_step: &self.last_step.pipeline,
+        };
+        let passes = planner.passes(&mut tables);
 
-        let (stage, spare) = (&self.stage, self.spare.pop());
+        let spare = self.spare.pop();
         let bind = || {
             let buffers = spare.unwrap_or_else(|| RunBuffers::new(stage));
-            (buffers.bind(stage, &passes, &programs, &memory), buffers)
+            (buffers.bind(stage, &passes, &uniforms, &memory), buffers)
         };
         let (dispatches, buffers) = stage.gpu.scoped(bind).await?;
         let submission = Submission {
@@ -189,7 +174,7 @@ impl GpuSearch {
         };
         let sent = SentRun {
             run: run.clone(),
-            tails: passes.iter().map(|pass| pass.tail).collect(),
+            probes: passes.iter().map(|pass| pass.probe).collect(),
             buffers,
         };
         self.queue.submit(submission, sent).await?;
@@ -197,16 +182,22 @@ impl GpuSearch {
         Ok(())
     }
 
-    /// The programs of the head, the stems and the tails, in that order and in equal parts.
-    async fn programs(&mut self, goal: &Goal) -> Result<Span> {
-        if let Some(programs) = &self.programs {
-            return Ok(programs.clone());
+    async fn uniforms(&mut self, goal: &Goal) -> Result<Uniforms> {
+        if let Some(uniforms) = &self.uniforms {
+            return Ok(uniforms.clone());
         }
-        let rests = goal.tails.iter().map(|tail| &tail.rest);
-        let puzzles = goal.head.iter().chain(&goal.stems).chain(rests);
-        let bytes = self.stage.spaced(puzzles.map(Program::new));
+        let bytes = self.stage.spaced(puzzles(goal).iter().map(Program::new));
         let programs = Span::whole(&self.stage.keys(&bytes).await?);
-        Ok(self.programs.insert(programs).clone())
+        let mut sibling_parts = Vec::new();
+        for group in goal.siblings.chunks(SIBLINGS_AT_ONCE) {
+            let bytes = bytemuck::bytes_of(&SiblingParts::new(group)).to_vec();
+            sibling_parts.push(Span::whole(&self.stage.keys(&bytes).await?));
+        }
+        let uniforms = Uniforms {
+            programs,
+            sibling_parts,
+        };
+        Ok(self.uniforms.insert(uniforms).clone())
     }
 
     /// The list of hits and the tables, in at least this many words.
@@ -219,75 +210,23 @@ impl GpuSearch {
         Ok(self.memory.insert(memory).clone())
     }
 
-    /// A run's dispatches, with those that first bring the tables up to date.
-    fn passes(
-        &self,
-        goal: &Goal,
-        run: &Run,
-        tables: &mut Option<(Range<u64>, Option<usize>)>,
-    ) -> Vec<SearchPass> {
-        let (count, mut nonce) = (run.counter_count() as u32, goal.nonce);
-        nonce.0[0] = Element::new(run.counters.start);
-        let pass = |program: usize, [source, destination]: [u32; 2], tail: Option<usize>| {
-            let ticket = Ticket::issue(&self.stage.pipeline, count);
-            let threshold = tail.map_or(Digest::ZERO, |tail| goal.tails[tail].threshold);
-            let job = SearchJob {
-                source,
-                destination,
-                first_guess: tail.map_or(0, |tail| (tail - run.tails.start) as u32 * count),
-                ..SearchJob::new(ticket, nonce, threshold)
-            };
-            SearchPass { program, job, tail }
-        };
-        if goal.head.is_none() {
-            return vec![pass(0, [NO_TABLE; 2], Some(0))];
-        }
-        let (heads, stems, mut passes) = (0, DIGEST as u32 * count, Vec::new());
-        tables.take_if(|(counters, _)| *counters != run.counters);
-        let (_, present_stem) = tables.get_or_insert_with(|| {
-            passes.push(pass(0, [NO_TABLE, heads], None));
-            (run.counters.clone(), None)
-        });
-        for tail in run.tails.clone() {
-            let stem = goal.tails[tail].stem;
-            if let Some(index) = stem.filter(|_| stem != *present_stem) {
-                passes.push(pass(1 + index, [heads, stems], None));
-                *present_stem = stem;
-            }
-            let (program, source) = (1 + goal.stems.len() + tail, stem.map_or(heads, |_| stems));
-            passes.push(pass(program, [source, NO_TABLE], Some(tail)));
-        }
-        passes
-    }
-
     /// The claim of the oldest run, of which there must be one, and how long the GPU took.
-    pub(crate) async fn receive(&mut self) -> Result<(Claim, Duration)> {
-        let read = |SentRun {
-                        run,
-                        tails,
-                        buffers,
-                    },
-                    done: Completion<'_>| {
-            let (first, count) = (run.counters.start, run.counter_count());
-            let guess = |&number: &u32| {
-                let number = u64::from(number);
-                (
-                    run.tails.start + (number / count) as usize,
-                    first + number % count,
-                )
-            };
+    pub(crate) async fn receive(&mut self, goal: &Goal) -> Result<(Claim, Duration)> {
+        let read = |sent: SentRun, done: Completion<'_>| {
+            let run = sent.run;
+            let guess = |&number: &u32| listed_guess(number, &run, goal.guesses_per_pair());
             let numbers: Vec<u32> = bytemuck::pod_collect_to_vec(done.result);
             let listed = numbers[1..][..MAX_HITS].get(..numbers[0] as usize);
             let hits = listed.map(|numbers| numbers.iter().map(guess).collect());
             // A tail's probe is checked from its counter on, which covers the tables too. The
             // reference is slow, so only the run's first and last tails are.
-            let probe = |(index, tail): (usize, &Option<usize>)| {
-                let tail = tail.filter(|it| [run.tails.start, run.tails.end - 1].contains(it))?;
-                let counter = first + done.probes[index] as u64;
-                Some(((tail, counter), done.receipts[index].after))
-            };
-            let probes = tails.iter().enumerate().filter_map(probe).collect();
-            Ok((Claim { run, probes, hits }, done.busy_time, buffers))
+            let checked_tails = [run.tails.start, run.tails.end - 1];
+            let mut probes = Vec::new();
+            for (probe, receipt) in sent.probes.into_iter().zip(&done.receipts) {
+                let checked = probe.filter(|guess| checked_tails.contains(&guess.tail));
+                probes.extend(checked.map(|guess| (guess, receipt.after)));
+            }
+            Ok((Claim { run, probes, hits }, done.busy_time, sent.buffers))
         };
         let (claim, busy_time, buffers) = self.queue.receive(read).await?;
         self.spare.push(buffers);
@@ -331,24 +270,32 @@ impl RunBuffers {
         &self,
         stage: &Stage,
         passes: &[SearchPass],
-        programs: &Span,
+        uniforms: &Uniforms,
         memory: &Span,
     ) -> Dispatches {
         let bytes = stage.spaced(passes.iter().map(|pass| pass.job));
         stage.gpu.queue.write_buffer(&self.jobs.buffer, 0, &bytes);
-        let (stride, size) = (stage.stride / WORD, size_of::<Program>() as u64 / WORD);
+        let stride = stage.stride / WORD;
+        let size = size_of::<Program>() as u64 / WORD;
         let bind = |(index, pass): (u64, &SearchPass)| {
-            let spans = [
-                &programs.part(pass.program as u64 * size.next_multiple_of(stride), size),
-                &self.jobs.part(index * stride, stride),
-                &self.receipts.part(index * stride, stride),
-                memory,
+            let program_start = pass.program as u64 * size.next_multiple_of(stride);
+            let mut spans = vec![
+                uniforms.programs.part(program_start, size),
+                self.jobs.part(index * stride, stride),
+                self.receipts.part(index * stride, stride),
+                memory.clone(),
             ];
-            let bindings = stage.pipeline.bind(&stage.gpu, &spans.map(Span::binding));
-            (bindings, pass.job.ticket)
+            if let Some(group) = pass.sibling_group {
+                spans.push(uniforms.sibling_parts[group].clone());
+            }
+            let bindings = Vec::from_iter(spans.iter().map(Span::binding));
+            Dispatch {
+                pipeline: pass.pipeline.clone(),
+                bindings: pass.pipeline.bind(&stage.gpu, &bindings),
+                ticket: pass.job.ticket,
+            }
         };
         Dispatches {
-            pipeline: stage.pipeline.clone(),
             list: (0..).zip(passes).map(bind).collect(),
             receipts: self.receipts.part(0, passes.len() as u64 * stride),
         }

@@ -1,0 +1,70 @@
+// Hashes each digest with each of a list of siblings on its right, and lists the hits.
+//
+// The first round's S-boxes act on each lane alone, and its MDS is linear. So the state after that
+// round is a sum of two parts: the digest's, which a thread makes once, and the sibling's, which
+// the host has made. Each guess then takes only the other rounds.
+//
+// The program is that of `hash_pair(digest, zero)`. The S-box maps zero to zero, so its first round
+// gives just the digest's part, with the constants in it.
+
+struct SiblingParts {
+    // Reduced words.
+    states: array<State, SIBLINGS_AT_ONCE>,
+}
+
+@group(0) @binding(4) var<uniform> parts: SiblingParts;
+
+// Takes any words, and returns words that may be unreduced.
+fn after_first_round(digests_part: State, sibling: u32) -> State {
+    return State(
+        add_reduced(digests_part[0], parts.states[sibling][0]),
+        add_reduced(digests_part[1], parts.states[sibling][1]),
+        add_reduced(digests_part[2], parts.states[sibling][2]),
+        add_reduced(digests_part[3], parts.states[sibling][3]),
+    );
+}
+
+fn judge(hash: State, item: u32, sibling: u32, is_probe: bool) {
+    if item < job.ticket.count && is_hit(hash) {
+        list_hit(sibling * job.ticket.count + item);
+    }
+    if is_probe {
+        report.receipt.after = digest_words(hash);
+    }
+}
+
+@compute @workgroup_size(WORKGROUP_SIZE)
+fn main(at: Invocation) {
+    fill_byte_map(at.thread);
+    let item = item_of(at);
+    let digests_part = mds(substitute(input_of(item), program.rounds[0].keys, 1u | LANE_4_LIVE));
+
+    // One flat loop over the siblings and their rounds keeps one copy of the round.
+    var sibling = 0u;
+    var round = 1u;
+    var s = after_first_round(digests_part, sibling);
+    loop {
+        s = substitute(s, round, ALL_LIVE);
+        round++;
+        let is_last = round >= program.length;
+        let is_probe = item == job.ticket.probe && sibling == job.probe_sibling;
+        if !is_last || is_probe || passes_screen(s, job.threshold[1].hi.x) {
+            s = mds(s);
+            if is_last {
+                judge(s, item, sibling, is_probe);
+            }
+        }
+        if LOCKSTEP {
+            workgroupBarrier();
+        }
+        if is_last {
+            sibling++;
+            if sibling >= job.sibling_count {
+                break;
+            }
+            round = 1u;
+            s = after_first_round(digests_part, sibling);
+        }
+    }
+    sign_receipt(at);
+}
