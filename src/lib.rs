@@ -52,6 +52,9 @@ pub mod neptune;
 mod options;
 mod pace;
 mod search;
+#[cfg(all(any(feature = "flags", feature = "miner"), not(target_family = "wasm")))]
+#[doc(hidden)]
+pub mod service;
 #[cfg(not(target_family = "wasm"))]
 #[doc(hidden)]
 pub mod shared;

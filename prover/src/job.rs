@@ -74,6 +74,11 @@ impl Job {
         &self.0.claim
     }
 
+    /// Whether one is a clone of the other.
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
     pub(crate) fn run(&self) -> Run<'_> {
         Run {
             claim: &self.0.claim,

@@ -20,6 +20,7 @@
 mod air;
 mod error;
 mod field;
+mod further;
 mod gpu;
 mod job;
 mod managed;

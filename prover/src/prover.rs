@@ -1,16 +1,17 @@
 //! The handle that proofs go through. It plans the GPU's work, guards it, and checks what comes of it.
 
 use crate::error::Setback;
+use crate::further::KeptProof;
 use crate::gpu::{Faults, Gpu, Pipelines, driver_budget, shader_sources};
 use crate::memory::{Plan, Room, free_host_bytes, needed_gib};
 use crate::monitor::{Monitor, Sign};
-use crate::stark::{self, Seed};
+use crate::stark::{Commitments, Seed, StageListener};
 use crate::{Error, Result, Stage, Trace, self_test};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use tip5_gpu::shared::{self, OpenFailure};
 use tip5_gpu::wgpu::{self, Features};
 use tip5_gpu::{DeviceInfo, DeviceKind, Hasher, Options, Wait};
-use triton_vm::prelude::{Proof, Stark};
+use triton_vm::prelude::{Claim, Proof, Stark};
 
 /// It lets a shader use a buffer in the host's memory.
 const SPILLING: Features = Features::MAPPABLE_PRIMARY_BUFFERS;
@@ -117,7 +118,8 @@ impl Prover {
         seed: [u8; 32],
         mut on_stage: impl FnMut(Stage),
     ) -> Result<Proof> {
-        let outcome = self.try_to_prove(trace, seed, &Monitor::unattended(), &mut on_stage);
+        let monitor = Monitor::unattended();
+        let outcome = self.try_to_prove(trace, seed, None, &monitor, &mut on_stage);
         outcome.map_err(|setback| match setback {
             Setback::Busy(_) => Error::OutOfMemory,
             other => other.into_error(),
@@ -126,12 +128,15 @@ impl Prover {
 
     /// Not every driver tells its budget, and another program may take memory meanwhile. So a proof
     /// that runs out starts once more, with less on the card.
+    ///
+    /// Given a place for it, it leaves there what further proofs of the claim can start from.
     pub(crate) fn try_to_prove(
         &mut self,
         trace: &Trace,
         seed: Seed,
+        place: Option<&mut Option<KeptProof>>,
         monitor: &Monitor,
-        on_stage: &mut dyn FnMut(Stage),
+        on_stage: StageListener<'_>,
     ) -> Result<Proof, Setback> {
         let log2_height = trace.log2_height();
         let mut begin = |stage: Stage| {
@@ -141,20 +146,21 @@ impl Prover {
         monitor.on_gpu();
         let room = self.room();
         let plan = room.plan(log2_height)?;
-        let mut outcome = self.try_plan(plan, trace, seed, monitor, &mut begin);
+        let keeps = place.is_some();
+        let mut outcome = self.try_plan(plan, trace, seed, keeps, monitor, &mut begin);
         if matches!(outcome, Err(Error::OutOfMemory)) {
             let limit = self.peak_bytes.saturating_sub(RETRY_MARGIN);
             if let Some(smaller) = room.smaller_plan(log2_height, plan, limit) {
                 let size = needed_gib(smaller.card_bytes());
                 log::warn!("the GPU ran out of memory, so the proof starts again within {size}");
-                outcome = self.try_plan(smaller, trace, seed, monitor, &mut begin);
+                outcome = self.try_plan(smaller, trace, seed, keeps, monitor, &mut begin);
             }
         }
-        let proof = outcome?;
-        begin(Stage::Verification);
-        monitor.on_host();
-        let verdict = Stark::default().verify(&trace.claim, &proof);
-        verdict.map_err(|cause| Error::Gpu(format!("the verifier refuses its proof: {cause}")))?;
+        let (proof, kept) = outcome?;
+        verify(&trace.claim, &proof, monitor, &mut begin)?;
+        if let Some(place) = place {
+            *place = kept;
+        }
         Ok(proof)
     }
 
@@ -163,9 +169,10 @@ impl Prover {
         plan: Plan,
         trace: &Trace,
         seed: Seed,
+        keeps: bool,
         monitor: &Monitor,
-        begin: &mut dyn FnMut(Stage),
-    ) -> Result<Proof> {
+        begin: StageListener<'_>,
+    ) -> Result<(Proof, Option<KeptProof>)> {
         if plan.spilled_bytes() > 0 {
             log::info!(
                 "keeping {} on the card, and {} in the host's memory",
@@ -175,17 +182,30 @@ impl Prover {
         }
         guarded(|| {
             let gpu = self.gpu(plan, monitor.clone());
-            let outcome = stark::prove(&gpu, trace, seed, begin);
+            let mut prove = || -> Result<(Proof, Option<Commitments>)> {
+                let commitments = Commitments::new(&gpu, trace, seed, begin)?;
+                Ok(match keeps {
+                    true => (commitments.proof(&gpu, begin)?, Some(commitments)),
+                    false => (commitments.into_proof(&gpu, begin)?, None),
+                })
+            };
+            let outcome = prove();
             self.peak_bytes = gpu.peak_bytes();
             log::debug!(
                 "the proof's matrices held at most {} on the card, of a planned {}",
                 needed_gib(self.peak_bytes),
                 needed_gib(plan.matrix_bytes())
             );
-            if !matches!(outcome, Err(Error::Gpu(_))) {
-                gpu.free();
+            match outcome {
+                Ok((proof, Some(commitments))) => {
+                    Ok((proof, Some(KeptProof::new(gpu, commitments, trace))))
+                }
+                Err(error @ Error::Gpu(_)) => Err(error),
+                outcome => {
+                    gpu.free();
+                    outcome.map(|(proof, _)| (proof, None))
+                }
             }
-            outcome
         })
     }
 
@@ -219,6 +239,19 @@ impl Prover {
     }
 }
 
+/// Has the stock verifier check a proof that the GPU made.
+pub(crate) fn verify(
+    claim: &Claim,
+    proof: &Proof,
+    monitor: &Monitor,
+    begin: StageListener<'_>,
+) -> Result<()> {
+    begin(Stage::Verification);
+    monitor.on_host();
+    let verdict = Stark::default().verify(claim, proof);
+    verdict.map_err(|cause| Error::Gpu(format!("the verifier refuses its proof: {cause}")))
+}
+
 /// From the operating system.
 pub(crate) fn fresh_seed() -> Result<Seed> {
     let mut seed = Seed::default();
@@ -228,7 +261,7 @@ pub(crate) fn fresh_seed() -> Result<Seed> {
 }
 
 /// wgpu panics when it polls a lost device. Any other panic is a bug of ours, and goes on.
-fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+pub(crate) fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
         match shared::loss_behind_panic(&*panic) {
             Some(loss) => Err(Error::of_device(loss)),

@@ -1,11 +1,9 @@
 //! Columns of words on the GPU, and copying between them.
 
 use super::params::CopyParams;
-use super::pool::{Place, Pool};
+use super::pool::{Place, SharedPool};
 use super::{Gpu, Shader};
-use std::cell::RefCell;
 use std::ops::Range;
-use std::rc::Rc;
 use tip5_gpu::wgpu;
 
 /// Columns that lie end to end in one buffer. It starts as zeros.
@@ -15,12 +13,12 @@ pub(crate) struct Matrix {
     pub(super) place: Place,
     pub(super) buffer: wgpu::Buffer,
     /// Where its buffer goes when it is dropped.
-    pub(super) pool: Rc<RefCell<Pool>>,
+    pub(super) pool: SharedPool,
 }
 
 impl Drop for Matrix {
     fn drop(&mut self) {
-        self.pool.borrow_mut().give_back(self);
+        self.pool.lock().give_back(self);
     }
 }
 

@@ -6,7 +6,7 @@ use super::queue::buffer;
 use super::{Gpu, Matrix};
 use crate::Result;
 use std::collections::VecDeque;
-use std::rc::Rc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use tip5_gpu::wgpu::{self, BufferUsages as Usage};
 
 const MATRIX_USAGE: Usage = Usage::STORAGE.union(Usage::COPY_SRC).union(Usage::COPY_DST);
@@ -55,6 +55,17 @@ pub(super) struct Pool {
     peak_bytes: u64,
     /// Whether a dropped matrix's buffer is freed, and not kept.
     is_closing: bool,
+}
+
+/// A proof's pool, to which each of its matrices has a way back. One thread uses it at a time. The
+/// lock only lets a proof's kept matrices move to another.
+#[derive(Clone, Default)]
+pub(super) struct SharedPool(Arc<Mutex<Pool>>);
+
+impl SharedPool {
+    pub(super) fn lock(&self) -> MutexGuard<'_, Pool> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
 impl Pool {
@@ -131,7 +142,7 @@ impl Gpu {
     /// A matrix of zeros.
     pub(crate) fn matrix_at(&self, place: Place, width: usize, height: usize) -> Result<Matrix> {
         let kind = Kind::new(place, width, height);
-        let reused = self.pool.borrow_mut().take(kind);
+        let reused = self.pool.lock().take(kind);
         let buffer = match reused {
             Some(buffer) => {
                 let encoder = &mut self.recording.borrow_mut().encoder;
@@ -139,7 +150,7 @@ impl Gpu {
                 buffer
             }
             None => {
-                self.pool.borrow_mut().cancel_order(kind);
+                self.pool.lock().cancel_order(kind);
                 self.make_room_for(kind)?;
                 self.allocate(kind)?
             }
@@ -149,27 +160,27 @@ impl Gpu {
             height,
             place,
             buffer,
-            pool: Rc::clone(&self.pool),
+            pool: self.pool.clone(),
         })
     }
 
     /// Says that such a matrix will be asked for later, on top of those that exist or are ordered.
     pub(crate) fn order(&self, place: Place, width: usize, height: usize) {
         let kind = Kind::new(place, width, height);
-        self.pool.borrow_mut().orders.push_back(kind);
+        self.pool.lock().orders.push_back(kind);
     }
 
     /// Allocates the oldest order, or forgets it if the plan has no room for it now.
     /// Returns whether there was one. An error shows at the next check.
     pub(crate) fn fill_an_order(&self) -> bool {
-        let Some(kind) = self.pool.borrow_mut().orders.pop_front() else {
+        let Some(kind) = self.pool.lock().orders.pop_front() else {
             return false;
         };
-        let occupied_after = self.pool.borrow().occupied_bytes() + kind.bytes_on_card();
+        let occupied_after = self.pool.lock().occupied_bytes() + kind.bytes_on_card();
         if occupied_after <= self.plan.matrix_bytes()
             && let Ok(buffer) = self.allocate(kind)
         {
-            self.pool.borrow_mut().idle.push((kind, buffer));
+            self.pool.lock().idle.push((kind, buffer));
         }
         true
     }
@@ -177,20 +188,20 @@ impl Gpu {
     /// For a buffer that will not be needed again. The driver gets it back once the card has done
     /// with it, while the card works on what follows.
     pub(crate) fn free_largest_idle_buffer(&self) {
-        self.pool.borrow_mut().free_largest();
+        self.pool.lock().free_largest();
     }
 
     /// For the end of a proof. From now on each matrix's memory goes back to the driver as soon as
     /// the card has done with it, while the card works on the next.
     pub(crate) fn stop_keeping_buffers(&self) {
-        let mut pool = self.pool.borrow_mut();
+        let mut pool = self.pool.lock();
         pool.is_closing = true;
         pool.orders.clear();
     }
 
     /// The most bytes that matrices have held on the card.
     pub(crate) fn peak_bytes(&self) -> u64 {
-        self.pool.borrow().peak_bytes
+        self.pool.lock().peak_bytes
     }
 
     /// If the card would otherwise hold more than the plan allows, this drops idle buffers, and
@@ -199,7 +210,7 @@ impl Gpu {
         let room_for_others = (self.plan.matrix_bytes()).saturating_sub(kind.bytes_on_card());
         // An order may be filled during a wait, so the room is counted again after each.
         loop {
-            let mut pool = self.pool.borrow_mut();
+            let mut pool = self.pool.lock();
             pool.shrink_to(room_for_others);
             if pool.occupied_bytes() <= room_for_others || pool.dropped_bytes == 0 {
                 return Ok(());
@@ -217,7 +228,7 @@ impl Gpu {
         self.monitor.on_gpu();
         let buffer = buffer(&self.device, kind.bytes, usage);
         self.check()?;
-        let mut pool = self.pool.borrow_mut();
+        let mut pool = self.pool.lock();
         pool.held_bytes += kind.bytes_on_card();
         pool.peak_bytes = pool.peak_bytes.max(pool.occupied_bytes());
         Ok(buffer)

@@ -1,6 +1,6 @@
 //! One proof's use of a device: its submissions, its waits and its first error.
 
-use super::pool::Pool;
+use super::pool::SharedPool;
 use super::transfer::Staging;
 use super::{Pipelines, Shader};
 use crate::memory::Plan;
@@ -8,7 +8,6 @@ use crate::monitor::Monitor;
 use crate::{Error, Result};
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
-use std::rc::Rc;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 use tip5_gpu::wgpu::{self, BufferUsages as Usage};
@@ -84,7 +83,7 @@ pub(crate) struct Gpu {
     /// How many may be in flight.
     depth: Cell<usize>,
     pub(super) staging: RefCell<Staging>,
-    pub(super) pool: Rc<RefCell<Pool>>,
+    pub(super) pool: SharedPool,
     faults: Faults,
 }
 
@@ -108,7 +107,7 @@ impl Gpu {
             in_flight: RefCell::default(),
             depth: Cell::new(USUAL_DEPTH),
             staging: RefCell::default(),
-            pool: Rc::default(),
+            pool: SharedPool::default(),
             faults,
         }
     }
@@ -188,8 +187,8 @@ impl Gpu {
     /// Holds the host back until the card is near. If buffers are on order, the host first runs
     /// further ahead, and then allocates them in the time that it would have waited.
     fn keep_pace(&self) {
-        self.pool.borrow_mut().free_one_if_closing();
-        let has_orders = self.pool.borrow().has_orders();
+        self.pool.lock().free_one_if_closing();
+        let has_orders = self.pool.lock().has_orders();
         if !has_orders {
             self.depth.set(USUAL_DEPTH);
         }
@@ -233,7 +232,7 @@ impl Gpu {
             self.wait_for(submission);
             self.monitor.on_gpu();
         }
-        self.pool.borrow_mut().forget_dropped_buffers();
+        self.pool.lock().forget_dropped_buffers();
         self.check()
     }
 

@@ -1,6 +1,7 @@
 //! A worker's GPU, which opens in the background while the job's program runs.
 
 use crate::error::Setback;
+use crate::further::KeptProof;
 use crate::monitor::{Monitor, Sign};
 use crate::{Error, Prover, Result};
 use rayon::ThreadPool;
@@ -18,6 +19,8 @@ pub(super) type Chooser = Arc<dyn Fn() -> Result<Options> + Send + Sync>;
 pub(super) struct Card {
     choose: Chooser,
     opening: Option<Receiver<Result<Prover, Setback>>>,
+    /// It comes before the prover, so that it is dropped first.
+    pub(super) kept: Option<KeptProof>,
     prover: Option<Prover>,
 }
 
@@ -26,6 +29,7 @@ impl Card {
         Self {
             choose,
             opening: None,
+            kept: None,
             prover: None,
         }
     }
@@ -49,6 +53,15 @@ impl Card {
         if let Err(cause) = started {
             drop(sender.send(Err(Error::no_thread(cause).into())));
         }
+    }
+
+    /// Frees what an earlier proof has left on the card, if anything.
+    pub(super) fn release(&mut self, monitor: &Monitor) -> Result<()> {
+        if let Some(kept) = self.kept.take() {
+            kept.release(monitor)?;
+            monitor.on_host();
+        }
+        Ok(())
     }
 
     /// Waits until it is open.

@@ -1,7 +1,7 @@
 //! A stand-in for `triton_vm::prove`.
 
 use super::watch::Watch;
-use super::{ManagedProver, speed};
+use super::{ManagedProver, Purpose, speed};
 use crate::error::Setback;
 use crate::{Error, Job};
 use std::ops::ControlFlow;
@@ -66,7 +66,8 @@ fn new_prover() -> ManagedProver {
 fn try_on_gpu(job: &Job) -> Option<Proof> {
     let idle = shared().idle.take();
     let mut prover = idle.unwrap_or_else(new_prover);
-    let outcome = prover.try_on_gpu(job, &mut Watch::new(&mut |_| ControlFlow::Continue(())));
+    let mut never_cancel = |_| ControlFlow::Continue(());
+    let outcome = prover.try_on_gpu(Purpose::Alone, job, &mut Watch::new(&mut never_cancel));
     // The spare is dropped after the lock is released, as closing a device takes a while.
     let _spare = shared().idle.replace(prover);
     match outcome {

@@ -14,8 +14,10 @@ use std::time::{Duration, Instant};
 
 /// How long a worker's end is awaited. One that is stuck in a driver may never end.
 const END_LIMIT: Duration = Duration::from_secs(2);
-/// The same after a cancel, which must return within a second.
+/// How long a cancelled worker gets to stop by itself, and then to die. A cancel must return
+/// within a second.
 const CANCEL_LIMIT: Duration = Duration::from_millis(500);
+const KILL_LIMIT: Duration = Duration::from_millis(300);
 /// What a Rust program exits with after a panic.
 const PANIC_EXIT_CODE: i32 = 101;
 
@@ -73,19 +75,21 @@ impl Link {
         drop(self.requests.send(request));
     }
 
-    /// Asks a thread to drop its task, and says whether it soon did. It can then take another.
+    /// Asks the worker to drop its task, and says whether it soon did. It can then take another.
     pub(super) fn try_to_cancel(&self) -> bool {
-        let Body::Thread { is_cancelled, .. } = &self.body else {
-            return false;
-        };
-        is_cancelled.store(true, Ordering::Relaxed);
+        match &self.body {
+            Body::Thread { is_cancelled, .. } => is_cancelled.store(true, Ordering::Relaxed),
+            Body::Process(_) => self.send(Request::Cancel),
+        }
         let deadline = Instant::now() + CANCEL_LIMIT;
         loop {
             let left = deadline.saturating_duration_since(Instant::now());
             match self.replies.recv_timeout(left) {
                 Ok(Reply::Sign(_)) => {}
                 Ok(Reply::Done(outcome)) => {
-                    is_cancelled.store(false, Ordering::Relaxed);
+                    if let Body::Thread { is_cancelled, .. } = &self.body {
+                        is_cancelled.store(false, Ordering::Relaxed);
+                    }
                     return !outcome.is_err_and(|it| it.spoils_worker());
                 }
                 Err(RecvTimeoutError::Timeout | RecvTimeoutError::Disconnected) => return false,
@@ -118,7 +122,7 @@ impl Link {
 
     /// Kills a process. A thread cannot be killed, so it is told to stop, and is returned.
     pub(super) fn abandon(self) -> Option<JoinHandle<()>> {
-        self.end(CANCEL_LIMIT)
+        self.end(KILL_LIMIT)
     }
 
     fn end(self, limit: Duration) -> Option<JoinHandle<()>> {

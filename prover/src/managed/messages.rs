@@ -21,6 +21,8 @@ pub(super) enum Request {
     WarmUp,
     /// The replies are any number of signs, and then `Done`.
     Do(Task, Terms),
+    /// End the present task soon. Only a process gets this, as a thread has a flag for it.
+    Cancel,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -28,7 +30,13 @@ pub(super) enum Task {
     ProveOnGpu(#[serde(with = "crate::job::on_wire")] Job),
     /// With the logarithm of its height, if the job has been run and is within its limit.
     ProveOnCpu(#[serde(with = "crate::job::on_wire")] Job, Option<u32>),
+    /// As `ProveOnGpu`, but what `ProveAgain` needs stays on the card. A new job, `Release` or any
+    /// failure ends that.
+    ProveAndKeep(#[serde(with = "crate::job::on_wire")] Job),
+    ProveAgain,
+    Release,
     Survey,
+    TimeCard,
 }
 
 /// The caller's settings that a worker needs.
@@ -53,7 +61,9 @@ pub(super) enum Reply {
 #[derive(Serialize, Deserialize)]
 pub(super) enum Answer {
     Proof(Proof),
+    Released,
     Survey(Survey),
+    PermutationsPerSecond(f64),
 }
 
 /// A frame is a length of eight bytes, and then that many.

@@ -3,6 +3,7 @@
 
 mod card;
 mod drop_in;
+mod further;
 mod link;
 mod messages;
 mod process;
@@ -34,6 +35,14 @@ use tip5_gpu::Options;
 use triton_vm::prelude::Proof;
 use watch::{Ending, Watch};
 
+/// Which of a job's proofs one is.
+#[derive(Clone, Copy, PartialEq)]
+enum Purpose {
+    Alone,
+    First,
+    Further,
+}
+
 /// Proves job after job, keeps its GPU open between them, and outlasts that GPU's faults.
 ///
 /// A GPU that fails or hangs is opened anew for two more tries, and one that is short of memory is
@@ -56,6 +65,8 @@ pub struct ManagedProver {
     fallback: Fallback,
     /// The worker that has the GPU, while it is idle. Each of the CPU's proofs has a new one.
     gpu_worker: Option<Link>,
+    /// The job whose commitments that worker has kept on the card.
+    kept_job: Option<Job>,
     /// A thread whose stock proof was cancelled. It holds its memory until that proof ends.
     cancelled_on_cpu: Option<JoinHandle<()>>,
 }
@@ -70,7 +81,7 @@ impl ManagedProver {
         Self::at(Venue::Thread(Arc::new(move || Ok(options.clone()))))
     }
 
-    /// Works in processes that the command starts, and kills one to cancel it or when it hangs. So
+    /// Works in processes that the command starts, and kills one that hangs or is slow to cancel. So
     /// it outlasts a crash in the driver too. The command must lead to
     /// [`serve_as_worker`] in this same version of the library.
     pub fn in_processes(command: Command) -> Self {
@@ -89,6 +100,7 @@ impl ManagedProver {
             },
             fallback: Fallback::Cpu,
             gpu_worker: None,
+            kept_job: None,
             cancelled_on_cpu: None,
         }
     }
@@ -97,7 +109,6 @@ impl ManagedProver {
     #[must_use]
     pub fn with_fallback(mut self, fallback: Fallback) -> Self {
         self.fallback = fallback;
-        self.terms.may_use_cpu = fallback == Fallback::Cpu;
         self
     }
 
@@ -135,17 +146,31 @@ impl ManagedProver {
         job: &Job,
         mut on_progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<Proof> {
-        let mut watch = Watch::new(&mut on_progress);
-        let proof = self.prove_by_the_rules(job, &mut watch)?;
+        self.prove_as(Purpose::Alone, job, &mut on_progress)
+    }
+
+    fn prove_as(
+        &mut self,
+        purpose: Purpose,
+        job: &Job,
+        on_progress: &mut dyn FnMut(Progress) -> ControlFlow<()>,
+    ) -> Result<Proof> {
+        let mut watch = Watch::new(on_progress);
+        let proof = self.prove_by_the_rules(purpose, job, &mut watch)?;
         watch.report_end();
         Ok(proof)
     }
 
-    fn prove_by_the_rules(&mut self, job: &Job, watch: &mut Watch<'_>) -> Result<Proof> {
+    fn prove_by_the_rules(
+        &mut self,
+        purpose: Purpose,
+        job: &Job,
+        watch: &mut Watch<'_>,
+    ) -> Result<Proof> {
         let start = Instant::now();
-        let mut rules = Rules::new(self.fallback, self.terms.patience);
+        let mut rules = Rules::new(self.fallback_for(purpose), self.terms.patience);
         let setback = loop {
-            let setback = match self.try_on_gpu(job, watch) {
+            let setback = match self.try_on_gpu(purpose, job, watch) {
                 Ok(proof) => return Ok(proof),
                 Err(setback) => setback,
             };
@@ -170,9 +195,30 @@ impl ManagedProver {
             .map_err(|on_cpu| on_cpu.after(on_gpu))
     }
 
-    fn try_on_gpu(&mut self, job: &Job, watch: &mut Watch<'_>) -> Result<Proof, Setback> {
-        self.ask_gpu_worker(Task::ProveOnGpu(job.clone()), watch)
-            .and_then(into_proof)
+    /// A further proof is never worth the stock prover's time.
+    fn fallback_for(&self, purpose: Purpose) -> Fallback {
+        match purpose {
+            Purpose::Further => Fallback::None,
+            Purpose::Alone | Purpose::First => self.fallback,
+        }
+    }
+
+    fn try_on_gpu(
+        &mut self,
+        purpose: Purpose,
+        job: &Job,
+        watch: &mut Watch<'_>,
+    ) -> Result<Proof, Setback> {
+        let task = match purpose {
+            Purpose::Alone => Task::ProveOnGpu(job.clone()),
+            Purpose::Further if self.has_kept(job) => Task::ProveAgain,
+            Purpose::First | Purpose::Further => Task::ProveAndKeep(job.clone()),
+        };
+        self.kept_job = None;
+        self.terms.may_use_cpu = self.fallback_for(purpose) == Fallback::Cpu;
+        let proof = self.ask_gpu_worker(task, watch).and_then(into_proof)?;
+        self.kept_job = (purpose != Purpose::Alone).then(|| job.clone());
+        Ok(proof)
     }
 
     fn gpu_link(&mut self) -> Result<Link> {
@@ -197,6 +243,7 @@ impl ManagedProver {
         if is_sound {
             self.gpu_worker = Some(link);
         } else {
+            self.kept_job = None;
             link.abandon();
         }
         outcome
@@ -258,7 +305,7 @@ impl ManagedProver {
     ) -> Result<Survey> {
         match self.ask_gpu_worker(Task::Survey, &mut Watch::new(&mut on_progress)) {
             Ok(Answer::Survey(survey)) => Ok(survey),
-            Ok(Answer::Proof(_)) => Err(Error::Bug),
+            Ok(_) => Err(Error::Bug),
             Err(setback) => Err(setback.into_error()),
         }
     }
@@ -275,6 +322,6 @@ impl Drop for ManagedProver {
 fn into_proof(answer: Answer) -> Result<Proof, Setback> {
     match answer {
         Answer::Proof(proof) => Ok(proof),
-        Answer::Survey(_) => Err(Error::Bug.into()),
+        _ => Err(Error::Bug.into()),
     }
 }

@@ -1,11 +1,12 @@
 //! A worker process's own end of its pipes.
 
 use super::link::spawn;
-use super::messages::{read_frame, write_frame};
+use super::messages::{Request, read_frame, write_frame};
 use super::worker;
 use crate::{Error, Result};
 use std::io::{self, Write};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::channel;
 use tip5_gpu::Options;
 
@@ -24,7 +25,9 @@ pub fn serve_as_worker(
     let mut pipe = pipe.map_err(|cause| Error::Unavailable(format!("no stdout: {cause}")))?;
     let (requests, inbox) = channel();
     let (outbox, replies) = channel();
-    spawn(move || worker::serve(Arc::new(choose_gpu), inbox, outbox, Arc::default()))?;
+    let is_cancelled: Arc<AtomicBool> = Arc::default();
+    let for_worker = Arc::clone(&is_cancelled);
+    spawn(move || worker::serve(Arc::new(choose_gpu), inbox, outbox, for_worker))?;
     spawn(move || {
         for reply in replies {
             if write_frame(&mut pipe, &reply).is_err() {
@@ -34,6 +37,8 @@ pub fn serve_as_worker(
     })?;
     let mut stdin = io::stdin().lock();
     while let Ok(request) = read_frame(&mut stdin) {
+        // No request follows a cancel until the cancelled task has been answered.
+        is_cancelled.store(matches!(request, Request::Cancel), Ordering::Relaxed);
         requests.send(request).map_err(|_| Error::Bug)?;
     }
     Ok(())

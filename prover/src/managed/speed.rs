@@ -1,7 +1,12 @@
-//! Rough models of how long each prover takes. They choose between the two, and pace the progress.
+//! Rough models of how long each prover takes, which choose between the two and pace the progress.
+//! And a measure of how fast the card hashes.
 
+use crate::monitor::Monitor;
+use crate::{Error, Result};
 use std::num::NonZero;
-use std::time::Duration;
+use std::time::{Duration, Instant};
+use tip5_gpu::neptune::Template;
+use tip5_gpu::{Digest, Hasher, SearchOptions, Wait};
 
 /// The stock prover ends a shorter job before a GPU has been opened.
 pub(super) const LEAST_LOG2_HEIGHT_TO_OPEN: u32 = 14;
@@ -50,6 +55,30 @@ fn stock_time_on(log2_height: u32, threads: usize) -> Duration {
 pub(super) fn gpu_time(log2_height: u32, rate: Option<f64>) -> Duration {
     let rate = rate.unwrap_or(USUAL_RATE).max(1.0);
     Duration::from_secs_f64(GPU_FIXED + rows(log2_height) * PERMUTATIONS_PER_ROW / rate)
+}
+
+/// Times a search on the card as it is now, with whatever else is using it.
+pub(super) fn permutations_per_second(hasher: &Hasher, monitor: &Monitor) -> Result<f64> {
+    const PERMUTATIONS_PER_GUESS: f64 = 10.0;
+    const SPELL: Duration = Duration::from_millis(100);
+    let puzzle = Template::example().puzzle(Digest::ZERO);
+    let search = hasher.search(&puzzle, Digest::ZERO, SearchOptions::new());
+    let mut search = search.map_err(Error::of_device)?;
+    search.set_batch_time(SPELL / 10);
+    let mut rate_over_a_spell = || -> Result<f64> {
+        let start = Instant::now();
+        let mut guesses = 0;
+        while start.elapsed() < SPELL {
+            monitor.on_gpu();
+            monitor.check()?;
+            let batch = search.next().wait().map_err(Error::of_device)?;
+            guesses += batch.map_or(0, |it| it.guesses());
+        }
+        Ok(PERMUTATIONS_PER_GUESS * guesses as f64 / start.elapsed().as_secs_f64())
+    };
+    // The batches grow to their size in the first spell.
+    rate_over_a_spell()?;
+    rate_over_a_spell()
 }
 
 fn rows(log2_height: u32) -> f64 {

@@ -6,7 +6,7 @@ use super::progress::{Activity, Meter, Progress};
 use super::speed;
 use crate::error::Setback;
 use crate::monitor::Sign;
-use crate::{Error, Result};
+use crate::{Error, Result, Stage};
 use std::ops::ControlFlow;
 use std::sync::mpsc::RecvTimeoutError;
 use std::time::{Duration, Instant};
@@ -88,9 +88,10 @@ impl<'a> Watch<'a> {
         patience: Duration,
     ) -> Result<Ending> {
         let (first_activity, blame): (Activity, fn(String) -> Error) = match task {
-            Task::ProveOnGpu(_) => (Activity::Running, Error::Gpu),
+            Task::ProveOnGpu(_) | Task::ProveAndKeep(_) => (Activity::Running, Error::Gpu),
+            Task::ProveAgain => (Activity::Gpu(Stage::Quotient), Error::Gpu),
             Task::ProveOnCpu(..) => (Activity::Cpu, Error::Cpu),
-            Task::Survey => (Activity::Opening, Error::Gpu),
+            Task::Survey | Task::TimeCard | Task::Release => (Activity::Opening, Error::Gpu),
         };
         self.begin(first_activity)?;
         let opening_limit = patience.saturating_mul(OPENING_FACTOR);

@@ -24,30 +24,57 @@ pub(super) fn serve(
 ) {
     let mut card = Card::new(choose);
     for request in requests {
-        let Request::Do(task, terms) = request else {
-            card.start_opening();
-            continue;
+        let (task, terms) = match request {
+            Request::Do(task, terms) => (task, terms),
+            Request::WarmUp => {
+                card.start_opening();
+                continue;
+            }
+            Request::Cancel => continue,
         };
         let for_signs = replies.clone();
         let listener = move |sign: Sign| drop(for_signs.send(Reply::Sign(sign)));
         let monitor = Monitor::new(terms.patience, Arc::clone(&is_cancelled), listener);
         monitor.on_host();
-        let work = || match &task {
-            Task::ProveOnGpu(job) => on_gpu(job, terms, &mut card, &monitor).map(Answer::Proof),
-            Task::ProveOnCpu(job, height) => {
-                Ok(Answer::Proof(on_cpu(job, *height, terms, &monitor)?))
-            }
-            Task::Survey => {
-                let prover = card.prover(&monitor)?;
-                prover.memory_limit = terms.memory_limit;
-                Ok(Answer::Survey(Survey::of_gpu(prover)))
-            }
-        };
+        // The task is dropped with this closure, so no job outlasts its answer here.
+        let work = || perform(task, terms, &mut card, &monitor);
         let outcome = catch_unwind(AssertUnwindSafe(work)).unwrap_or(Err(Error::Bug.into()));
         if replies.send(Reply::Done(outcome)).is_err() {
             return;
         }
     }
+}
+
+fn perform(
+    task: Task,
+    terms: Terms,
+    card: &mut Card,
+    monitor: &Monitor,
+) -> Result<Answer, Setback> {
+    Ok(match task {
+        Task::ProveOnGpu(job) => Answer::Proof(on_gpu(&job, terms, false, card, monitor)?),
+        Task::ProveAndKeep(job) => Answer::Proof(on_gpu(&job, terms, true, card, monitor)?),
+        Task::ProveOnCpu(job, height) => Answer::Proof(on_cpu(&job, height, terms, monitor)?),
+        Task::ProveAgain => {
+            let kept = card.kept.take().ok_or(Error::Bug)?;
+            let (proof, kept) = thread_pool(0)?.install(|| kept.prove_again(monitor))?;
+            card.kept = Some(kept);
+            Answer::Proof(proof)
+        }
+        Task::Release => {
+            card.release(monitor)?;
+            Answer::Released
+        }
+        Task::Survey => {
+            let prover = card.prover(monitor)?;
+            prover.memory_limit = terms.memory_limit;
+            Answer::Survey(Survey::of_gpu(prover))
+        }
+        Task::TimeCard => {
+            let hasher = &card.prover(monitor)?.hasher;
+            Answer::PermutationsPerSecond(speed::permutations_per_second(hasher, monitor)?)
+        }
+    })
 }
 
 /// Runs the job's program, and holds it to the job's limit. Returns the logarithm of its height,
@@ -78,7 +105,15 @@ fn run(
     Ok((log2_height, trace))
 }
 
-fn on_gpu(job: &Job, terms: Terms, card: &mut Card, monitor: &Monitor) -> Result<Proof, Setback> {
+/// With `keeps`, what further proofs need stays on the card.
+fn on_gpu(
+    job: &Job,
+    terms: Terms,
+    keeps: bool,
+    card: &mut Card,
+    monitor: &Monitor,
+) -> Result<Proof, Setback> {
+    card.release(monitor)?;
     let is_worth_opening =
         |log2_height: u32| !terms.may_use_cpu || log2_height >= terms.least_log2_height_to_open;
     let (log2_height, trace) = run(job, Trace::log2_kept_at_first(), monitor, |so_far| {
@@ -115,7 +150,12 @@ fn on_gpu(job: &Job, terms: Terms, card: &mut Card, monitor: &Monitor) -> Result
     log::info!("proving 2^{log2_height} rows on {:?}", prover.device().name);
     let seed = terms.seed.map_or_else(fresh_seed, Ok)?;
     let mut log_stage = |stage: crate::Stage| log::debug!("{stage}");
-    thread_pool(threads)?.install(|| prover.try_to_prove(&trace, seed, monitor, &mut log_stage))
+    let mut kept = None;
+    let place = keeps.then_some(&mut kept);
+    let prove = || prover.try_to_prove(&trace, seed, place, monitor, &mut log_stage);
+    let proof = thread_pool(threads)?.install(prove)?;
+    card.kept = kept;
+    Ok(proof)
 }
 
 fn on_cpu(job: &Job, log2_height: Option<u32>, terms: Terms, monitor: &Monitor) -> Result<Proof> {

@@ -5,6 +5,7 @@ use crate::Result;
 use crate::air::{AUX_COLUMNS, MAIN_COLUMNS};
 use crate::field::{Base, Cubic, cubics};
 use crate::polynomials::{Polynomials, Tree, evaluate};
+use std::borrow::Borrow;
 use triton_vm::proof_item::ProofItem as Item;
 use triton_vm::proof_stream::ProofStream;
 use triton_vm::table::NUM_QUOTIENT_SEGMENTS as SEGMENTS;
@@ -12,26 +13,34 @@ use triton_vm::table::NUM_QUOTIENT_SEGMENTS as SEGMENTS;
 /// Where the quotient's segments begin in a row of all the polynomials.
 const AUX_END: usize = MAIN_COLUMNS + 3 * AUX_COLUMNS;
 
+/// What becomes of the card's memory that a proof has done with.
+#[derive(PartialEq)]
+pub(super) enum Leftovers {
+    Freed,
+    Kept,
+}
+
 impl Context<'_> {
     /// `table` has the main columns, the aux columns and the segments, and each has a tree.
-    /// It fails if any randomiser is not in them.
+    /// It fails if the mask or the last segment is not as it was drawn.
     pub(super) fn open(
         &self,
-        table: Vec<Polynomials>,
-        trees: [Tree; 3],
+        table: Vec<impl Borrow<Polynomials>>,
+        trees: [impl Borrow<Tree>; 3],
         indices: &[usize],
         stream: &mut ProofStream,
+        leftovers: Leftovers,
     ) -> Result<()> {
-        // The mask and the segments are the last two groups.
-        let randomness = &self.randomness;
-        randomness.check_columns(self.gpu, &table[..table.len() - 2])?;
+        let randomness = self.randomness;
         let mut all_siblings = Vec::new();
         for tree in trees {
-            let (_, siblings) = tree.open(self.gpu, indices)?;
+            let (_, siblings) = tree.borrow().open(self.gpu, indices)?;
             all_siblings.push(siblings);
         }
 
-        self.gpu.stop_keeping_buffers();
+        if leftovers == Leftovers::Freed {
+            self.gpu.stop_keeping_buffers();
+        }
         let points = Vec::from_iter(indices.iter().map(|&it| self.domain.point(it)));
         let lifted = Vec::from_iter(points.iter().map(Base::lift));
         let unlifted = |row: &Vec<Cubic>| Vec::from_iter(row.iter().map(|it| it.coefficients[0]));

@@ -257,29 +257,48 @@ impl Context<'_> {
     }
 
     /// Makes the last segment random, and from the top down takes ζ^k·s_(k+1)(ζ⁴·x) from each s_k.
+    /// The last segment must be zero before.
     fn randomise(&self, segments: &Polynomials) -> Result<()> {
-        let height = self.rows.length;
-        let step = Stark::ZETA.mod_pow(SEGMENTS as u64);
+        let random_parts = self.randomness.last_segment.chunks(self.rows.length);
+        // The last segment is short, so its high part is zero in all but the shortest proofs.
+        for (own, matrix) in random_parts.zip([&segments.low, &segments.high]) {
+            let place = matrix.view().columns(3 * SEGMENTS, 3);
+            upload_coefficients(self.gpu, &limbs(own), &[place])?;
+        }
         let graph = Graph::new();
         let mut values: Vec<_> = (0..=SEGMENTS).map(|it| graph.cubic(it)).collect();
         for k in (0..SEGMENTS).rev() {
-            let factor = graph.point() * graph.constant(Stark::ZETA.mod_pow(k as u64));
-            values[k] = values[k] - values[k + 1] * factor;
+            values[k] = values[k] - values[k + 1] * hiding_factor(&graph, k);
         }
-        let mut random_parts = self.randomness.last_segment.chunks(height);
+        self.map_segments(segments, &values)
+    }
+
+    /// Undoes [`Self::randomise`], and does it again with the present randomness.
+    pub(super) fn randomise_again(&self, segments: &Polynomials) -> Result<()> {
+        let graph = Graph::new();
+        let restored = |k: usize| graph.cubic(k) + graph.cubic(k + 1) * hiding_factor(&graph, k);
+        let mut values = Vec::from_iter((0..SEGMENTS).map(restored));
+        values.push(graph.constant(Base::ZERO));
+        self.map_segments(segments, &values)?;
+        self.randomise(segments)
+    }
+
+    /// Replaces the segments' coefficients with these values. The point of coefficient i is ζ^4i.
+    fn map_segments(&self, segments: &Polynomials, values: &[Expr<'_>]) -> Result<()> {
+        let step = Stark::ZETA.mod_pow(SEGMENTS as u64);
         for (index, matrix) in [&segments.low, &segments.high].into_iter().enumerate() {
-            let part = matrix.view();
-            // The last segment is short, so its high part is zero in all but the shortest proofs.
-            if let Some(own) = random_parts.next() {
-                upload_coefficients(self.gpu, &limbs(own), &[part.columns(3 * SEGMENTS, 3)])?;
-            }
             let powers = Points::Reversed(Coset {
-                offset: step.mod_pow((index * height) as u64),
+                offset: step.mod_pow((index * self.rows.length) as u64),
                 generator: step,
                 length: matrix.height,
             });
-            map_rows(self.gpu, &[part], &values, &[part], powers)?;
+            map_rows(self.gpu, &[matrix.view()], values, &[matrix.view()], powers)?;
         }
         Ok(())
     }
+}
+
+/// What a coefficient of segment k + 1 is multiplied by, to hide that of segment k.
+fn hiding_factor(graph: &Graph, k: usize) -> Expr<'_> {
+    graph.point() * graph.constant(Stark::ZETA.mod_pow(k as u64))
 }

@@ -80,6 +80,11 @@ impl Randomness {
         }
     }
 
+    /// Makes the quotient's extra segment that of a proof with this seed.
+    pub(super) fn redraw_last_segment(&mut self, seed: Seed) {
+        self.last_segment = draw(seed, LAST_SEGMENT, self.last_segment.len());
+    }
+
     /// With zeros for its values.
     pub(super) fn main_table(&self, gpu: &Gpu) -> Result<Vec<Polynomials>> {
         let spilled = gpu.plan.spilled_main_columns();

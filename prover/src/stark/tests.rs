@@ -1,6 +1,7 @@
 //! Whole proofs, against the stock prover's with the same seed. Only equality shows that every
 //! randomiser is in its place.
 
+use super::Commitments;
 use crate::memory::Plan;
 use crate::monitor::Monitor;
 use crate::testing::provers;
@@ -122,7 +123,8 @@ fn assert_same_proof(turns: usize, other_plans: impl FnOnce(Plan) -> Vec<Plan>) 
     let trace = Trace::record(&claim, program, NonDeterminism::default()).unwrap();
     let proof_by = |plan: Plan| {
         let gpu = prover.gpu(plan, Monitor::unattended());
-        super::prove(&gpu, &trace, SEED, &mut drop).unwrap()
+        let commitments = Commitments::new(&gpu, &trace, SEED, &mut drop).unwrap();
+        commitments.into_proof(&gpu, &mut drop).unwrap()
     };
     let fastest = Plan::fastest(trace.log2_height(), 1 << 27);
     let expected = proof_by(fastest);
@@ -202,4 +204,34 @@ fn no_two_proofs_share_their_randomness() {
     let [mut prover, _] = provers();
     let trace = halting_at_once();
     assert!(prover.prove(&trace, drop).unwrap() != prover.prove(&trace, drop).unwrap());
+}
+
+/// Drawing the first seed again gives the stock prover's proof, so a redraw leaves no trace of the
+/// one before it. The short proof's last segment reaches into its high part.
+#[test]
+fn a_redraw_gives_another_valid_proof_by_any_plan() {
+    let [prover, _] = provers();
+    for (code, tallest, is_spilled) in [
+        ("halt".to_owned(), TableId::Lookup, false),
+        (repeated(100, "nop"), TableId::Processor, true),
+    ] {
+        let (claim, trace, theirs) = both_traces(&code, tallest);
+        let stock = triton_vm::prelude::Prover::default()
+            .set_randomness_seed_which_may_break_zero_knowledge(SEED);
+        let stock_proof = stock.prove(&claim, &theirs).unwrap();
+        let mut plan = Plan::fastest(trace.log2_height(), 1 << 27);
+        if is_spilled {
+            plan = plan.with_spilling().pop().unwrap();
+        }
+        let gpu = prover.gpu(plan, Monitor::unattended());
+        let mut commitments = Commitments::new(&gpu, &trace, SEED, &mut drop).unwrap();
+        assert!(commitments.proof(&gpu, &mut drop).unwrap() == stock_proof);
+        for seed in [[1; 32], SEED] {
+            commitments.redraw(&gpu, seed).unwrap();
+            let proof = commitments.proof(&gpu, &mut drop).unwrap();
+            Stark::default().verify(&claim, &proof).unwrap();
+            assert_eq!(proof == stock_proof, seed == SEED);
+        }
+        assert!(gpu.peak_bytes() <= plan.matrix_bytes());
+    }
 }

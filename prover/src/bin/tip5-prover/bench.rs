@@ -4,11 +4,12 @@ use crate::device::ProverArgs;
 use crate::{built_in, progress, proxy};
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
+use std::collections::HashSet;
 use std::io::Write;
 use std::ops::ControlFlow;
 use std::time::Instant;
 use tip5_prover::triton_vm::prelude::{Proof, Tip5};
-use tip5_prover::{Activity, Fallback, Job, ManagedProver};
+use tip5_prover::{Activity, Fallback, Job, ManagedProver, Progress};
 
 const SEED: [u8; 32] = [0xf7; 32];
 
@@ -23,6 +24,9 @@ pub struct Arguments {
     /// Leave out the stock prover, which takes minutes and 28 GiB at 21
     #[arg(long)]
     no_stock: bool,
+    /// Then make this many further proofs, as `serve` does of a block, and time them too
+    #[arg(long, value_name = "N", value_parser = 1..=255)]
+    further: Option<i64>,
     /// Print one JSON object
     #[arg(long)]
     json: bool,
@@ -34,6 +38,8 @@ struct Report {
     log2_height: u32,
     stages: Vec<TimedStage>,
     seconds: f64,
+    /// The mean of the further proofs.
+    further_seconds: Option<f64>,
     stock_seconds: Option<f64>,
     /// Of the proof, which is the same on every device.
     proof_hash: String,
@@ -45,18 +51,22 @@ struct TimedStage {
     seconds: f64,
 }
 
-fn on_gpu(job: &Job, prover: &mut ManagedProver) -> Result<(Report, Proof)> {
+fn on_gpu(job: &Job, keeps_tables: bool, prover: &mut ManagedProver) -> Result<(Report, Proof)> {
     let bar = progress::bar();
     let mut starts: Vec<(Activity, Instant)> = Vec::new();
     let mut log2_height = None;
     let start = Instant::now();
-    let proof = prover.prove(job, |progress| {
+    let on_progress = |progress: Progress| {
         if starts.last().is_none_or(|last| last.0 != progress.activity) {
             starts.push((progress.activity, Instant::now()));
         }
         log2_height = progress.log2_height;
         progress::show(&bar, progress)
-    })?;
+    };
+    let proof = match keeps_tables {
+        true => prover.prove_and_keep_tables(job, on_progress)?,
+        false => prover.prove(job, on_progress)?,
+    };
     let end = Instant::now();
 
     let ends = starts.iter().skip(1).map(|next| next.1).chain([end]);
@@ -69,10 +79,31 @@ fn on_gpu(job: &Job, prover: &mut ManagedProver) -> Result<(Report, Proof)> {
         log2_height: log2_height.unwrap_or_default(),
         stages: starts.iter().zip(ends).map(timed).collect(),
         seconds: (end - starts.first().map_or(start, |first| first.1)).as_secs_f64(),
+        further_seconds: None,
         stock_seconds: None,
         proof_hash: Tip5::hash_varlen(&proof.0).to_hex(),
     };
     Ok((report, proof))
+}
+
+/// The mean seconds of this many further proofs, which must all differ. None leaves this process.
+fn further_seconds(
+    job: &Job,
+    first: &Proof,
+    count: i64,
+    prover: &mut ManagedProver,
+) -> Result<f64> {
+    let bar = progress::bar();
+    let mut proofs = HashSet::from([first.0.clone()]);
+    let start = Instant::now();
+    for _ in 0..count {
+        let on_progress = |progress| progress::show(&bar, progress);
+        let proof = prover.prove_further_which_may_leak_secrets(job, on_progress)?;
+        ensure!(proofs.insert(proof.0), "two of the proofs are the same");
+    }
+    let seconds = start.elapsed().as_secs_f64() / count as f64;
+    prover.release_tables();
+    Ok(seconds)
 }
 
 pub fn run(arguments: &Arguments, flags: &ProverArgs) -> Result<()> {
@@ -83,11 +114,14 @@ pub fn run(arguments: &Arguments, flags: &ProverArgs) -> Result<()> {
     let prover = flags.prover()?.with_fallback(Fallback::None);
     let mut prover = prover.with_seed_which_may_leak_secrets(SEED);
     let job = if arguments.stdin {
-        proxy::read_job(&mut prover)?
+        Job::from_json(&proxy::read_stdin(|| prover.warm_up())?)?
     } else {
         built_in::job(arguments.log2_height as u32)
     };
-    let (mut report, proof) = on_gpu(&job, &mut prover)?;
+    let (mut report, proof) = on_gpu(&job, arguments.further.is_some(), &mut prover)?;
+    if let Some(count) = arguments.further {
+        report.further_seconds = Some(further_seconds(&job, &proof, count, &mut prover)?);
+    }
     if !arguments.no_stock {
         let bar = progress::bar();
         let start = Instant::now();
@@ -114,6 +148,7 @@ fn table(report: &Report) -> String {
     )];
     lines.extend(report.stages.iter().map(|it| row(&it.name, it.seconds)));
     lines.push(row("in all", report.seconds));
+    lines.extend((report.further_seconds).map(|it| row("each further proof", it)));
     if let Some(seconds) = report.stock_seconds {
         let ratio = seconds / report.seconds;
         lines.push(format!(

@@ -51,6 +51,10 @@ impl ProverArgs {
         }
     }
 
+    pub fn patience(&self) -> Duration {
+        Duration::from_secs(self.patience)
+    }
+
     pub fn names_cpu(&self) -> bool {
         self.device.names_cpu()
     }
@@ -63,7 +67,7 @@ impl ProverArgs {
         Ok(ManagedProver::in_processes(command)
             .with_fallback(self.fallback())
             .with_memory_limit(self.memory.unwrap_or(u64::MAX))
-            .with_patience(Duration::from_secs(self.patience)))
+            .with_patience(self.patience()))
     }
 
     /// It may call a driver, so only a worker may ask.

@@ -11,6 +11,7 @@ mod failure;
 mod process;
 mod progress;
 mod proxy;
+mod serve;
 
 use anyhow::Result;
 use clap::Parser;
@@ -35,6 +36,8 @@ struct Arguments {
 enum Command {
     /// Tell whether this machine can compose blocks, and how to start the node
     Check(check::Arguments),
+    /// Keep the GPU open for a node's jobs, and make further proofs of each block for miners
+    Serve(serve::Arguments),
     /// Time a proof of a built-in program, beside the stock prover
     Bench(bench::Arguments),
 }
@@ -54,7 +57,7 @@ fn main() -> ExitCode {
 }
 
 fn run(arguments: Arguments) -> Result<()> {
-    if arguments.command.is_none() {
+    if matches!(arguments.command, None | Some(Command::Serve(_))) {
         process::yield_to_the_node();
     }
     if arguments.worker {
@@ -64,6 +67,7 @@ fn run(arguments: Arguments) -> Result<()> {
     }
     match &arguments.command {
         Some(Command::Check(check)) => check::run(check, &arguments.prover),
+        Some(Command::Serve(serve)) => serve::run(serve, &arguments.prover),
         Some(Command::Bench(bench)) => bench::run(bench, &arguments.prover),
         None => proxy::run(&arguments.prover),
     }

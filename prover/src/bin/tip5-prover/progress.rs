@@ -2,7 +2,7 @@
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use std::ops::ControlFlow;
-use tip5_prover::Progress;
+use tip5_prover::{Activity, Progress};
 
 const STEPS: u64 = 1000;
 
@@ -20,4 +20,12 @@ pub fn show(bar: &ProgressBar, progress: Progress) -> ControlFlow<()> {
     bar.set_position((progress.fraction * STEPS as f64) as u64);
     bar.set_message(progress.activity.to_string());
     ControlFlow::Continue(())
+}
+
+/// What was proved and where, such as `2^19 rows on the GPU`, by a proof's last progress.
+pub fn summary(last: Option<Progress>) -> String {
+    let log2_height = last.and_then(|it| it.log2_height).unwrap_or_default();
+    let is_on_cpu = last.is_some_and(|it| it.activity == Activity::Cpu);
+    let place = if is_on_cpu { "CPU" } else { "GPU" };
+    format!("2^{log2_height} rows on the {place}")
 }
