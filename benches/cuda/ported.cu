@@ -155,9 +155,11 @@ template <SBox KIND, int BLOCKS> __global__ __launch_bounds__(GROUP, BLOCKS) voi
             UNROLL for (int i = 0; i < 16; i++) s[i] = add<KIND == CARRY>(part[i], PROOF_PARTS[turn / 4][i]);
         }
         any_substitute<KIND, 0, 16>(s, round, true);
-        if (round < 4 || id < CHECKED || passes_screen(s)) {
+        if (round < 4) {
             mix_karatsuba(s, OFFSETS[0]);
-            if (round == 4) result ^= canonical(s[4]);
+        } else if (id < CHECKED || passes_screen(s)) {
+            mix_karatsuba(s, OFFSETS[0]);
+            result ^= canonical(s[4]);
         }
     }
     finish(out, id, id < CHECKED ? result : ~result);

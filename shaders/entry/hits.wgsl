@@ -15,8 +15,10 @@ struct SearchJob {
     destination: u32,
     // A hit is listed as this plus its place in the dispatch, so that several can share the list.
     first_guess: u32,
-    // Only for `siblings.wgsl`: how many there are, and the one that the receipt is for.
+    // Only for `siblings.wgsl`: how many there are, how many a thread takes, and the one that the
+    // receipt is for. No layer of the dispatch is left with none.
     sibling_count: u32,
+    siblings_per_layer: u32,
     probe_sibling: u32,
 }
 

@@ -6,6 +6,8 @@
 //
 // The program is that of `hash_pair(digest, zero)`. The S-box maps zero to zero, so its first round
 // gives just the digest's part, with the constants in it.
+//
+// Each layer of the dispatch takes an equal run of the siblings, and the last one what is left.
 
 struct SiblingParts {
     // Reduced words.
@@ -39,31 +41,32 @@ fn main(at: Invocation) {
     let item = item_of(at);
     let digests_part = mds(substitute(input_of(item), program.rounds[0].keys, 1u | LANE_4_LIVE));
 
-    // One flat loop over the siblings and their rounds keeps one copy of the round.
-    var sibling = 0u;
+    var sibling = at.group.z * job.siblings_per_layer;
+    let end = min(sibling + job.siblings_per_layer, job.sibling_count);
     var round = 1u;
     var s = after_first_round(digests_part, sibling);
+
+    // One flat loop over the siblings and their rounds keeps one copy of the S-boxes.
     loop {
         s = substitute(s, round, ALL_LIVE);
         round++;
-        let is_last = round >= program.length;
-        let is_probe = item == job.ticket.probe && sibling == job.probe_sibling;
-        if !is_last || is_probe || passes_screen(s, job.threshold[1].hi.x) {
-            s = mds(s);
-            if is_last {
-                judge(s, item, sibling, is_probe);
-            }
-        }
         if LOCKSTEP {
             workgroupBarrier();
         }
-        if is_last {
+        if round >= program.length {
+            // This copy of the MDS runs so seldom that it takes no room in the instruction cache.
+            let is_probe = item == job.ticket.probe && sibling == job.probe_sibling;
+            if is_probe || passes_screen(s, job.threshold[1].hi.x) {
+                judge(mds(s), item, sibling, is_probe);
+            }
             sibling++;
-            if sibling >= job.sibling_count {
+            if sibling >= end {
                 break;
             }
             round = 1u;
             s = after_first_round(digests_part, sibling);
+        } else {
+            s = mds(s);
         }
     }
     sign_receipt(at);

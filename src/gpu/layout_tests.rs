@@ -60,7 +60,8 @@ fn every_struct_in_a_buffer_has_a_rust_twin_with_its_layout() {
         Ticket { number, count, probe, workgroups }
         Receipt { before, after, stored, ticket_number, workgroups_run }
         SearchJob {
-            ticket, nonce, threshold, source, destination, first_guess, sibling_count, probe_sibling
+            ticket, nonce, threshold, source, destination, first_guess,
+            sibling_count, siblings_per_layer, probe_sibling
         }
         SiblingParts { states }
         SearchReport { receipt }

@@ -159,6 +159,7 @@ impl Stage {
                 pipeline: self.pipeline.clone(),
                 bindings: self.pipeline.bind(&self.gpu, &bindings),
                 ticket: job.ticket,
+                layers: 1,
             }
         };
         BoundPasses {

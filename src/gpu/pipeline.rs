@@ -96,18 +96,19 @@ impl Pipeline {
         width * height
     }
 
-    /// Records a dispatch over 1 to `most_items` items.
+    /// Records a dispatch over 1 to `most_items` items, in each of its layers.
     pub(super) fn record(
         &self,
         pass: &mut wgpu::ComputePass<'_>,
         bindings: &wgpu::BindGroup,
         items: u32,
+        layers: u32,
     ) {
         let [width, height] =
             rectangle(items.div_ceil(self.items_per_workgroup), self.longest_side);
         pass.set_pipeline(&self.pipeline);
         pass.set_bind_group(0, bindings, &[]);
-        pass.dispatch_workgroups(width, height, 1);
+        pass.dispatch_workgroups(width, height, layers);
     }
 }
 

@@ -18,6 +18,8 @@ pub(super) struct Dispatch {
     pub(super) pipeline: Pipeline,
     pub(super) bindings: wgpu::BindGroup,
     pub(super) ticket: Ticket,
+    /// How many threads each of the ticket's items gets, told apart by their workgroup's `z`.
+    pub(super) layers: u32,
 }
 
 /// One or more dispatches, each of which runs after the one before it.
@@ -35,7 +37,7 @@ impl Dispatches {
         let mut pass = encoder.begin_compute_pass(&Default::default());
         for dispatch in &self.list {
             let items = dispatch.ticket.count;
-            (dispatch.pipeline).record(&mut pass, &dispatch.bindings, items);
+            (dispatch.pipeline).record(&mut pass, &dispatch.bindings, items, dispatch.layers);
         }
     }
 }

@@ -62,7 +62,7 @@ pub(super) fn evaluate(
     let mut encoder = gpu.device.create_command_encoder(&Default::default());
     let bindings = pipeline.bind(gpu, &[buffer.as_entire_buffer_binding()]);
     let mut pass = encoder.begin_compute_pass(&Default::default());
-    pipeline.record(&mut pass, &bindings, states.len() as u32);
+    pipeline.record(&mut pass, &bindings, states.len() as u32, 1);
     drop(pass);
     encoder.copy_buffer_to_buffer(&buffer, 0, &readback, 0, None);
     gpu.queue.submit([encoder.finish()]);

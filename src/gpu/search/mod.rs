@@ -110,8 +110,9 @@ impl GpuSearch {
             most_pairs: (goal.most_pairs()).min(MOST_GUESSES / goal.guesses_per_pair()),
             most_counters: by_room.min(most_items),
             most_tails: MOST_TAILS,
-            // With a few tails to a run, its length can still follow a change of pace.
-            usual_tails: 4,
+            // With a few tails to a run, its length can still follow a change of pace. Siblings make
+            // each thread longer, and so need longer dispatches to keep the card full.
+            usual_tails: if goal.siblings.is_empty() { 4 } else { 2 },
         }
     }
 
@@ -293,6 +294,7 @@ impl RunBuffers {
                 pipeline: pass.pipeline.clone(),
                 bindings: pass.pipeline.bind(&stage.gpu, &bindings),
                 ticket: pass.job.ticket,
+                layers: pass.layers,
             }
         };
         Dispatches {

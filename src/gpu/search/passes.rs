@@ -15,6 +15,9 @@ use std::ops::Range;
 
 /// The twin of `NO_TABLE` in `entry/hits.wgsl`.
 const NO_TABLE: u32 = u32::MAX;
+/// The most siblings of one thread. Fewer would repeat the digest's first round more often. More
+/// would make each thread so long that the card is half idle at the end of a dispatch.
+const SIBLINGS_PER_THREAD: u32 = 32;
 
 /// The twin of `SearchJob` in `entry/hits.wgsl`.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -27,8 +30,9 @@ pub(in crate::gpu) struct SearchJob {
     pub(in crate::gpu) destination: u32,
     pub(in crate::gpu) first_guess: u32,
     pub(in crate::gpu) sibling_count: u32,
+    pub(in crate::gpu) siblings_per_layer: u32,
     pub(in crate::gpu) probe_sibling: u32,
-    padding: [u32; 3],
+    padding: [u32; 2],
 }
 
 impl SearchJob {
@@ -93,6 +97,7 @@ pub(super) struct SearchPass {
     pub(super) program: usize,
     /// Which group of the siblings it takes, if it takes any.
     pub(super) sibling_group: Option<usize>,
+    pub(super) layers: u32,
     pub(super) job: SearchJob,
     /// The guess whose hash its receipt will hold. A dispatch that fills a table has none.
     pub(super) probe: Option<Guess>,
@@ -155,10 +160,14 @@ impl RunPlanner<'_> {
         let program = first_tail_program + goal.tails.len() + rest.params().index();
         for (group, siblings) in goal.siblings.chunks(SIBLINGS_AT_ONCE).enumerate() {
             let mut pass = self.pass(self.last_step, program, source);
-            let Ticket { number, probe, .. } = pass.job.ticket;
+            let count = siblings.len() as u32;
             pass.sibling_group = Some(group);
-            pass.job.sibling_count = siblings.len() as u32;
-            pass.job.probe_sibling = number.wrapping_add(probe) % pass.job.sibling_count;
+            pass.layers = count.div_ceil(SIBLINGS_PER_THREAD);
+            let job = &mut pass.job;
+            job.ticket.workgroups *= pass.layers;
+            job.sibling_count = count;
+            job.siblings_per_layer = count.div_ceil(pass.layers);
+            job.probe_sibling = job.ticket.number.wrapping_add(job.ticket.probe) % count;
             passes.push(self.listing(pass, tail, group * SIBLINGS_AT_ONCE));
         }
     }
@@ -176,6 +185,7 @@ impl RunPlanner<'_> {
             pipeline: pipeline.clone(),
             program,
             sibling_group: None,
+            layers: 1,
             job: SearchJob {
                 source,
                 ..SearchJob::new(ticket, nonce, Digest::ZERO)
