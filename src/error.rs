@@ -34,6 +34,14 @@ impl Error {
     pub(crate) fn invalid(message: impl Into<String>) -> Self {
         Self::InvalidInput(message.into())
     }
+
+    /// Whether, as the end of a choice among kernels, it says that none works on a sound device.
+    pub(crate) fn blames_kernels(&self) -> bool {
+        matches!(
+            self,
+            Self::Unavailable(_) | Self::Refused(_) | Self::WrongResult(_)
+        )
+    }
 }
 
 /// Outside text as a message may show it: quoted, escaped and short.

@@ -29,7 +29,7 @@ impl LastStep {
         let chosen = match self.chosen.get() {
             Some(chosen) => chosen,
             None => match self.choose(search, info).await {
-                Err(error) if !blames_kernels(&error) => return Err(error),
+                Err(error) if !error.blames_kernels() => return Err(error),
                 outcome => self.chosen.get_or_init(|| outcome),
             },
         };
@@ -45,11 +45,4 @@ impl LastStep {
             }
         }
     }
-}
-
-fn blames_kernels(error: &Error) -> bool {
-    matches!(
-        error,
-        Error::Unavailable(_) | Error::Refused(_) | Error::WrongResult(_)
-    )
 }

@@ -1,6 +1,6 @@
 //! What a rig or a relay reports.
 
-use super::{SetupProblem, Waiting, Work};
+use super::{Proofs, SetupProblem, Waiting, Work};
 use crate::Digest;
 use serde::{Deserialize, Serialize};
 
@@ -73,6 +73,8 @@ pub enum Event {
         timestamp: Option<u64>,
         /// The name of the rig that found it, if it has one.
         rig: Option<String>,
+        /// The digest of the further proof that it has, or `None` if it has its composer's own.
+        proof: Option<Digest>,
     },
     /// A found block's fate is known, or has changed. A demo's blocks have none.
     #[non_exhaustive]
@@ -117,6 +119,8 @@ pub enum Event {
         /// Its name.
         rig: String,
     },
+    /// The proofs in use have about doubled in number, or there is a new cause for having only one.
+    Proofs(Proofs),
 }
 
 impl Event {

@@ -28,6 +28,8 @@ pub struct FoundBlock {
     pub fate: Option<Fate>,
     /// What is known of why it was rejected.
     pub reason: Option<String>,
+    /// The digest of the further proof that it has, or `None` if it has its composer's own.
+    pub proof: Option<Digest>,
     pub(super) network: Network,
     pub(super) parent: Digest,
     /// The timestamp that we or a relay gave it.
@@ -67,6 +69,7 @@ impl FoundBlock {
             rig,
             fate: None,
             reason: None,
+            proof: variant.proof.as_ref().map(|proof| proof.digest),
             network: variant.proposal.origin.network,
             parent: variant.template.parent(),
             timestamp: variant.timestamp(),
@@ -82,6 +85,7 @@ impl FoundBlock {
             address: self.address.clone(),
             timestamp: self.timestamp,
             rig: self.rig.clone(),
+            proof: self.proof,
         }
     }
 }

@@ -30,6 +30,7 @@ mod link;
 mod node;
 mod policy;
 mod protocol;
+mod prover_link;
 mod relay;
 mod rig;
 mod runtime;
@@ -48,7 +49,7 @@ pub use relay::{RefusedShares, Relay, RelayStatus, RigState, RigStatus};
 pub use rig::{Rig, RigBuilder};
 pub use shares::Card;
 pub use source::{Nodes, Source};
-pub use status::{Blocks, DeviceState, DeviceStatus, Rates, Shares, Status, Work};
+pub use status::{Blocks, DeviceState, DeviceStatus, Proofs, Rates, Shares, Status, Work};
 
 use crate::{Error, Result};
 use std::sync::{Mutex, MutexGuard, PoisonError};

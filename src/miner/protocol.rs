@@ -9,11 +9,12 @@ use crate::neptune::json;
 use crate::neptune::template::Fields;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use serde_json::value::RawValue;
+use serde_json::value::{RawValue, to_raw_value};
 
 pub(crate) const GET_TEMPLATE: &str = "mining_getBlockTemplate";
 pub(crate) const SUBMIT_BLOCK: &str = "mining_submitBlock";
 pub(crate) const GET_VARIANTS: &str = "relay_getVariants";
+pub(crate) const GET_PROOFS: &str = "relay_getProofs";
 pub(crate) const REPORT: &str = "relay_report";
 pub(crate) const NETWORK: &str = "node_network";
 pub(crate) const TIP_DIGEST: &str = "chain_tipDigest";
@@ -109,6 +110,16 @@ pub(crate) struct TemplateResult<T> {
     /// The relays that the template has passed through, ending with this one.
     #[serde(default)]
     pub(crate) via: Vec<u32>,
+    /// What there is of further proofs for the template. No earlier release has this.
+    pub(crate) proofs: Option<ProofsNotice>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct ProofsNotice {
+    /// The last digest that [`GET_PROOFS`] would give.
+    pub(crate) newest: Option<Digest>,
+    /// Why there is none, if that is known.
+    pub(crate) lack: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -147,6 +158,35 @@ pub(crate) struct RelayTicket {
     /// If this relay's source is another relay: the place in that one's list of variants.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) variant: Option<usize>,
+}
+
+/// The `block` that a rig sends back for a guess under a further proof. An earlier relay cannot read
+/// it, and so does not take it for the block with the composer's proof.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct ProvedTicket<T> {
+    pub(crate) ticket: T,
+    pub(crate) proof: Digest,
+}
+
+impl ProvedTicket<&RawValue> {
+    pub(crate) fn text(ticket: &RawValue, proof: Digest) -> Box<RawValue> {
+        to_raw_value(&ProvedTicket { ticket, proof }).expect("a ticket is plain data")
+    }
+}
+
+/// Reads the `block` that a rig has sent: the relay's ticket, and any further proof's digest.
+pub(crate) fn read_ticket(block: &RawValue) -> serde_json::Result<(RelayTicket, Option<Digest>)> {
+    match serde_json::from_str(block.get()) {
+        Ok(ProvedTicket { ticket, proof }) => Ok((ticket, Some(proof))),
+        Err(_) => Ok((serde_json::from_str(block.get())?, None)),
+    }
+}
+
+/// The result of [`GET_PROOFS`].
+#[derive(Serialize, Deserialize)]
+pub(crate) struct ProofsResult {
+    /// Each can take the place of the template's `pow_mast_paths.kernel[0]`.
+    pub(crate) proofs: Vec<Digest>,
 }
 
 /// The result of [`GET_VARIANTS`].

@@ -44,6 +44,8 @@ pub(super) struct Limits {
     pub(super) headers: usize,
     /// What a relay keeps of the proposals that it has served.
     pub(super) kept: KeptBounds,
+    /// Of how many blocks the further proofs are kept.
+    pub(super) proof_sets: usize,
 }
 
 const LIMITS: Limits = Limits {
@@ -53,6 +55,7 @@ const LIMITS: Limits = Limits {
         bytes: 1 << 30,
         bytes_in_memory: 32 << 20,
     },
+    proof_sets: 3,
 };
 
 impl Nodes {
@@ -95,7 +98,8 @@ impl Nodes {
 
     /// Keeps found blocks in this folder, so that they are sent even after a crash, and with them
     /// their [history](super::FoundBlock::all). A relay also keeps up to 1 GiB of proposals there.
-    /// Several rigs and relays may share it. Without one, nothing is written.
+    /// Several rigs and relays may share it. Without one, nothing is written, and no
+    /// [further proofs](super::Proofs) are fetched, as each must first be kept there.
     pub fn state_dir(mut self, folder: impl Into<PathBuf>) -> Self {
         self.state_dir = Some(folder.into());
         self

@@ -1,5 +1,6 @@
 //! A rig's state at one moment, and the meter behind its rates.
 
+use super::block::ProofSet;
 use super::{Fate, Waiting};
 use crate::Digest;
 use serde::Serialize;
@@ -20,6 +21,8 @@ pub struct Status {
     pub intensity: u8,
     /// The puzzle, if there is one.
     pub work: Option<Work>,
+    /// The proofs that the puzzle is mined with.
+    pub proofs: Proofs,
     /// Why it is not mining, if it is not.
     pub waiting: Option<Waiting>,
     /// Why it is earning nothing, if it is not. A short spell with no puzzle is no trouble.
@@ -76,6 +79,26 @@ pub struct Work {
     /// How many pairs of a timestamp and an address are searched together. The difficulty and
     /// the timestamp above are the first one's.
     pub headers: usize,
+}
+
+/// The proofs of the block that is being mined. With many, a guess takes about one permutation in
+/// place of eight. They come from `tip5-prover serve` beside a composing node, or from a relay.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Proofs {
+    /// How many are in use, the composer's own included. It is zero while there is no puzzle.
+    pub in_use: usize,
+    /// Why there are no further ones, if there are none and that is known.
+    pub lack: Option<String>,
+}
+
+impl Proofs {
+    pub(super) fn of(set: &ProofSet) -> Self {
+        Self {
+            in_use: 1 + set.further.len(),
+            lack: set.lack.as_deref().map(str::to_owned),
+        }
+    }
 }
 
 /// Guesses a second, by the wall clock. A window never reaches back before the device was ready.

@@ -16,6 +16,8 @@ pub(crate) struct Timers {
     pub(crate) health: Duration,
     /// Between two calls for which a node encodes a whole block, while we have a proposal.
     pub(crate) better: Duration,
+    /// Between two requests to a prover's service that has no next proof yet.
+    pub(crate) proofs: Duration,
     /// Between two timestamps of one proposal.
     pub(crate) restamp: Duration,
     /// How long an offer is mined after its source fell silent. It covers a restart, and four
@@ -53,6 +55,7 @@ impl Default for Timers {
             resend: Duration::from_secs(5),
             health: Duration::from_secs(5),
             better: Duration::from_secs(1),
+            proofs: Duration::from_millis(200),
             restamp: Duration::from_secs(30),
             grace: Duration::from_secs(120),
             hold: Duration::from_secs(60),

@@ -160,6 +160,11 @@ impl Template {
         )
     }
 
+    /// The digest of the block's body, which is what its proof is about.
+    pub(crate) fn body_digest(&self) -> Digest {
+        self.0.pow_mast_paths.header[0]
+    }
+
     /// The digest of the block's proof.
     pub fn proof_digest(&self) -> Digest {
         self.0.pow_mast_paths.kernel[0]

@@ -1,7 +1,7 @@
 //! The parts of a whole block that a miner reads, in the node's tarpc form.
 
 use super::json;
-use crate::Result;
+use crate::{Digest, Element, Params, Result};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
@@ -39,6 +39,36 @@ pub(crate) struct TransactionTimes {
 #[derive(Deserialize)]
 struct Announcement {
     message: Vec<u64>,
+}
+
+#[derive(Deserialize)]
+struct WithProof<'a> {
+    #[serde(borrow)]
+    proof: BlockProof<'a>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+enum BlockProof<'a> {
+    SingleProof {
+        #[serde(borrow)]
+        proof: &'a RawValue,
+    },
+}
+
+/// The exact text of the words of a block's proof, which is a part of the block's text.
+pub(crate) fn proof_text(block: &RawValue) -> Result<&str> {
+    let block: WithProof = json::parse(block.get())?;
+    let BlockProof::SingleProof { proof } = block.proof;
+    Ok(proof.get())
+}
+
+/// The digest by which a block's hash depends on a proof. The four numbers before the words are the
+/// node's encoding of the kind of proof, and of the lengths of what holds them.
+pub(crate) fn proof_digest(words: &[Element]) -> Digest {
+    let count = words.len() as u64;
+    let before = [2, count + 2, count + 1, count].map(Element::new);
+    Params::NEPTUNE.hash_varlen(&[&before, words].concat())
 }
 
 /// The exact text of a block's header.

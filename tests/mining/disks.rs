@@ -90,7 +90,7 @@ fn an_exit_waits_for_a_block_whose_proposal_is_still_being_read() {
 fn a_stored_proposal_that_is_damaged_is_an_error_and_nothing_is_sent() {
     for (from, to, cause) in [
         ("\"version\":0", "\"version\":7", "lacks the header"),
-        ("\"proof\":\"", "\"proof\":\"0", "changed in length"),
+        ("\"filler\":\"", "\"filler\":\"0", "changed in length"),
         ("{", "", "no longer in the state folder"),
     ] {
         let (node, (folder, _)) = (Script::start(EASY), state());

@@ -17,6 +17,7 @@ mod measure;
 mod nodes;
 mod process;
 mod program;
+mod proofs;
 mod real_node;
 mod relay;
 mod releases;

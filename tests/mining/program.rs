@@ -14,13 +14,16 @@ pub const DATA: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/neptune"
 pub const ADDRESS: &str = "--address @tests/data/neptune/template-address.txt";
 pub const API: &str = "--api 127.0.0.1:0";
 pub use crate::script::RECEIVER;
+pub const PROVER_VARIABLE: &str = "TIP5_PROVER_DIR";
 /// Quick retries. And on a busy machine, no giving up on the disk and no second connection.
-const TIMERS: &str = "--timer retry=50 --timer better=0 --timer disk=60000 --timer fetch=60000";
+pub const TIMERS: &str = "--timer retry=50 --timer better=0 --timer disk=60000 --timer fetch=60000";
 
 pub fn command(words: &str) -> Command {
     let mut command = Command::new(PROGRAM);
     command.current_dir(env!("CARGO_MANIFEST_DIR"));
     command.args(words.split_whitespace());
+    // Whoever runs the tests may also be running a prover's service.
+    command.env(PROVER_VARIABLE, "no-such-folder");
     // If the tests run under `nohup`, the program would inherit its deafness to SIGHUP.
     // SAFETY: `signal` is async-signal-safe, so it may be called between fork and exec.
     unsafe {

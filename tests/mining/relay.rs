@@ -5,7 +5,7 @@ use crate::script::{EASY, IMPOSSIBLE, Intake, Mood, Script, now, until};
 use serde_json::{Value, json};
 use tip5_gpu::neptune::Template;
 
-fn request(method: &str, params: Value) -> String {
+pub fn request(method: &str, params: Value) -> String {
     json!({"jsonrpc": "2.0", "id": 7, "method": method, "params": params}).to_string()
 }
 

@@ -3,8 +3,9 @@
 
 use crate::addresses::{address_file, addresses};
 use crate::program::{ADDRESS, API, Program, RECEIVER, state};
+use crate::proofs::{await_proofs, relay_beside};
 use crate::relay::{solved, submit};
-use crate::script::{EASY, IMPOSSIBLE, Intake, Script, until};
+use crate::script::{EASY, IMPOSSIBLE, Intake, Script, Service, until};
 use serde_json::json;
 use std::path::PathBuf;
 use std::process::Command;
@@ -67,6 +68,33 @@ fn a_new_rig_mines_for_a_relay_of_the_first_release() {
         let mut rig = Program::mine(&url, &format!("--blocks 2 {own_address}"));
         rig.next_with("work", json!({"headers": 1}));
         assert_two_blocks_pay_the_first_address(&node, &mut rig);
+    }
+}
+
+#[test]
+#[ignore = "needs scripts/test-releases"]
+fn further_proofs_pass_by_the_rigs_and_relays_of_both_releases() {
+    for (release, is_old_relay) in [
+        (FIRST, false),
+        (SECOND, false),
+        (FIRST, true),
+        (SECOND, true),
+    ] {
+        let node = Script::start(IMPOSSIBLE);
+        let service = Service::start(9);
+        let (mut near, url) = relay_beside(&service, &node, "");
+        await_proofs(&mut near, 10);
+        let far = is_old_relay.then(|| old_relay(release, &url, ADDRESS));
+        let mut rig = match &far {
+            Some((_, url)) => Program::mine(url, ""),
+            None => old(release, &format!("mine --device cpu --node {url}")),
+        };
+        if is_old_relay {
+            rig.next_with("proofs", json!({"in_use": 1, "lack": "too old"}));
+        }
+        node.world().set_present_difficulty(EASY);
+        rig.block("accepted");
+        assert_eq!(node.world().chain[2].proof.len(), 1);
     }
 }
 

@@ -7,7 +7,8 @@ use std::time::Instant;
 #[test]
 fn bench_times_each_stage_beside_the_stock_prover() {
     let start = Instant::now();
-    let run = run("bench --device 0 --without f64 --log2-height 10 --json", "");
+    let flags = "bench --device 0 --without f64 --log2-height 10 --further 2 --json";
+    let run = run(flags, "");
     let elapsed = start.elapsed().as_secs_f64();
     assert_eq!(run.code, Some(0), "{}", run.log);
     let report: Value = serde_json::from_slice(&run.stdout).unwrap();
@@ -22,7 +23,9 @@ fn bench_times_each_stage_beside_the_stock_prover() {
         ["running the program", "quotient", "verification"]
     );
     let [ours, theirs] = ["seconds", "stock_seconds"].map(|key| report[key].as_f64().unwrap());
-    assert!(ours > 0.0 && theirs > 0.0 && ours + theirs < elapsed);
+    let further = report["further_seconds"].as_f64().unwrap();
+    assert!(ours > 0.0 && theirs > 0.0 && further > 0.0);
+    assert!(ours + theirs + 2.0 * further < elapsed);
     // That of the stock prover's proof, and of the last release's.
     assert_eq!(
         report["proof_hash"],
@@ -41,6 +44,8 @@ fn a_bad_flag_is_one_line_that_a_node_logs() {
         ("--patience 0", "invalid value"),
         ("--memroy 7", "'--memory'"),
         ("bench --log2-height 24", "invalid value"),
+        ("bench --further 0", "invalid value"),
+        ("serve --block-program df05", "hex digits"),
     ] {
         let mut command = command(flags);
         command.env("RUST_LOG", "off");

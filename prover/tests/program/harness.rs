@@ -32,6 +32,8 @@ pub fn command(flags: &str) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_tip5-prover"));
     command.args(flags.split_whitespace());
     command.env_remove("RUST_LOG").env_remove("TVM_LDE_TRACE");
+    // Whoever runs the tests may also be running the service.
+    command.env("TIP5_PROVER_DIR", "no-such-folder");
     command
 }
 
@@ -57,7 +59,11 @@ pub struct Run {
 }
 
 pub fn run_command(command: Command, stdin: impl ToString) -> Run {
-    let output = start(command, stdin).wait_with_output().unwrap();
+    finish(start(command, stdin))
+}
+
+pub fn finish(child: Child) -> Run {
+    let output = child.wait_with_output().unwrap();
     let log = String::from_utf8(output.stderr).unwrap();
     assert!(!log.contains(&SECRET.to_string()), "{log}");
     Run {

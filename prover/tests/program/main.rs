@@ -7,3 +7,5 @@ mod harness;
 mod jobs;
 #[cfg(target_os = "linux")]
 mod memory;
+#[cfg(unix)]
+mod serve;

@@ -4,10 +4,13 @@
 //! Proposal ──apply(Edit)──▶ Variant ──Solution::check(pow)──▶ Solution ──seal──▶ Parcel
 //! ```
 //!
+//! A variant may also take a further proof in place of the proposal's own.
+//!
 //! Each arrow can fail. No type here is serialised: `protocol.rs`, `node/` and `store/format.rs`
 //! have types of their own for the wire and the disk.
 
 mod parcel;
+mod proof;
 mod proposal;
 mod stamper;
 #[cfg(test)]
@@ -15,6 +18,9 @@ mod tests;
 mod variant;
 
 pub(crate) use parcel::{Parcel, Solution, Stamp};
+pub(crate) use proof::{
+    FurtherProof, MAX_FURTHER_PROOFS, ProofName, ProofSet, ProvedBlock, proof_digest_of,
+};
 pub(crate) use proposal::{AllowedEdits, Form, NodeClock, Origin, Proposal, RelayedHeader};
 pub(crate) use proposal::{rules_may_have_changed, text_hash};
 pub(crate) use stamper::{Payee, Stamper, header_of};

@@ -1,5 +1,6 @@
 //! A solved block, and the form in which it is stored and sent.
 
+use super::proof::{proof_digest_of, replace_proof};
 use super::proposal::Form;
 use super::stamper::header_of;
 use super::variant::Variant;
@@ -46,17 +47,22 @@ impl Solution {
     /// Makes the variant's edit in its proposal's `body`.
     ///
     /// The body may have been on disk, so nothing about it is taken on trust. Where we can read its
-    /// header, we read that back from the edited text and hash the block again from the start.
+    /// header, we read that back from the edited text, and so any proof that we have put in. Then we
+    /// hash the block again from the start.
     pub(crate) fn seal(&self, body: &RawValue) -> Result<Parcel, String> {
         let proposal = &self.variant.proposal;
         if body.get().len() as u64 != proposal.bytes {
             return Err("its proposal's text has changed in length".to_owned());
         }
         let block = self.edited(body)?;
-        let template = match proposal.stamper() {
+        let mut template = match proposal.stamper() {
             Some(_) => proposal.template.under(&header_of(&block)?),
             None => Some(self.variant.template.clone()),
         };
+        if self.variant.proof.is_some() && proposal.form.is_whole() {
+            let digest = proof_digest_of(&block)?;
+            template = template.map(|it| it.with_proof_digest(digest));
+        }
         if template.and_then(|it| it.winning_hash(&self.pow)) != Some(self.hash) {
             return Err("the edited block does not have the hash that was found".to_owned());
         }
@@ -74,13 +80,20 @@ impl Solution {
 
     fn edited(&self, body: &RawValue) -> Result<Box<RawValue>, String> {
         let variant = &self.variant;
-        if let (Some(header), Some(stamper)) = (&variant.header, variant.proposal.stamper()) {
-            return stamper.replace_header(body, header);
+        if variant.proposal.form == Form::Ticket {
+            return Ok(variant.ticket_with(body));
         }
-        Ok(match variant.relayed_header() {
-            Some(header) => header.ticket.clone(),
-            None => body.to_owned(),
-        })
+        let block = match (&variant.header, variant.proposal.stamper()) {
+            (Some(header), Some(stamper)) => stamper.replace_header(body, header)?,
+            _ => body.to_owned(),
+        };
+        match &variant.proof {
+            Some(proof) => {
+                let words = proof.words.as_ref().ok_or("its proof has not been read")?;
+                replace_proof(&block, words)
+            }
+            None => Ok(block),
+        }
     }
 
     fn stamp(&self) -> Stamp {

@@ -1,7 +1,9 @@
 //! A proposal with one edit applied.
 
+use super::proof::{FurtherProof, ProofName};
 use super::proposal::{AllowedEdits, Form, Proposal, RelayedHeader};
 use crate::Digest;
+use crate::miner::protocol::ProvedTicket;
 use crate::neptune::Template;
 use crate::neptune::header::Header;
 use serde_json::value::RawValue;
@@ -28,6 +30,8 @@ pub(crate) struct Variant {
     pub(crate) template: Template,
     /// The address that it pays, abbreviated, if that is known.
     pub(crate) address: Option<String>,
+    /// What takes the place of the proposal's own proof, if anything does.
+    pub(crate) proof: Option<FurtherProof>,
     /// The header that we wrote, if the edit is one.
     pub(super) header: Option<Box<Header>>,
 }
@@ -88,6 +92,7 @@ impl Proposal {
             edit: Edit::None,
             template: self.template.clone(),
             address: own_payee.and_then(|payee| payee.label.clone()),
+            proof: None,
             header: None,
         }
     }
@@ -101,6 +106,22 @@ impl Proposal {
 }
 
 impl Variant {
+    /// The same block with a further proof of it.
+    pub(crate) fn with_proof(mut self, proof: FurtherProof) -> Self {
+        self.template = self.template.with_proof_digest(proof.digest);
+        self.proof = Some(proof);
+        self
+    }
+
+    /// The proof whose words must be read from the state folder before its block can be sealed.
+    pub(crate) fn unread_proof(&self) -> Option<ProofName> {
+        let is_unread = |it: &&FurtherProof| it.words.is_none() && self.proposal.form.is_whole();
+        Some(ProofName {
+            digest: self.proof.as_ref().filter(is_unread)?.digest,
+            block: self.proposal.proved_block(),
+        })
+    }
+
     /// The timestamp that we gave it, if we did.
     pub(crate) fn own_timestamp(&self) -> Option<u64> {
         self.header.as_ref().map(|header| header.timestamp)
@@ -115,11 +136,18 @@ impl Variant {
     }
 
     /// What its relay calls it, if its source is a relay.
-    pub(crate) fn ticket(&self) -> Option<&RawValue> {
-        match self.relayed_header() {
-            _ if self.proposal.form != Form::Ticket => None,
-            Some(header) => Some(&header.ticket),
-            None => self.proposal.body.as_deref(),
+    pub(crate) fn ticket(&self) -> Option<Box<RawValue>> {
+        let is_relayed = self.proposal.form == Form::Ticket;
+        let body = self.proposal.body.as_deref().filter(|_| is_relayed)?;
+        Some(self.ticket_with(body))
+    }
+
+    /// The same, given its proposal's body, which is the ticket for the proposal as it came.
+    pub(super) fn ticket_with(&self, body: &RawValue) -> Box<RawValue> {
+        let ticket = self.relayed_header().map_or(body, |header| &header.ticket);
+        match &self.proof {
+            Some(proof) => ProvedTicket::text(ticket, proof.digest),
+            None => ticket.to_owned(),
         }
     }
 

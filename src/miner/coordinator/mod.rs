@@ -2,22 +2,25 @@
 //!
 //! It never waits for a source or a disk: links and the clerk do that, on threads of their own.
 
+mod finds;
 mod holds;
 mod start;
 
+pub(super) use finds::Find;
 pub(super) use start::{Platform, Running};
 
-use super::block::{Proposal, Solution};
+use super::block::{ProofSet, Proposal, ProvedBlock};
 use super::job::Job;
 use super::link::SourceLink;
-use super::policy::{Action, Assignment, EXIT_PATIENCE, Policy, Readiness, Report};
+use super::policy::{Action, Assignment, Policy, ProofNews, Readiness, Report};
+use super::prover_link::{MiningPace, ProverLink};
 use super::runtime::{Mailbox, Runtime};
 use super::store::{Chore, ChoreOutcome, Clerk, Finding, Subject};
 use super::timers::Timers;
-use super::{Event, FoundBlock, Waiting};
+use super::{Event, Waiting};
 use crate::{Digest, Error, Result};
+use finds::UnsealedFind;
 use holds::Holds;
-use serde_json::value::RawValue;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -26,20 +29,13 @@ const LAST_WRITES: Duration = Duration::from_secs(2);
 
 pub(super) enum Message {
     Source(usize, Report),
+    Prover(ProvedBlock, ProofNews),
     Store(ChoreOutcome),
     Found(Box<Find>),
     /// A rig asked its relay for the block at this height.
     Asked(u64),
     /// Something has changed that the consumer should look at.
     Wake,
-}
-
-/// A solution, and who found it.
-pub(super) struct Find {
-    pub(super) solution: Solution,
-    pub(super) rig: Option<String>,
-    /// The device, if it is one of ours.
-    pub(super) device: Option<usize>,
 }
 
 /// What takes the jobs: a rig's devices, or a relay's rigs.
@@ -54,6 +50,9 @@ pub(super) trait JobConsumer {
     /// find no more.
     fn publish(&mut self, turn: TurnResult, events: &mut Vec<Event>) -> Result<bool>;
 
+    /// The guesses a second that it is making now.
+    fn rate(&self) -> f64;
+
     fn stop(&mut self);
 }
 
@@ -61,15 +60,11 @@ pub(super) struct TurnResult<'a> {
     pub(super) policy: &'a Policy,
     /// What to mine from now on, or why there is nothing. `None` if that has not changed.
     pub(super) new_job: Option<Result<Arc<Job>, Waiting>>,
+    /// The further proofs for the newest job that there has been, as they are now.
+    pub(super) proofs: ProofSet,
     pub(super) blocks_on_their_way: usize,
-    /// Whether a relay has yet to read the proposals of its earlier runs.
+    /// Whether a relay has yet to read the proposals and proofs of its earlier runs.
     pub(super) is_restoring: bool,
-}
-
-/// A find whose proposal's body is being read from the store.
-struct UnsealedFind {
-    find: Find,
-    since: Duration,
 }
 
 pub(super) struct Coordinator {
@@ -80,13 +75,16 @@ pub(super) struct Coordinator {
     headers: usize,
     mailbox: Mailbox<Message>,
     links: Vec<SourceLink>,
-    /// There is none without a state folder.
+    /// Without a state folder there is neither of these.
     clerk: Option<Clerk>,
+    prover: Option<ProverLink>,
     holds: Holds,
     unsealed: Vec<UnsealedFind>,
     /// The last job that was ordered, and the last notice that a job called for.
     job: Option<Arc<Job>>,
     job_notice: Option<Event>,
+    /// The proposal of the job that the consumer has. A newer one may be waiting for the disk.
+    released: Option<Arc<Proposal>>,
     /// This turn's events.
     events: Vec<Event>,
 }
@@ -137,6 +135,7 @@ impl Coordinator {
             let now = self.runtime.now();
             match message {
                 Message::Source(index, report) => self.policy.hear(index, report, now),
+                Message::Prover(block, news) => self.policy.hear_of_proofs(block, news, now),
                 Message::Store(outcome) => self.hear_store(outcome, now),
                 Message::Found(find) => self.take_find(*find, now),
                 Message::Asked(height) => self.policy.ask_about(height),
@@ -158,11 +157,25 @@ impl Coordinator {
         for (source, parcel) in self.holds.release_parcels(clerk, now, &mut self.events) {
             self.links[source].send(parcel);
         }
+        let new_job = self.holds.release_job(clerk, now);
+        if let Some(job) = &new_job {
+            self.released = job.as_ref().ok().map(|job| Arc::clone(job.proposal()));
+        }
+        let proofs = (self.released.as_ref()).map(|it| self.policy.proofs_for(it, now));
+        let proofs = proofs.unwrap_or_default();
+        if let Some(prover) = &self.prover {
+            prover.set_pace(MiningPace {
+                rate: consumer.rate(),
+                proofs_in_use: 1 + proofs.further.len(),
+            });
+        }
+        let is_unread = |subject| clerk.is_some_and(|it| it.has_open(subject));
         let result = TurnResult {
             policy: &self.policy,
-            new_job: self.holds.release_job(clerk, now),
+            new_job,
+            proofs,
             blocks_on_their_way: self.blocks_on_their_way(now),
-            is_restoring: clerk.is_some_and(|it| it.has_open(Subject::EarlierProposals)),
+            is_restoring: is_unread(Subject::EarlierProposals) || is_unread(Subject::EarlierProofs),
         };
         let published = consumer.publish(result, &mut self.events);
         self.holds.queue_events(self.events.drain(..), now);
@@ -190,8 +203,15 @@ impl Coordinator {
             Action::DropProposal(id) => {
                 consumer.honour(id, None);
                 self.store(Chore::DropProposal(id));
-                self.finish_unsealed(id, None, now);
+                self.hear_body(id, None, now);
             }
+            Action::FetchProofs(proposal) => {
+                if let Some(prover) = &self.prover {
+                    prover.fetch(proposal);
+                }
+            }
+            Action::SaveProof(name, words) => self.store(Chore::SaveProof(name, words)),
+            Action::DropProof(name) => self.store(Chore::DropProof(name)),
         }
     }
 
@@ -231,59 +251,11 @@ impl Coordinator {
             }
             Some(Finding::Proposals(proposals)) => self.policy.restore_proposals(proposals),
             Some(Finding::StoredProposal(id)) => self.policy.hear_stored(id),
-            Some(Finding::Body(id, body)) => self.finish_unsealed(id, body.as_deref(), now),
+            Some(Finding::Body(id, body)) => self.hear_body(id, body.map(Arc::from), now),
+            Some(Finding::ProofNames(names)) => self.policy.restore_proofs(names),
+            Some(Finding::StoredProof(name)) => self.policy.hear_stored_proof(name),
+            Some(Finding::Proof(name, proof)) => self.hear_proof(name, proof, now),
             None => {}
         }
-    }
-
-    fn take_find(&mut self, find: Find, now: Duration) {
-        let hash = find.solution.hash;
-        let is_unsealed = self.unsealed.iter().any(|it| it.find.solution.hash == hash);
-        if is_unsealed || !self.policy.wants_block(hash) {
-            return;
-        }
-        let proposal = Arc::clone(&find.solution.variant.proposal);
-        match &proposal.body {
-            Some(body) => self.seal(find, Some(body), now),
-            None => {
-                self.unsealed.push(UnsealedFind { find, since: now });
-                self.store(Chore::ReadBody(proposal.id));
-            }
-        }
-    }
-
-    /// Seals the finds that wait for this proposal's body, or gives them up if there is none.
-    fn finish_unsealed(&mut self, id: Digest, body: Option<&RawValue>, now: Duration) {
-        let waits_for_it = |it: &mut UnsealedFind| it.find.solution.variant.proposal.id == id;
-        let waiting = Vec::from_iter(self.unsealed.extract_if(.., waits_for_it));
-        for UnsealedFind { find, .. } in waiting {
-            self.seal(find, body, now);
-        }
-    }
-
-    /// Makes a find into a parcel, and hands that to the policy.
-    fn seal(&mut self, find: Find, body: Option<&RawValue>, now: Duration) {
-        let solution = &find.solution;
-        let body = body.ok_or_else(|| "its proposal is no longer in the state folder".to_owned());
-        match body.and_then(|body| solution.seal(body)) {
-            Ok(parcel) => {
-                let record = FoundBlock::new(solution, find.rig, self.runtime.wall_clock());
-                self.policy.add_block(record, parcel, find.device, now);
-            }
-            Err(cause) => {
-                // When the rig sends the block again, it is told that the proposal is unknown.
-                self.policy.hear_lost(solution.variant.proposal.id);
-                let message = format!("block {} cannot be sent, as {cause}", solution.hash);
-                self.events.push(Event::notice(message));
-            }
-        }
-    }
-
-    fn blocks_on_their_way(&self, now: Duration) -> usize {
-        let unsealed = self
-            .unsealed
-            .iter()
-            .filter(|it| now - it.since < EXIT_PATIENCE);
-        self.policy.blocks_on_their_way(now) + unsealed.count()
     }
 }

@@ -7,6 +7,7 @@ use crate::miner::demo::Demo;
 use crate::miner::link::{Connect, SourceLink};
 use crate::miner::node::{Answer, Client, Dialer};
 use crate::miner::policy::{Policy, RelayRole};
+use crate::miner::prover_link::{AskProver, ProverLink, ask_service};
 use crate::miner::runtime::{Joiner, Mailbox, Post, Runtime, SystemRuntime};
 use crate::miner::shares::Reporter;
 use crate::miner::store::{Chore, Clerk, Disk, Store, SystemDisk};
@@ -20,6 +21,7 @@ pub(in crate::miner) struct Platform {
     pub(in crate::miner) runtime: Arc<dyn Runtime>,
     pub(in crate::miner) disk: Arc<dyn Disk>,
     pub(in crate::miner) connect: fn(&Dialer) -> Answer<Box<dyn Client>>,
+    pub(in crate::miner) ask_prover: AskProver,
 }
 
 impl Platform {
@@ -28,6 +30,7 @@ impl Platform {
             runtime: Arc::new(SystemRuntime::new()),
             disk: Arc::new(SystemDisk::default()),
             connect: Dialer::connect,
+            ask_prover: ask_service,
         }
     }
 }
@@ -45,7 +48,10 @@ impl Coordinator {
         let runtime = &platform.runtime;
         let timers = nodes.timers;
         let names = nodes.list.iter().map(|it| Some(it.to_string())).collect();
-        let policy = Policy::new(names, nodes.min_reward, timers, role);
+        let mut policy = Policy::new(names, nodes.min_reward, timers, role);
+        if nodes.state_dir.is_some() {
+            policy = policy.with_room_for_proofs(nodes.limits.proof_sets);
+        }
         let mut coordinator = Self::new(runtime, policy, timers, nodes.limits.headers);
 
         let addresses: Arc<[_]> = nodes.addresses.into();
@@ -71,6 +77,12 @@ impl Coordinator {
             if role.is_some() {
                 coordinator.store(Chore::ReadProposals);
             }
+            coordinator.store(Chore::ListProofs);
+
+            let post = coordinator.post();
+            let report = move |block, news| post.send(Message::Prover(block, news));
+            let link = ProverLink::start(runtime, platform.ask_prover, timers, report)?;
+            coordinator.prover = Some(link);
         }
         Ok(coordinator)
     }
@@ -92,10 +104,12 @@ impl Coordinator {
             mailbox: Mailbox::new(runtime),
             links: Vec::new(),
             clerk: None,
+            prover: None,
             holds: Holds::new(timers.disk),
             unsealed: Vec::new(),
             job: None,
             job_notice: None,
+            released: None,
             events: Vec::new(),
         }
     }

@@ -94,7 +94,7 @@ impl Health {
                 self.rejections.clear();
                 self.disproved = self.offers_doubt.clone();
             }
-            Outcome::StampRejected { .. } => {}
+            Outcome::StampRejected { .. } | Outcome::ProofRejected(_) => {}
             Outcome::Rejected { block, reason } => {
                 let sign = format!("a block that we did not restamp was rejected ({reason})");
                 self.rejections.push((block, rules_may_have_changed(&sign)));

@@ -1,10 +1,10 @@
 //! What the policy hears, and what it orders.
 
 use super::Chain;
-use crate::Digest;
-use crate::miner::block::{Form, Parcel, Proposal};
+use crate::miner::block::{Form, FurtherProof, Parcel, ProofName, ProofSet, Proposal};
 use crate::miner::node::Failure;
 use crate::miner::{Event, FoundBlock, Waiting};
+use crate::{Digest, Element};
 use std::sync::Arc;
 
 /// A source's answer to "what is there to mine?".
@@ -15,6 +15,8 @@ pub(crate) struct Poll {
     pub(crate) is_cut_off: bool,
     /// Why blocks from this offer may be worthless.
     pub(crate) doubt: Option<Arc<str>>,
+    /// What a relay has of further proofs for its offer.
+    pub(crate) proofs: ProofSet,
 }
 
 impl Poll {
@@ -24,13 +26,17 @@ impl Poll {
             doubt: offer.as_ref().ok().and_then(|it| it.doubt.clone()),
             offer,
             is_cut_off: false,
+            proofs: ProofSet::default(),
         }
     }
 
     pub(crate) fn repeats(&self, other: &Self) -> bool {
         let has_same_offer =
             self.offer.as_ref().map(Arc::as_ptr) == other.offer.as_ref().map(Arc::as_ptr);
-        has_same_offer && self.is_cut_off == other.is_cut_off && self.doubt == other.doubt
+        has_same_offer
+            && self.is_cut_off == other.is_cut_off
+            && self.doubt == other.doubt
+            && self.proofs.repeats(&other.proofs)
     }
 }
 
@@ -56,6 +62,14 @@ pub(crate) enum Report {
     /// Every `Send` gets one. Any but `Lost` follows a report of the chain as it was afterwards.
     Verdict(Digest, Verdict),
     Failure(Failure),
+}
+
+/// News from the prover's service, about one block.
+pub(crate) enum ProofNews {
+    /// It has its words.
+    Proof(FurtherProof),
+    /// Why there is no next one now.
+    Lack(String),
 }
 
 /// An offer that is to be mined.
@@ -93,6 +107,10 @@ pub(crate) enum Action {
     SaveProposal(Arc<Proposal>),
     /// A relay need no longer honour or store this proposal.
     DropProposal(Digest),
+    /// Has the prover's service asked for this proposal's further proofs, in place of any other's.
+    FetchProofs(Option<Arc<Proposal>>),
+    SaveProof(ProofName, Arc<[Element]>),
+    DropProof(ProofName),
 }
 
 impl Action {

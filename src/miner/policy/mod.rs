@@ -8,7 +8,9 @@ mod chain;
 mod health;
 mod kept;
 mod messages;
+mod proofs;
 mod sources;
+mod stored_proofs;
 #[cfg(test)]
 mod tests;
 mod tracked;
@@ -18,19 +20,22 @@ mod trust;
 pub(super) use chain::{Chain, SETTLED_DEPTH, Tip};
 pub(super) use health::Readiness;
 pub(super) use kept::KeptBounds;
-pub(super) use messages::{Action, Assignment, Poll, Report, Verdict};
+pub(super) use messages::{Action, Assignment, Poll, ProofNews, Report, Verdict};
+pub(super) use stored_proofs::BlockProofs;
 pub(super) use tracker::EXIT_PATIENCE;
 
-use super::block::{Form, Parcel, Proposal};
+use super::block::{Form, Parcel, ProofName, ProofSet, Proposal, ProvedBlock};
 use super::timers::Timers;
 use super::{Blocks, FoundBlock, Waiting};
 use crate::Digest;
 use health::Health;
 use kept::KeptProposals;
+use proofs::ProofPolicy;
 use sources::Sources;
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
+use stored_proofs::StoredProofs;
 use tracker::BlockTracker;
 
 /// The most heights that a relay's rigs can have it look up at once.
@@ -56,6 +61,7 @@ pub(super) struct Policy {
     sources: Sources,
     tracker: BlockTracker,
     health: Health,
+    proofs: ProofPolicy,
     /// Only a relay has these two.
     instance: Option<u32>,
     kept: Option<KeptProposals>,
@@ -80,6 +86,7 @@ impl Policy {
             sources: Sources::new(names),
             tracker: BlockTracker::default(),
             health: Health::default(),
+            proofs: ProofPolicy::new(None),
             instance: relay.map(|role| role.instance),
             kept: relay.map(|role| KeptProposals::new(role.bounds)),
             ordered: None,
@@ -87,6 +94,12 @@ impl Policy {
             watched_heights: Vec::new(),
             actions: Vec::new(),
         }
+    }
+
+    /// Lets it use further proofs, and keep those of this many blocks in the state folder.
+    pub(super) fn with_room_for_proofs(mut self, blocks: usize) -> Self {
+        self.proofs = ProofPolicy::new(Some(StoredProofs::new(blocks)));
+        self
     }
 
     pub(super) fn hear(&mut self, source: usize, report: Report, now: Duration) {
@@ -164,6 +177,31 @@ impl Policy {
         }
     }
 
+    pub(super) fn hear_of_proofs(&mut self, block: ProvedBlock, news: ProofNews, now: Duration) {
+        self.proofs.hear(block, news, now, &mut self.actions);
+    }
+
+    /// Takes up the further proofs that earlier runs left on disk. The oldest comes first.
+    pub(super) fn restore_proofs(&mut self, names: Vec<ProofName>) {
+        if let Some(stored) = &mut self.proofs.stored {
+            stored.restore(names, &mut self.actions);
+        }
+    }
+
+    /// Notes that a further proof is on disk, so that it may be mined.
+    pub(super) fn hear_stored_proof(&mut self, name: ProofName) {
+        if let Some(stored) = &mut self.proofs.stored {
+            stored.hear_stored(name);
+        }
+    }
+
+    /// Notes that the file of a further proof is gone or damaged.
+    pub(super) fn hear_lost_proof(&mut self, name: ProofName) {
+        if let Some(stored) = &mut self.proofs.stored {
+            stored.hear_lost(name, &mut self.actions);
+        }
+    }
+
     /// Has the sources look up a height that is too deep for their chains to hold.
     pub(super) fn ask_about(&mut self, height: u64) {
         if !self.asked_heights.contains(&height) {
@@ -180,6 +218,7 @@ impl Policy {
         let actions = &mut self.actions;
         let outcomes = self.tracker.judge(sources, now, &self.timers, actions);
         sources.review_stamps(&outcomes, now, &self.timers, actions);
+        self.proofs.review(&outcomes, actions);
         outcomes.into_iter().for_each(|it| self.health.learn(it));
         self.tracker.release(sources, actions);
         self.tracker.dispatch(sources, now, actions);
@@ -191,6 +230,10 @@ impl Policy {
             self.order(now);
         }
         let choice = self.ordered.as_ref().map(|order| &order.choice);
+        let mined = choice
+            .and_then(|it| it.as_ref().ok())
+            .map(|it| &it.proposal);
+        (self.proofs).follow(mined, &self.sources, now, &mut self.actions);
         let change = self.health.assess(devices, choice, now, &self.timers);
         self.actions.extend(change.map(Action::Emit));
         std::mem::take(&mut self.actions)
@@ -243,6 +286,16 @@ impl Policy {
 
     fn assignment(&self) -> Option<&Assignment> {
         self.ordered.as_ref()?.choice.as_ref().ok()
+    }
+
+    /// The further proofs to mine a proposal with.
+    pub(super) fn proofs_for(&self, proposal: &Proposal, now: Duration) -> ProofSet {
+        self.proofs.for_proposal(proposal, &self.sources, now)
+    }
+
+    /// The further proofs that a relay can put into a block, even if it no longer hands them out.
+    pub(super) fn stored_proofs(&self) -> Vec<BlockProofs> {
+        (self.proofs.stored.as_ref()).map_or_else(Vec::new, StoredProofs::all)
     }
 
     pub(super) fn counts(&self) -> Blocks {

@@ -3,7 +3,7 @@
 use super::tracker::Outcome;
 use super::trust::StampTrust;
 use super::{Action, Assignment, Chain, Poll};
-use crate::miner::block::{Form, Parcel, Proposal};
+use crate::miner::block::{Form, Parcel, ProofSet, Proposal};
 use crate::miner::node::Failure;
 use crate::miner::timers::Timers;
 use crate::miner::{Event, Waiting};
@@ -29,6 +29,7 @@ struct SourceState {
     silent_since: Option<Duration>,
     is_cut_off: bool,
     doubt: Option<Arc<str>>,
+    proofs: ProofSet,
     stamps: StampTrust,
 }
 
@@ -55,6 +56,7 @@ impl Sources {
             silent_since: None,
             is_cut_off: false,
             doubt: None,
+            proofs: ProofSet::default(),
             stamps: StampTrust::default(),
         };
         Self {
@@ -97,6 +99,7 @@ impl Sources {
             self.has_had_work |= poll.offer.is_ok();
             source.offer = poll.offer;
             source.doubt = poll.doubt;
+            source.proofs = poll.proofs;
         }
     }
 
@@ -136,7 +139,9 @@ impl Sources {
             let mut has_resumed = stamps.expire(now);
             for outcome in outcomes {
                 match *outcome {
-                    Outcome::Accepted { is_restamped: true } => {
+                    Outcome::Accepted {
+                        is_restamped: true, ..
+                    } => {
                         has_resumed |= stamps.hear_acceptance();
                     }
                     Outcome::Late(block) => has_resumed |= stamps.hear_late(block),
@@ -235,6 +240,16 @@ impl Sources {
         let work = own.tip.work.map(|work| work.saturating_add(gain as u128));
         let mut heaviest = self.heaviest(own.network);
         heaviest.all(|chain| own.tip.height >= chain.tip.height && work > chain.tip.work)
+    }
+
+    /// The further proofs that a relay has for this proposal of its own, while it offers that block.
+    pub(super) fn relayed_proofs(&self, proposal: &Proposal) -> ProofSet {
+        let has_it = |source: &&SourceState| {
+            source.name == proposal.origin.source
+                && source.offers(|offer| offer.proved_block() == proposal.proved_block())
+        };
+        let relay = self.all.iter().find(has_it);
+        relay.map(|it| it.proofs.clone()).unwrap_or_default()
     }
 
     pub(super) fn chains(&self) -> impl Iterator<Item = &Arc<Chain>> + Clone {

@@ -25,17 +25,14 @@ const MAX_RESEND_FACTOR: u32 = 6;
 pub(super) enum Outcome {
     Accepted {
         is_restamped: bool,
+        has_further_proof: bool,
     },
+    /// We put another proof into it. That is the likelier cause, whoever chose the timestamp.
+    ProofRejected(Digest),
     /// The timestamp was ours, and may have been the cause.
-    StampRejected {
-        block: Digest,
-        source: usize,
-    },
+    StampRejected { block: Digest, source: usize },
     /// The block was just as the node gave it.
-    Rejected {
-        block: Digest,
-        reason: String,
-    },
+    Rejected { block: Digest, reason: String },
     /// This block was called rejected, but a rival was just then taking its place.
     Late(Digest),
 }
@@ -335,6 +332,7 @@ fn change_fate(
     match fate {
         Fate::Accepted => Some(Outcome::Accepted {
             is_restamped: block.stamp == Some(Stamp::Ours),
+            has_further_proof: block.record.proof.is_some(),
         }),
         Fate::Stale => (old == Some(Fate::Rejected)).then_some(Outcome::Late(hash)),
         Fate::Orphaned => None,
@@ -344,6 +342,11 @@ fn change_fate(
             block.record.reason = delivery.refusal().map(str::to_owned);
             block.rejected_at = Some(now);
             match (&delivery.verdict, block.stamp?) {
+                (Some(Verdict::Invalid(_)), Stamp::Ours | Stamp::Composer)
+                    if block.record.proof.is_some() =>
+                {
+                    Some(Outcome::ProofRejected(hash))
+                }
                 (Some(Verdict::Invalid(_)), Stamp::Ours) => Some(Outcome::StampRejected {
                     block: hash,
                     source,

@@ -66,6 +66,8 @@ impl JobConsumer for RelayConsumer {
         if let Some(job) = new_job {
             served.job = job;
         }
+        served.proofs = turn.proofs;
+        served.stored_proofs = policy.stored_proofs();
         served.chains = policy.chains();
         served.is_cut_off = policy.is_cut_off();
         served.doubt = policy.doubt();
@@ -76,6 +78,10 @@ impl JobConsumer for RelayConsumer {
         served.trouble = policy.trouble();
         events.extend(event.filter(|_| !served.is_stopping));
         Ok(served.is_stopping)
+    }
+
+    fn rate(&self) -> f64 {
+        lock(&self.farm).speed()
     }
 
     fn stop(&mut self) {

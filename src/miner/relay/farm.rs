@@ -246,6 +246,13 @@ impl Farm {
         std::mem::take(&mut self.events)
     }
 
+    /// The guesses a second of the rigs that are mining our work, by their own word.
+    pub(super) fn speed(&self) -> f64 {
+        let live = self.rigs.values().filter(|rig| !rig.is_quiet);
+        let reports = live.filter_map(|rig| rig.report.as_ref());
+        reports.filter(|it| it.is_mining).map(|it| it.speed).sum()
+    }
+
     pub(super) fn has_live_rig(&self) -> bool {
         self.rigs.values().any(|rig| !rig.is_silent)
     }
@@ -285,6 +292,7 @@ fn trimmed(mut report: RigReport) -> RigReport {
         .iter_mut()
         .for_each(|text| trim(text, 4 * MAX_NAME_CHARS));
     report.rate = report.rate.clamp(0.0, 1e18);
+    report.speed = report.speed.clamp(0.0, 1e18);
     report.cards.truncate(MAX_CARDS);
     report.cards.shrink_to_fit();
     for card in &mut report.cards {

@@ -93,6 +93,7 @@ impl Relay {
     pub fn status(&self) -> RelayStatus {
         let served = lock(&self.served);
         let work = served.work();
+        let proofs = served.proofs_in_use();
         let trouble = served.trouble.clone();
         let blocks = served.counts;
         drop(served);
@@ -111,6 +112,7 @@ impl Relay {
         RelayStatus {
             uptime_seconds: uptime.as_secs_f64(),
             work,
+            proofs,
             waiting,
             trouble,
             measured_rate: rigs.iter().fold(0.0, |sum, rig| sum + rig.measured_rate),

@@ -4,12 +4,13 @@ use super::Relay;
 use super::farm::ShareCheck;
 use super::served::to_json;
 use super::ticket::variant_for;
-use crate::miner::block::Solution;
+use crate::Digest;
+use crate::miner::block::{Solution, Variant};
 use crate::miner::coordinator::{Find, Message};
 use crate::miner::policy::Chain;
 use crate::miner::protocol::{self, BlockRefusal, DigestResult, HeightResult, IncomingRequest};
 use crate::miner::protocol::{NetworkResult, OutgoingReply, RigReport, RpcError, Share};
-use crate::miner::protocol::{RelayTicket, SubmitResult};
+use crate::miner::protocol::{RelayTicket, SubmitResult, read_ticket};
 use crate::miner::shares::{MAX_SHARES, check_name, threshold_of};
 use crate::miner::{Address, Fate, lock};
 use crate::neptune::{Pow, json::printable};
@@ -75,6 +76,11 @@ impl Relay {
                 let [asked] = arguments(params)?;
                 Ok(lock(&self.served).variants(&asked))
             }
+            protocol::GET_PROOFS => {
+                let [body] = arguments(params)?;
+                let digests = lock(&self.served).proof_digests(body);
+                Ok(to_json(&digests))
+            }
             protocol::REPORT => self.hear_report(arguments(params)?, &caller),
             protocol::NETWORK => Ok(to_json(&NetworkResult {
                 network: self.chain()?.network.to_string(),
@@ -133,7 +139,7 @@ impl Relay {
     }
 
     fn check_share(&self, share: &Share) -> ShareCheck {
-        let Ok(ticket) = serde_json::from_str::<RelayTicket>(share.block.get()) else {
+        let Ok((ticket, proof)) = read_ticket(&share.block) else {
             return ShareCheck::Invalid;
         };
         let served = lock(&self.served);
@@ -146,7 +152,10 @@ impl Relay {
         let Some(variant) = variant_for(&ticket, &proposal, self.runtime.wall_clock()) else {
             return ShareCheck::Invalid;
         };
-        let template = variant.template;
+        // A proof that we no longer have was most likely good when the rig got it.
+        let Ok(Variant { template, .. }) = self.with_proof(variant, proof) else {
+            return ShareCheck::Stale;
+        };
         let hash = template.block_hash(&template.pow(share.nonce, share.root));
         match hash <= threshold_of(share.difficulty) {
             true => ShareCheck::Good(hash, share.difficulty),
@@ -154,17 +163,24 @@ impl Relay {
         }
     }
 
-    fn submit(&self, (ticket, pow): (RelayTicket, Pow), caller: Caller) -> Reply {
+    fn submit(&self, (block, pow): (Box<RawValue>, Pow), caller: Caller) -> Reply {
+        let ticket = read_ticket(&block);
+        let (ticket, proof) = ticket.map_err(|it| error(protocol::INVALID_PARAMETERS, it))?;
         let rig = caller.name.or(caller.address.map(printable));
-        let solution = self.check(&ticket, pow);
+        let solution = self.check(&ticket, proof, pow);
         match solution.and_then(|solution| self.take(solution, rig.clone())) {
             Ok(()) => Ok(to_json(&SubmitResult { success: true })),
             Err(refusal) => Err(self.refuse(refusal, rig.as_deref().unwrap_or("a rig"))),
         }
     }
 
-    /// The solution that a ticket and a proof of work come to.
-    fn check(&self, ticket: &RelayTicket, pow: Pow) -> Result<Solution, Refusal> {
+    /// The solution that a ticket, any further proof and a proof of work come to.
+    fn check(
+        &self,
+        ticket: &RelayTicket,
+        proof: Option<Digest>,
+        pow: Pow,
+    ) -> Result<Solution, Refusal> {
         let served = lock(&self.served);
         let proposal = match served.proposal(ticket.proposal) {
             Some(proposal) => proposal,
@@ -176,7 +192,20 @@ impl Relay {
         drop(served);
         let variant = variant_for(ticket, &proposal, self.runtime.wall_clock());
         let variant = variant.ok_or(Refusal::Unknown("gave no such timestamp and address"))?;
-        Solution::check(variant, pow).ok_or(Refusal::Weak)
+        Solution::check(self.with_proof(variant, proof)?, pow).ok_or(Refusal::Weak)
+    }
+
+    /// The variant with the further proof that has this digest, if one is named.
+    fn with_proof(&self, variant: Variant, digest: Option<Digest>) -> Result<Variant, Refusal> {
+        let Some(digest) = digest else {
+            return Ok(variant);
+        };
+        let served = lock(&self.served);
+        match served.proof(&variant.proposal, digest) {
+            Some(proof) => Ok(variant.with_proof(proof)),
+            None if served.is_restoring => Err(Refusal::Later("is reading its state folder")),
+            None => Err(Refusal::Unknown("does not have that proof")),
+        }
     }
 
     /// Hands a solution to the relay's thread, which has its block made, stored and sent. It gets

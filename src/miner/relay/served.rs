@@ -2,12 +2,14 @@
 
 use super::ticket::ticket_for;
 use crate::Digest;
-use crate::miner::block::{Proposal, Variant};
+use crate::miner::block::{Form, FurtherProof, ProofName, ProofSet, Proposal, Variant};
 use crate::miner::job::Job;
-use crate::miner::policy::Chain;
+use crate::miner::policy::{BlockProofs, Chain};
 use crate::miner::protocol::{ListedVariant, OfferedBlock, RelayTip, TemplateMetadata};
-use crate::miner::protocol::{RelayTicket, TemplateResult, VariantsResult};
-use crate::miner::{Blocks, FoundBlock, Waiting, Work};
+use crate::miner::protocol::{
+    ProofsNotice, ProofsResult, RelayTicket, TemplateResult, VariantsResult,
+};
+use crate::miner::{Blocks, FoundBlock, Proofs, Waiting, Work};
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 use std::collections::HashMap;
@@ -64,6 +66,9 @@ impl ServedJob {
 
 pub(super) struct Served {
     pub(super) job: Result<ServedJob, Waiting>,
+    /// The job's further proofs, and all those that tickets may name.
+    pub(super) proofs: ProofSet,
+    pub(super) stored_proofs: Vec<BlockProofs>,
     /// The chain that rigs are shown, as each source that is on it knows it.
     pub(super) chains: Vec<Arc<Chain>>,
     pub(super) is_cut_off: bool,
@@ -85,6 +90,8 @@ impl Served {
     pub(super) fn new() -> Self {
         Self {
             job: Err(Waiting::NoNode),
+            proofs: ProofSet::default(),
+            stored_proofs: Vec::new(),
             chains: Vec::new(),
             is_cut_off: false,
             doubt: None,
@@ -140,7 +147,38 @@ impl Served {
             is_cut_off: self.is_cut_off,
             doubt: self.doubt.clone(),
             via: job.map(|job| job.via.clone()).unwrap_or_default(),
+            proofs: job.ok().map(|_| ProofsNotice {
+                newest: self.proofs.newest(),
+                lack: self.proofs.lack.as_deref().map(str::to_owned),
+            }),
         })
+    }
+
+    pub(super) fn proofs_in_use(&self) -> Proofs {
+        (self.live_job()).map_or_else(|_| Proofs::default(), |_| Proofs::of(&self.proofs))
+    }
+
+    /// The result of `relay_getProofs`, for the block whose body has this digest.
+    pub(super) fn proof_digests(&self, body: Digest) -> ProofsResult {
+        let is_served = |job: &ServedJob| job.proposal.template.body_digest() == body;
+        let further = match self.job.as_ref().is_ok_and(is_served) {
+            true => &self.proofs.further[..],
+            false => &[],
+        };
+        let proofs = further.iter().map(|proof| proof.digest).collect();
+        ProofsResult { proofs }
+    }
+
+    /// The further proof of a proposal that a ticket names, if we may have handed it out.
+    pub(super) fn proof(&self, proposal: &Proposal, digest: Digest) -> Option<FurtherProof> {
+        let block = proposal.proved_block();
+        let name = ProofName { block, digest };
+        match proposal.form {
+            Form::Tarpc => self.stored_proofs.iter().find_map(|it| it.find(name)),
+            // The relay that it came from has the proof, and is the judge of that.
+            Form::Ticket => Some(FurtherProof::without_words(digest)),
+            Form::Id | Form::JsonRpc | Form::Demo => None,
+        }
     }
 
     /// The result of `relay_getVariants`.

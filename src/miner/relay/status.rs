@@ -1,6 +1,6 @@
 //! A relay's state at one moment.
 
-use crate::miner::{Blocks, Card, Waiting, Work};
+use crate::miner::{Blocks, Card, Proofs, Waiting, Work};
 use serde::Serialize;
 
 /// A relay's state, and its rigs'.
@@ -11,6 +11,8 @@ pub struct RelayStatus {
     pub uptime_seconds: f64,
     /// The puzzle that it serves, if there is one.
     pub work: Option<Work>,
+    /// The proofs that its rigs are given for that puzzle.
+    pub proofs: Proofs,
     /// Why it serves none, if it does not.
     pub waiting: Option<Waiting>,
     /// Why the farm is earning nothing, if it is not.

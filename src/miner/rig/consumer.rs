@@ -4,10 +4,11 @@ use super::controls::SharedControls;
 use super::share_counter::ShareCounter;
 use super::supervisor::DeviceSupervisor;
 use crate::Result;
+use crate::miner::block::ProofSet;
 use crate::miner::coordinator::{JobConsumer, TurnResult};
 use crate::miner::job::Job;
 use crate::miner::policy::Readiness;
-use crate::miner::{Event, Rates, Status, Waiting, Work, lock};
+use crate::miner::{Event, Proofs, Rates, Status, Waiting, Work, lock};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -51,11 +52,25 @@ impl RigConsumer {
         }
     }
 
-    fn assign(&mut self, job: Result<Arc<Job>, Waiting>) {
-        self.status.work = job.as_ref().ok().and_then(|job| job.describe());
-        self.lack = job.as_ref().err().copied();
-        self.is_job_new = job.is_ok();
-        self.controls.change(|controls| controls.job = job.ok());
+    /// Gives the devices a new job if there is one, and in the same instant the proofs for it.
+    fn assign(&mut self, new_job: Option<Result<Arc<Job>, Waiting>>, proofs: ProofSet) {
+        if let Some(job) = &new_job {
+            self.status.work = job.as_ref().ok().and_then(|job| job.describe());
+            self.lack = job.as_ref().err().copied();
+            self.is_job_new = job.is_ok();
+        }
+        self.status.proofs = match self.status.work {
+            Some(_) => Proofs::of(&proofs),
+            None => Proofs::default(),
+        };
+        match new_job {
+            Some(job) => self.controls.change(|controls| {
+                controls.job = job.ok();
+                controls.proofs = proofs.further;
+            }),
+            // A device that has the job looks at this after each batch, and needs no waking.
+            None => lock(&self.controls.current).proofs = proofs.further,
+        }
     }
 
     fn announce(&mut self, events: &mut Vec<Event>) {
@@ -121,8 +136,8 @@ impl JobConsumer for RigConsumer {
             self.stop();
         }
         // The limit is checked first, so that no device gets a job that lies past it.
-        if let Some(job) = turn.new_job.filter(|_| !self.is_stopping) {
-            self.assign(job);
+        if !self.is_stopping {
+            self.assign(turn.new_job, turn.proofs);
         }
         self.is_stopping = lock(&self.controls.current).stopping;
         if !self.is_stopping {
@@ -135,6 +150,10 @@ impl JobConsumer for RigConsumer {
             true => Ok(self.supervisor.has_ended(now)),
             false => self.supervisor.check().map(|()| false),
         }
+    }
+
+    fn rate(&self) -> f64 {
+        self.status.rates.last_10s
     }
 
     fn stop(&mut self) {

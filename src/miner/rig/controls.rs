@@ -1,5 +1,6 @@
 //! What a rig's workers are to do, and their means to wait for it to change.
 
+use crate::miner::block::FurtherProof;
 use crate::miner::job::Job;
 use crate::miner::lock;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
@@ -7,6 +8,8 @@ use std::time::Duration;
 
 pub(super) struct Controls {
     pub(super) job: Option<Arc<Job>>,
+    /// That job's further proofs.
+    pub(super) proofs: Arc<[FurtherProof]>,
     pub(super) paused: bool,
     /// Whether each device is paused by itself.
     pub(super) resting: Vec<bool>,
@@ -19,6 +22,7 @@ impl Controls {
     pub(super) fn new(intensities: Vec<u8>) -> Self {
         Self {
             job: None,
+            proofs: Arc::default(),
             paused: false,
             resting: vec![false; intensities.len()],
             intensities,
@@ -51,13 +55,14 @@ impl SharedControls {
         self.changed.notify_all();
     }
 
-    /// The next job for a device. `None` when the rig stops.
-    pub(super) fn await_job(&self, device: usize) -> Option<Arc<Job>> {
+    /// The next job for a device, and its further proofs. `None` when the rig stops.
+    pub(super) fn await_job(&self, device: usize) -> Option<(Arc<Job>, Arc<[FurtherProof]>)> {
         let idle =
             |controls: &mut Controls| !controls.stopping && controls.job_for(device).is_none();
         let controls = self.changed.wait_while(lock(&self.current), idle);
         let controls = controls.unwrap_or_else(PoisonError::into_inner);
-        controls.job_for(device).cloned()
+        let job = Arc::clone(controls.job_for(device)?);
+        Some((job, Arc::clone(&controls.proofs)))
     }
 
     /// Rests so that work is `intensity` percent of the time.

@@ -2,6 +2,7 @@
 
 mod consumer;
 mod controls;
+mod job_search;
 mod opener;
 mod share_counter;
 mod supervisor;

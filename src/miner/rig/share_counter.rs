@@ -40,7 +40,7 @@ impl ShareCounter {
         if let Some(own) = &mut self.own {
             own.count(difficulty);
         }
-        let variant = &found.job.variants[found.tail];
+        let variant = found.variant;
         let mut shared = lock(&self.reporter.shared);
         let source = variant.proposal.origin.source.as_ref();
         let relay = source.and_then(|name| shared.relays.get_mut(name));
@@ -48,7 +48,7 @@ impl ShareCounter {
             && waiting.len() < MAX_SHARES
         {
             waiting.push(Share {
-                block: ticket.to_owned(),
+                block: ticket,
                 nonce: found.nonce,
                 root: found.root,
                 difficulty,

@@ -146,7 +146,8 @@ impl DeviceSupervisor {
                 supervised.meter.iter_mut().for_each(|it| it.add(count));
                 self.expected_blocks += blocks;
             }
-            WorkerReport::Share(share) => self.shares.push(share),
+            WorkerReport::Notice(message) => events.push(Event::notice(message)),
+            WorkerReport::Share(share) => self.shares.push(*share),
             WorkerReport::Failed(error) => events.push(supervised.fail(device, error, now)),
             WorkerReport::Ready {
                 name,

@@ -1,17 +1,16 @@
 //! One thread for each device: it opens the device and searches the present job.
 
 use super::controls::SharedControls;
+use super::job_search::JobSearch;
 use super::opener::DeviceOpener;
 use crate::miner::block::{Solution, Variant};
-use crate::miner::job::Job;
 use crate::miner::lock;
-use crate::miner::shares::threshold_of;
-use crate::{Batch, Digest, Element, Error, Hit, Result, Search, SearchOptions, Wait};
+use crate::{Batch, Digest, Error, Result, Wait};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-/// Opening compiles, tests and times every kernel.
+/// Opening compiles, tests and times every kernel. So does the first search with further proofs.
 const OPEN_LIMIT: Duration = Duration::from_secs(180);
 /// A batch takes about 50 ms, so a device that has not answered in this long has hung.
 pub(super) const BATCH_LIMIT: Duration = Duration::from_secs(8);
@@ -50,8 +49,7 @@ impl Heartbeat {
 }
 
 pub(super) struct FoundShare {
-    pub(super) job: Arc<Job>,
-    pub(super) tail: usize,
+    pub(super) variant: Variant,
     pub(super) nonce: Digest,
     pub(super) root: Digest,
     pub(super) hash: Digest,
@@ -68,7 +66,8 @@ pub(super) enum WorkerReport {
     },
     /// How many guesses it made, and how many blocks those find on average.
     Guessed(u64, f64),
-    Share(FoundShare),
+    Share(Box<FoundShare>),
+    Notice(String),
     Found(Box<Solution>),
     /// Its last report.
     Failed(String),
@@ -80,16 +79,6 @@ pub(super) struct Worker<F> {
     pub(super) controls: Arc<SharedControls>,
     pub(super) heartbeat: Arc<Heartbeat>,
     pub(super) report: F,
-}
-
-/// One search of one job.
-struct JobSearch {
-    job: Arc<Job>,
-    share_difficulty: Option<u64>,
-    nonce: Digest,
-    search: Search,
-    /// The counter and the tail that the next batch must start at.
-    next: (u64, usize),
 }
 
 impl<F: Fn(WorkerReport)> Worker<F> {
@@ -121,51 +110,45 @@ impl<F: Fn(WorkerReport)> Worker<F> {
             kernel: hasher.kernel().to_owned(),
             pci_bus_id: Some(hasher.device().pci_bus_id.clone()).filter(|id| !id.is_empty()),
         });
+        let mut takes_proofs = true;
         while !self.heartbeat.is_dismissed() {
             self.heartbeat.allow(None);
             let job = self.controls.await_job(self.index);
             // With no job the device is released, which can hang too.
             self.heartbeat.allow(Some(BATCH_LIMIT));
-            let Some(job) = job else { break };
-            // A fresh nonce keeps this search apart from every other, on any machine.
-            let nonce = random_digest()?;
-            let (first, options) = (&job.first().template, SearchOptions::new());
+            let Some((job, mut proofs)) = job else { break };
+            if !takes_proofs {
+                proofs = Arc::default();
+            }
+            let has_proofs = !proofs.is_empty();
+            if has_proofs {
+                self.heartbeat.allow(Some(OPEN_LIMIT));
+            }
             let share_difficulty = lock(&self.controls.current).share_difficulty;
-            let for_shares = share_difficulty.map_or(Digest::ZERO, threshold_of);
-            let tail = |block: &Variant| {
-                let (tail, threshold) = block.template.tail();
-                (tail, threshold.max(for_shares))
-            };
-            let search = match &job.variants[..] {
-                [_] => hasher.search(
-                    &first.puzzle(nonce),
-                    first.threshold().max(for_shares),
-                    options,
-                )?,
-                blocks => {
-                    let tails: Vec<_> = blocks.iter().map(tail).collect();
-                    hasher.search_tails(&first.head(nonce), &tails, options)?
+            match JobSearch::start(&hasher, job, proofs, share_difficulty) {
+                Ok(search) => self.search(search, takes_proofs)?,
+                // No kernel for the last step works here. Opening the device again would not help.
+                Err(error) if has_proofs && error.blames_kernels() => {
+                    takes_proofs = false;
+                    let name = &hasher.device().name;
+                    let message = format!("{name:?} mines without further proofs: {error}");
+                    (self.report)(WorkerReport::Notice(message));
                 }
-            };
-            self.search(JobSearch {
-                job,
-                share_difficulty,
-                nonce,
-                search,
-                next: (0, 0),
-            })?;
+                Err(error) => return Err(error),
+            }
         }
         Ok(())
     }
 
     /// Searches until the controls change.
-    fn search(&self, mut run: JobSearch) -> Result<()> {
+    fn search(&self, mut run: JobSearch, takes_proofs: bool) -> Result<()> {
         let mut in_flight = 0u8;
         while !self.heartbeat.is_dismissed() {
             let controls = lock(&self.controls.current);
             let current = controls.job_for(self.index);
             let wanted = current.is_some_and(|job| Arc::ptr_eq(job, &run.job))
-                && controls.share_difficulty == run.share_difficulty;
+                && controls.share_difficulty == run.share_difficulty
+                && !(takes_proofs && run.is_outdated_by(&controls.proofs));
             let same_parent =
                 (controls.job.as_ref()).is_some_and(|job| job.parent() == run.job.parent());
             let intensity = controls.intensities[self.index];
@@ -205,37 +188,24 @@ impl<F: Fn(WorkerReport)> Worker<F> {
 
     /// Checks a batch apart from the search's own checks, by the whole 39-permutation hash.
     fn take(&self, run: &mut JobSearch, batch: &Batch) -> Result<()> {
-        let is_block = |hit: &&Hit| hit.hash <= run.job.variants[hit.tail].template.threshold();
-        // A batch's blocks are siblings, and only one can be on the chain.
-        if let Some(hit) = batch
-            .hits
-            .iter()
-            .filter(is_block)
-            .min_by_key(|hit| hit.hash)
-        {
+        // A batch's blocks have one parent, so only one can be on the chain.
+        let blocks = batch.hits.iter().filter(|hit| run.is_block(hit));
+        if let Some(hit) = blocks.min_by_key(|hit| hit.hash) {
             let pow = run.job.first().template.pow(run.nonce, hit.nonce);
-            let variant = run.job.variants[hit.tail].clone();
             let wrong = || Error::WrongResult("a hit does not solve the puzzle".to_owned());
-            let solution = Solution::check(variant, pow).ok_or_else(wrong)?;
+            let solution = Solution::check(run.variant_of(hit), pow).ok_or_else(wrong)?;
             (self.report)(WorkerReport::Found(Box::new(solution)));
         }
         for hit in &batch.hits {
-            (self.report)(WorkerReport::Share(FoundShare {
-                job: Arc::clone(&run.job),
-                tail: hit.tail,
+            (self.report)(WorkerReport::Share(Box::new(FoundShare {
+                variant: run.variant_of(hit),
                 nonce: run.nonce,
                 root: hit.nonce,
                 hash: hit.hash,
-                difficulty: run.share_difficulty.filter(|_| !is_block(&hit)),
-            }));
+                difficulty: run.share_difficulty.filter(|_| !run.is_block(hit)),
+            })));
         }
-        let next = match batch.tails.end < run.job.variants.len() {
-            true => (batch.counters.start, batch.tails.end),
-            false => (batch.counters.end, 0),
-        };
-        if (batch.counters.start, batch.tails.start) != std::mem::replace(&mut run.next, next) {
-            return Err(Error::WrongResult("it skipped a batch".to_owned()));
-        }
+        run.check_order(batch)?;
         let blocks = batch.guesses() as f64 / run.job.first().template.difficulty();
         (self.report)(WorkerReport::Guessed(batch.guesses(), blocks));
         Ok(())
@@ -253,11 +223,4 @@ fn release_freed_memory() {
         }
         malloc_trim(0);
     }
-}
-
-fn random_digest() -> Result<Digest> {
-    let mut words = [0; 5];
-    getrandom::fill(bytemuck::cast_slice_mut(&mut words))
-        .map_err(|error| Error::Unavailable(format!("no random numbers: {error}")))?;
-    Ok(Digest(words.map(Element::new)))
 }

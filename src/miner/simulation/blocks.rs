@@ -1,12 +1,14 @@
 //! The blocks and proposals of a history, as they truly are.
 
-use super::threads::wall_clock;
+use super::threads::{now, wall_clock};
 use crate::miner::block::header_of;
+use crate::neptune::whole_block::proof_digest;
 use crate::neptune::{Template, json};
 use crate::{Digest, Element};
 use serde_json::value::RawValue;
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
+use std::time::Duration;
 
 /// The chain has this many blocks before the history begins, for rigs to ask about.
 pub(super) const FIRST_HEIGHT: u64 = 100;
@@ -31,6 +33,8 @@ pub(super) struct ModelBlock {
     /// If one of our rigs found it: its proposal, and whether it has another header than that.
     pub(super) proposal: Option<Arc<ModelProposal>>,
     pub(super) is_restamped: bool,
+    /// The digest of its further proof, if it has one.
+    pub(super) further_proof: Option<Digest>,
     /// Whether it has ever been a node's tip, and whether anyone has refused it.
     pub(super) was_adopted: bool,
     pub(super) was_refused: bool,
@@ -44,6 +48,19 @@ pub(super) struct ModelProposal {
     pub(super) block: Box<RawValue>,
     pub(super) parent_header: Box<RawValue>,
     pub(super) template: Template,
+    pub(super) composed: Duration,
+}
+
+impl ModelProposal {
+    /// Whether our own composer made it, so that a prover's service can make further proofs of it.
+    pub(super) fn is_ours(&self) -> bool {
+        !self.serial.is_multiple_of(3)
+    }
+
+    /// Whether its puzzle has its proof's digest by the rules that the miner knows.
+    pub(super) fn follows_known_rules(&self) -> bool {
+        self.template.proof_digest() == proof_digest(&[Element::new(self.serial as u64)])
+    }
 }
 
 pub(super) struct BlockTree {
@@ -70,6 +87,7 @@ impl BlockTree {
             work: 0,
             proposal: None,
             is_restamped: false,
+            further_proof: None,
             was_adopted: true,
             was_refused: false,
         };
@@ -90,9 +108,11 @@ impl BlockTree {
 
     /// Adds a block that solves this template, which is a variant of one of the proposals.
     pub(super) fn add_ours(&mut self, hash: Digest, template: &Template) -> usize {
-        let proposal = Arc::clone(self.proposal_of(template));
+        let proposal = Arc::clone(self.proposal_with_body(template.body_digest()));
         let block = self.add(hash, proposal.parent, proposal.difficulty);
-        self.all[block].is_restamped = *template != proposal.template;
+        self.all[block].is_restamped = template.pow_path() != proposal.template.pow_path();
+        let is_further = |digest: &Digest| *digest != proposal.template.proof_digest();
+        self.all[block].further_proof = Some(template.proof_digest()).filter(is_further);
         self.all[block].proposal = Some(proposal);
         block
     }
@@ -106,6 +126,7 @@ impl BlockTree {
             work: self[parent].work + difficulty,
             proposal: None,
             is_restamped: false,
+            further_proof: None,
             was_adopted: false,
             was_refused: false,
         });
@@ -133,10 +154,8 @@ impl BlockTree {
         ours.filter(|block| block.parent == parent).count()
     }
 
-    /// A template's digest of its block's body has the proposal's number in it.
-    fn proposal_of(&self, template: &Template) -> &Arc<ModelProposal> {
-        let is_body = |digest: &Digest| digest.0[1] == Element::new(BODY);
-        let body = template.commitments().find(is_body).unwrap();
+    /// The digest of a block's body has the proposal's number in it.
+    pub(super) fn proposal_with_body(&self, body: Digest) -> &Arc<ModelProposal> {
         &self.proposals[body.0[0].value() as usize]
     }
 
@@ -149,19 +168,26 @@ impl BlockTree {
         let header = header_text(height + 1, hash, timestamp, work + difficulty, difficulty);
         let block = format!(
             r#"{{"kernel":{{"header":{header},"body":{{"transaction_kernel":
-            {{"announcements":[],"timestamp":{timestamp}}}}}}},"serial":{serial}}}"#
+            {{"announcements":[],"timestamp":{timestamp}}}}}}},
+            "proof":{{"SingleProof":{{"proof":[{serial}]}}}},"serial":{serial}}}"#
         );
         let block: Box<RawValue> = json::parse(&block).unwrap();
         // By the rules, only a child of height 0 may be easier than 6,000. It inherits its difficulty.
         let parent_header = header_text(0, Digest::ZERO, timestamp - 100_000, work, difficulty);
         let template = puzzle(hash, numbered(BODY, serial)).under(&header_of(&block).unwrap());
+        let mut template = template.unwrap();
+        // The rest stand for a node that hashes its proofs by other rules.
+        if serial % 7 != 1 {
+            template = template.with_proof_digest(proof_digest(&[Element::new(serial as u64)]));
+        }
         self.proposals.push(Arc::new(ModelProposal {
             serial,
             parent,
             difficulty,
             block,
             parent_header: json::parse(&parent_header).unwrap(),
-            template: template.unwrap(),
+            template,
+            composed: now(),
         }));
         Arc::clone(&self.proposals[serial])
     }

@@ -10,12 +10,13 @@ use super::{World, timers, with_world};
 use crate::Digest;
 use crate::miner::Waiting;
 use crate::miner::block::{AllowedEdits, Form, Origin, Parcel, Payee, Proposal};
-use crate::miner::block::{Stamper, header_of};
+use crate::miner::block::{Stamper, header_of, proof_digest_of};
 use crate::miner::node::{Answer, Client, Dialer, Failure, JsonRpc, Transport};
 use crate::miner::policy::{Poll, Tip, Verdict};
 use crate::miner::protocol::{GET_TEMPLATE, SUBMIT_BLOCK};
 use crate::neptune::header::Guesser;
 use crate::neptune::network::Network;
+use crate::neptune::whole_block::proof_text;
 use serde_json::value::to_raw_value;
 use std::sync::Arc;
 use std::time::Duration;
@@ -155,7 +156,14 @@ impl NodeClient {
             let ending = format!(r#""serial":{}}}"#, model.serial);
             assert!(parcel.block.get().ends_with(&ending));
             let header = header_of(&parcel.block).unwrap();
-            model.template.under(&header).unwrap()
+            let template = model.template.under(&header).unwrap();
+            let proof: Vec<usize> =
+                serde_json::from_str(proof_text(&parcel.block).unwrap()).unwrap();
+            assert_eq!(proof[0], model.serial, "a proof of another block");
+            match proof.len() {
+                1 => template,
+                _ => template.with_proof_digest(proof_digest_of(&parcel.block).unwrap()),
+            }
         };
         assert_eq!(template.winning_hash(&parcel.pow), Some(parcel.hash));
 

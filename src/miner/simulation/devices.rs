@@ -1,6 +1,7 @@
 //! A rig's devices, in place of the real ones and their threads.
 
 use crate::Result;
+use crate::miner::block::ProofSet;
 use crate::miner::coordinator::{Find, JobConsumer, Message, TurnResult};
 use crate::miner::job::Job;
 use crate::miner::policy::Readiness;
@@ -14,8 +15,10 @@ pub(super) struct ModelDevices {
     pub(super) post: Post<Message>,
     pub(super) readiness: Readiness,
     pub(super) job: Option<Arc<Job>>,
-    /// The last few jobs, on any of which a late hit may still come.
-    pub(super) recent_jobs: Vec<Arc<Job>>,
+    pub(super) proofs: ProofSet,
+    /// The last few jobs, on any of which a late hit may still come. Each has the last further
+    /// proofs that it was given.
+    pub(super) recent_jobs: Vec<(Arc<Job>, ProofSet)>,
     pub(super) is_stopping: bool,
     /// A block that the devices report at the last moment before they end.
     pub(super) last_find: Option<Find>,
@@ -29,6 +32,7 @@ impl ModelDevices {
             post,
             readiness: Readiness::Ready,
             job: None,
+            proofs: ProofSet::default(),
             recent_jobs: Vec::new(),
             is_stopping: false,
             last_find: None,
@@ -47,15 +51,24 @@ impl JobConsumer for Arc<Mutex<ModelDevices>> {
         let mut devices = lock(self);
         if let Some(job) = turn.new_job {
             devices.job = job.clone().ok();
-            devices.recent_jobs.splice(..0, job);
+            let without_proofs = job.map(|job| (job, ProofSet::default()));
+            devices.recent_jobs.splice(..0, without_proofs);
             devices.recent_jobs.truncate(RECENT_JOBS);
         }
+        if !turn.proofs.further.is_empty() {
+            devices.recent_jobs[0].1 = turn.proofs.clone();
+        }
+        devices.proofs = turn.proofs;
         devices.trouble = turn.policy.trouble();
         devices.counts = turn.policy.counts();
         if let Some(find) = devices.last_find.take() {
             devices.post.send(Message::Found(Box::new(find)));
         }
         Ok(devices.is_stopping)
+    }
+
+    fn rate(&self) -> f64 {
+        1.0
     }
 
     fn stop(&mut self) {

@@ -3,6 +3,7 @@
 use super::dice::Dice;
 use super::threads::{ProcessId, now, running_process, sleep};
 use super::with_world;
+use crate::Digest;
 use crate::miner::store::{Disk, ListedFile, Survives};
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, ErrorKind};
@@ -35,6 +36,8 @@ pub(super) struct ModelDisk {
     pub(super) files: BTreeMap<String, ModelFile>,
     /// Each path that each machine has ever written.
     ever_written: BTreeSet<(usize, String)>,
+    /// Each machine that has written a further proof, with that proof's digest.
+    pub(super) proofs_written: BTreeSet<(Digest, usize)>,
     pub(super) fault: Option<DiskFault>,
     last_fault: Option<Duration>,
 }
@@ -44,7 +47,14 @@ impl ModelDisk {
         use DiskFault::{Failing, Full, Hung, Slow};
         let mut is_faulty = self.fault.is_some();
         dice.flicker(&mut is_faulty, 25);
-        let kind = dice.pick(&[Slow, Hung(""), Hung("proposals"), Full(0), Failing]);
+        let kind = dice.pick(&[
+            Slow,
+            Hung(""),
+            Hung("proposals"),
+            Hung("proofs"),
+            Full(0),
+            Failing,
+        ]);
         self.set_fault(is_faulty.then(|| self.fault.unwrap_or(kind)));
     }
 
@@ -134,10 +144,8 @@ impl Disk for MountedDisk {
         self.call(path, |disk, path| Ok(disk.file(path)?.content.len() as u64))
     }
 
-    fn read(&self, path: &Path) -> io::Result<String> {
-        self.call(path, |disk, path| {
-            Ok(String::from_utf8_lossy(&disk.file(path)?.content).into_owned())
-        })
+    fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
+        self.call(path, |disk, path| Ok(disk.file(path)?.content.clone()))
     }
 
     fn write(&self, path: &Path, content: &[u8], survives: Survives) -> io::Result<()> {
@@ -157,6 +165,11 @@ impl Disk for MountedDisk {
             disk.files.insert(path.to_owned(), file);
             let writer = running_process().machine;
             disk.ever_written.insert((writer, path.to_owned()));
+            if let Some(name) = path.strip_suffix(".proof") {
+                let (_, digest) = name.rsplit_once('.').unwrap();
+                disk.proofs_written
+                    .insert((digest.parse().unwrap(), writer));
+            }
             Ok(())
         })
     }

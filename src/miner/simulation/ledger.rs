@@ -8,7 +8,7 @@ use super::{World, timers};
 use crate::Digest;
 use crate::miner::block::{Form, Parcel, Proposal};
 use crate::miner::policy::{Tip, Verdict};
-use crate::miner::protocol::RelayTicket;
+use crate::miner::protocol::read_ticket;
 use crate::miner::store::Survives;
 use crate::miner::{Event, Fate};
 use serde_json::Value;
@@ -59,6 +59,11 @@ pub(super) struct ProcessLog {
     pub(super) signs_of_new_rules: BTreeSet<usize>,
     /// Restamped blocks that were rejected with none accepted since, and when.
     pub(super) refused_stamps: BTreeMap<usize, Duration>,
+    /// Blocks with a further proof that were rejected, with no such block accepted since. For each,
+    /// whether the process had it whole, and so is the one to draw the conclusion.
+    pub(super) refused_proofs: BTreeMap<usize, bool>,
+    /// Whether the last that it said of further proofs is that it has stopped using them.
+    pub(super) says_proofs_are_off: bool,
     /// When it was last seen to have work, and when a source last offered it some. Work that lasts
     /// only an instant can fall between two checks.
     pub(super) last_work: Duration,
@@ -86,6 +91,8 @@ impl ProcessLog {
             says_disk_fails: false,
             signs_of_new_rules: BTreeSet::new(),
             refused_stamps: BTreeMap::new(),
+            refused_proofs: BTreeMap::new(),
+            says_proofs_are_off: false,
             last_work: now(),
             last_offer: now(),
             highest_mined: None,
@@ -96,7 +103,7 @@ impl ProcessLog {
 
 /// The id of the proposal that a relay's ticket names.
 pub(super) fn proposal_named_by(ticket: &RawValue) -> Digest {
-    let ticket: RelayTicket = serde_json::from_str(ticket.get()).unwrap();
+    let (ticket, _) = read_ticket(ticket).unwrap();
     ticket.proposal
 }
 
@@ -106,7 +113,9 @@ impl World {
         if self.holding(process, block).is_some() {
             return;
         }
-        let is_in_memory = |it: &Arc<Proposal>| self.has_in_memory(machine, it.id);
+        let is_in_memory = |it: &Arc<Proposal>| {
+            self.has_in_memory(machine, it.id) && self.stored_proof_for(block, it).is_none()
+        };
         let needs_disk =
             self.machines[machine].is_relay && !proposal.as_ref().is_some_and(is_in_memory);
         self.log(machine).last_block_news = Some(now());
@@ -119,6 +128,12 @@ impl World {
             unsent_since: Some(now()),
             was_sent_unsaved: false,
         });
+    }
+
+    /// The further proof that a relay may have to read from disk, to make this block of a proposal.
+    pub(super) fn stored_proof_for(&self, block: usize, proposal: &Proposal) -> Option<Digest> {
+        let proof = self.network.blocks[block].further_proof;
+        proof.filter(|_| proposal.form.is_whole())
     }
 
     fn holding(&self, process: ProcessId, block: usize) -> Option<usize> {
@@ -247,7 +262,9 @@ impl World {
             self.note(machine, &format!("{event:?}"));
         }
         match event {
-            Event::Found { hash, .. } => {
+            Event::Found { hash, proof, .. } => {
+                let blocks = &self.network.blocks;
+                assert_eq!(proof, blocks[blocks.place(hash)].further_proof);
                 self.log(machine).last_block_news = Some(now());
                 let record = self.record(machine, self.network.blocks.place(hash));
                 let is_told_early = record.is_none() && self.is_disk_calm(machine);
@@ -288,6 +305,17 @@ impl World {
                 "a false alarm: {message}"
             );
             log.says_disk_fails = true;
+        } else if message.contains("had a further proof") {
+            assert!(!log.refused_proofs.is_empty(), "a false alarm: {message}");
+            log.says_proofs_are_off = true;
+        } else if message.contains("further proofs are used again") {
+            log.says_proofs_are_off = false;
+        } else if message.contains("rejected a restamped block") {
+            let is_blameless = log.refused_stamps.is_empty();
+            assert!(
+                !is_blameless,
+                "invariant 8: it blames its timestamp for a proof"
+            );
         } else if message.contains("works again") {
             assert!(log.says_disk_fails, "a false all-clear");
             log.says_disk_fails = false;
@@ -309,6 +337,10 @@ impl World {
             "invariant 4: machine {machine} calls block {block} {fate:?}"
         );
         let is_restamped = model.is_restamped;
+        let has_further_proof = model.further_proof.is_some();
+        if let Some(count) = self.tally.fates_with_proofs.get_mut(fate as usize) {
+            *count += usize::from(has_further_proof);
+        }
         let process = self.machines[machine].process.as_ref().unwrap().id;
         let held = self
             .holding(process, block)
@@ -322,12 +354,19 @@ impl World {
                 if is_restamped && is_held_whole {
                     log.refused_stamps.clear();
                 }
+                if has_further_proof {
+                    log.refused_proofs.clear();
+                }
+            }
+            Fate::Rejected if has_further_proof => {
+                log.refused_proofs.insert(block, is_held_whole);
             }
             Fate::Rejected if is_restamped => _ = log.refused_stamps.insert(block, now()),
             Fate::Rejected if is_held_whole => _ = log.signs_of_new_rules.insert(block),
             Fate::Stale => {
                 log.signs_of_new_rules.remove(&block);
                 log.refused_stamps.remove(&block);
+                log.refused_proofs.remove(&block);
             }
             _ => {}
         }

@@ -4,10 +4,11 @@ use super::blocks::{FIRST_HEIGHT, NONCE, numbered};
 use super::devices::ModelDevices;
 use super::disk::MountedDisk;
 use super::ledger::ProcessLog;
+use super::prover::{self, ModelProver};
 use super::threads::{self, ProcessId, SimulatedRuntime, now};
 use super::{World, clients, timers, with_world};
 use crate::Digest;
-use crate::miner::block::Solution;
+use crate::miner::block::{ProofSet, Solution};
 use crate::miner::coordinator::{Coordinator, Find, Message, Platform};
 use crate::miner::job::Job;
 use crate::miner::policy::Readiness;
@@ -78,6 +79,7 @@ pub(super) struct Machine {
     pub(super) paths: Vec<SourcePath>,
     /// The number of the disk that has its state folder.
     pub(super) disk: Option<usize>,
+    pub(super) prover: Option<ModelProver>,
     pub(super) process: Option<Process>,
     runs: u32,
 }
@@ -97,6 +99,7 @@ impl Machine {
             is_relay,
             paths: sources.into_iter().map(path).collect(),
             disk,
+            prover: None,
             process: None,
             runs: 0,
         }
@@ -169,6 +172,7 @@ impl World {
             runtime: Arc::new(SimulatedRuntime::new(id)),
             disk: Arc::new(MountedDisk(machine.disk.unwrap_or(usize::MAX))),
             connect: clients::connect,
+            ask_prover: prover::ask,
         };
         let on_event = move |event| with_world(|world| world.witness_event(index, event));
         let program = if machine.is_relay {
@@ -201,7 +205,7 @@ impl World {
         if let Some(devices) = self.machines[index].devices() {
             let mut devices = lock(&devices);
             let job = devices.job.clone().filter(|_| self.dice.one_in(2));
-            devices.last_find = job.map(|job| self.solve(index, &job));
+            devices.last_find = job.map(|job| self.solve(index, &job, &devices.proofs));
             devices.is_stopping = true;
             devices.post.send(Message::Wake);
         }
@@ -217,20 +221,27 @@ impl World {
             use Readiness::{Down, Paused, Ready};
             devices.readiness = self.dice.pick(&[Down, Paused, Ready, Ready, Ready, Ready]);
         }
+        let present_job = devices.job.clone().map(|job| (job, devices.proofs.clone()));
         let late_job = devices.recent_jobs.get(self.dice.below(4));
-        for (job, rarity) in [(devices.job.as_ref(), 70), (late_job, 80)] {
-            if let Some(job) = job
+        for (job, rarity) in [(present_job.as_ref(), 70), (late_job, 80)] {
+            if let Some((job, proofs)) = job
                 && devices.readiness == Readiness::Ready
                 && self.happens(rarity)
             {
-                let find = self.solve(index, job);
+                let find = self.solve(index, job, proofs);
                 devices.post.send(Message::Found(Box::new(find)));
             }
         }
     }
 
-    fn solve(&mut self, index: usize, job: &Job) -> Find {
-        let variant = &job.variants[self.dice.below(job.variants.len())];
+    fn solve(&mut self, index: usize, job: &Job, proofs: &ProofSet) -> Find {
+        let mut variant = job.variants[self.dice.below(job.variants.len())].clone();
+        if let Some(proof) = proofs
+            .further
+            .get(self.dice.below(1 + proofs.further.len()))
+        {
+            variant = variant.with_proof(proof.clone());
+        }
         let template = &variant.template;
         let nonce = numbered(NONCE, self.network.blocks.all.len());
         let puzzle = template.puzzle(nonce);

@@ -1,7 +1,8 @@
 //! Runs the real miner through seeded random histories, on simulated threads, disks and networks.
 //!
 //! The coordinator, the policy, the links, the store, the relay and the JSON-RPC client are the code
-//! that ships, with real blocks and real hashes. Only the nodes and a rig's devices are models.
+//! that ships, with real blocks and real hashes. Only the nodes, the prover's service and a rig's
+//! devices are models.
 //!
 //! A history goes through a storm, a calm in which some faults remain, and a recovery.
 //! `invariants/mod.rs` says what must hold throughout.
@@ -18,6 +19,7 @@ mod invariants;
 mod ledger;
 mod machine;
 mod nodes;
+mod prover;
 mod threads;
 mod world;
 

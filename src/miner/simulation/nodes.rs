@@ -19,11 +19,12 @@ pub(super) struct NodeFaults {
     /// Its rules have changed, or its clock is behind.
     refuses_all: bool,
     refuses_stamps: bool,
+    refuses_further_proofs: bool,
 }
 
 impl NodeFaults {
     /// Each fault, with the mean seconds between its spells in a storm.
-    fn each(&mut self) -> [(&mut bool, usize); 7] {
+    fn each(&mut self) -> [(&mut bool, usize); 8] {
         [
             (&mut self.is_down, 40),
             (&mut self.is_stuck, 25),
@@ -32,6 +33,7 @@ impl NodeFaults {
             (&mut self.is_slow_to_fetch, 20),
             (&mut self.refuses_all, 120),
             (&mut self.refuses_stamps, 60),
+            (&mut self.refuses_further_proofs, 60),
         ]
     }
 }
@@ -107,7 +109,9 @@ impl ModelNetwork {
         let block = &self.blocks[block];
         let serial = block.proposal.as_ref().unwrap().serial;
         let knows_it = form == node.takes() || form == Form::Id && node.exported.contains(&serial);
-        let refuses = node.faults.refuses_all || node.faults.refuses_stamps && block.is_restamped;
+        let refuses = node.faults.refuses_all
+            || node.faults.refuses_stamps && block.is_restamped
+            || node.faults.refuses_further_proofs && block.further_proof.is_some();
         !node.faults.is_down && node.tip == block.parent && knows_it && !refuses
     }
 

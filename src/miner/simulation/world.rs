@@ -6,6 +6,7 @@ use super::disk::ModelDisk;
 use super::ledger::{Holding, ProcessLog};
 use super::machine::{Endpoint, Machine, SourcePath};
 use super::nodes::ModelNetwork;
+use super::prover::ModelProver;
 use super::threads::now;
 use crate::Digest;
 use crate::miner::block::Proposal;
@@ -23,6 +24,8 @@ pub(super) struct Tally {
     pub(super) crashes: usize,
     pub(super) clean_stops: usize,
     pub(super) sent_unsaved: usize,
+    /// The fates of blocks with a further proof: accepted, and rejected.
+    pub(super) fates_with_proofs: [usize; 2],
 }
 
 impl Tally {
@@ -32,12 +35,15 @@ impl Tally {
             crashes: self.crashes + other.crashes,
             clean_stops: self.clean_stops + other.clean_stops,
             sent_unsaved: self.sent_unsaved + other.sent_unsaved,
+            fates_with_proofs: [0, 1]
+                .map(|it| self.fates_with_proofs[it] + other.fates_with_proofs[it]),
         }
     }
 
     pub(super) fn counts(&self) -> Vec<usize> {
         [
             &self.fates[..],
+            &self.fates_with_proofs,
             &[self.crashes, self.clean_stops, self.sent_unsaved],
         ]
         .concat()
@@ -78,7 +84,11 @@ impl World {
             network,
             disks: machines.iter().map(|_| ModelDisk::default()).collect(),
             machines,
-            limits: Limits { headers: 3, kept },
+            limits: Limits {
+                headers: 3,
+                kept,
+                proof_sets: if evicts { 2 } else { 1000 },
+            },
             evicts,
             fetched: HashMap::new(),
             holdings: Vec::new(),
@@ -123,6 +133,9 @@ impl World {
         let dice = &mut self.dice;
         self.network.storm(dice);
         self.disks.iter_mut().for_each(|disk| disk.storm(dice));
+        for prover in self.machines.iter_mut().flat_map(|it| &mut it.prover) {
+            prover.storm(dice);
+        }
         for path in self.machines.iter_mut().flat_map(|it| &mut it.paths) {
             dice.flicker(&mut path.is_broken, 70);
             path.is_hung ^= dice.one_in(if path.is_hung { 4 } else { 70 });
@@ -149,6 +162,9 @@ impl World {
             for path in &mut machine.paths {
                 path.is_broken &= stays(dice);
                 path.is_hung = false;
+            }
+            if let Some(prover) = &mut machine.prover {
+                prover.heal(|| stays(dice));
             }
             if let Some(devices) = machine.devices().filter(|_| !stays(dice)) {
                 lock(&devices).readiness = Readiness::Ready;
@@ -191,7 +207,8 @@ impl World {
 }
 
 /// Up to three relays and two rigs. Any of them may use any node or relay, so relays can stand in a
-/// row or in a circle, or name themselves. Each has its own disk, a shared one, or none.
+/// row or in a circle, or name themselves. Each has its own disk, a shared one, or none. Most have a
+/// prover's service.
 fn arrange(nodes: usize, dice: &mut Dice) -> Vec<Machine> {
     let nodes = Vec::from_iter((0..nodes).map(Endpoint::Node));
     let relays = Vec::from_iter((0..dice.pick(&[0, 1, 1, 2, 2, 3])).map(Endpoint::Relay));
@@ -204,7 +221,9 @@ fn arrange(nodes: usize, dice: &mut Dice) -> Vec<Machine> {
             let choices = dice.pick(&[&nodes[..], upstream, upstream, &all]);
             let sources = dice.some_of(if choices.is_empty() { &nodes } else { choices });
             let disk = dice.pick(&[None, Some(0), Some(0), Some(0), Some(index), Some(index)]);
-            Machine::new(is_relay, sources, disk)
+            let mut machine = Machine::new(is_relay, sources, disk);
+            machine.prover = (!dice.one_in(4)).then(ModelProver::default);
+            machine
         }));
         let has_a_node = |relay: &Endpoint| {
             reachable(&machines, *relay)

@@ -2,8 +2,8 @@
 
 use super::{Skipped, Store, UnsettledBlock};
 use crate::miner::FoundBlock;
-use crate::miner::block::{Parcel, Proposal};
-use crate::{Digest, Result};
+use crate::miner::block::{FurtherProof, Parcel, ProofName, Proposal};
+use crate::{Digest, Element, Result};
 use serde_json::value::RawValue;
 use std::sync::Arc;
 
@@ -22,9 +22,14 @@ pub(in crate::miner) enum Chore {
     SaveProposal(Arc<Proposal>),
     SyncProposal(Digest),
     DropProposal(Digest),
+    ListProofs,
+    SaveProof(ProofName, Arc<[Element]>),
+    ReadProof(ProofName),
+    DropProof(ProofName),
 }
 
-/// What a chore is about. A block is named by its hash, and a proposal by its id.
+/// What a chore is about. A block is named by its hash, a proposal by its id, and a
+/// proof by its digest.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(in crate::miner) enum Subject {
     Probe,
@@ -36,6 +41,9 @@ pub(in crate::miner) enum Subject {
     Record(Digest),
     Proposal(Digest),
     ProposalSync(Digest),
+    EarlierProofs,
+    Proof(Digest),
+    ProofWords(Digest),
 }
 
 /// What the miner learns from a chore.
@@ -46,6 +54,11 @@ pub(in crate::miner) enum Finding {
     Body(Digest, Option<Box<RawValue>>),
     /// The proposal with this id is now on disk.
     StoredProposal(Digest),
+    /// The proofs that earlier runs left, oldest first.
+    ProofNames(Vec<ProofName>),
+    StoredProof(ProofName),
+    /// A proof with its words, or `None` if it is lost.
+    Proof(ProofName, Option<FurtherProof>),
 }
 
 pub(in crate::miner) struct ChoreOutcome {
@@ -69,6 +82,9 @@ impl Chore {
             Self::SaveProposal(proposal) => Subject::Proposal(proposal.id),
             Self::DropProposal(id) => Subject::Proposal(*id),
             Self::SyncProposal(id) => Subject::ProposalSync(*id),
+            Self::ListProofs => Subject::EarlierProofs,
+            Self::SaveProof(name, _) | Self::DropProof(name) => Subject::Proof(name.digest),
+            Self::ReadProof(name) => Subject::ProofWords(name.digest),
         }
     }
 
@@ -112,6 +128,13 @@ impl Chore {
             }
             Self::SyncProposal(id) => store.sync_proposal(*id)?,
             Self::DropProposal(id) => store.drop_proposal(*id)?,
+            Self::ListProofs => finding = Some(Finding::ProofNames(store.proof_names()?)),
+            Self::SaveProof(name, words) => {
+                store.save_proof(*name, words)?;
+                finding = Some(Finding::StoredProof(*name));
+            }
+            Self::ReadProof(name) => finding = Some(Finding::Proof(*name, store.proof(*name)?)),
+            Self::DropProof(name) => store.drop_proof(*name)?,
         }
         Ok(finding)
     }

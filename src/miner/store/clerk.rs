@@ -13,10 +13,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 /// The lanes, each with a thread. So writing megabytes of a proposal holds up neither a found
-/// block's parcel, nor the reading of the body that a found block needs.
+/// block's parcel, nor the reading of the body that a found block needs. A stream of further
+/// proofs holds up none of these.
 const BLOCK_LANE: usize = 0;
 const PROPOSAL_LANE: usize = 1;
 const READING_LANE: usize = 2;
+const PROOF_LANE: usize = 3;
 /// A lane with more chores than this forgets its oldest, but never a parcel. Only a disk that has
 /// been dead for thousands of blocks comes to it.
 const MAX_BACKLOG: usize = 4096;
@@ -65,7 +67,7 @@ impl Lane {
 pub(in crate::miner) struct Clerk {
     store: Store,
     timers: Timers,
-    lanes: [Lane; 3],
+    lanes: [Lane; 4],
     report: Arc<dyn Fn(ChoreOutcome) + Send + Sync>,
     /// Whether the log says that the folder is failing, and has not yet said that it works again.
     has_warned: bool,
@@ -93,7 +95,7 @@ impl Clerk {
         Ok(Self {
             store,
             timers,
-            lanes: [lane()?, lane()?, lane()?],
+            lanes: [lane()?, lane()?, lane()?, lane()?],
             report: Arc::new(report),
             has_warned: false,
             skipped_files: HashSet::new(),
@@ -204,5 +206,7 @@ fn lane_of(subject: Subject) -> usize {
         Subject::Probe | Subject::Parcels(_) | Subject::Record(_) => BLOCK_LANE,
         Subject::Reserve | Subject::Proposal(_) | Subject::ProposalSync(_) => PROPOSAL_LANE,
         Subject::EarlierBlocks | Subject::EarlierProposals | Subject::Body(_) => READING_LANE,
+        Subject::EarlierProofs | Subject::ProofWords(_) => READING_LANE,
+        Subject::Proof(_) => PROOF_LANE,
     }
 }

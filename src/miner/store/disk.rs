@@ -10,8 +10,8 @@ use std::time::Duration;
 
 /// A reply of a node is at most 64 MiB, so no file of ours is near this.
 const MAX_FILE: u64 = 128 << 20;
-/// Enough for each of the store's three threads, and one that another thread may snatch.
-const SPARE_HANDLES: usize = 4;
+/// Enough for each of the store's four threads, and one that another thread may snatch.
+const SPARE_HANDLES: usize = 5;
 
 /// What a file survives once it has been written.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -35,7 +35,12 @@ pub(crate) trait Disk: Send + Sync {
 
     fn size(&self, path: &Path) -> io::Result<u64>;
 
-    fn read(&self, path: &Path) -> io::Result<String>;
+    fn read(&self, path: &Path) -> io::Result<Vec<u8>>;
+
+    fn read_text(&self, path: &Path) -> io::Result<String> {
+        let text = String::from_utf8(self.read(path)?);
+        text.map_err(|_| io::Error::new(ErrorKind::InvalidData, "it is not valid UTF-8"))
+    }
 
     /// Creates or replaces a file, and its folder. A reader sees the old content or all of the new.
     fn write(&self, path: &Path, content: &[u8], survives: Survives) -> io::Result<()>;
@@ -116,11 +121,11 @@ impl Disk for SystemDisk {
         Ok(path.metadata()?.len())
     }
 
-    fn read(&self, path: &Path) -> io::Result<String> {
+    fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
         self.with_handle(|| {
-            let mut text = String::new();
-            File::open(path)?.take(MAX_FILE).read_to_string(&mut text)?;
-            Ok(text)
+            let mut bytes = Vec::new();
+            File::open(path)?.take(MAX_FILE).read_to_end(&mut bytes)?;
+            Ok(bytes)
         })
     }
 

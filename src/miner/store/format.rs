@@ -58,6 +58,9 @@ struct StoredRecord {
     parent: Digest,
     timestamp: Option<u64>,
     is_settled: bool,
+    /// Release 1cd768d does not write it, and ignores it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    proof: Option<Digest>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -286,6 +289,7 @@ impl StoredRecord {
             parent: record.parent,
             timestamp: record.timestamp,
             is_settled: record.is_settled,
+            proof: record.proof,
         }
     }
 
@@ -308,6 +312,7 @@ impl StoredRecord {
             parent: self.parent,
             timestamp: self.timestamp,
             is_settled: self.is_settled,
+            proof: self.proof,
         }
     }
 }

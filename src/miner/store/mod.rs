@@ -1,4 +1,4 @@
-//! The state folder: found blocks, and the proposals that a relay has served.
+//! The state folder: found blocks, further proofs, and the proposals that a relay has served.
 //!
 //! Each file is written whole under another name and then renamed, and its name follows from its
 //! content. So a crash leaves the old file or the new one, and processes can share the folder with
@@ -10,6 +10,7 @@ mod chore;
 mod clerk;
 mod disk;
 mod format;
+mod proofs;
 #[cfg(test)]
 mod tests;
 
@@ -260,7 +261,7 @@ impl Store {
 
     fn read_or_skip<T: DeserializeOwned>(&self, path: &Path, skipped: &mut Skipped) -> Option<T> {
         use ErrorKind::{InvalidData, IsADirectory, PermissionDenied};
-        let lasting_cause = match self.disk.read(path).map(|text| parse_file(&text)) {
+        let lasting_cause = match self.disk.read_text(path).map(|text| parse_file(&text)) {
             Ok(Ok(file)) => return Some(file),
             Ok(Err(error)) => error.to_string(),
             Err(error) => match error.kind() {
@@ -284,7 +285,7 @@ impl Store {
 
     /// `None` if there is no such file, or it is not text.
     fn read(&self, path: &Path) -> Result<Option<String>> {
-        match self.disk.read(path) {
+        match self.disk.read_text(path) {
             Err(error) if error.kind() == ErrorKind::InvalidData => Ok(None),
             outcome => if_present(outcome).map_err(|error| failed("read", path, error)),
         }

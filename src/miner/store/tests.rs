@@ -77,7 +77,7 @@ impl Disk for FussyDisk {
         self.check("size", path)?.size(path)
     }
 
-    fn read(&self, path: &Path) -> io::Result<String> {
+    fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
         self.check("read", path)?.read(path)
     }
 
@@ -392,4 +392,39 @@ fn a_lane_that_is_stuck_holds_up_no_other() {
         assert_eq!(expected, std::array::from_fn(|lane| lane != stuck));
         assert!(it.clerk.has_untried());
     }
+}
+
+/// The name and the bytes are those of format 1, which later versions must go on reading.
+#[test]
+fn a_proofs_file_keeps_its_form_and_is_never_read_damaged() {
+    use crate::miner::block::FurtherProof;
+    let (_folder, store) = store();
+    let proof = FurtherProof::from_values([0]).unwrap();
+    // The recorded block has this one-word proof, and the node gave this digest for it.
+    assert!(test_support::FULL_PUZZLE.contains(&format!(r#""kernel":["{}"]"#, proof.digest)));
+    let proof = FurtherProof::from_values([1, 1 << 63]).unwrap();
+    let file_name = format!("testnet-1.77.00000000000000ff.{}.proof", proof.digest);
+    let bytes = [1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0x80];
+    let path = store.root.join("proofs").join(&file_name);
+    store.write(&path, &bytes, Survives::Crash).unwrap();
+    store
+        .write(&path.with_extension("txt"), &[], Survives::Crash)
+        .unwrap();
+
+    let [name] = store.proof_names().unwrap()[..] else {
+        panic!("it has one proof");
+    };
+    assert_eq!(
+        (name.block.network, name.block.height),
+        (Network::Testnet(1), 77)
+    );
+    assert_eq!(store.proof(name).unwrap().unwrap().words, proof.words);
+    for damaged in [&bytes[..15], &[0xff; 16], &[]] {
+        fs::write(&path, damaged).unwrap();
+        assert!(store.proof(name).unwrap().is_none());
+    }
+    store.save_proof(name, &proof.words.unwrap()).unwrap();
+    assert_eq!(fs::read(&path).unwrap(), bytes);
+    store.drop_proof(name).unwrap();
+    assert!(!path.exists() && store.proof(name).unwrap().is_none());
 }

@@ -10,7 +10,7 @@ pub const RECEIVER: &str =
 
 const CHECKSUM_SYMBOLS: usize = 6;
 
-fn digest(hex: &Value) -> Digest {
+pub(super) fn digest(hex: &Value) -> Digest {
     Digest::try_from_hex(hex.as_str().unwrap()).unwrap()
 }
 
@@ -20,6 +20,17 @@ pub(super) fn hash(numbers: impl IntoIterator<Item = u64>) -> Digest {
             .into_iter()
             .map(BFieldElement::new)
             .collect::<Vec<_>>(),
+    )
+}
+
+/// A puzzle's `kernel[0]`, for a block with this proof.
+pub fn proof_digest(words: &[u64]) -> Digest {
+    let count = words.len() as u64;
+    hash(
+        [2, count + 2, count + 1, count]
+            .iter()
+            .chain(words)
+            .copied(),
     )
 }
 

@@ -1,9 +1,15 @@
 //! A scripted tarpc node. It checks blocks with `twenty-first`, and shares no code with the miner.
 
 mod hashing;
+#[cfg(unix)]
+mod prover;
+mod recorded;
 mod world;
 
-pub use hashing::{RECEIVER, guesser_for, receiver_of};
+pub use hashing::{RECEIVER, guesser_for, proof_digest, receiver_of};
+#[cfg(unix)]
+pub use prover::{Service, ServiceState};
+pub use recorded::Recorded;
 pub use world::{Block, COIN, EASY, IMPOSSIBLE, Intake, Mood, Wording, World, now};
 
 use socket2::{Domain, Socket, Type};

@@ -1,8 +1,8 @@
 //! The scripted node's chain, and its answer to each call.
 
-use super::hashing::{
-    blank_pow, elements, guesser_of, hash, header_tree, limbs, node_form, number, threshold,
-};
+use super::Recorded;
+use super::hashing::{blank_pow, elements, guesser_of, hash, header_tree, limbs, node_form};
+use super::hashing::{number, proof_digest, threshold};
 use serde_json::{Value, json};
 use std::collections::HashMap;
 use std::time::SystemTime;
@@ -54,6 +54,7 @@ pub struct Block {
     pub header: Value,
     /// The proposal that it came from. A rival's block has none.
     pub serial: Option<u64>,
+    pub proof: Vec<u64>,
 }
 
 pub struct World {
@@ -65,8 +66,14 @@ pub struct World {
     pub reward: u128,
     /// Whether a new tip gets a proposal at once.
     pub composing: bool,
-    /// The size of a block's proof.
+    /// The size of a filler that stands for the bulk of a block.
     pub padding: usize,
+    /// Whether it finds a block invalid that has another proof than its own.
+    pub refuses_further_proofs: bool,
+    /// Whether its puzzles have another digest of their proof than the miner computes.
+    pub hashes_proofs_otherwise: bool,
+    /// What every proposal has in place of a made-up body and proof.
+    pub recorded: Option<Recorded>,
     pub peers: u32,
     /// Whether the wallet's newest address is the one that the node pays.
     pub pays_newest: bool,
@@ -109,6 +116,9 @@ impl World {
             reward: 64 * COIN,
             composing: true,
             padding: 0,
+            refuses_further_proofs: false,
+            hashes_proofs_otherwise: false,
+            recorded: None,
             peers: 1,
             pays_newest: false,
             lock_version: 0,
@@ -155,11 +165,25 @@ impl World {
         self.proposal = Some((self.serial, now() - self.clock_lag - 5000));
     }
 
+    /// Gives the present proposal another difficulty. Its body, and so its proofs, stay the same.
+    pub fn set_present_difficulty(&mut self, difficulty: u64) {
+        let work = self.work_so_far() + 1;
+        let tip = self.chain.last_mut().unwrap();
+        tip.hash = hash([difficulty, work, 98]).to_hex();
+        tip.header["difficulty"] = limbs(difficulty * 4 / 3, 5);
+        tip.header["cumulative_proof_of_work"] = limbs(work, 6);
+    }
+
     /// Another miner's block becomes the tip. Returns its hash.
     pub fn rival(&mut self) -> String {
         self.serial += 1;
         let hash = hash([self.serial, 99]).to_hex();
-        self.extend(hash.clone(), self.header(now(), &Value::Null), None);
+        self.extend(
+            hash.clone(),
+            self.header(now(), &Value::Null),
+            None,
+            Vec::new(),
+        );
         hash
     }
 
@@ -172,7 +196,7 @@ impl World {
         (self.proposal, self.mood) = (None, Mood::Normal);
     }
 
-    fn extend(&mut self, hash: String, mut header: Value, serial: Option<u64>) {
+    fn extend(&mut self, hash: String, mut header: Value, serial: Option<u64>, proof: Vec<u64>) {
         // The next stamps are far enough from this one for the rule to give three quarters.
         header["timestamp"] = json!(header["timestamp"].as_u64().unwrap() - 3_600_000);
         header["difficulty"] = limbs(self.difficulty * 4 / 3, 5);
@@ -181,6 +205,7 @@ impl World {
             hash,
             header,
             serial,
+            proof,
         });
         self.exported.clear();
         self.proposal = None;
@@ -205,18 +230,35 @@ impl World {
         })
     }
 
+    fn own_proof(&self, serial: u64) -> Vec<u64> {
+        (self.recorded.as_ref()).map_or(vec![serial], |it| it.proof.clone())
+    }
+
+    /// The digests that a header's is paired with on the way to the block's hash. The last is the
+    /// proof's.
+    fn siblings(&self, serial: u64, proof: &[u64]) -> [Digest; 3] {
+        let made_up = [hash([serial]); 2];
+        let [body, appendix] = self.recorded.as_ref().map_or(made_up, |it| it.header_path);
+        match self.hashes_proofs_otherwise {
+            true => [body, appendix, hash(proof.iter().copied())],
+            false => [body, appendix, proof_digest(proof)],
+        }
+    }
+
     fn puzzle(&self, header: &Value, serial: u64) -> String {
         let path = header_tree(header, &blank_pow()).authentication_structure(&[4]);
         let path: Vec<_> = path.unwrap().iter().map(|it| it.to_hex()).collect();
-        let body = hash([serial]).to_hex();
-        let paths = json!({"pow": path, "header": [body, body], "kernel": [body]});
+        let id = hash([serial]).to_hex();
+        let siblings = self.siblings(serial, &self.own_proof(serial));
+        let [body, appendix, proof] = siblings.map(|it| it.to_hex());
+        let paths = json!({"pow": path, "header": [body, appendix], "kernel": [proof]});
         let version = match self.wording {
             Wording::FieldMissing => "",
             Wording::FieldAdded => r#""version":0,"novelty":1,"#,
             _ => r#""version":0,"#,
         };
         format!(
-            r#"{{"pow_mast_paths":{paths},"threshold":"{}","total_guesser_reward":{},"id":"{body}",
+            r#"{{"pow_mast_paths":{paths},"threshold":"{}","total_guesser_reward":{},"id":"{id}",
             "prev_block":{},{version}
             "lustration_status":{{"counter":{COUNTER},"max_lustrating_aocl_leaf_index":98}}}}"#,
             threshold(header).to_hex(),
@@ -226,10 +268,15 @@ impl World {
     }
 
     /// `None` closes the connection.
-    fn submit(&mut self, header: Value, serial: u64, pow: &Value) -> Option<bool> {
-        let (body, root) = (hash([serial]), header_tree(&header, pow).root());
-        let kernel = Tip5::hash_pair(Tip5::hash_pair(Tip5::hash_varlen(&root.0), body), body);
-        let hash = Tip5::hash_pair(Tip5::hash_varlen(&kernel.0), body);
+    fn submit(&mut self, header: Value, serial: u64, proof: Vec<u64>, pow: &Value) -> Option<bool> {
+        let [body, appendix, proofs_digest] = self.siblings(serial, &proof);
+        let root = header_tree(&header, pow).root();
+        let kernel = Tip5::hash_pair(Tip5::hash_pair(Tip5::hash_varlen(&root.0), body), appendix);
+        let hash = Tip5::hash_pair(Tip5::hash_varlen(&kernel.0), proofs_digest);
+        // A made-up further proof begins with its proposal's number.
+        let is_of_this_body = proof[0] == serial || self.recorded.is_some();
+        let is_proved =
+            proof == self.own_proof(serial) || is_of_this_body && !self.refuses_further_proofs;
         let counter = [0, 32, 64, 96].map(|shift| u64::from((COUNTER >> shift) as u32));
         let bound = elements(&pow["path_a"])[134..141] == [&[0, 98, 0], &counter[..]].concat();
         let expected = self.header(0, &Value::Null);
@@ -241,12 +288,12 @@ impl World {
         ];
         let follows = rules.iter().all(|field| header[field] == expected[field]);
         let timely = header["timestamp"].as_u64()? < now() - self.clock_lag + 60_000;
-        if !(bound && follows && timely && hash <= threshold(&header)) {
+        if !(bound && is_proved && follows && timely && hash <= threshold(&header)) {
             return Some(false);
         }
         self.received.push(hash.to_hex());
         if matches!(self.intake, Intake::Accept | Intake::AcceptSilently) {
-            self.extend(hash.to_hex(), header, Some(serial));
+            self.extend(hash.to_hex(), header, Some(serial), proof);
         }
         let answers = !matches!(self.intake, Intake::Drop | Intake::AcceptSilently);
         answers.then_some(self.intake != Intake::Refuse)
@@ -280,7 +327,8 @@ impl World {
                 let id = arguments["proposal_id"].as_str()?;
                 match self.exported.get(id).cloned() {
                     Some((header, serial)) => {
-                        json!(self.submit(header, serial, &arguments["pow"])?)
+                        let proof = self.own_proof(serial);
+                        json!(self.submit(header, serial, proof, &arguments["pow"])?)
                     }
                     None => json!(false),
                 }
@@ -289,11 +337,12 @@ impl World {
                 let block = &arguments["block_proposal"];
                 let (header, serial) =
                     (block["kernel"]["header"].clone(), block["serial"].as_u64()?);
-                let intact = raw.contains(&format!("\"fee\":{COUNTER}"));
+                let intact = raw.contains(&format!("\"fee\":{COUNTER}")) || self.recorded.is_some();
                 let transaction = &block["kernel"]["body"]["transaction_kernel"];
                 let intact =
                     intact && transaction["timestamp"].as_u64() <= header["timestamp"].as_u64();
-                json!(intact && self.submit(header, serial, &arguments["pow"])?)
+                let proof = elements(&block["proof"]["SingleProof"]["proof"]);
+                json!(intact && self.submit(header, serial, proof, &arguments["pow"])?)
             }
             (_, None) => Value::Null,
             ("BestProposal", Some((header, serial))) => {
@@ -309,9 +358,12 @@ impl World {
                     r#"{{"announcements":[],"fee":{COUNTER},"timestamp":{}}}"#,
                     header["timestamp"]
                 );
-                let body = format!(r#"{{"transaction_kernel":{transaction}}}"#);
+                let made_up = format!(r#"{{"transaction_kernel":{transaction}}}"#);
+                let body = self.recorded.as_ref().map_or(&made_up, |it| &it.body);
+                let proof = json!({"SingleProof": {"proof": self.own_proof(serial)}});
                 return Some(format!(
-                    r#"[{{"kernel":{{"header":{header},"body":{body}}},"serial":{serial},"proof":"{}"}},{}]"#,
+                    r#"[{{"kernel":{{"header":{header},"body":{body}}},"serial":{serial},
+                    "proof":{proof},"filler":"{}"}},{}]"#,
                     "0".repeat(self.padding),
                     self.puzzle(&header, serial),
                 ));

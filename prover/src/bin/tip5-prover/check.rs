@@ -62,7 +62,8 @@ pub fn run(arguments: &Arguments, flags: &ProverArgs) -> Result<()> {
         total < SECONDS_BETWEEN_BLOCKS,
         "this machine cannot compose, as the next block would usually come before its proofs"
     );
-    say("\nThis machine can compose. Start the node with:\n")?;
+    say("\nThis machine can compose. To guess about eight times as fast, also leave")?;
+    say("`tip5-prover serve` running, with the same flags. Start the node with:\n")?;
     let program = std::env::current_exe().context("cannot find this program's own file")?;
     let given = Vec::from_iter(std::env::args().skip(1));
     let fitting = survey.proofs.iter().filter(|(_, fit)| fit.is_ok());

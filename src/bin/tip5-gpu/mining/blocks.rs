@@ -32,11 +32,15 @@ fn fate(block: &FoundBlock) -> String {
 }
 
 pub fn object(block: &FoundBlock) -> serde_json::Value {
-    json!({
+    let mut object = json!({
         "time": time(block), "network": block.network(), "height": block.height,
         "hash": block.hash, "reward": block.reward, "address": block.address,
         "rig": block.rig, "fate": fate(block), "reason": block.reason,
-    })
+    });
+    if let Some(digest) = block.proof {
+        object["proof"] = json!(digest);
+    }
+    object
 }
 
 /// The coins of the accepted blocks on each network. Test coins are not added to real ones.

@@ -5,7 +5,7 @@ use super::sensors::{DeviceReport, Report};
 use super::table::{duration, short_name, si, windows};
 use crate::units::rate;
 use serde::Serialize;
-use tip5_gpu::miner::{RelayStatus, RigState, Status, Waiting};
+use tip5_gpu::miner::{Proofs, RelayStatus, RigState, Status, Waiting};
 
 const MAINNET_DIFFICULTY: f64 = 1.95e13;
 const MAINNET_DATE: &str = "mainnet's at block 54,001, in September 2026";
@@ -17,6 +17,22 @@ fn prospect(waiting: Option<Waiting>, block_seconds: Option<f64>) -> String {
         (Some(reason), _) => format!(", waiting: {reason}"),
         (None, Some(seconds)) => format!(", a block expected every {}", duration(seconds)),
         (None, None) => String::new(),
+    }
+}
+
+/// How many proofs are in use, or why there is only one.
+pub fn proofs(proofs: &Proofs) -> String {
+    match &proofs.lack {
+        Some(lack) => format!("proofs: only the composer's, as {}", plain(lack)),
+        None => format!("proofs: {}", proofs.in_use),
+    }
+}
+
+/// What a periodic line says of further proofs. Why there are none has had a line of its own.
+fn with_proofs(proofs: &Proofs) -> String {
+    match proofs.in_use {
+        0 | 1 => String::new(),
+        count => format!(", with {count} proofs"),
     }
 }
 
@@ -54,7 +70,8 @@ pub fn of_rig(report: &Report, demo: bool) -> String {
     );
     let [short, minute, long] = windows(&status.rates).map(rate);
     format!(
-        "rate {short} (10 s), {minute} (60 s), {long} (15 min), idle {:.0}%{}; {}; {}; blocks: {}",
+        "rate {short} (10 s), {minute} (60 s), {long} (15 min){}, idle {:.0}%{}; {}; {}; blocks: {}",
+        with_proofs(&status.proofs),
         status.idle_share * 100.0,
         prospect(status.waiting, status.expected_block_seconds),
         cards.join(", "),
@@ -66,12 +83,13 @@ pub fn of_rig(report: &Report, demo: bool) -> String {
 pub fn of_relay(status: &RelayStatus) -> String {
     let count = |state| status.rigs.iter().filter(|rig| rig.state == state).count();
     format!(
-        "rigs: {} mining and {} silent of {}; rate {} reported, {} by shares{}; blocks: {}",
+        "rigs: {} mining and {} silent of {}; rate {} reported, {} by shares{}{}; blocks: {}",
         count(RigState::Mining),
         count(RigState::Silent),
         status.rigs.len(),
         rate(status.reported_rate),
         rate(status.measured_rate),
+        with_proofs(&status.proofs),
         prospect(status.waiting, status.expected_block_seconds),
         tally(&status.blocks, false),
     )

@@ -212,6 +212,7 @@ impl Journal {
             }
             Event::NodeDown { node, error, .. } => self.notice(&format!("node {node}: {error}")),
             Event::Notice { message, .. } => self.notice(&message),
+            Event::Proofs(proofs) => self.line(&super::figures::proofs(&proofs)),
             Event::Work(work) => self.work(work),
             Event::Waiting { reason, .. } => {
                 self.last_work = None;
@@ -223,14 +224,17 @@ impl Journal {
                 hash,
                 address,
                 rig,
+                proof,
                 ..
             } => {
+                let proof =
+                    proof.map_or(String::new(), |it| format!(" with further proof {it:.16}"));
                 let paid = address.map_or(String::new(), |it| format!(", paying {}", plain(&it)));
                 let rig = rig.map_or("a rig".to_owned(), |name| format!("rig {}", plain(&name)));
                 let by = device.map_or(rig, |device| format!("device {}", self.labels[device]));
                 match height {
                     0 => self.line(&format!("{by} found a demo block: {hash}")),
-                    _ => self.line(&format!("{by} found block {height}{paid}: {hash}")),
+                    _ => self.line(&format!("{by} found block {height}{proof}{paid}: {hash}")),
                 }
             }
             Event::Block {

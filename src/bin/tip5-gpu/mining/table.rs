@@ -85,6 +85,7 @@ pub fn rows(report: &Report, demo: bool) -> Vec<String> {
     outlook.extend(coins.map(|coins| format!("{coins:.3} coins a day")));
     outlook.push(format!("idle {:.0}%", status.idle_share * 100.0));
     rows.push(outlook.join(", "));
+    rows.extend(paid.map(|_| super::figures::proofs(&status.proofs)));
     rows.push(super::figures::shares(status));
     let up = duration(status.uptime_seconds);
     rows.push(format!("blocks: {}; up {up}", tally(&status.blocks, demo)));

@@ -8,9 +8,10 @@ use super::puzzle::ReadPuzzle;
 use super::{Address, Answer, Client, Dialer, Failure, SUBMIT_TIMEOUT, SetupProblem, Waiting};
 use crate::Digest;
 use crate::miner::block::{AllowedEdits, Form, Origin, Parcel, Proposal, RelayedHeader};
+use crate::miner::block::{FurtherProof, MAX_FURTHER_PROOFS, ProofSet};
 use crate::miner::policy::{Poll, Tip, Verdict};
 use crate::miner::protocol::{self, BlockRefusal, DigestResult, HeightResult, IncomingReply};
-use crate::miner::protocol::{ListedVariant, VariantsResult};
+use crate::miner::protocol::{ListedVariant, ProofsNotice, ProofsResult, VariantsResult};
 use crate::miner::protocol::{NetworkResult, OfferedBlock, OutgoingRequest, RpcError};
 use crate::miner::protocol::{RelayTicket, SubmitResult, TemplateResult, TipHeaderResult};
 use crate::miner::runtime::Runtime;
@@ -69,6 +70,8 @@ pub(crate) struct JsonRpc<T> {
     reporter: Option<Arc<Reporter>>,
     next_report: Duration,
     held: Option<HeldProposal>,
+    /// The last list of further proofs that a relay gave.
+    proofs: ProofSet,
 }
 
 impl<T: Transport> JsonRpc<T> {
@@ -89,6 +92,7 @@ impl<T: Transport> JsonRpc<T> {
             reporter: dialer.reporter.clone(),
             next_report: Duration::ZERO,
             held: None,
+            proofs: ProofSet::default(),
         };
         let NetworkResult { network } = client.ask(protocol::NETWORK, NO_PARAMETERS)?;
         client.network = Network::from_name(&network)
@@ -217,6 +221,34 @@ impl<T: Transport> JsonRpc<T> {
         })
     }
 
+    /// A relay's further proofs for its proposal, given what its template said of them.
+    fn relayed_proofs(
+        &mut self,
+        proposal: &Proposal,
+        notice: Option<ProofsNotice>,
+    ) -> Answer<ProofSet> {
+        let Some(ProofsNotice { newest, lack }) = notice else {
+            return Ok(ProofSet::lacking(
+                "the relay is too old to pass on further proofs",
+            ));
+        };
+        if newest.is_none() {
+            self.proofs = ProofSet {
+                further: Arc::default(),
+                lack: lack.map(|it| json::printable(&format!("at the relay, {it}")).into()),
+            };
+        } else if newest != self.proofs.newest() {
+            let body = proposal.template.body_digest();
+            let ProofsResult { proofs } = self.ask(protocol::GET_PROOFS, [body])?;
+            let digests = proofs.into_iter().take(MAX_FURTHER_PROOFS);
+            self.proofs = ProofSet {
+                further: digests.map(FurtherProof::without_words).collect(),
+                lack: None,
+            };
+        }
+        Ok(self.proofs.clone())
+    }
+
     /// The proposal in a reply, if it extends `tip`.
     fn read(
         &mut self,
@@ -328,12 +360,18 @@ impl<T: Transport> Client for JsonRpc<T> {
         };
         let is_cut_off = reply.is_cut_off;
         let relays_doubt = reply.doubt.take().map(|it| json::printable(&it).into());
+        let notice = reply.proofs.take();
         let own = Poll::new(self.read(reply, tip)?);
+        let proofs = match &own.offer {
+            Ok(proposal) => self.relayed_proofs(proposal, notice)?,
+            Err(_) => ProofSet::default(),
+        };
         self.report().map_err(Failure::not_of_a_proposal)?;
         Ok(Poll {
             offer: own.offer,
             is_cut_off,
             doubt: relays_doubt.or(own.doubt),
+            proofs,
         })
     }
 

@@ -34,15 +34,22 @@ impl World {
         log.last_served == Some(id) || !self.evicts && keeps_bodies && log.served.contains(&id)
     }
 
-    /// Whether a running relay must now take a solution to this proposal.
-    fn must_honour(&self, relay: usize, id: Digest) -> bool {
+    /// Whether a running relay must now take this block of this proposal.
+    fn must_honour(&self, relay: usize, id: Digest, block: usize) -> bool {
         let log = &self.machines[relay].process.as_ref().unwrap().log;
         let path = format!("state/proposals/{id}.json");
         let is_on_disk = self
             .disk_of(relay)
             .is_some_and(|it| it.was_written(relay, &path));
         let can_read_it = is_on_disk && !self.evicts && self.is_disk_calm(relay);
-        log.stopping_since.is_none() && (self.has_in_memory(relay, id) || can_read_it)
+        let proposal = self.fetched.get(&(relay, id));
+        let proof = proposal.and_then(|it| self.stored_proof_for(block, it));
+        let has_proof = proof.is_none_or(|digest| {
+            let disk = self.disk_of(relay);
+            let wrote_it = disk.is_some_and(|it| it.proofs_written.contains(&(digest, relay)));
+            wrote_it && !self.evicts && self.is_disk_calm(relay)
+        });
+        log.stopping_since.is_none() && has_proof && (self.has_in_memory(relay, id) || can_read_it)
     }
 
     /// Whether a block of this proposal could go from a machine to a node that would take it.
@@ -65,7 +72,7 @@ impl World {
                 let is_below = |it: Sight| blocks[it.tip].height < blocks[block].height;
                 let id = proposal_named_by(proposal.body.as_ref().unwrap());
                 self.sight_of(endpoint, activities).is_some_and(is_below)
-                    && self.must_honour(relay, id)
+                    && self.must_honour(relay, id, block)
                     && self.can_deliver(relay, block, &self.fetched[&(relay, id)], activities)
             }
             Endpoint::Relay(_) => false,

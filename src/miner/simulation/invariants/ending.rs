@@ -21,6 +21,11 @@ impl World {
                     0,
                     "machine {index} keeps parcels that no node can take"
                 );
+                for (path, _) in disk.files_at("state/proofs/") {
+                    let height: u64 = path.split('.').nth(1).unwrap().parse().unwrap();
+                    let is_live = height >= self.network.highest;
+                    assert!(is_live, "machine {index} keeps a buried proof");
+                }
                 let proposals = disk
                     .files_at("state/proposals/")
                     .filter(|it| it.0.ends_with(".json"));

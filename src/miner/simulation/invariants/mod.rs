@@ -10,6 +10,8 @@
 //! 6. Nothing that is not the node delays a found block or a new tip by more than a second, on any
 //!    one machine.
 //! 7. Speed that was given up after a fault comes back once the fault has passed.
+//! 8. Further proofs are mined wherever they can be had, but only once they are on disk, and only
+//!    if we can hash the node's own. A refusal of one stops that, and is not put down to a timestamp.
 //!
 //! Most of them say that some state may not last. Those are checked here, five times a second.
 //! `ledger.rs` checks those that apply at the moment of a call or an event.
@@ -17,6 +19,7 @@
 mod delivery;
 mod ending;
 mod mining;
+mod proofs;
 mod sights;
 
 pub(super) use sights::Sighting;
@@ -43,6 +46,7 @@ impl World {
             } else {
                 self.check_work(machine, activity);
                 self.check_speed(machine, activity);
+                self.check_proofs(machine, activity);
                 self.check_health(machine, activity);
             }
         }

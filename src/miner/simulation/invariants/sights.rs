@@ -7,13 +7,14 @@ use crate::miner::protocol::{GET_TEMPLATE, IncomingReply, TemplateResult};
 use crate::miner::simulation::World;
 use crate::miner::simulation::machine::{Endpoint, RunningProgram};
 use crate::miner::simulation::threads::now;
-use crate::miner::{Blocks, Work, lock};
+use crate::miner::{Blocks, Proofs, Work, lock};
 use serde::de::IgnoredAny;
 use std::time::Duration;
 
 /// What a running machine is doing, as its users see it.
 pub(super) struct Activity {
     pub(super) work: Option<Work>,
+    pub(super) proofs: Proofs,
     pub(super) is_ready: bool,
     pub(super) is_down: bool,
     pub(super) trouble: Option<String>,
@@ -29,6 +30,7 @@ pub(super) struct Sight {
     /// The difficulty of its work, if it has any.
     pub(super) difficulty: Option<u128>,
     pub(super) has_variants: bool,
+    pub(super) has_proofs: bool,
     pub(super) gives_work: bool,
     pub(super) is_cut_off: bool,
 }
@@ -79,6 +81,7 @@ impl World {
                 let devices = lock(devices);
                 return Some(Activity {
                     work: devices.job.as_ref().and_then(|job| job.describe()),
+                    proofs: Proofs::of(&devices.proofs),
                     is_ready: devices.readiness == Readiness::Ready,
                     is_down: devices.readiness == Readiness::Down,
                     trouble: devices.trouble.clone(),
@@ -97,11 +100,13 @@ impl World {
             tip: self.network.blocks.place(tip.hash),
             difficulty: served.map(|work| work.difficulty as u128),
             has_variants: reply.has_variants,
+            has_proofs: reply.proofs.is_some_and(|it| it.newest.is_some()),
             gives_work: tip.work.is_some(),
             is_cut_off: reply.is_cut_off,
         });
         Some(Activity {
             work: status.work,
+            proofs: status.proofs,
             is_ready: true,
             is_down: false,
             trouble: status.trouble,
@@ -123,6 +128,7 @@ impl World {
             tip: node.tip,
             difficulty: node.proposal.as_ref().map(|it| it.difficulty),
             has_variants: node.form == Form::Tarpc,
+            has_proofs: false,
             gives_work: node.gives_work,
             is_cut_off: false,
         })

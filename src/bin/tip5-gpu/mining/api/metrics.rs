@@ -4,7 +4,7 @@ use crate::mining::journal::plain;
 use crate::mining::sensors::{DeviceReport, Report};
 use crate::mining::table::windows;
 use std::collections::HashMap;
-use tip5_gpu::miner::{Blocks, DeviceState, RelayStatus, RigState, RigStatus, Work};
+use tip5_gpu::miner::{Blocks, DeviceState, Proofs, RelayStatus, RigState, RigStatus, Work};
 
 /// Each sample's labels in braces, and its value if it has one.
 type Samples = Vec<(String, Option<f64>)>;
@@ -25,6 +25,11 @@ fn quoted(text: &str) -> String {
         "\"{}\"",
         plain(text).replace('\\', "\\\\").replace('"', "\\\"")
     )
+}
+
+fn proofs_in_use(proofs: &Proofs) -> Family {
+    let help = "Proofs of the block that are mined together";
+    ("proofs_in_use", help, one(proofs.in_use as f64))
 }
 
 /// What a rig and a relay both have.
@@ -81,6 +86,7 @@ pub fn of_rig(report: &Report) -> String {
         ("shares_total", "Shares found", one(status.shares.found as f64)),
         ("best_share", "Greatest difficulty that a share has met", one(status.shares.best)),
         ("idle_ratio", "Share of time spent waiting", one(status.idle_share)),
+        proofs_in_use(&status.proofs),
     ];
     let (work, coins) = (status.work.as_ref(), status.expected_coins_per_day);
     let common = common(
@@ -143,6 +149,7 @@ pub fn of_relay(status: &RelayStatus) -> String {
         ("rig_last_contact_seconds", "Time since it was heard", each("", &|it| Some(it.last_contact_seconds))),
         ("rig_celsius", "Temperature of its hottest card", each("", &hottest)),
         ("rig_watts", "Power of its cards", each("", &watts)),
+        proofs_in_use(&status.proofs),
     ];
     let (work, coins) = (status.work.as_ref(), status.expected_coins_per_day);
     let common = common(

@@ -1,0 +1,132 @@
+//! The way from a solution to a parcel. A relay may first have to read the proposal's body or a
+//! further proof from its state folder.
+
+use super::Coordinator;
+use crate::Digest;
+use crate::miner::block::{FurtherProof, ProofName, Solution};
+use crate::miner::policy::EXIT_PATIENCE;
+use crate::miner::store::Chore;
+use crate::miner::{Event, FoundBlock};
+use serde_json::value::RawValue;
+use std::sync::Arc;
+use std::time::Duration;
+
+/// A solution, and who found it.
+pub(in crate::miner) struct Find {
+    pub(in crate::miner) solution: Solution,
+    pub(in crate::miner) rig: Option<String>,
+    /// The device, if it is one of ours.
+    pub(in crate::miner) device: Option<usize>,
+}
+
+/// A find that waits for the state folder.
+pub(super) struct UnsealedFind {
+    find: Find,
+    body: Option<Arc<RawValue>>,
+    since: Duration,
+}
+
+impl UnsealedFind {
+    fn lacks_body_of(&self, id: Digest) -> bool {
+        self.body.is_none() && self.find.solution.variant.proposal.id == id
+    }
+
+    fn unread_proof(&self) -> Option<ProofName> {
+        self.find.solution.variant.unread_proof()
+    }
+}
+
+impl Coordinator {
+    pub(super) fn take_find(&mut self, find: Find, now: Duration) {
+        let hash = find.solution.hash;
+        let is_unsealed = self.unsealed.iter().any(|it| it.find.solution.hash == hash);
+        if is_unsealed || !self.policy.wants_block(hash) {
+            return;
+        }
+        let variant = &find.solution.variant;
+        let body = variant.proposal.body.clone();
+        if body.is_none() {
+            self.store(Chore::ReadBody(variant.proposal.id));
+        }
+        if let Some(name) = variant.unread_proof() {
+            self.store(Chore::ReadProof(name));
+        }
+        let since = now;
+        self.unsealed.push(UnsealedFind { find, body, since });
+        self.seal_what_is_ready(now);
+    }
+
+    /// Gives a proposal's body to the finds that wait for it, or gives them up if there is none.
+    pub(super) fn hear_body(&mut self, id: Digest, body: Option<Arc<RawValue>>, now: Duration) {
+        if body.is_none() {
+            // When the rig sends the block again, it is told that the proposal is unknown.
+            self.policy.hear_lost(id);
+            self.give_up(|it| it.lacks_body_of(id), "its proposal");
+        }
+        for unsealed in self.unsealed.iter_mut().filter(|it| it.lacks_body_of(id)) {
+            unsealed.body.clone_from(&body);
+        }
+        self.seal_what_is_ready(now);
+    }
+
+    /// The same for a further proof.
+    pub(super) fn hear_proof(
+        &mut self,
+        name: ProofName,
+        proof: Option<FurtherProof>,
+        now: Duration,
+    ) {
+        let lacks_it = |unsealed: &UnsealedFind| unsealed.unread_proof() == Some(name);
+        if proof.is_none() {
+            self.policy.hear_lost_proof(name);
+            self.give_up(lacks_it, "its proof");
+        }
+        for unsealed in self.unsealed.iter_mut().filter(|it| lacks_it(it)) {
+            unsealed.find.solution.variant.proof.clone_from(&proof);
+        }
+        self.seal_what_is_ready(now);
+    }
+
+    fn give_up(&mut self, is_hopeless: impl Fn(&UnsealedFind) -> bool, what: &str) {
+        for unsealed in self.unsealed.extract_if(.., |it| is_hopeless(it)) {
+            let cause = format!("{what} is no longer in the state folder");
+            self.events.push(unsendable(&unsealed.find, &cause));
+        }
+    }
+
+    fn seal_what_is_ready(&mut self, now: Duration) {
+        for unsealed in std::mem::take(&mut self.unsealed) {
+            match &unsealed.body {
+                Some(body) if unsealed.unread_proof().is_none() => {
+                    self.seal(unsealed.find, body, now);
+                }
+                _ => self.unsealed.push(unsealed),
+            }
+        }
+    }
+
+    /// Makes a find into a parcel, and hands that to the policy.
+    fn seal(&mut self, find: Find, body: &RawValue, now: Duration) {
+        let solution = &find.solution;
+        match solution.seal(body) {
+            Ok(parcel) => {
+                let record = FoundBlock::new(solution, find.rig, self.runtime.wall_clock());
+                self.policy.add_block(record, parcel, find.device, now);
+            }
+            Err(cause) => {
+                self.policy.hear_lost(solution.variant.proposal.id);
+                self.events.push(unsendable(&find, &cause));
+            }
+        }
+    }
+
+    pub(super) fn blocks_on_their_way(&self, now: Duration) -> usize {
+        let is_recent = |it: &&UnsealedFind| now - it.since < EXIT_PATIENCE;
+        self.policy.blocks_on_their_way(now) + self.unsealed.iter().filter(is_recent).count()
+    }
+}
+
+fn unsendable(find: &Find, cause: &str) -> Event {
+    let hash = find.solution.hash;
+    Event::notice(format!("block {hash} cannot be sent, as {cause}"))
+}

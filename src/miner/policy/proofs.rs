@@ -1,0 +1,160 @@
+//! Which further proofs to mine a proposal with, or why there are none.
+
+use super::sources::Sources;
+use super::stored_proofs::StoredProofs;
+use super::tracker::Outcome;
+use super::{Action, ProofNews};
+use crate::Digest;
+use crate::miner::block::{Form, ProofSet, Proposal, ProvedBlock};
+use crate::miner::{Event, Proofs};
+use std::sync::Arc;
+use std::time::Duration;
+
+/// A block's first proof that takes this long to write is put down to the disk.
+const SLOW_SAVE: Duration = Duration::from_secs(2);
+
+pub(super) struct ProofPolicy {
+    /// `None` without a state folder.
+    pub(super) stored: Option<StoredProofs>,
+    /// The block that the service is asked about, and the last cause that came for having no more.
+    fetching: Option<ProvedBlock>,
+    lack: Option<Arc<str>>,
+    /// The blocks with further proofs that a node has refused, since one last accepted such a block.
+    ///
+    /// A node does not say why it refuses a block. If the rules have changed, every such block is
+    /// lost. So, unlike restamping, this is not tried again after a pause.
+    refused: Vec<Digest>,
+    /// The logarithm of the count in the last event, and its lack.
+    told: Option<(u32, Option<String>)>,
+}
+
+impl ProofPolicy {
+    pub(super) fn new(stored: Option<StoredProofs>) -> Self {
+        Self {
+            stored,
+            fetching: None,
+            lack: None,
+            refused: Vec::new(),
+            told: None,
+        }
+    }
+
+    pub(super) fn hear(
+        &mut self,
+        block: ProvedBlock,
+        news: ProofNews,
+        now: Duration,
+        out: &mut Vec<Action>,
+    ) {
+        match (news, &mut self.stored) {
+            _ if self.fetching != Some(block) => {}
+            (ProofNews::Lack(cause), _) => self.lack = Some(cause.into()),
+            (ProofNews::Proof(proof), Some(stored)) => stored.add(block, proof, now, out),
+            (ProofNews::Proof(_), None) => {}
+        }
+    }
+
+    /// Stops or resumes the use of further proofs, by what became of blocks.
+    pub(super) fn review(&mut self, outcomes: &[Outcome], out: &mut Vec<Action>) {
+        let was_trusted = self.refused.is_empty();
+        for outcome in outcomes {
+            match *outcome {
+                Outcome::ProofRejected(block) => self.refused.push(block),
+                Outcome::Late(block) => self.refused.retain(|&it| it != block),
+                Outcome::Accepted {
+                    has_further_proof: true,
+                    ..
+                } => self.refused.clear(),
+                _ => {}
+            }
+        }
+        match (was_trusted, self.refused.is_empty()) {
+            (true, false) => out.push(Action::notice(
+                "the node rejected a block that had a further proof, so none is used until this \
+                 program restarts, and mining is several times slower; the node's log says why, and \
+                 the network's rules may have changed",
+            )),
+            (false, true) => out.push(Action::notice("further proofs are used again")),
+            _ => {}
+        }
+    }
+
+    /// Has the proofs of the proposal that is being mined fetched, and tells how many are in use.
+    pub(super) fn follow(
+        &mut self,
+        mined: Option<&Arc<Proposal>>,
+        sources: &Sources,
+        now: Duration,
+        out: &mut Vec<Action>,
+    ) {
+        if let Some(stored) = &mut self.stored {
+            stored.drop_buried(sources, out);
+        }
+        let wanted = mined.filter(|it| it.form == Form::Tarpc && self.obstacle().is_none());
+        let block = wanted.map(|proposal| proposal.proved_block());
+        if block != self.fetching {
+            self.fetching = block;
+            self.lack = None;
+            out.push(Action::FetchProofs(wanted.cloned()));
+        }
+        if let Some(proposal) = mined {
+            self.announce(Proofs::of(&self.for_proposal(proposal, sources, now)), out);
+        }
+    }
+
+    fn announce(&mut self, proofs: Proofs, out: &mut Vec<Action>) {
+        let is_known = proofs.in_use > 1 || proofs.lack.is_some();
+        let news = Some((proofs.in_use.ilog2(), proofs.lack.clone()));
+        if is_known && news != self.told {
+            self.told = news;
+            out.push(Action::Emit(Event::Proofs(proofs)));
+        }
+    }
+
+    /// Why we use no proof of the service's, whatever it has.
+    fn obstacle(&self) -> Option<&'static str> {
+        if !self.refused.is_empty() {
+            return Some("the node rejected a block that had a further proof");
+        }
+        (self.stored.is_none()).then_some("there is no state folder to keep further proofs in")
+    }
+
+    pub(super) fn for_proposal(
+        &self,
+        proposal: &Proposal,
+        sources: &Sources,
+        now: Duration,
+    ) -> ProofSet {
+        match proposal.form {
+            Form::Tarpc => self.of_whole_block(proposal.proved_block(), now),
+            Form::Ticket => sources.relayed_proofs(proposal),
+            Form::Id => {
+                ProofSet::lacking("the node gives no whole block without an address to pay")
+            }
+            Form::JsonRpc => ProofSet::lacking("a block from a JSON-RPC port takes no other proof"),
+            Form::Demo => ProofSet::default(),
+        }
+    }
+
+    fn of_whole_block(&self, block: ProvedBlock, now: Duration) -> ProofSet {
+        if let Some(cause) = self.obstacle() {
+            return ProofSet::lacking(cause);
+        }
+        let proofs = self.stored.as_ref().and_then(|stored| stored.of(block));
+        if let Some(proofs) = proofs.filter(|it| !it.usable.is_empty()) {
+            return ProofSet {
+                further: Arc::clone(&proofs.usable),
+                lack: None,
+            };
+        }
+        match proofs.and_then(|it| it.saving_since()) {
+            Some(since) if now - since >= SLOW_SAVE => {
+                ProofSet::lacking("further proofs cannot be written to the state folder")
+            }
+            _ => ProofSet {
+                further: Arc::default(),
+                lack: self.lack.clone().filter(|_| self.fetching == Some(block)),
+            },
+        }
+    }
+}
