@@ -202,3 +202,16 @@ fn a_block_from_the_future_is_sent_again_until_its_time_comes() {
     node.world().clock_lag = 0;
     until(|| node.world().received.iter().any(|it| *it == hash));
 }
+
+/// A large block takes longer to seal than a test chain's next solution takes to find.
+#[test]
+fn a_stream_of_solutions_does_not_keep_the_first_from_the_node() {
+    let node = Script::absent(1000);
+    node.world().padding = 40 << 20;
+    node.listen();
+    // Below full intensity, batches are short.
+    let words = format!("mine -d cpu --intensity 99 --node {} {ADDRESS}", node.place);
+    let mut miner = Program::start(&words);
+    let first = miner.next("found");
+    miner.next_with("block", json!({"hash": first["hash"], "fate": "accepted"}));
+}

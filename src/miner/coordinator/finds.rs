@@ -19,7 +19,7 @@ pub(in crate::miner) struct Find {
     pub(in crate::miner) device: Option<usize>,
 }
 
-/// A find that waits for the state folder.
+/// A find that waits for its turn, or for the state folder.
 pub(super) struct UnsealedFind {
     find: Find,
     body: Option<Arc<RawValue>>,
@@ -33,6 +33,10 @@ impl UnsealedFind {
 
     fn unread_proof(&self) -> Option<ProofName> {
         self.find.solution.variant.unread_proof()
+    }
+
+    fn is_ready(&self) -> bool {
+        self.body.is_some() && self.unread_proof().is_none()
     }
 }
 
@@ -53,11 +57,10 @@ impl Coordinator {
         }
         let since = now;
         self.unsealed.push(UnsealedFind { find, body, since });
-        self.seal_what_is_ready(now);
     }
 
     /// Gives a proposal's body to the finds that wait for it, or gives them up if there is none.
-    pub(super) fn hear_body(&mut self, id: Digest, body: Option<Arc<RawValue>>, now: Duration) {
+    pub(super) fn hear_body(&mut self, id: Digest, body: Option<Arc<RawValue>>) {
         if body.is_none() {
             // When the rig sends the block again, it is told that the proposal is unknown.
             self.policy.hear_lost(id);
@@ -66,16 +69,10 @@ impl Coordinator {
         for unsealed in self.unsealed.iter_mut().filter(|it| it.lacks_body_of(id)) {
             unsealed.body.clone_from(&body);
         }
-        self.seal_what_is_ready(now);
     }
 
     /// The same for a further proof.
-    pub(super) fn hear_proof(
-        &mut self,
-        name: ProofName,
-        proof: Option<FurtherProof>,
-        now: Duration,
-    ) {
+    pub(super) fn hear_proof(&mut self, name: ProofName, proof: Option<FurtherProof>) {
         let lacks_it = |unsealed: &UnsealedFind| unsealed.unread_proof() == Some(name);
         if proof.is_none() {
             self.policy.hear_lost_proof(name);
@@ -84,7 +81,6 @@ impl Coordinator {
         for unsealed in self.unsealed.iter_mut().filter(|it| lacks_it(it)) {
             unsealed.find.solution.variant.proof.clone_from(&proof);
         }
-        self.seal_what_is_ready(now);
     }
 
     fn give_up(&mut self, is_hopeless: impl Fn(&UnsealedFind) -> bool, what: &str) {
@@ -94,14 +90,18 @@ impl Coordinator {
         }
     }
 
-    fn seal_what_is_ready(&mut self, now: Duration) {
-        for unsealed in std::mem::take(&mut self.unsealed) {
-            match &unsealed.body {
-                Some(body) if unsealed.unread_proof().is_none() => {
-                    self.seal(unsealed.find, body, now);
-                }
-                _ => self.unsealed.push(unsealed),
-            }
+    pub(super) fn has_find_to_seal(&self) -> bool {
+        self.unsealed.iter().any(UnsealedFind::is_ready)
+    }
+
+    /// A turn seals only one. On a test chain that takes longer than finding the next, and only the
+    /// rest of the turn stops the devices and sends the first.
+    pub(super) fn seal_next_find(&mut self) {
+        let next = self.unsealed.extract_if(.., |it| it.is_ready()).next();
+        if let Some(unsealed) = next
+            && let Some(body) = &unsealed.body
+        {
+            self.seal(unsealed.find, body, self.runtime.now());
         }
     }
 

@@ -26,6 +26,8 @@ use std::time::Duration;
 
 /// How long an exit waits for the disk to take the last records.
 const LAST_WRITES: Duration = Duration::from_secs(2);
+/// The most messages that are taken in between two turns.
+const MESSAGES_PER_TURN: usize = 4096;
 
 pub(super) enum Message {
     Source(usize, Report),
@@ -102,15 +104,20 @@ impl Coordinator {
         let mut drained_at = None;
         let mut next_turn = Duration::ZERO;
         loop {
-            self.take_messages(next_turn);
+            let has_heard_all = self.take_messages(next_turn);
+            self.seal_next_find();
             let now = self.runtime.now();
             let published = self.turn(consumer, now);
             self.holds
                 .release_events(self.clerk.as_ref(), now, on_event);
             next_turn = self.holds.next_deadline().min(now + self.timers.tick);
+            if self.has_find_to_seal() {
+                next_turn = now;
+            }
 
             // A consumer's last find may come just before it stops, so the end is a turn later.
-            if has_stopped && self.blocks_on_their_way(now) == 0 && self.holds.is_empty() {
+            let is_idle = has_heard_all && self.holds.is_empty();
+            if has_stopped && is_idle && self.blocks_on_their_way(now) == 0 {
                 let is_writing = self.clerk.as_ref().is_some_and(Clerk::has_untried);
                 if !is_writing || now - *drained_at.get_or_insert(now) >= LAST_WRITES {
                     return outcome;
@@ -128,9 +135,15 @@ impl Coordinator {
         }
     }
 
-    /// Waits for a message until the deadline, and then takes in all that have come.
-    fn take_messages(&mut self, mut deadline: Duration) {
-        while let Some(message) = self.mailbox.next_before(deadline) {
+    /// Waits for a message until the deadline, and then takes in those that have come.
+    ///
+    /// It stops after many, so that no stream of them can keep a turn from coming. Returns whether it
+    /// has left none.
+    fn take_messages(&mut self, mut deadline: Duration) -> bool {
+        for _ in 0..MESSAGES_PER_TURN {
+            let Some(message) = self.mailbox.next_before(deadline) else {
+                return true;
+            };
             deadline = Duration::ZERO;
             let now = self.runtime.now();
             match message {
@@ -142,6 +155,7 @@ impl Coordinator {
                 Message::Wake => {}
             }
         }
+        false
     }
 
     /// Returns what [`JobConsumer::publish`] does.
@@ -203,7 +217,7 @@ impl Coordinator {
             Action::DropProposal(id) => {
                 consumer.honour(id, None);
                 self.store(Chore::DropProposal(id));
-                self.hear_body(id, None, now);
+                self.hear_body(id, None);
             }
             Action::FetchProofs(proposal) => {
                 if let Some(prover) = &self.prover {
@@ -251,10 +265,10 @@ impl Coordinator {
             }
             Some(Finding::Proposals(proposals)) => self.policy.restore_proposals(proposals),
             Some(Finding::StoredProposal(id)) => self.policy.hear_stored(id),
-            Some(Finding::Body(id, body)) => self.hear_body(id, body.map(Arc::from), now),
+            Some(Finding::Body(id, body)) => self.hear_body(id, body.map(Arc::from)),
             Some(Finding::ProofNames(names)) => self.policy.restore_proofs(names),
             Some(Finding::StoredProof(name)) => self.policy.hear_stored_proof(name),
-            Some(Finding::Proof(name, proof)) => self.hear_proof(name, proof, now),
+            Some(Finding::Proof(name, proof)) => self.hear_proof(name, proof),
             None => {}
         }
     }
