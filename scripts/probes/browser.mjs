@@ -40,7 +40,7 @@ async function visit(name, { flags = [], before = () => {} }, check) {
 await visit("webgpu", { flags: SOFTWARE_GPU }, async (page, status) => {
   console.log(await page.innerText("#results"));
   assert.match(status, /^([1-9]\d*) of \1 kernels passed/);
-  for (const rate of await page.locator("td:last-child").allTextContents()) assert.match(rate, /^[1-9][\d,]*$/);
+  for (const rate of await page.locator("td:nth-child(n + 3)").allTextContents()) assert.match(rate, /^[1-9][\d,]*$/);
 
   /** @type {(elements: string) => Promise<string>} */
   const hash = async (elements) => {
