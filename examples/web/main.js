@@ -1,6 +1,7 @@
 // Tests and times each kernel, then lets the visitor hash with the fastest.
 
 const BENCHMARK_SECONDS = 2;
+const MANY_PROOFS = 64;
 
 /** @type {(selector: string) => HTMLElement} */
 const find = (selector) => document.querySelector(selector);
@@ -49,13 +50,15 @@ async function main() {
   for (const name of names) {
     say("running", `Compiling, testing and timing kernel ${name}…`);
     const row = find("tbody").insertRow();
-    const [label, verdict, speed] = [0, 1, 2].map(() => row.insertCell());
+    const [label, verdict, speed, composerSpeed] = [0, 1, 2, 3].map(() => row.insertCell());
     label.textContent = name;
     try {
       const kernel = await Kernel.open(name);
-      const rate = await kernel.benchmark(BENCHMARK_SECONDS);
+      const rate = await kernel.benchmark(1, BENCHMARK_SECONDS);
+      const composerRate = await kernel.benchmark(MANY_PROOFS, BENCHMARK_SECONDS);
       verdict.textContent = "passed";
       speed.textContent = Math.round(rate).toLocaleString("en");
+      composerSpeed.textContent = Math.round(composerRate).toLocaleString("en");
       passed.push({ kernel, rate });
     } catch (error) {
       verdict.textContent = `FAILED: ${error.message}`;

@@ -35,19 +35,32 @@ fn judge(hash: State, item: u32, sibling: u32, is_probe: bool) {
     }
 }
 
+// The loop has barriers, and its end depends on `group`. A browser takes all of an `Invocation` to
+// differ between threads, so its parts come one by one.
 @compute @workgroup_size(WORKGROUP_SIZE)
-fn main(at: Invocation) {
+fn main(
+    @builtin(workgroup_id) group: vec3<u32>,
+    @builtin(num_workgroups) groups: vec3<u32>,
+    @builtin(local_invocation_index) thread: u32,
+) {
+    let at = Invocation(group, groups, thread);
     fill_byte_map(at.thread);
     let item = item_of(at);
     let digests_part = mds(substitute(input_of(item), program.rounds[0].keys, 1u | LANE_4_LIVE));
 
-    var sibling = at.group.z * job.siblings_per_layer;
+    var sibling = group.z * job.siblings_per_layer;
     let end = min(sibling + job.siblings_per_layer, job.sibling_count);
     var round = 1u;
-    var s = after_first_round(digests_part, sibling);
+    var s: State;
 
-    // One flat loop over the siblings and their rounds keeps one copy of the S-boxes.
+    // One flat loop over the siblings and their rounds keeps one copy of the S-boxes. A sibling's
+    // part is loaded only in there: before the loop, AMD's LLVM runs out of scalar registers for it.
     loop {
+        if round == 1u {
+            s = after_first_round(digests_part, sibling);
+        } else {
+            s = mds(s);
+        }
         s = substitute(s, round, ALL_LIVE);
         round++;
         if LOCKSTEP {
@@ -64,9 +77,6 @@ fn main(at: Invocation) {
                 break;
             }
             round = 1u;
-            s = after_first_round(digests_part, sibling);
-        } else {
-            s = mds(s);
         }
     }
     sign_receipt(at);

@@ -1,5 +1,6 @@
 //! Cutting a search into runs, so that each counter meets each tail once. It reads no clock.
 
+use crate::pace::LEAST_SIZE;
 use std::collections::VecDeque;
 use std::ops::Range;
 
@@ -73,8 +74,10 @@ impl Runs {
 
     fn cut(&mut self, size: u64) -> Option<Run> {
         let (mut run, limits) = (self.rest.pop_front()?, self.limits);
+        // On a very slow device, fewer counters than this would leave a workgroup half empty.
+        let fewest_counters = size.min(LEAST_SIZE);
         let most_counters = match run.tails.len() == self.tail_count {
-            true => size / limits.usual_tails.min(self.tail_count) as u64,
+            true => (size / limits.usual_tails.min(self.tail_count) as u64).max(fewest_counters),
             false => limits.most_pairs,
         };
         let count = most_counters.clamp(1, limits.most_counters);

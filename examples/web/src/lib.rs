@@ -1,7 +1,7 @@
 //! What `main.js` needs from tip5-gpu. Every call is async, so the page stays live.
 
 use tip5_gpu::neptune::Template;
-use tip5_gpu::{Backend, Digest, Hasher, InputLine, Options, SearchOptions};
+use tip5_gpu::{Backend, Digest, Element, Hasher, InputLine, Options, Params, SearchOptions};
 use wasm_bindgen::prelude::*;
 use web_time::Instant;
 
@@ -31,12 +31,18 @@ impl Kernel {
         Ok(Self(hasher))
     }
 
-    /// Guesses a second at a Neptune block, as the miner makes them, timed for this long.
-    pub async fn benchmark(&self, seconds: f64) -> Result<f64, JsError> {
+    /// Guesses a second at a Neptune block with this many proofs, as the miner makes them, timed
+    /// for this long. Its first search with several proofs has a self-test of its own.
+    pub async fn benchmark(&self, proofs: u32, seconds: f64) -> Result<f64, JsError> {
         let blocks = Template::example_variants(1);
-        let tails: Vec<_> = blocks.iter().map(Template::tail).collect();
+        let tails: Vec<_> = blocks.iter().map(Template::tail_before_proof).collect();
         let head = blocks[0].head(Digest::ZERO);
-        let mut search = self.0.search_tails(&head, &tails, SearchOptions::new())?;
+        let made_up = |index: u32| Params::NEPTUNE.hash_varlen(&[Element::new(index.into())]);
+        let digests: Vec<_> = (0..proofs).map(made_up).collect();
+        let options = SearchOptions::new();
+        let mut search = (self.0.search_siblings(&head, &tails, &digests, options)).await?;
+        // A driver may finish compiling in the first batch.
+        search.next().await?;
         let (began, mut guesses) = (Instant::now(), 0);
         while began.elapsed().as_secs_f64() < seconds {
             guesses += search.next().await?.map_or(0, |batch| batch.guesses());

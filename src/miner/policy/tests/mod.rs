@@ -2,6 +2,7 @@
 
 mod blocks;
 mod health;
+mod proofs;
 mod relay;
 mod sources;
 
