@@ -3,7 +3,7 @@
 use super::runner::Runner;
 use crate::cpu::{self, CpuKernel};
 use crate::gpu::{GpuSearch, Stage};
-use crate::pace::{Pacer, USUAL_TIME};
+use crate::pace::{LEAST_SIZE, Pacer, USUAL_TIME};
 use crate::search::{Claim, Goal, MAX_SIBLINGS, MAX_TAILS, Run, Runs};
 use crate::{Batch, Digest, Element, Error, Hit, Params, Puzzle, Result, SearchOptions};
 use std::sync::Arc;
@@ -160,7 +160,7 @@ impl Search {
                 (cpu::search::limits(&goal), Searcher::Cpu(*kernel), None)
             }
         };
-        let first_size = FIRST_RUN / goal.guesses_per_pair();
+        let first_size = (FIRST_RUN / goal.guesses_per_pair()).max(LEAST_SIZE);
         Ok(Self {
             runs: Runs::new(counters, goal.tails.len(), limits),
             goal,
