@@ -155,6 +155,8 @@ fn a_folder_of_format_1_is_read_whole() {
     let node = Script::start(EASY);
     node.world().intake = Intake::Forget;
     node.world().proposal = None;
+    // The fixture's puzzle has a made-up digest of its proof.
+    node.world().hashes_proofs_otherwise = true;
     let (mut relay, url) = Program::relay(&node.place, &format!("{state} --timer resend=100"));
     submit(&url, &expected["submission"]["params"]);
     let second = relay.next("found")["hash"].take();
