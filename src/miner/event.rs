@@ -38,6 +38,9 @@ pub enum Event {
         node: String,
         /// Its network, such as `main`.
         network: String,
+        /// If it is an open relay: the URL of the page that shows this rig's addresses.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        page: Option<String>,
     },
     /// A node does not answer, or not usefully. It is tried again until it does.
     #[non_exhaustive]

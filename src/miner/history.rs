@@ -30,6 +30,9 @@ pub struct FoundBlock {
     pub reason: Option<String>,
     /// The digest of the further proof that it has, or `None` if it has its composer's own.
     pub proof: Option<Digest>,
+    /// The leaf of the address that it pays, if its header was known. An open relay finds a
+    /// member's blocks by this.
+    pub(super) payee: Option<Digest>,
     pub(super) network: Network,
     pub(super) parent: Digest,
     /// The timestamp that we or a relay gave it.
@@ -70,6 +73,7 @@ impl FoundBlock {
             fate: None,
             reason: None,
             proof: variant.proof.as_ref().map(|proof| proof.digest),
+            payee: variant.payee(),
             network: variant.proposal.origin.network,
             parent: variant.template.parent(),
             timestamp: variant.timestamp(),

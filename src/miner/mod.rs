@@ -45,7 +45,7 @@ mod timers;
 pub use event::{Event, Fate};
 pub use history::FoundBlock;
 pub use node::{Address, Node, SetupProblem, Waiting};
-pub use relay::{RefusedShares, Relay, RelayStatus, RigState, RigStatus};
+pub use relay::{AddressStatus, RefusedShares, Relay, RelayStatus, RigState, RigStatus};
 pub use rig::{Rig, RigBuilder};
 pub use shares::Card;
 pub use source::{Nodes, Source};

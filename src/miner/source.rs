@@ -1,11 +1,11 @@
 //! Where puzzles come from: nodes, or a demo.
 
+use super::node::Tokens;
 use super::policy::KeptBounds;
 use super::timers::Timers;
 use super::{Address, Node};
-use crate::neptune::header::{HEADERS_AT_ONCE, MAX_ADDRESSES};
+use crate::neptune::header::HEADERS_AT_ONCE;
 use crate::{Error, Result};
-use std::collections::HashSet;
 use std::path::PathBuf;
 
 /// Where a rig gets its puzzles.
@@ -31,6 +31,7 @@ impl Source {
 pub struct Nodes {
     pub(super) list: Vec<Node>,
     pub(super) addresses: Vec<Address>,
+    pub(super) tokens: Tokens,
     pub(super) min_reward: f64,
     pub(super) state_dir: Option<PathBuf>,
     pub(super) timers: Timers,
@@ -68,6 +69,7 @@ impl Nodes {
         Self {
             list,
             addresses: Vec::new(),
+            tokens: Tokens::default(),
             min_reward: 0.0,
             state_dir: None,
             timers: Timers::default(),
@@ -84,9 +86,14 @@ impl Nodes {
     /// guess an eighth cheaper than one does. A repeated one counts once, and a rig or a relay
     /// refuses to start with over 256.
     pub fn addresses(mut self, addresses: impl IntoIterator<Item = Address>) -> Self {
-        let mut seen = HashSet::new();
-        let is_new = |address: &Address| seen.insert(address.as_str().to_owned());
-        self.addresses = addresses.into_iter().filter(is_new).collect();
+        self.addresses = addresses.into_iter().collect();
+        self
+    }
+
+    /// Bearer tokens for the relays that have no [token](Node::token) of their own, in place of
+    /// any given before. Each such relay is offered the first eight in turn, until it takes one.
+    pub fn tokens(mut self, tokens: impl IntoIterator<Item = String>) -> Self {
+        self.tokens = tokens.into_iter().collect();
         self
     }
 
@@ -115,15 +122,6 @@ impl Nodes {
     pub(super) fn check(&self) -> Result<()> {
         if self.min_reward.is_nan() || self.min_reward < 0.0 {
             return Err(Error::invalid("the minimum reward must be 0 coins or more"));
-        }
-        if self.addresses.len() > MAX_ADDRESSES {
-            let count = self.addresses.len();
-            let cause = format!("{count} addresses are over the limit of {MAX_ADDRESSES}");
-            return Err(Error::invalid(cause));
-        }
-        if self.addresses.iter().any(Address::is_secret) && self.list.iter().any(Node::is_http) {
-            let cause = "a symmetric key can spend what it is paid, so it is not sent over HTTP";
-            return Err(Error::invalid(cause));
         }
         Ok(())
     }

@@ -45,6 +45,10 @@ pub(crate) struct Timers {
     /// Between a rig's reports to a relay, and how long a relay waits before it calls one silent.
     pub(crate) report: Duration,
     pub(crate) silent: Duration,
+    /// Between a member's reports to an open relay, which may have thousands of rigs to hear.
+    pub(crate) member_report: Duration,
+    /// Between two writes of an open relay's shares by address.
+    pub(crate) accounts: Duration,
 }
 
 impl Default for Timers {
@@ -69,6 +73,8 @@ impl Default for Timers {
             tick: Duration::from_millis(100),
             report: Duration::from_secs(1),
             silent: Duration::from_secs(30),
+            member_report: Duration::from_secs(5),
+            accounts: Duration::from_secs(60),
         }
     }
 }
@@ -94,6 +100,8 @@ impl Timers {
             "late" => &mut self.late,
             "distrust" => &mut self.distrust,
             "report" => &mut self.report,
+            "member_report" => &mut self.member_report,
+            "accounts" => &mut self.accounts,
             "silent" => &mut self.silent,
             "idle" => &mut self.idle,
             "stalled" => &mut self.stalled,

@@ -103,16 +103,24 @@ impl Header {
         (0..timestamps * addresses).filter_map(child).collect()
     }
 
+    /// The same with null for its proof-of-work field. That field is kilobytes of text, and no
+    /// other field's hash depends on it.
+    pub(crate) fn without_pow(&self) -> Self {
+        Self {
+            pow: Box::default(),
+            ..self.clone()
+        }
+    }
+
     /// The path of the proof-of-work field, which is leaf 4 of the header's eight.
     pub(crate) fn pow_path(&self) -> [Digest; 3] {
         let hash = |elements: &[Element]| Params::NEPTUNE.hash_varlen(elements);
         let pair = |left, right| Params::NEPTUNE.hash_pair(left, right);
         let number = |value| hash(&[Element::new(value)]);
-        let limb = |limb: u32| Element::new(limb.into());
         [
-            hash(&self.cumulative_proof_of_work.map(limb)),
+            hash_limbs(self.cumulative_proof_of_work),
             pair(
-                hash(&self.difficulty.map(limb)),
+                hash_limbs(self.difficulty),
                 self.guesser_receiver_data.hash(),
             ),
             pair(
@@ -161,6 +169,42 @@ impl Header {
     }
 }
 
+fn hash_limbs<const N: usize>(limbs: [u32; N]) -> Digest {
+    Params::NEPTUNE.hash_varlen(&limbs.map(|limb| Element::new(limb.into())))
+}
+
+/// Whether the header that has this path and this threshold pays the guesser with one of these
+/// leaves.
+///
+/// The path's second digest is the pair of the difficulty's leaf and the guesser's. It goes into
+/// the block's hash, so work on this path is worthless for a block that pays anyone else.
+pub(crate) fn path_pays(pow_path: [Digest; 3], threshold: Digest, leaves: &[Digest]) -> bool {
+    let Some(difficulty) = difficulty_of(threshold) else {
+        return false;
+    };
+    let difficulty_leaf = hash_limbs(difficulty);
+    let is_paid = |leaf: &Digest| Params::NEPTUNE.hash_pair(difficulty_leaf, *leaf) == pow_path[1];
+    leaves.iter().any(is_paid)
+}
+
+/// The difficulty that gives this threshold, as a header holds it.
+///
+/// A threshold is the greatest digest divided by the difficulty, and rounded down. Dividing the
+/// greatest digest by the threshold gives that difficulty back exactly, as long as it is below the
+/// threshold. That holds up to 2^159.
+fn difficulty_of(threshold: Digest) -> Option<[u32; 5]> {
+    let value = |digest: Digest| {
+        let digits = digest.0.into_iter().rev();
+        digits.fold(BigUint::ZERO, |sum, digit| {
+            sum * Element::MODULUS + digit.value()
+        })
+    };
+    if threshold == Digest::ZERO {
+        return None;
+    }
+    limbs(&(value(Digest::MAX) / value(threshold)))
+}
+
 fn limbs<const N: usize>(number: &BigUint) -> Option<[u32; N]> {
     let mut digits = number.to_u32_digits();
     digits.resize(digits.len().max(N), 0);
@@ -196,6 +240,22 @@ mod tests {
             let new = parent(height, old).next_difficulty(seconds * 1000, network);
             assert_eq!(new, expected.into(), "{seconds} s on {network}");
         }
+    }
+
+    #[test]
+    fn a_path_shows_whom_it_pays_at_any_difficulty() {
+        for difficulty in [1, 2, 6000, u64::from(u32::MAX), 1 << 32, u64::MAX] {
+            let header = parent(9, difficulty);
+            let leaf = header.guesser_receiver_data.hash();
+            let path = header.pow_path();
+            let threshold = header.threshold().unwrap();
+            assert!(path_pays(path, threshold, &[Digest::MAX, leaf]));
+            assert!(!path_pays(path, threshold, &[Digest::MAX]));
+            assert!(!path_pays(path, Digest::ZERO, &[leaf]));
+        }
+        let hardest = Digest::threshold(std::num::NonZeroU128::MAX);
+        let all_ones = [u32::MAX, u32::MAX, u32::MAX, u32::MAX, 0];
+        assert_eq!(difficulty_of(hardest), Some(all_ones));
     }
 
     #[test]

@@ -1,8 +1,9 @@
 //! Mining under many timestamps and addresses, and whom that pays.
 
 use crate::program::{Program, command, refused};
-use crate::script::{EASY, IMPOSSIBLE, Script, guesser_for, receiver_of, until};
-use bech32::{ByteIterExt, Fe32IterExt};
+use crate::script::{
+    EASY, IMPOSSIBLE, Script, generation_address, guesser_for, receiver_of, until,
+};
 use serde_json::{Value, json};
 use std::collections::HashSet;
 use tempfile::NamedTempFile;
@@ -23,18 +24,7 @@ pub fn addresses(count: u8) -> Vec<String> {
 
 /// Generation addresses that differ in their last two digests.
 fn generation_addresses(count: usize) -> Vec<String> {
-    let address = |number: usize| {
-        let mut payload = vec![7; 2168];
-        payload[2088..2090].copy_from_slice(&(number as u16).to_le_bytes());
-        payload[2128..2130].copy_from_slice(&(number as u16).to_be_bytes());
-        let prefix = bech32::Hrp::parse("nolgar").unwrap();
-        let symbols = payload.into_iter().bytes_to_fes();
-        symbols
-            .with_checksum::<bech32::Bech32m>(&prefix)
-            .chars()
-            .collect()
-    };
-    (0..count).map(address).collect()
+    (0..count).map(generation_address).collect()
 }
 
 /// A file with this text, and the flag that names it.

@@ -55,7 +55,7 @@ fn bad_arguments_name_the_place_and_the_cause() {
         "more --cookie files",
     );
     refused(&format!("{mine} --api {}", node.place), "cannot listen");
-    refused("mine --demo --node https://relay", "TLS");
+    refused("mine --demo --node ftp://relay", "https://HOST");
     refused("mine --demo --kernel nothing", "nothing");
 }
 

@@ -8,6 +8,7 @@ mod chained;
 mod commands;
 mod disks;
 mod farm;
+mod files;
 mod habits;
 mod health;
 #[cfg(target_os = "linux")]
@@ -15,6 +16,7 @@ mod hiveos;
 mod jsonrpc;
 mod measure;
 mod nodes;
+mod open;
 mod process;
 mod program;
 mod proofs;

@@ -8,10 +8,28 @@ use std::time::{Duration, Instant};
 use tip5_gpu::neptune::Template;
 use tip5_gpu::{Digest, Element};
 
-fn percentiles(mut times: Vec<Duration>) -> String {
+pub fn percentiles(mut times: Vec<Duration>) -> String {
     times.sort();
     let [median, high, most] = [50, 99, 100].map(|p| times[(times.len() - 1) * p / 100]);
     format!("median {median:.0?}, 99% {high:.0?}, most {most:.0?}")
+}
+
+/// What a process has used so far, by Linux's account.
+pub struct Usage {
+    pub cpu_seconds: f64,
+    pub peak_bytes: f64,
+}
+
+pub fn usage_of(process: u32) -> Usage {
+    let read = |file| std::fs::read_to_string(format!("/proc/{process}/{file}")).unwrap();
+    let number = |text: &str| text.parse::<f64>().unwrap();
+    let ticks: f64 = read("stat").split(' ').skip(13).take(2).map(number).sum();
+    let status = read("status");
+    let (_, peak) = status.split_once("VmHWM:").unwrap();
+    Usage {
+        cpu_seconds: ticks / 100.0,
+        peak_bytes: 1024.0 * number(peak.split_whitespace().next().unwrap()),
+    }
 }
 
 /// From a new tip to the end of the first batch on it, at a difficulty that this batch meets.
@@ -146,18 +164,13 @@ fn a_thousand_rigs_on_one_relay() {
     let listed = listed.as_array().unwrap();
     let shares: u64 = listed.iter().flat_map(|it| it["shares"].as_u64()).sum();
     println!("{} rigs and {shares} shares", listed.len());
-    let proc = |file| std::fs::read_to_string(format!("/proc/{}/{file}", relay.id())).unwrap();
-    let (status, stat) = (proc("status"), proc("stat"));
-    let peak = status.lines().find(|it| it.starts_with("VmHWM")).unwrap();
-    let ticks = stat
-        .split(' ')
-        .skip(13)
-        .take(2)
-        .map(|it| it.parse::<f64>().unwrap());
-    let (seconds, cpu) = (start.elapsed().as_secs_f64(), ticks.sum::<f64>() / 100.0);
+    let usage = usage_of(relay.id());
     println!(
-        "{} polls in {seconds:.1} s, {cpu} s of CPU, {peak}",
-        times.len()
+        "{} polls in {:.1?}, {} s of CPU, at most {:.0} MB",
+        times.len(),
+        start.elapsed(),
+        usage.cpu_seconds,
+        usage.peak_bytes / 1e6
     );
     println!("reply after the poll was due: {}", percentiles(times));
     assert_eq!(node.world().connections, 1);

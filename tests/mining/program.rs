@@ -42,8 +42,7 @@ fn with_own_state(command: &mut Command) -> TempDir {
     folder
 }
 
-fn finished(words: &str) -> Output {
-    let mut command = command(words);
+fn finished(mut command: Command) -> Output {
     let _state = with_own_state(&mut command);
     command.output().unwrap()
 }
@@ -58,7 +57,7 @@ pub fn state() -> (TempDir, String) {
 /// Runs a command that must succeed, and returns its stdout.
 #[track_caller]
 pub fn output(words: &str) -> String {
-    let output = finished(words);
+    let output = finished(command(words));
     assert!(output.status.success(), "{output:?}");
     String::from_utf8(output.stdout).unwrap()
 }
@@ -66,7 +65,12 @@ pub fn output(words: &str) -> String {
 /// Runs a command that must fail with this in its message.
 #[track_caller]
 pub fn refused(words: &str, expected: &str) {
-    let output = finished(words);
+    refused_command(command(words), expected);
+}
+
+#[track_caller]
+pub fn refused_command(command: Command, expected: &str) {
+    let output = finished(command);
     let message = String::from_utf8(output.stderr).unwrap();
     assert!(matches!(output.status.code(), Some(1 | 2)), "{message}");
     assert!(message.contains(expected), "{expected}: {message}");

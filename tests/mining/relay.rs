@@ -28,10 +28,14 @@ pub fn submit(url: &str, params: &Value) -> Value {
 
 /// The relay's puzzle, and the parameters of a good `mining_submitBlock`, found by `solve`.
 pub fn solved(url: &str) -> (Template, Value) {
+    solved_for(url, "")
+}
+
+pub fn solved_for(url: &str, address: &str) -> (Template, Value) {
     let (_, text) = http(
         url,
         None,
-        Some(&request("mining_getBlockTemplate", json!([""]))),
+        Some(&request("mining_getBlockTemplate", json!([address]))),
     );
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, &text).unwrap();

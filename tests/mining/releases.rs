@@ -2,10 +2,13 @@
 //! these.
 
 use crate::addresses::{address_file, addresses};
+use crate::open::address_flag;
 use crate::program::{ADDRESS, API, Program, RECEIVER, state};
 use crate::proofs::{await_proofs, relay_beside};
 use crate::relay::{solved, submit};
-use crate::script::{EASY, IMPOSSIBLE, Intake, Script, Service, until};
+use crate::script::{
+    EASY, IMPOSSIBLE, Intake, Script, Service, generation_address, guesser_for, until,
+};
 use serde_json::json;
 use std::path::PathBuf;
 use std::process::Command;
@@ -164,4 +167,31 @@ fn a_ticket_of_the_second_release_is_honoured_after_an_upgrade() {
         assert_eq!(submit(&url, &solution)["result"]["success"], true);
         assert_eq!(relay.block("accepted")["hash"], node.world().tip().hash);
     }
+}
+
+#[test]
+#[ignore = "needs scripts/test-releases"]
+fn rigs_of_both_releases_are_paid_by_an_open_relay_whose_folder_the_second_can_read() {
+    let node = Script::start(EASY);
+    let (_folder, state) = state();
+    let (mut relay, url) = Program::relay(&node.place, &format!("--open {state}"));
+    for (number, release) in [FIRST, SECOND].into_iter().enumerate() {
+        let words = format!(
+            "mine --device cpu --blocks 1 --node {url} {}",
+            address_flag(number)
+        );
+        let height = old(release, &words).block("accepted")["height"]
+            .as_u64()
+            .unwrap();
+        let payee = node.world().chain[height as usize].header["guesser_receiver_data"].clone();
+        assert_eq!(payee, guesser_for(&generation_address(number), 0));
+    }
+    relay.stop();
+    let (mut relay, _) = old_relay(SECOND, &node.place, &format!("{ADDRESS} {state}"));
+    relay.next("work");
+    assert!(
+        relay.seen.iter().all(|it| it["event"] != "notice"),
+        "{:?}",
+        relay.seen
+    );
 }

@@ -3,7 +3,7 @@
 use super::proof::{proof_digest_of, replace_proof};
 use super::proposal::Form;
 use super::stamper::header_of;
-use super::variant::Variant;
+use super::variant::{Edit, Variant};
 use crate::Digest;
 use crate::neptune::Pow;
 use serde_json::value::RawValue;
@@ -97,7 +97,15 @@ impl Solution {
     }
 
     fn stamp(&self) -> Stamp {
-        if self.variant.header.is_some() {
+        // While restamping is paused, an open relay's members mine at the composer's timestamp.
+        let composers_timestamp = self
+            .variant
+            .proposal
+            .stamper()
+            .map(|it| it.header.timestamp);
+        let is_only_readdressed = matches!(self.variant.edit, Edit::Member { .. })
+            && self.variant.own_timestamp() == composers_timestamp;
+        if self.variant.header.is_some() && !is_only_readdressed {
             Stamp::Ours
         } else if self.variant.proposal.form == Form::Ticket {
             Stamp::Relay

@@ -146,6 +146,17 @@ impl Proposal {
         }
     }
 
+    /// Its stamper if an open relay may write its members' addresses with that, and else why not.
+    pub(crate) fn stamper_for_members(&self) -> Result<&Stamper, &'static str> {
+        match self.stamper() {
+            None => Err("its source gives no whole block whose header we can write"),
+            Some(stamper) if stamper.has_unknown_lock_script => {
+                Err("the node writes addresses by other rules than ours, so look for a newer relay")
+            }
+            Some(stamper) => Ok(stamper),
+        }
+    }
+
     pub(crate) fn without_body(&self) -> Self {
         Self {
             body: None,

@@ -43,6 +43,9 @@ pub(crate) struct Stamper {
     pub(crate) valid: RangeInclusive<u64>,
     /// One or more. The first is the one in the node's own header.
     pub(crate) payees: Vec<Payee>,
+    /// Whether the node has been seen to write a generation address into a header otherwise than
+    /// we derive it. Coins that we paid to a derived form could then never be spent.
+    pub(crate) has_unknown_lock_script: bool,
 }
 
 fn unknown_form(error: crate::Error) -> String {
@@ -80,6 +83,7 @@ impl Stamper {
         Ok(Self {
             valid: after_parent.max(header.timestamp)..=transaction.deadline(),
             payees: vec![Payee::new(header.guesser_receiver_data, None)],
+            has_unknown_lock_script: false,
             header,
             header_text: header_text.to_owned(),
             parent,
@@ -100,13 +104,18 @@ impl Stamper {
         last.saturating_sub(span).max(earliest)..=last
     }
 
+    /// The same for a member of an open relay, whose one address makes one header of each.
+    pub(crate) fn member_timestamps(&self, now: u64, headers: usize) -> RangeInclusive<u64> {
+        self.timestamps(now, headers * self.payees.len())
+    }
+
     /// `None` if the timestamp is not valid.
-    pub(super) fn header_at(&self, timestamp: u64, payee: &Payee) -> Option<Header> {
+    pub(crate) fn header_at(&self, timestamp: u64, guesser: Guesser) -> Option<Header> {
         if !self.valid.contains(&timestamp) {
             return None;
         }
         let mut header = self.header.stamped(timestamp, &self.parent, self.network)?;
-        header.guesser_receiver_data = payee.guesser;
+        header.guesser_receiver_data = guesser;
         Some(header)
     }
 

@@ -5,7 +5,7 @@ use super::proposal::{AllowedEdits, Form, Proposal, RelayedHeader};
 use crate::Digest;
 use crate::miner::protocol::ProvedTicket;
 use crate::neptune::Template;
-use crate::neptune::header::Header;
+use crate::neptune::header::{Guesser, Header};
 use serde_json::value::RawValue;
 use std::sync::Arc;
 
@@ -17,6 +17,11 @@ pub(crate) enum Edit {
     Header {
         timestamp: u64,
         payee: Digest,
+    },
+    /// The same for any address at all, which only an open relay allows.
+    Member {
+        timestamp: u64,
+        guesser: Guesser,
     },
     /// The header at this place in a relay's list.
     Relayed(usize),
@@ -46,10 +51,12 @@ impl Proposal {
             Edit::Header { timestamp, payee } => {
                 let stamper = self.stamper()?;
                 let payee = stamper.payees.iter().find(|it| it.leaf == payee)?;
-                let header = stamper.header_at(timestamp, payee)?;
-                variant.template = self.template.under(&header)?;
+                variant.set_header(stamper.header_at(timestamp, payee.guesser)?)?;
                 variant.address.clone_from(&payee.label);
-                variant.header = Some(Box::new(header));
+            }
+            Edit::Member { timestamp, guesser } => {
+                variant.set_header(self.stamper()?.header_at(timestamp, guesser)?)?;
+                variant.address = None;
             }
             Edit::Relayed(index) => {
                 let header = self.relayed_header(index)?;
@@ -106,6 +113,23 @@ impl Proposal {
 }
 
 impl Variant {
+    /// `None` if the header has no threshold.
+    fn set_header(&mut self, header: Header) -> Option<()> {
+        self.template = self.template.under(&header)?;
+        self.header = Some(Box::new(header));
+        Some(())
+    }
+
+    /// The leaf of the address that it pays, if we can read its header.
+    pub(crate) fn payee(&self) -> Option<Digest> {
+        match self.edit {
+            Edit::Header { payee, .. } => Some(payee),
+            Edit::Member { guesser, .. } => Some(guesser.hash()),
+            Edit::None => Some(self.proposal.stamper()?.payees.first()?.leaf),
+            Edit::Relayed(_) => None,
+        }
+    }
+
     /// The same block with a further proof of it.
     pub(crate) fn with_proof(mut self, proof: FurtherProof) -> Self {
         self.template = self.template.with_proof_digest(proof.digest);

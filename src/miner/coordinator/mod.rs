@@ -12,12 +12,13 @@ pub(super) use start::{Platform, Running};
 use super::block::{ProofSet, Proposal, ProvedBlock};
 use super::job::Job;
 use super::link::SourceLink;
+use super::node::SharedCredentials;
 use super::policy::{Action, Assignment, Policy, ProofNews, Readiness, Report};
 use super::prover_link::{MiningPace, ProverLink};
 use super::runtime::{Mailbox, Runtime};
-use super::store::{Chore, ChoreOutcome, Clerk, Finding, Subject};
+use super::store::{Chore, ChoreOutcome, Clerk, EarlierAccounts, Finding, ShareAccount, Subject};
 use super::timers::Timers;
-use super::{Event, Waiting};
+use super::{Event, FoundBlock, Waiting};
 use crate::{Digest, Error, Result};
 use finds::UnsealedFind;
 use holds::Holds;
@@ -36,6 +37,8 @@ pub(super) enum Message {
     Found(Box<Find>),
     /// A rig asked its relay for the block at this height.
     Asked(u64),
+    /// The addresses have changed, so each source needs a new connection.
+    Redial,
     /// Something has changed that the consumer should look at.
     Wake,
 }
@@ -47,6 +50,18 @@ pub(super) trait JobConsumer {
 
     /// A relay must honour tickets for this proposal, or with `None` no longer.
     fn honour(&mut self, _id: Digest, _proposal: Option<Arc<Proposal>>) {}
+
+    /// An open relay lists each block under the address that it pays. This one is new, or has a
+    /// new fate.
+    fn note_block(&mut self, _record: &FoundBlock) {}
+
+    /// An open relay takes up the shares and the blocks of its earlier runs.
+    fn restore_accounts(&mut self, _earlier: EarlierAccounts) {}
+
+    /// An open relay's shares by address, if it is time to write them.
+    fn accounts_to_save(&mut self) -> Option<Arc<[ShareAccount]>> {
+        None
+    }
 
     /// Takes up the result of a turn, and shows it to its users. True once it has stopped, and will
     /// find no more.
@@ -72,6 +87,8 @@ pub(super) struct TurnResult<'a> {
 pub(super) struct Coordinator {
     policy: Policy,
     runtime: Arc<dyn Runtime>,
+    /// What its links connect with. The demo has none.
+    credentials: Option<Arc<SharedCredentials>>,
     timers: Timers,
     /// How many headers of our own a job gets.
     headers: usize,
@@ -104,7 +121,7 @@ impl Coordinator {
         let mut drained_at = None;
         let mut next_turn = Duration::ZERO;
         loop {
-            let has_heard_all = self.take_messages(next_turn);
+            let has_heard_all = self.take_messages(consumer, next_turn);
             self.seal_next_find();
             let now = self.runtime.now();
             let published = self.turn(consumer, now);
@@ -139,7 +156,7 @@ impl Coordinator {
     ///
     /// It stops after many, so that no stream of them can keep a turn from coming. Returns whether it
     /// has left none.
-    fn take_messages(&mut self, mut deadline: Duration) -> bool {
+    fn take_messages(&mut self, consumer: &mut impl JobConsumer, mut deadline: Duration) -> bool {
         for _ in 0..MESSAGES_PER_TURN {
             let Some(message) = self.mailbox.next_before(deadline) else {
                 return true;
@@ -149,9 +166,10 @@ impl Coordinator {
             match message {
                 Message::Source(index, report) => self.policy.hear(index, report, now),
                 Message::Prover(block, news) => self.policy.hear_of_proofs(block, news, now),
-                Message::Store(outcome) => self.hear_store(outcome, now),
+                Message::Store(outcome) => self.hear_store(outcome, consumer, now),
                 Message::Found(find) => self.take_find(*find, now),
                 Message::Asked(height) => self.policy.ask_about(height),
+                Message::Redial => self.links.iter().for_each(SourceLink::redial),
                 Message::Wake => {}
             }
         }
@@ -163,6 +181,9 @@ impl Coordinator {
         let readiness = consumer.tend(&mut self.events);
         for action in self.policy.step(readiness, now) {
             self.perform(action, consumer, now);
+        }
+        if let Some(accounts) = consumer.accounts_to_save() {
+            self.store(Chore::SaveAccounts(accounts));
         }
         if let Some(clerk) = &mut self.clerk {
             clerk.tend(now, &mut self.events);
@@ -211,7 +232,10 @@ impl Coordinator {
                 self.store(Chore::SaveParcel(record, parcel));
             }
             Action::DropParcels(hash) => self.store(Chore::DropParcels(hash)),
-            Action::SaveRecord(record) => self.store(Chore::SaveRecord(record)),
+            Action::SaveRecord(record) => {
+                consumer.note_block(&record);
+                self.store(Chore::SaveRecord(record));
+            }
             Action::Honour(proposal) => consumer.honour(proposal.id, Some(proposal)),
             Action::SaveProposal(proposal) => self.store(Chore::SaveProposal(proposal)),
             Action::DropProposal(id) => {
@@ -255,7 +279,12 @@ impl Coordinator {
         self.holds.queue_job(job, now);
     }
 
-    fn hear_store(&mut self, outcome: ChoreOutcome, now: Duration) {
+    fn hear_store(
+        &mut self,
+        outcome: ChoreOutcome,
+        consumer: &mut impl JobConsumer,
+        now: Duration,
+    ) {
         let clerk = self.clerk.as_mut();
         match clerk.and_then(|it| it.hear(outcome, now, &mut self.events)) {
             Some(Finding::Blocks(blocks)) => {
@@ -269,6 +298,7 @@ impl Coordinator {
             Some(Finding::ProofNames(names)) => self.policy.restore_proofs(names),
             Some(Finding::StoredProof(name)) => self.policy.hear_stored_proof(name),
             Some(Finding::Proof(name, proof)) => self.hear_proof(name, proof),
+            Some(Finding::Accounts(earlier)) => consumer.restore_accounts(earlier),
             None => {}
         }
     }

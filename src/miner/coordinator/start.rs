@@ -2,18 +2,18 @@
 
 use super::holds::Holds;
 use super::{Coordinator, JobConsumer, Message};
-use crate::Result;
 use crate::miner::demo::Demo;
 use crate::miner::link::{Connect, SourceLink};
-use crate::miner::node::{Answer, Client, Dialer};
+use crate::miner::node::{Answer, Client, Dialer, SharedCredentials, Tokens};
 use crate::miner::policy::{Policy, RelayRole};
 use crate::miner::prover_link::{AskProver, ProverLink, ask_service};
 use crate::miner::runtime::{Joiner, Mailbox, Post, Runtime, SystemRuntime};
 use crate::miner::shares::Reporter;
 use crate::miner::store::{Chore, Clerk, Disk, Store, SystemDisk};
 use crate::miner::timers::Timers;
-use crate::miner::{Event, Nodes, Status, lock};
+use crate::miner::{Address, Event, Nodes, Status, lock};
 use crate::neptune::header::HEADERS_AT_ONCE;
+use crate::{Error, Result};
 use std::sync::{Arc, Mutex};
 
 /// All that a miner needs from outside itself. The simulation has one of its own.
@@ -45,6 +45,10 @@ impl Coordinator {
         reporter: Option<Arc<Reporter>>,
     ) -> Result<Self> {
         nodes.check()?;
+        let credentials = Arc::new(SharedCredentials::new(&nodes.list));
+        credentials.set_addresses(nodes.addresses)?;
+        credentials.set_tokens(nodes.tokens);
+        let is_open_relay = role.is_some_and(|role| role.is_open);
         let runtime = &platform.runtime;
         let timers = nodes.timers;
         let names = nodes.list.iter().map(|it| Some(it.to_string())).collect();
@@ -54,19 +58,20 @@ impl Coordinator {
         }
         let mut coordinator = Self::new(runtime, policy, timers, nodes.limits.headers);
 
-        let addresses: Arc<[_]> = nodes.addresses.into();
         for node in nodes.list {
-            let addresses = Arc::clone(&addresses);
-            let dialer = Dialer::new(
+            let dialer = Dialer {
                 node,
-                addresses,
+                credentials: Arc::clone(&credentials),
                 timers,
-                Arc::clone(runtime),
-                reporter.clone(),
-            );
+                runtime: Arc::clone(runtime),
+                reporter: reporter.clone(),
+                needs_whole_blocks: is_open_relay,
+                memory: Arc::default(),
+            };
             let connect = platform.connect;
             coordinator.link(Box::new(move || connect(&dialer)))?;
         }
+        coordinator.credentials = Some(credentials);
         if let Some(folder) = nodes.state_dir {
             let post = coordinator.post();
             let report = move |outcome| post.send(Message::Store(outcome));
@@ -78,6 +83,9 @@ impl Coordinator {
                 coordinator.store(Chore::ReadProposals);
             }
             coordinator.store(Chore::ListProofs);
+            if is_open_relay {
+                coordinator.store(Chore::ReadAccounts);
+            }
 
             let post = coordinator.post();
             let report = move |block, news| post.send(Message::Prover(block, news));
@@ -99,6 +107,7 @@ impl Coordinator {
         Self {
             policy,
             runtime: Arc::clone(runtime),
+            credentials: None,
             timers,
             headers,
             mailbox: Mailbox::new(runtime),
@@ -136,6 +145,7 @@ impl Coordinator {
         mut on_event: impl FnMut(Event) + Send + 'static,
     ) -> Result<Running> {
         let post = self.post();
+        let credentials = self.credentials.clone();
         let runtime = Arc::clone(&self.runtime);
         let run = move || {
             let outcome = self.run(&mut consumer, &mut on_event);
@@ -145,6 +155,7 @@ impl Coordinator {
         let joiner = runtime.spawn(name, Box::new(run))?;
         Ok(Running {
             post,
+            credentials,
             joiner: Mutex::new(Some(joiner)),
         })
     }
@@ -153,10 +164,31 @@ impl Coordinator {
 /// The handle to a coordinator's thread.
 pub(in crate::miner) struct Running {
     pub(in crate::miner) post: Post<Message>,
+    credentials: Option<Arc<SharedCredentials>>,
     joiner: Mutex<Option<Joiner>>,
 }
 
 impl Running {
+    pub(in crate::miner) fn addresses(&self) -> Arc<[Address]> {
+        let credentials = self.credentials.as_ref();
+        credentials.map(|it| it.addresses()).unwrap_or_default()
+    }
+
+    pub(in crate::miner) fn set_addresses(&self, addresses: Vec<Address>) -> Result<()> {
+        let no_source = || Error::invalid("a demo pays no address");
+        let credentials = self.credentials.as_ref().ok_or_else(no_source)?;
+        credentials.set_addresses(addresses)?;
+        self.post.send(Message::Redial);
+        Ok(())
+    }
+
+    /// The next request to each relay uses them, so no new connection is needed.
+    pub(in crate::miner) fn set_tokens(&self, tokens: Tokens) {
+        if let Some(credentials) = &self.credentials {
+            credentials.set_tokens(tokens);
+        }
+    }
+
     /// Waits for the thread to end. Only the first call gets its error.
     pub(in crate::miner) fn join(&self) -> Result<()> {
         // The lock is held throughout, so that a second caller waits too.

@@ -26,6 +26,7 @@ enum LinkMessage {
     Send(Arc<Parcel>),
     Watch(Vec<u64>),
     Fetched(Fetched),
+    Redial,
     Close,
 }
 
@@ -55,6 +56,7 @@ impl SourceLink {
             conversation: Conversation::new(timers.retry, Box::new(report)),
             fetcher: start_fetcher(runtime)?,
             fetches: 0,
+            must_redial: false,
             is_closed: false,
         };
         let post = thread.mailbox.post();
@@ -74,6 +76,11 @@ impl SourceLink {
     /// Has the source's chain include these heights, however deep they are.
     pub(super) fn watch(&self, heights: Vec<u64>) {
         self.0.send(LinkMessage::Watch(heights));
+    }
+
+    /// Has the next turn use a new connection, which takes up the present addresses.
+    pub(super) fn redial(&self) {
+        self.0.send(LinkMessage::Redial);
     }
 }
 
@@ -96,6 +103,7 @@ struct LinkThread {
     fetcher: Helper,
     /// How many fetches have been started. Only the last one's answer counts.
     fetches: u64,
+    must_redial: bool,
     is_closed: bool,
 }
 
@@ -109,6 +117,9 @@ impl LinkThread {
     fn run(mut self) {
         let mut client = None;
         while !self.is_closed {
+            if std::mem::take(&mut self.must_redial) {
+                client = None;
+            }
             let rest = match self.turn(client.take()) {
                 Ok(next) => {
                     client = Some(next.client);
@@ -206,6 +217,7 @@ impl LinkThread {
                     return Some(fetched);
                 }
                 LinkMessage::Fetched(_) => {}
+                LinkMessage::Redial => self.must_redial = true,
                 LinkMessage::Watch(heights) => self.conversation.watch(heights),
                 LinkMessage::Send(parcel) => {
                     self.conversation.queue(parcel);

@@ -1,9 +1,10 @@
 //! Addresses that a block can pay.
 
 use super::{Answer, Failure};
+use crate::miner::protocol::MemberKey;
 use crate::neptune::header::Guesser;
 use crate::neptune::network::Network;
-use crate::{Digest, Error, Result};
+use crate::{Digest, Error, Params, Result};
 use bech32::primitives::decode::UncheckedHrpstring;
 use bech32::{Bech32m, Checksum};
 use std::fmt;
@@ -54,7 +55,7 @@ impl Address {
     }
 
     /// Fails for the first address that a node on `network` cannot pay.
-    pub(super) fn check_networks(addresses: &[Self], network: Network) -> Answer<()> {
+    pub(crate) fn check_networks(addresses: &[Self], network: Network) -> Answer<()> {
         match addresses.iter().find(|it| it.network.0 != network.letter()) {
             Some(address) => Err(Failure::lasting(format!(
                 "the address {address} is for the network {}, but the node is on {network}",
@@ -64,19 +65,25 @@ impl Address {
         }
     }
 
-    /// What a header that pays it holds, if it is a generation address. Such an address ends with
-    /// the two digests that this follows from.
-    pub(super) fn derived_guesser(&self) -> Option<Guesser> {
+    /// What a header that pays it holds, if it is a generation address.
+    pub(crate) fn derived_guesser(&self) -> Option<Guesser> {
+        let [receiver, lock] = self.postimages()?;
+        Some(Guesser::of_generation_address(receiver, lock))
+    }
+
+    /// What an open relay knows it by, if it is a generation address.
+    pub(crate) fn member_key(&self) -> Option<MemberKey> {
+        let [receiver, lock] = self.postimages()?;
+        Some(MemberKey::of(Params::NEPTUNE.hash_pair(receiver, lock)))
+    }
+
+    /// The two digests that a generation address ends with: the receiver's, and the lock's.
+    fn postimages(&self) -> Option<[Digest; 2]> {
         if !self.text.starts_with(GENERATION_KIND) {
             return None;
         }
-        let (rest, lock_postimage) = self.payload.split_last_chunk()?;
-        let receiver_postimage = digest_of(rest.last_chunk()?)?;
-        let lock_postimage = digest_of(lock_postimage)?;
-        Some(Guesser::of_generation_address(
-            receiver_postimage,
-            lock_postimage,
-        ))
+        let (rest, lock) = self.payload.split_last_chunk()?;
+        Some([digest_of(rest.last_chunk()?)?, digest_of(lock)?])
     }
 
     /// The seed that a symmetric key consists of, if it is one that a node would take.

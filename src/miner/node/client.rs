@@ -1,8 +1,8 @@
 //! What a miner asks of a source, whichever protocol that speaks.
 
-use super::jsonrpc::{Http, JsonRpc};
+use super::jsonrpc::{Http, connect_json_rpc};
 use super::tarpc::{NodeMemory, Tarpc};
-use super::{Address, Answer, Node};
+use super::{Answer, Node, SharedCredentials};
 use crate::Digest;
 use crate::miner::block::{Form, Parcel};
 use crate::miner::policy::{Poll, Tip, Verdict};
@@ -40,39 +40,22 @@ pub(crate) trait Client: Send {
 /// All that it takes to connect to one source, again and again.
 pub(crate) struct Dialer {
     pub(crate) node: Node,
-    /// Empty to pay whom the source pays.
-    pub(super) addresses: Arc<[Address]>,
-    pub(super) timers: Timers,
-    pub(super) runtime: Arc<dyn Runtime>,
+    pub(crate) credentials: Arc<SharedCredentials>,
+    pub(crate) timers: Timers,
+    pub(crate) runtime: Arc<dyn Runtime>,
     /// Only a rig has one.
-    pub(super) reporter: Option<Arc<Reporter>>,
-    pub(super) memory: Arc<Mutex<NodeMemory>>,
+    pub(crate) reporter: Option<Arc<Reporter>>,
+    /// An open relay does, as it must write its members' addresses into a header.
+    pub(crate) needs_whole_blocks: bool,
+    pub(crate) memory: Arc<Mutex<NodeMemory>>,
 }
 
 impl Dialer {
-    pub(crate) fn new(
-        node: Node,
-        addresses: Arc<[Address]>,
-        timers: Timers,
-        runtime: Arc<dyn Runtime>,
-        reporter: Option<Arc<Reporter>>,
-    ) -> Self {
-        let memory = NodeMemory::new(Arc::clone(&addresses));
-        Self {
-            node,
-            addresses,
-            timers,
-            runtime,
-            reporter,
-            memory: Arc::new(Mutex::new(memory)),
-        }
-    }
-
     /// Connects over the real network.
     pub(crate) fn connect(&self) -> Answer<Box<dyn Client>> {
-        Ok(match self.node.is_http() {
-            true => Box::new(JsonRpc::connect(self, Http::new(&self.node))?),
-            false => Box::new(Tarpc::connect(self)?),
-        })
+        match self.node.is_http() {
+            true => connect_json_rpc(self, Http::new(self)),
+            false => Ok(Box::new(Tarpc::connect(self)?)),
+        }
     }
 }

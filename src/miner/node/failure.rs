@@ -23,6 +23,12 @@ pub enum SetupProblem {
     RpcTemplates,
     /// A relay, or a JSON-RPC port, was named without `http://`.
     HttpPort,
+    /// A relay's TLS certificate is not one that this system trusts for its name.
+    Certificate,
+    /// A source gave work that does not pay our address.
+    WrongPayee,
+    /// An address is of a kind for which we cannot check whom a stranger's work pays.
+    AddressKind,
 }
 
 pub(crate) type Answer<T> = Result<T, Failure>;

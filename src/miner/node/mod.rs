@@ -2,6 +2,7 @@
 
 mod address;
 mod client;
+mod credentials;
 mod failure;
 mod jsonrpc;
 mod place;
@@ -11,10 +12,11 @@ mod waiting;
 
 pub use address::Address;
 pub(crate) use client::{Client, Dialer};
+pub(crate) use credentials::{SharedCredentials, Tokens};
 pub use failure::SetupProblem;
 pub(crate) use failure::{Answer, Failure};
 #[cfg(test)]
-pub(crate) use jsonrpc::{JsonRpc, Transport};
+pub(crate) use jsonrpc::{Transport, connect_json_rpc};
 pub use place::Node;
 pub use waiting::Waiting;
 

@@ -7,7 +7,8 @@ use std::str::FromStr;
 
 /// A node or relay to mine for. The default is the tarpc port of a node on this machine.
 ///
-/// It is parsed from `HOST:PORT` for tarpc, or `http://HOST:PORT` for JSON-RPC.
+/// It is parsed from `HOST:PORT` for tarpc, or `http://HOST:PORT` for JSON-RPC. With the `tls`
+/// feature, that may also be `https://HOST`.
 #[derive(Clone)]
 pub struct Node {
     pub(super) place: String,
@@ -18,7 +19,12 @@ pub struct Node {
 impl Node {
     /// Whether it is reached by JSON-RPC, not tarpc.
     pub fn is_http(&self) -> bool {
-        self.place.starts_with("http://")
+        self.place.starts_with("http://") || self.is_https()
+    }
+
+    /// Whether that JSON-RPC goes through TLS.
+    pub fn is_https(&self) -> bool {
+        self.place.starts_with("https://")
     }
 
     /// The file that holds a tarpc node's cookie. By default a node on loopback is asked for it.
@@ -47,8 +53,9 @@ impl FromStr for Node {
 
     fn from_str(text: &str) -> Result<Self> {
         let refuse = |cause| Error::invalid(format!("{} is not a node: {cause}", quoted(text)));
-        let form =
-            || refuse("write HOST:PORT for a node, or http://HOST:PORT for a relay or JSON-RPC");
+        let form = || {
+            refuse("write HOST:PORT for a node, or http://HOST:PORT or https://HOST for a relay")
+        };
         let uri: ureq::http::Uri = text.trim().parse().map_err(|_| form())?;
         let authority = uri.authority().ok_or_else(form)?;
         let bad_port = authority.port().is_none() && authority.as_str() != authority.host();
@@ -56,13 +63,17 @@ impl FromStr for Node {
             _ if bad_port || authority.host().is_empty() || text.contains('@') => {
                 return Err(form());
             }
-            Some("http") => format!("http://{authority}{}", uri.path().trim_end_matches('/')),
+            Some("https") if !cfg!(feature = "tls") => {
+                return Err(refuse("this build lacks the `tls` feature"));
+            }
+            Some(scheme @ ("http" | "https")) => {
+                format!("{scheme}://{authority}{}", uri.path().trim_end_matches('/'))
+            }
             Some(scheme) if scheme.contains("stratum") => {
                 return Err(refuse(
-                    "mining is solo, with no pool: run your own node, and a relay beside it for other machines",
+                    "mining is solo, with no pool: join an open relay by https://HOST, or run your own node",
                 ));
             }
-            Some("https") => return Err(refuse("TLS is not built in; use a VPN or a tunnel")),
             None if authority.port().is_some() => authority.to_string(),
             _ => return Err(form()),
         };
@@ -102,7 +113,12 @@ mod tests {
             let node: Node = text.parse().unwrap();
             assert_eq!((node.to_string().as_str(), node.is_http()), (shown, http));
         }
-        let bad = "relay|:9|a:99999|http://a:x|https://a|stratum+tcp://a:1|http://u:p@a|a b:1|";
+        let secure = "HTTPS://relay/".parse::<Node>().map(|it| it.to_string());
+        assert_eq!(
+            secure.ok().as_deref(),
+            cfg!(feature = "tls").then_some("https://relay")
+        );
+        let bad = "relay|:9|a:99999|http://a:x|ftp://a|stratum+tcp://a:1|http://u:p@a|a b:1|";
         for text in bad.split('|') {
             assert!(text.parse::<Node>().is_err(), "{text}");
         }

@@ -26,6 +26,10 @@ pub enum Waiting {
     Behind,
     /// The node's proposal cannot be read.
     Unreadable,
+    /// The relay's work would pay another address than ours.
+    WrongPayee,
+    /// The open relay has no block whose header it can make pay our address.
+    NoMemberWork,
 }
 
 impl Waiting {
@@ -33,7 +37,12 @@ impl Waiting {
     pub(crate) fn is_normal(self) -> bool {
         !matches!(
             self,
-            Self::NoNode | Self::NoPeers | Self::Behind | Self::Unreadable
+            Self::NoNode
+                | Self::NoPeers
+                | Self::Behind
+                | Self::Unreadable
+                | Self::WrongPayee
+                | Self::NoMemberWork
         )
     }
 }
@@ -50,6 +59,8 @@ impl<'de> Deserialize<'de> for Waiting {
             "paused" => Self::Paused,
             "behind" => Self::Behind,
             "unreadable" => Self::Unreadable,
+            "wrong_payee" => Self::WrongPayee,
+            "no_member_work" => Self::NoMemberWork,
             _ => Self::NoPuzzle,
         })
     }
@@ -66,6 +77,8 @@ impl fmt::Display for Waiting {
             Self::Paused => "paused",
             Self::NoPuzzle => "the node has no puzzle until a composer proves the next block",
             Self::Behind => "the node is behind a chain that another has shown",
+            Self::WrongPayee => "the relay's work would pay another address than ours",
+            Self::NoMemberWork => "the relay has no block that it can make pay our address",
             Self::Unreadable => {
                 "the node's proposal cannot be read, so the network's rules may have changed"
             }

@@ -36,6 +36,8 @@ enum Trouble {
     Idle(Waiting, Duration),
     NoRigs(Duration),
     StalledChain(Duration),
+    /// It is an open relay, and its work cannot be made to pay its members, for this reason.
+    NoMemberWork(&'static str),
     Doubt(Arc<str>),
 }
 
@@ -53,12 +55,14 @@ impl fmt::Display for Trouble {
                 "the chain has not grown for {} min, so the node may be stuck or on a dead fork",
                 minutes(time)
             ),
+            Self::NoMemberWork(cause) => write!(f, "members get no work, as {cause}"),
             Self::Doubt(doubt) => f.write_str(doubt),
         }
     }
 }
 
 pub(super) struct Health {
+    has_members: bool,
     trouble: Option<Trouble>,
     /// What the last event said. Starting gets no event.
     told: Option<Trouble>,
@@ -73,9 +77,11 @@ pub(super) struct Health {
     disproved: Option<Arc<str>>,
 }
 
-impl Default for Health {
-    fn default() -> Self {
+impl Health {
+    /// Only an open relay has members.
+    pub(super) fn new(has_members: bool) -> Self {
         Self {
+            has_members,
             trouble: Some(Trouble::Starting),
             told: None,
             worked: Duration::ZERO,
@@ -85,9 +91,7 @@ impl Default for Health {
             disproved: None,
         }
     }
-}
 
-impl Health {
     pub(super) fn learn(&mut self, outcome: Outcome) {
         match outcome {
             Outcome::Accepted { .. } => {
@@ -131,6 +135,10 @@ impl Health {
             self.worked = now;
         }
         let is_stalled = (self.highest).is_some_and(|(_, since)| now - since >= timers.stalled);
+        let mined = order
+            .and_then(|it| it.as_ref().ok())
+            .filter(|_| self.has_members);
+        let members_lack = mined.and_then(|it| it.proposal.stamper_for_members().err());
         let trouble = match waiting {
             _ if devices == Readiness::Down => Some(Trouble::NoDevice),
             _ if devices == Readiness::Starting || order.is_none() => Some(Trouble::Starting),
@@ -138,6 +146,7 @@ impl Health {
             Some(reason) if now - self.worked >= timers.idle => {
                 Some(Trouble::Idle(reason, timers.idle))
             }
+            _ if members_lack.is_some() => members_lack.map(Trouble::NoMemberWork),
             None if now - self.worked >= timers.idle => Some(Trouble::NoRigs(timers.idle)),
             _ if is_stalled => Some(Trouble::StalledChain(timers.stalled)),
             _ => self.open_doubt().cloned().map(Trouble::Doubt),

@@ -17,6 +17,8 @@ pub(crate) struct Poll {
     pub(crate) doubt: Option<Arc<str>>,
     /// What a relay has of further proofs for its offer.
     pub(crate) proofs: ProofSet,
+    /// Where an open relay shows this rig's owner their rigs and blocks.
+    pub(crate) page: Option<Arc<str>>,
 }
 
 impl Poll {
@@ -27,6 +29,7 @@ impl Poll {
             offer,
             is_cut_off: false,
             proofs: ProofSet::default(),
+            page: None,
         }
     }
 
@@ -36,6 +39,7 @@ impl Poll {
         has_same_offer
             && self.is_cut_off == other.is_cut_off
             && self.doubt == other.doubt
+            && self.page == other.page
             && self.proofs.repeats(&other.proofs)
     }
 }

@@ -47,6 +47,8 @@ pub(super) struct RelayRole {
     /// The number by which it knows its own work, should another relay offer that back to it.
     pub(super) instance: u32,
     pub(super) bounds: KeptBounds,
+    /// Whether it serves any address.
+    pub(super) is_open: bool,
 }
 
 /// What was last ordered, and when.
@@ -85,7 +87,7 @@ impl Policy {
             min_reward,
             sources: Sources::new(names),
             tracker: BlockTracker::default(),
-            health: Health::default(),
+            health: Health::new(relay.is_some_and(|role| role.is_open)),
             proofs: ProofPolicy::new(None),
             instance: relay.map(|role| role.instance),
             kept: relay.map(|role| KeptProposals::new(role.bounds)),

@@ -6,7 +6,7 @@ use super::{Action, Assignment, Chain, Poll};
 use crate::miner::block::{Form, Parcel, ProofSet, Proposal};
 use crate::miner::node::Failure;
 use crate::miner::timers::Timers;
-use crate::miner::{Event, Waiting};
+use crate::miner::{Event, SetupProblem, Waiting};
 use crate::neptune::network::Network;
 use std::sync::Arc;
 use std::time::Duration;
@@ -30,6 +30,7 @@ struct SourceState {
     is_cut_off: bool,
     doubt: Option<Arc<str>>,
     proofs: ProofSet,
+    page: Option<Arc<str>>,
     stamps: StampTrust,
 }
 
@@ -57,6 +58,7 @@ impl Sources {
             is_cut_off: false,
             doubt: None,
             proofs: ProofSet::default(),
+            page: None,
             stamps: StampTrust::default(),
         };
         Self {
@@ -78,10 +80,11 @@ impl Sources {
     pub(super) fn hear_poll(&mut self, index: usize, poll: Poll, out: &mut Vec<Action>) {
         let source = &mut self.all[index];
         if let (Some(name), Some(chain)) = (&source.name, &source.chain) {
-            if !source.is_up {
+            if !source.is_up || source.page != poll.page {
                 out.push(Action::Emit(Event::NodeUp {
                     node: name.clone(),
                     network: chain.network.to_string(),
+                    page: poll.page.as_deref().map(str::to_owned),
                 }));
             }
             if poll.is_cut_off && !source.is_cut_off {
@@ -93,6 +96,7 @@ impl Sources {
         source.is_up = true;
         source.failure = None;
         source.is_cut_off = poll.is_cut_off;
+        source.page = poll.page;
         // A node that has restarted has lost its proposal, but would take a whole block of it.
         let has_whole_block = source.offers(|offer| offer.form.is_whole());
         if !(has_whole_block && matches!(poll.offer, Err(Waiting::NoPuzzle))) {
@@ -118,8 +122,9 @@ impl Sources {
                 problem: failure.problem,
             }));
         }
-        // It may have restarted, and forgotten the block.
-        if source.offers(|offer| offer.form == Form::Id) {
+        // A node that gave only an id may have restarted, and forgotten the block. A relay that has
+        // tried to cheat gets no more work done, even on what it gave before.
+        if source.offers(|offer| offer.form == Form::Id) || is_wrong_payee(&failure) {
             source.offer = Err(Waiting::NoPuzzle);
         }
         source.silent_since.get_or_insert(now);
@@ -207,6 +212,7 @@ impl Sources {
             (_, None) if is_hopeless => Err(Waiting::Behind),
             (Ok(offer), _) if is_in_grace && !is_hopeless => Ok(offer),
             (Err(reason), None) => Err(*reason),
+            (_, Some(failure)) if is_wrong_payee(failure) => Err(Waiting::WrongPayee),
             (_, Some(failure)) if failure.is_unreadable => Err(Waiting::Unreadable),
             _ => Err(Waiting::NoNode),
         }
@@ -309,6 +315,10 @@ impl Sources {
         let causes: Option<Vec<_>> = self.all.iter().map(cause).collect();
         Some(causes?.join("; "))
     }
+}
+
+fn is_wrong_payee(failure: &Failure) -> bool {
+    failure.problem == Some(SetupProblem::WrongPayee)
 }
 
 fn pause_notice(length: Duration) -> Action {

@@ -1,12 +1,15 @@
 //! A relay's side of the coordinator: it keeps up to date what rigs are told.
 
 use super::farm::Farm;
+use super::members::OpenDoors;
 use super::served::{Served, ServedJob};
 use crate::miner::block::Proposal;
 use crate::miner::coordinator::{JobConsumer, TurnResult};
 use crate::miner::policy::Readiness;
 use crate::miner::runtime::Runtime;
-use crate::miner::{Event, lock};
+use crate::miner::store::{EarlierAccounts, ShareAccount};
+use crate::miner::timers::Timers;
+use crate::miner::{Event, FoundBlock, lock};
 use crate::{Digest, Result};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -17,13 +20,15 @@ const REFUSAL_INTERVAL: Duration = Duration::from_secs(1);
 pub(super) struct RelayConsumer {
     pub(super) served: Arc<Mutex<Served>>,
     pub(super) farm: Arc<Mutex<Farm>>,
+    pub(super) open: Option<Arc<OpenDoors>>,
     pub(super) runtime: Arc<dyn Runtime>,
     /// The number that this relay drew when it started.
     pub(super) instance: u32,
-    /// A rig is silent after this long.
-    pub(super) silence: Duration,
+    pub(super) timers: Timers,
     /// The earliest time at which another refusal is logged.
     pub(super) next_refusal: Duration,
+    /// The earliest time at which the shares by address are written again.
+    pub(super) next_save: Duration,
 }
 
 impl JobConsumer for RelayConsumer {
@@ -36,7 +41,7 @@ impl JobConsumer for RelayConsumer {
             self.next_refusal = now + REFUSAL_INTERVAL;
         }
         let mut farm = lock(&self.farm);
-        events.extend(farm.watch(self.silence, now));
+        events.extend(farm.watch(self.timers.silent, now));
         if farm.has_live_rig() {
             Readiness::Ready
         } else {
@@ -52,6 +57,29 @@ impl JobConsumer for RelayConsumer {
         };
     }
 
+    fn note_block(&mut self, record: &FoundBlock) {
+        if let Some(open) = &self.open {
+            lock(&open.accounts).note_block(record);
+        }
+    }
+
+    fn restore_accounts(&mut self, earlier: EarlierAccounts) {
+        if let Some(open) = &self.open {
+            lock(&open.accounts).restore(earlier);
+        }
+    }
+
+    fn accounts_to_save(&mut self) -> Option<Arc<[ShareAccount]>> {
+        let open = self.open.as_ref()?;
+        let now = self.runtime.now();
+        if now < self.next_save && !lock(&self.served).is_stopping {
+            return None;
+        }
+        let accounts = lock(&open.accounts).take_unsaved()?;
+        self.next_save = now + self.timers.accounts;
+        Some(accounts)
+    }
+
     fn publish(&mut self, turn: TurnResult, events: &mut Vec<Event>) -> Result<bool> {
         let event = turn.new_job.as_ref().and_then(|job| match job {
             Ok(job) => job.describe().map(Event::Work),
@@ -61,6 +89,7 @@ impl JobConsumer for RelayConsumer {
         let new_job = turn
             .new_job
             .map(|job| job.map(|job| ServedJob::new(&job, self.instance)));
+        let has_new_job = new_job.is_some();
         let policy = turn.policy;
         let mut served = lock(&self.served);
         if let Some(job) = new_job {
@@ -76,12 +105,13 @@ impl JobConsumer for RelayConsumer {
         served.counts = policy.counts();
         served.on_their_way = turn.blocks_on_their_way;
         served.trouble = policy.trouble();
+        served.revise(has_new_job);
         events.extend(event.filter(|_| !served.is_stopping));
         Ok(served.is_stopping)
     }
 
     fn rate(&self) -> f64 {
-        lock(&self.farm).speed()
+        lock(&self.farm).speed(self.runtime.now())
     }
 
     fn stop(&mut self) {
@@ -93,6 +123,8 @@ impl JobConsumer for RelayConsumer {
 impl Drop for RelayConsumer {
     fn drop(&mut self) {
         self.stop();
-        lock(&self.served).trouble = Some("the relay has stopped".to_owned());
+        let mut served = lock(&self.served);
+        served.trouble = Some("the relay has stopped".to_owned());
+        served.revise(false);
     }
 }

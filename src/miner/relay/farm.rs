@@ -1,107 +1,110 @@
 //! The rigs that a relay has heard from, and their shares. It reads no clock.
 
-use super::status::{RefusedShares, RigState, RigStatus};
+use super::caller::{Caller, ClientId};
+use super::listed_rig::{ListedRig, trimmed};
+use super::status::RigStatus;
 use crate::Digest;
 use crate::miner::Event;
-use crate::miner::protocol::{ReportAnswer, RigReport};
-use crate::miner::shares::{MAX_CARDS, MAX_NAME_CHARS, ShareDifficulty, check_name};
-use std::collections::{HashMap, HashSet, VecDeque};
+use crate::miner::protocol::{MemberKey, ReportAnswer, RigReport};
+use crate::miner::shares::check_name;
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
-pub(super) const MAX_RIGS: usize = 4096;
-/// A rig's rate is measured over this long, in steps.
-const WINDOW: Duration = Duration::from_secs(600);
-const STEP: Duration = Duration::from_secs(5);
-/// A rig reports each second. One that has not for this long may have restarted.
+const MAX_RIGS: usize = 4096;
+const MAX_RIGS_OF_A_CLIENT: usize = 256;
+/// A rig reports each second, and a member's every five. One that has not for this long may have
+/// restarted.
 const QUIET: Duration = Duration::from_millis(2500);
+const QUIET_MEMBER: Duration = Duration::from_secs(8);
+/// A guest that has been silent this long is no longer listed.
+const GUEST_MEMORY: Duration = Duration::from_secs(86_400);
 /// A duplicate is known among the last half a million shares or more, which take 20 MB.
 const REMEMBERED: usize = 1 << 19;
 
-/// A rig that reports itself has a name and an instance. An older one has only its address.
-type RigKey = (String, Option<u32>);
+/// Whose a rig is. Rigs of one name are taken for each other only if they have the same owner.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+enum RigOwner {
+    /// Every rig of a relay that is not open.
+    Operator,
+    Member(MemberKey),
+    /// At an open relay, a rig that names no address.
+    Client(ClientId),
+}
+
+/// The order of the fields keeps the runs of one rig next to each other in the list.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct RigKey {
+    name: String,
+    owner: RigOwner,
+    /// A rig of the first release gives none, and has its IP address for a name.
+    instance: Option<u32>,
+}
+
+impl RigKey {
+    fn new(name: &str, member: Option<MemberKey>, instance: Option<u32>, caller: &Caller) -> Self {
+        let owner = match (member, &caller.client) {
+            (Some(key), _) => RigOwner::Member(key),
+            (None, Some(client)) => RigOwner::Client(client.clone()),
+            (None, None) => RigOwner::Operator,
+        };
+        let name = name.to_owned();
+        Self {
+            name,
+            owner,
+            instance,
+        }
+    }
+
+    fn member(&self) -> Option<MemberKey> {
+        match self.owner {
+            RigOwner::Member(key) => Some(key),
+            _ => None,
+        }
+    }
+
+    fn is_guest(&self) -> bool {
+        match &self.owner {
+            RigOwner::Operator => false,
+            RigOwner::Member(_) => true,
+            RigOwner::Client(client) => !client.is_local(),
+        }
+    }
+
+    fn quiet_after(&self) -> Duration {
+        self.member().map_or(QUIET, |_| QUIET_MEMBER)
+    }
+
+    /// The keys of every run of this rig.
+    fn runs(&self) -> RangeInclusive<Self> {
+        let run = |instance| Self {
+            instance,
+            ..self.clone()
+        };
+        run(None)..=run(Some(u32::MAX))
+    }
+}
 
 /// What the work of a share came to.
 pub(super) enum ShareCheck {
-    /// Its hash, and the difficulty that it claims and meets.
-    Good(Digest, u64),
+    Good(GoodShare),
     Stale,
     Invalid,
 }
 
-struct KnownRig {
-    address: Option<String>,
-    joined: Duration,
-    heard: Duration,
-    /// Whether it has missed a report, and whether it has been given up.
-    is_quiet: bool,
-    is_silent: bool,
-    /// Its last report, without the shares.
-    report: Option<RigReport>,
-    difficulty: ShareDifficulty,
-    shares: u64,
-    refused: RefusedShares,
-    best: f64,
-    /// The guesses that its shares stand for, by the start of each step.
-    credits: VecDeque<(Duration, f64)>,
-}
-
-impl KnownRig {
-    fn new(now: Duration) -> Self {
-        Self {
-            address: None,
-            joined: now,
-            heard: now,
-            is_quiet: true,
-            is_silent: true,
-            report: None,
-            difficulty: ShareDifficulty::new(),
-            shares: 0,
-            refused: RefusedShares::default(),
-            best: 0.0,
-            credits: VecDeque::new(),
-        }
-    }
-
-    fn credit(&mut self, hash: Digest, guesses: f64, now: Duration) {
-        (self.shares, self.best) = (self.shares + 1, self.best.max(1.0 / hash.share()));
-        self.credits
-            .retain(|(at, _)| now.saturating_sub(*at) <= WINDOW);
-        match self.credits.back_mut() {
-            Some((at, sum)) if now.saturating_sub(*at) < STEP => *sum += guesses,
-            _ => self.credits.push_back((now, guesses)),
-        }
-    }
-
-    fn status(&self, name: &str, has_work: bool, now: Duration) -> RigStatus {
-        let since = |at: Duration| now.saturating_sub(at);
-        let recent = self.credits.iter().filter(|(at, _)| since(*at) <= WINDOW);
-        let guesses = recent.fold(0.0, |sum, (_, guesses)| sum + guesses);
-        let report = self.report.as_ref();
-        RigStatus {
-            name: name.to_owned(),
-            address: self.address.clone(),
-            state: match report {
-                _ if self.is_silent => RigState::Silent,
-                Some(report) if report.is_standing_by => RigState::Standby,
-                _ if report.map_or(has_work, |it| it.is_mining) => RigState::Mining,
-                _ => RigState::Waiting,
-            },
-            trouble: report.and_then(|it| it.trouble.clone()),
-            shares: self.shares,
-            refused_shares: self.refused,
-            share_difficulty: report.map(|_| self.difficulty.current as f64),
-            best_share: self.best,
-            measured_rate: guesses / since(self.joined).clamp(STEP, WINDOW).as_secs_f64(),
-            reported_rate: report.map(|it| it.rate),
-            last_contact_seconds: since(self.heard).as_secs_f64(),
-            cards: report.map(|it| it.cards.clone()).unwrap_or_default(),
-        }
-    }
+pub(super) struct GoodShare {
+    pub(super) hash: Digest,
+    /// What it claims, and meets.
+    pub(super) difficulty: u64,
+    /// The leaf of the address that its header pays, if that is known.
+    pub(super) payee: Option<Digest>,
 }
 
 #[derive(Default)]
 pub(super) struct Farm {
-    rigs: HashMap<RigKey, KnownRig>,
+    rigs: BTreeMap<RigKey, ListedRig>,
+    /// How many of them each client of an open relay has brought.
+    counts: HashMap<ClientId, usize>,
     /// A word of each share's hash, in two generations.
     seen: [HashSet<u64>; 2],
     events: Vec<Event>,
@@ -109,162 +112,248 @@ pub(super) struct Farm {
 
 impl Farm {
     /// Notes a request from a rig that does not report itself.
-    pub(super) fn hear_anonymous(&mut self, address: &str, now: Duration) {
-        let _ = self.meet((address.to_owned(), None), Some(address), now);
+    pub(super) fn hear_anonymous(&mut self, caller: &Caller, now: Duration) {
+        if let Some(address) = caller.address {
+            let _ = self.meet(&RigKey::new(address, None, None, caller), caller, now);
+        }
     }
 
-    /// Takes a rig's report, with what each of its shares came to.
+    /// Takes a rig's report, with what each of its shares came to. Also returns those it accepts.
     pub(super) fn hear_report(
         &mut self,
-        mut report: RigReport,
+        report: RigReport,
         checks: Vec<ShareCheck>,
-        address: Option<&str>,
+        caller: &Caller,
         now: Duration,
-    ) -> Result<ReportAnswer, String> {
+    ) -> Result<(ReportAnswer, Vec<GoodShare>), String> {
         check_name(&report.name)?;
-        let key = (report.name.clone(), Some(report.instance));
-        let silence = self.meet(key.clone(), address, now)?;
-        let (rig, seen) = (
-            self.rigs.get_mut(&key).expect("it was just met"),
-            &mut self.seen,
-        );
+        let member = report.members.first().copied();
+        let key = RigKey::new(&report.name, member, Some(report.instance), caller);
+        let silence = self.meet(&key, caller, now)?;
+        let rig = self.rigs.get_mut(&key).expect("it was just met");
+        let mut accepted = Vec::new();
         let mut refused = Vec::new();
         for check in checks {
             let (count, reason) = match check {
-                ShareCheck::Good(hash, difficulty) if rig.difficulty.allows(difficulty) => {
-                    if is_new(seen, hash) {
-                        rig.difficulty.count(difficulty);
-                        rig.credit(hash, difficulty as f64, now);
+                ShareCheck::Good(share) if rig.difficulty.allows(share.difficulty) => {
+                    if is_new(&mut self.seen, share.hash) {
+                        rig.difficulty.count(share.difficulty);
+                        rig.credit(share.hash, share.difficulty as f64, now);
+                        accepted.push(share);
                         continue;
                     }
                     (&mut rig.refused.duplicate, "duplicate")
                 }
-                ShareCheck::Good(..) | ShareCheck::Stale => (&mut rig.refused.stale, "stale"),
+                ShareCheck::Good(_) | ShareCheck::Stale => (&mut rig.refused.stale, "stale"),
                 ShareCheck::Invalid => (&mut rig.refused.invalid, "invalid"),
             };
             *count += 1;
             refused.push(reason.to_owned());
         }
-        let mined = if report.is_mining {
-            silence.min(QUIET)
-        } else {
-            Duration::ZERO
+        let mined = match report.is_mining {
+            true => silence.min(key.quiet_after()),
+            false => Duration::ZERO,
         };
+        let report = trimmed(report);
         rig.difficulty.advance(mined.as_secs_f64(), report.speed);
-        report.shares = Vec::new();
-        rig.report = Some(trimmed(report));
-        let difficulty = rig.difficulty.current;
-        Ok(ReportAnswer {
-            difficulty,
+        rig.report = Some(report);
+        let answer = ReportAnswer {
+            difficulty: rig.difficulty.current,
             refused,
-        })
+            unknown: Vec::new(),
+        };
+        Ok((answer, accepted))
     }
 
-    /// A block is a share too, of the lower of the two difficulties.
+    /// A block is a share too, of the lower of the two difficulties. Returns that, unless the rig is
+    /// not listed or the block has been counted.
     pub(super) fn credit_block(
         &mut self,
         name: &str,
+        caller: &Caller,
         hash: Digest,
         difficulty: f64,
         now: Duration,
-    ) {
-        let named = self.rigs.iter_mut().filter(|(key, _)| key.0 == name);
-        if let Some((_, rig)) = named.max_by_key(|(_, rig)| rig.heard)
-            && is_new(&mut self.seen, hash)
-        {
-            let own = rig.report.as_ref().map(|_| rig.difficulty.current as f64);
-            rig.credit(hash, own.map_or(difficulty, |own| own.min(difficulty)), now);
+    ) -> Option<f64> {
+        // At an open relay, strangers' rigs may have the same name.
+        let is_the_callers =
+            |rig: &ListedRig| caller.client.is_none() || rig.address.as_deref() == caller.address;
+        let named = self
+            .rigs
+            .iter_mut()
+            .filter(|(key, rig)| key.name == name && is_the_callers(rig));
+        let (_, rig) = named.max_by_key(|(_, rig)| rig.heard)?;
+        if !is_new(&mut self.seen, hash) {
+            return None;
         }
+        let own = rig.report.as_ref().map(|_| rig.difficulty.current as f64);
+        let guesses = own.map_or(difficulty, |own| own.min(difficulty));
+        rig.credit(hash, guesses, now);
+        Some(guesses)
     }
 
     /// Notes contact, and returns the time since the last.
-    fn meet(
-        &mut self,
-        key: RigKey,
-        address: Option<&str>,
-        now: Duration,
-    ) -> Result<Duration, String> {
-        if !self.rigs.contains_key(&key) {
-            let quiet = |rig: &KnownRig| now.saturating_sub(rig.heard);
-            let earlier_run = self
-                .rigs
-                .iter()
-                .find(|(old, rig)| old.0 == key.0 && quiet(rig) > QUIET);
-            let earlier_run = earlier_run.map(|(old, _)| old.clone());
-            let rig = earlier_run.and_then(|old| self.rigs.remove(&old));
-            if self.rigs.len() >= MAX_RIGS {
-                let silent = self.rigs.iter().filter(|(_, rig)| rig.is_silent);
-                let oldest = silent
-                    .min_by_key(|(_, rig)| rig.heard)
-                    .map(|(key, _)| key.clone());
-                self.rigs
-                    .remove(&oldest.ok_or(format!("it lists {MAX_RIGS} rigs already"))?);
-            }
-            self.rigs
-                .insert(key.clone(), rig.unwrap_or_else(|| KnownRig::new(now)));
+    fn meet(&mut self, key: &RigKey, caller: &Caller, now: Duration) -> Result<Duration, String> {
+        if !self.rigs.contains_key(key) {
+            self.list(key, caller.client.as_ref(), now)?;
         }
-        let rig = self.rigs.get_mut(&key).expect("it was just added");
-        if rig.address.as_deref() != address {
-            rig.address = address.map(str::to_owned);
+        let rig = self.rigs.get_mut(key).expect("it was just listed");
+        if rig.address.as_deref() != caller.address {
+            rig.address = caller.address.map(str::to_owned);
         }
         rig.is_quiet = false;
-        if std::mem::take(&mut rig.is_silent) {
-            let address = rig.address.clone();
+        if std::mem::take(&mut rig.is_silent) && !rig.is_guest {
             self.events.push(Event::RigJoined {
-                rig: key.0,
-                address,
+                rig: key.name.clone(),
+                address: rig.address.clone(),
             });
         }
-        Ok(now.saturating_sub(std::mem::replace(&mut rig.heard, now)))
+        let silence = rig.silence(now);
+        rig.heard = now;
+        Ok(silence)
+    }
+
+    /// Adds a rig to the list. If an earlier run of it has gone quiet, it takes over that entry.
+    fn list(
+        &mut self,
+        key: &RigKey,
+        client: Option<&ClientId>,
+        now: Duration,
+    ) -> Result<(), String> {
+        let mut runs = self.rigs.range(key.runs());
+        let earlier_run = runs.find(|(_, rig)| rig.silence(now) > key.quiet_after());
+        let earlier_run = earlier_run.map(|(old, _)| old.clone());
+        if let Some(rig) = earlier_run.and_then(|old| self.rigs.remove(&old)) {
+            self.rigs.insert(key.clone(), rig);
+            return Ok(());
+        }
+        self.make_room(client)?;
+        if let Some(client) = client {
+            *self.counts.entry(client.clone()).or_default() += 1;
+        }
+        let rig = ListedRig::new(client.cloned(), key.is_guest(), now);
+        self.rigs.insert(key.clone(), rig);
+        Ok(())
+    }
+
+    /// Only a silent rig gives up its place: a guest before the operator's own, and one of the same
+    /// client if that has its fill.
+    fn make_room(&mut self, client: Option<&ClientId>) -> Result<(), String> {
+        let count = client.and_then(|client| self.counts.get(client));
+        let has_its_fill = count.is_some_and(|&count| count >= MAX_RIGS_OF_A_CLIENT);
+        if !has_its_fill && self.rigs.len() < MAX_RIGS {
+            return Ok(());
+        }
+        let may_go =
+            |rig: &ListedRig| rig.is_silent && (!has_its_fill || rig.origin.as_ref() == client);
+        let candidates = self.rigs.iter().filter(|(_, rig)| may_go(rig));
+        let oldest = candidates.min_by_key(|(_, rig)| (!rig.is_guest, rig.heard));
+        let Some(key) = oldest.map(|(key, _)| key.clone()) else {
+            return Err(match has_its_fill {
+                true => format!("it lists {MAX_RIGS_OF_A_CLIENT} rigs of this client already"),
+                false => format!("it lists {MAX_RIGS} rigs already"),
+            });
+        };
+        self.forget(&key);
+        Ok(())
+    }
+
+    fn forget(&mut self, key: &RigKey) -> Option<ListedRig> {
+        let rig = self.rigs.remove(key)?;
+        if let Some(client) = &rig.origin
+            && let Some(count) = self.counts.get_mut(client)
+        {
+            *count -= 1;
+            if *count == 0 {
+                self.counts.remove(client);
+            }
+        }
+        Some(rig)
     }
 
     /// Notices rigs that have been silent this long, and returns the events since the last call.
     pub(super) fn watch(&mut self, silence: Duration, now: Duration) -> Vec<Event> {
         let mut lapsed = Vec::new();
+        let mut long_gone = Vec::new();
         for (key, rig) in &mut self.rigs {
-            if now.saturating_sub(rig.heard) >= QUIET && !std::mem::replace(&mut rig.is_quiet, true)
-            {
+            if rig.silence(now) >= key.quiet_after() && !rig.is_quiet {
+                rig.is_quiet = true;
                 lapsed.push((key.clone(), rig.heard));
+            } else if rig.is_guest && rig.silence(now) >= GUEST_MEMORY {
+                long_gone.push(key.clone());
             }
+        }
+        for key in long_gone {
+            self.forget(&key);
         }
         // A rig that joined under the same name just as one went quiet is that one, restarted.
         for (key, heard) in lapsed {
-            let mut successors =
-                (self.rigs.iter()).filter(|(it, rig)| it.0 == key.0 && rig.joined > heard);
-            if let Some(next) = successors.next().map(|(next, _)| next.clone()) {
-                let shares = self.rigs.remove(&key).map_or(0, |old| old.shares);
+            let successor = self
+                .rigs
+                .range(key.runs())
+                .find(|(_, rig)| rig.joined > heard);
+            if let Some(next) = successor.map(|(next, _)| next.clone()) {
+                let shares = self.forget(&key).map_or(0, |old| old.shares);
                 self.rigs.entry(next).and_modify(|rig| rig.shares += shares);
             }
         }
         for (key, rig) in &mut self.rigs {
-            if now.saturating_sub(rig.heard) >= silence
-                && !std::mem::replace(&mut rig.is_silent, true)
-            {
-                self.events.push(Event::RigSilent { rig: key.0.clone() });
+            if rig.silence(now) >= silence && !rig.is_silent {
+                rig.is_silent = true;
+                if !rig.is_guest {
+                    let rig = key.name.clone();
+                    self.events.push(Event::RigSilent { rig });
+                }
             }
         }
         std::mem::take(&mut self.events)
     }
 
-    /// The guesses a second of the rigs that are mining our work, by their own word.
-    pub(super) fn speed(&self) -> f64 {
-        let live = self.rigs.values().filter(|rig| !rig.is_quiet);
-        let reports = live.filter_map(|rig| rig.report.as_ref());
-        reports.filter(|it| it.is_mining).map(|it| it.speed).sum()
+    /// The guesses a second of the rigs that are mining our work. The prover's service plans by this,
+    /// so a guest counts by its shares, and only the operator's own rigs by their word.
+    pub(super) fn speed(&self, now: Duration) -> f64 {
+        let speed = |rig: &ListedRig| {
+            let report = rig
+                .report
+                .as_ref()
+                .filter(|it| it.is_mining && !rig.is_quiet)?;
+            Some(match rig.is_guest {
+                true => rig.measured_rate(now),
+                false => report.speed,
+            })
+        };
+        self.rigs.values().filter_map(speed).sum()
     }
 
     pub(super) fn has_live_rig(&self) -> bool {
         self.rigs.values().any(|rig| !rig.is_silent)
     }
 
-    /// By name. `has_work` says whether the relay has a puzzle to give.
-    pub(super) fn status(&self, has_work: bool, now: Duration) -> Vec<RigStatus> {
-        let mut rigs: Vec<_> = self.rigs.iter().collect();
-        rigs.sort_by_key(|(key, _)| *key);
-        (rigs
-            .into_iter()
-            .map(|(key, rig)| rig.status(&key.0, has_work, now)))
-        .collect()
+    /// By name, each with the member that it mines for. `has_work` says whether the relay has a
+    /// puzzle to give.
+    pub(super) fn status(
+        &self,
+        has_work: bool,
+        now: Duration,
+    ) -> Vec<(Option<MemberKey>, RigStatus)> {
+        let entry = |(key, rig): (&RigKey, &ListedRig)| {
+            (key.member(), rig.status(&key.name, has_work, now))
+        };
+        self.rigs.iter().map(entry).collect()
+    }
+
+    /// The first `count` rigs of these members, by name.
+    pub(super) fn status_of_members(
+        &self,
+        members: &[MemberKey],
+        count: usize,
+        now: Duration,
+    ) -> Vec<RigStatus> {
+        let is_theirs = |key: &RigKey| key.member().is_some_and(|it| members.contains(&it));
+        let rigs = self.rigs.iter().filter(|(key, _)| is_theirs(key));
+        // Each has reported whether it is mining, so the relay's own work does not matter.
+        let statuses = rigs.map(|(key, rig)| rig.status(&key.name, false, now));
+        statuses.take(count).collect()
     }
 }
 
@@ -278,54 +367,46 @@ fn is_new(seen: &mut [HashSet<u64>; 2], hash: Digest) -> bool {
     !seen[1].contains(&word) && seen[0].insert(word)
 }
 
-/// The report within our limits, with no control character in its text and no absurd number.
-fn trimmed(mut report: RigReport) -> RigReport {
-    let trim = |text: &mut String, chars: usize| {
-        *text = text
-            .chars()
-            .filter(|c| !c.is_control())
-            .take(chars)
-            .collect();
-    };
-    report
-        .trouble
-        .iter_mut()
-        .for_each(|text| trim(text, 4 * MAX_NAME_CHARS));
-    report.rate = report.rate.clamp(0.0, 1e18);
-    report.speed = report.speed.clamp(0.0, 1e18);
-    report.cards.truncate(MAX_CARDS);
-    report.cards.shrink_to_fit();
-    for card in &mut report.cards {
-        trim(&mut card.name, MAX_NAME_CHARS);
-        trim(&mut card.state, 16);
-    }
-    report
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::miner::RigState;
 
     const SILENCE: Duration = Duration::from_secs(30);
 
-    fn hear(
+    fn hear(farm: &mut Farm, name: &str, instance: u32, second: u64) -> Result<(), String> {
+        hear_from(farm, None, name, instance, second)
+    }
+
+    /// With a client's IP address, as an open relay does.
+    fn hear_from(
         farm: &mut Farm,
+        address: Option<&str>,
         name: &str,
         instance: u32,
         second: u64,
-    ) -> Result<ReportAnswer, String> {
+    ) -> Result<(), String> {
         let report = RigReport {
             name: name.to_owned(),
             instance,
             ..RigReport::default()
         };
-        farm.hear_report(report, Vec::new(), None, Duration::from_secs(second))
+        let caller = Caller {
+            name: None,
+            address,
+            client: address.map(|_| ClientId::of(address)),
+        };
+        let heard = farm.hear_report(report, Vec::new(), &caller, Duration::from_secs(second));
+        heard.map(drop)
     }
 
     fn states(farm: &mut Farm, second: u64) -> Vec<RigState> {
         let now = Duration::from_secs(second);
         farm.watch(SILENCE, now);
-        farm.status(true, now).iter().map(|rig| rig.state).collect()
+        farm.status(true, now)
+            .iter()
+            .map(|(_, rig)| rig.state)
+            .collect()
     }
 
     #[test]
@@ -351,5 +432,26 @@ mod tests {
         farm.watch(SILENCE, SILENCE);
         hear(&mut farm, "late", 0, 31).unwrap();
         assert_eq!(states(&mut farm, 31).len(), MAX_RIGS);
+    }
+
+    #[test]
+    fn a_stranger_can_neither_take_over_nor_push_out_the_rig_of_another() {
+        let [own, stranger] = [Some("10.0.0.1"), Some("192.0.2.1")];
+        let mut farm = Farm::default();
+        hear_from(&mut farm, own, "0", 1, 0).unwrap();
+        assert_eq!(farm.watch(SILENCE, SILENCE).len(), 2);
+        let flood = |farm: &mut Farm, names: std::ops::Range<usize>, second| {
+            let heard = names.map(|it| hear_from(farm, stranger, &it.to_string(), 1, second));
+            heard.filter(Result::is_ok).count()
+        };
+        assert_eq!(flood(&mut farm, 0..5000, 31), MAX_RIGS_OF_A_CLIENT);
+        assert_eq!(farm.watch(SILENCE, 3 * SILENCE), []);
+        assert_eq!(flood(&mut farm, 5000..9000, 91), MAX_RIGS_OF_A_CLIENT);
+        assert_eq!(states(&mut farm, 91).len(), 1 + MAX_RIGS_OF_A_CLIENT);
+
+        assert_eq!(states(&mut farm, 100).len(), 1 + MAX_RIGS_OF_A_CLIENT);
+        assert_eq!(states(&mut farm, 100_000), [RigState::Silent]);
+        assert_eq!(farm.status(true, SILENCE)[0].1.address.as_deref(), own);
+        assert_eq!(farm.counts.len(), 1);
     }
 }

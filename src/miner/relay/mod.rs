@@ -1,21 +1,30 @@
 //! Serves nodes' puzzles to many rigs, so that none of them holds a cookie.
 
+mod accounts;
+mod caller;
 mod consumer;
 mod farm;
+#[cfg(test)]
+mod fuzz;
+mod limits;
+mod listed_rig;
+mod members;
 mod requests;
 mod served;
 mod status;
+mod submissions;
 mod ticket;
 
-pub use status::{RefusedShares, RelayStatus, RigState, RigStatus};
+pub use status::{AddressStatus, RefusedShares, RelayStatus, RigState, RigStatus};
 
 use super::coordinator::{Coordinator, Message, Platform, Running};
 use super::policy::RelayRole;
 use super::runtime::Runtime;
-use super::{Address, Blocks, Event, Nodes, Work, lock};
-use crate::Result;
+use super::{Address, Blocks, Event, Node, Nodes, Work, lock};
+use crate::{Error, Result};
 use consumer::RelayConsumer;
 use farm::Farm;
+use members::OpenDoors;
 use served::Served;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -31,8 +40,8 @@ pub struct Relay {
     served: Arc<Mutex<Served>>,
     farm: Arc<Mutex<Farm>>,
     runtime: Arc<dyn Runtime>,
-    /// The first of its addresses, which a rig that knows no variants is given.
-    address: Option<Address>,
+    /// Only an open relay has this.
+    open: Option<Arc<OpenDoors>>,
     thread: Running,
 }
 
@@ -40,39 +49,57 @@ impl Relay {
     /// Starts following the nodes. `on_event` runs on the relay's thread, and must not block. If
     /// it panics, the relay stops with no further event, and `join` fails.
     pub fn start(nodes: Nodes, on_event: impl FnMut(Event) + Send + 'static) -> Result<Self> {
-        Self::start_on(Platform::system(), nodes, on_event)
+        Self::start_on(Platform::system(), nodes, false, on_event)
+    }
+
+    /// As [`start`](Self::start), for a relay that also gives each rig work for that rig's own
+    /// address. One of the nodes must be reached by tarpc.
+    ///
+    /// It limits what each client may ask, so pass it requests by [`answer_from`](Self::answer_from).
+    pub fn start_open(nodes: Nodes, on_event: impl FnMut(Event) + Send + 'static) -> Result<Self> {
+        if nodes.list.iter().all(Node::is_http) {
+            return Err(Error::invalid(
+                "an open relay writes its members' addresses into whole blocks, which only a \
+                 node's own RPC port gives",
+            ));
+        }
+        Self::start_on(Platform::system(), nodes, true, on_event)
     }
 
     pub(super) fn start_on(
         platform: Platform,
         nodes: Nodes,
+        is_open: bool,
         on_event: impl FnMut(Event) + Send + 'static,
     ) -> Result<Self> {
         let runtime = Arc::clone(&platform.runtime);
-        let address = nodes.addresses.first().cloned();
         let mut role = RelayRole {
             instance: runtime.random(),
             bounds: nodes.limits.kept,
+            is_open,
         };
         if nodes.state_dir.is_none() {
             role.bounds.bytes = role.bounds.bytes.min(KEPT_BYTES_WITHOUT_DISK);
         }
-        let served = Arc::new(Mutex::new(Served::new()));
+        let served = Arc::new(Mutex::new(Served::new(role.instance, is_open)));
         let farm = Arc::<Mutex<Farm>>::default();
+        let open = is_open.then(Arc::<OpenDoors>::default);
         let consumer = RelayConsumer {
             served: Arc::clone(&served),
             farm: Arc::clone(&farm),
+            open: open.clone(),
             runtime: Arc::clone(&runtime),
             instance: role.instance,
-            silence: nodes.timers.silent,
+            timers: nodes.timers,
             next_refusal: Duration::ZERO,
+            next_save: Duration::ZERO,
         };
         let coordinator = Coordinator::for_nodes(platform, nodes, Some(role), None)?;
         Ok(Self {
             served,
             farm,
             runtime,
-            address,
+            open,
             thread: coordinator.spawn("tip5 relay", consumer, on_event)?,
         })
     }
@@ -84,7 +111,7 @@ impl Relay {
     }
 
     /// As [`answer`](Self::answer), for a request from this address. A rig that gives no name is
-    /// listed by it.
+    /// listed by it, and an open relay counts its limits by it.
     pub fn answer_from(&self, request: &[u8], address: &str) -> String {
         self.reply(request, Some(address))
     }
@@ -96,9 +123,17 @@ impl Relay {
         let proofs = served.proofs_in_use();
         let trouble = served.trouble.clone();
         let blocks = served.counts;
+        let network = served.chain().map(|chain| chain.network);
         drop(served);
         let uptime = self.runtime.now();
-        let rigs = lock(&self.farm).status(work.is_ok(), uptime);
+        let listed = lock(&self.farm).status(work.is_ok(), uptime);
+        let accounts = self.open.as_ref().map(|open| lock(&open.accounts));
+        let mut rigs = Vec::new();
+        for (member, mut rig) in listed {
+            rig.pays = member.and_then(|key| accounts.as_ref()?.address_of(key));
+            rigs.push(rig);
+        }
+        let addresses = accounts.map(|it| it.status(network, self.runtime.wall_clock()));
         let sum = |rate: fn(&RigStatus) -> Option<f64>| {
             let ours = rigs
                 .iter()
@@ -107,7 +142,10 @@ impl Relay {
         };
         let waiting = work.as_ref().err().copied();
         let work = work.ok().flatten();
-        let rate = sum(|rig| rig.reported_rate.or(Some(rig.measured_rate)));
+        let rate = sum(|rig| {
+            let trusted = rig.reported_rate.filter(|_| !rig.is_guest);
+            trusted.or(Some(rig.measured_rate))
+        });
         let (expected_block_seconds, expected_coins_per_day) = Work::outlook(work.as_ref(), rate);
         RelayStatus {
             uptime_seconds: uptime.as_secs_f64(),
@@ -121,12 +159,24 @@ impl Relay {
             expected_coins_per_day,
             blocks,
             rigs,
+            addresses,
         }
     }
 
     /// What became of the blocks that rigs have sent.
     pub fn blocks(&self) -> Blocks {
         lock(&self.served).counts
+    }
+
+    /// Replaces its own [addresses](Nodes::addresses), from the next proposal that each source
+    /// gives. Work that it has handed out stays good. On an error the old ones stay.
+    pub fn set_addresses(&self, addresses: impl IntoIterator<Item = Address>) -> Result<()> {
+        self.thread.set_addresses(addresses.into_iter().collect())
+    }
+
+    /// Replaces the [tokens](Nodes::tokens) that it offers to other relays.
+    pub fn set_tokens(&self, tokens: impl IntoIterator<Item = String>) {
+        self.thread.set_tokens(tokens.into_iter().collect());
     }
 
     /// Stops handing out work. [`Event::Stopped`] follows when no found block is on its way.

@@ -2,17 +2,18 @@
 
 use super::ticket::ticket_for;
 use crate::Digest;
-use crate::miner::block::{Form, FurtherProof, ProofName, ProofSet, Proposal, Variant};
+use crate::miner::block::{Edit, Form, FurtherProof, ProofName, ProofSet, Proposal, Variant};
 use crate::miner::job::Job;
-use crate::miner::policy::{BlockProofs, Chain};
-use crate::miner::protocol::{ListedVariant, OfferedBlock, RelayTip, TemplateMetadata};
-use crate::miner::protocol::{
-    ProofsNotice, ProofsResult, RelayTicket, TemplateResult, VariantsResult,
-};
+use crate::miner::policy::{BlockProofs, Chain, Tip};
+use crate::miner::protocol::{ListedVariant, MemberOffer, NewsResult, OfferedBlock, ProofTag};
+use crate::miner::protocol::{ProofsNotice, ProofsResult, ProofsUpdate, RelayTicket, RelayTip};
+use crate::miner::protocol::{TemplateMetadata, TemplateResult, VariantsResult};
 use crate::miner::{Blocks, FoundBlock, Proofs, Waiting, Work};
+use crate::neptune::header::{Guesser, HEADERS_AT_ONCE};
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 use std::collections::HashMap;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 pub(super) fn to_json(result: &impl Serialize) -> Box<RawValue> {
@@ -30,20 +31,35 @@ pub(super) struct ServedJob {
     /// The JSON of its [`VariantsResult`].
     variants: Box<RawValue>,
     via: Vec<u32>,
+    /// The timestamps for an open relay's members, if it can be made to pay them.
+    member_timestamps: Option<RangeInclusive<u64>>,
+}
+
+/// A variant as `mining_getBlockTemplate` offers it.
+fn offer_of(variant: &Variant) -> Box<RawValue> {
+    let template = &variant.template;
+    to_json(&OfferedBlock {
+        block: ticket_for(variant),
+        metadata: TemplateMetadata {
+            digest: template.block_hash(&template.pow(Digest::ZERO, Digest::ZERO)),
+            puzzle: &template.0,
+        },
+    })
+}
+
+fn member_timestamps(job: &Job) -> Option<RangeInclusive<u64>> {
+    let stamper = job.proposal().stamper_for_members().ok()?;
+    let composers = stamper.header.timestamp;
+    Some(match job.first().own_timestamp() {
+        Some(first) => stamper.member_timestamps(first, job.variants.len().min(HEADERS_AT_ONCE)),
+        // Restamping is paused, or no later time is valid.
+        None => composers..=composers,
+    })
 }
 
 impl ServedJob {
     /// `instance` is the number that this relay drew when it started.
     pub(super) fn new(job: &Job, instance: u32) -> Self {
-        let first = &job.first().template;
-        let ticket = ticket_for(job.first());
-        let offered = OfferedBlock {
-            block: &ticket,
-            metadata: TemplateMetadata {
-                digest: first.block_hash(&first.pow(Digest::ZERO, Digest::ZERO)),
-                puzzle: &first.0,
-            },
-        };
         let listed = |variant: &Variant| ListedVariant {
             block: ticket_for(variant),
             pow: variant.template.pow_path(),
@@ -55,16 +71,49 @@ impl ServedJob {
         Self {
             proposal: Arc::clone(job.proposal()),
             work: job.describe(),
-            template: to_json(&offered),
-            ticket,
+            template: offer_of(job.first()),
+            ticket: ticket_for(job.first()),
             has_variants: job.variants.len() > 1,
             variants: to_json(&VariantsResult { variants }),
             via: [&job.proposal().via[..], &[instance]].concat(),
+            member_timestamps: member_timestamps(job),
         }
+    }
+
+    /// The variant that pays this member at the first timestamp.
+    fn first_for(&self, guesser: Guesser) -> Option<Variant> {
+        let timestamp = *self.member_timestamps.as_ref()?.start();
+        self.proposal.apply(Edit::Member { timestamp, guesser })
+    }
+
+    fn member_offer(&self, guesser: Guesser) -> Option<Box<RawValue>> {
+        let timestamps = self.member_timestamps.as_ref()?;
+        let stamper = self.proposal.stamper()?;
+        let header = stamper.header_at(*timestamps.start(), guesser)?;
+        Some(to_json(&MemberOffer {
+            proposal: self.proposal.id,
+            metadata: self.proposal.template.under(&header)?.0,
+            header: header.without_pow(),
+            last_timestamp: *timestamps.end(),
+            parent: stamper.parent.without_pow(),
+        }))
     }
 }
 
+/// All that a member's work depends on, beside the job.
+#[derive(Default, PartialEq)]
+struct Headline {
+    tip: Option<Tip>,
+    is_cut_off: bool,
+    doubt: Option<String>,
+    is_stopping: bool,
+}
+
 pub(super) struct Served {
+    is_open: bool,
+    /// It counts the changes of the job and of the headline.
+    revision: u64,
+    headline: Headline,
     pub(super) job: Result<ServedJob, Waiting>,
     /// The job's further proofs, and all those that tickets may name.
     pub(super) proofs: ProofSet,
@@ -87,8 +136,13 @@ pub(super) struct Served {
 }
 
 impl Served {
-    pub(super) fn new() -> Self {
+    /// `instance` is the number that this relay drew when it started.
+    pub(super) fn new(instance: u32, is_open: bool) -> Self {
         Self {
+            is_open,
+            // So a restart gives other revisions. They stay below 2^53, which any JSON reader holds.
+            revision: u64::from(instance) << 20,
+            headline: Headline::default(),
             job: Err(Waiting::NoNode),
             proofs: ProofSet::default(),
             stored_proofs: Vec::new(),
@@ -103,6 +157,20 @@ impl Served {
             trouble: Some("starting".to_owned()),
             refusal: None,
             is_stopping: false,
+        }
+    }
+
+    /// Starts a new revision, if members must fetch their work again.
+    pub(super) fn revise(&mut self, has_new_job: bool) {
+        let headline = Headline {
+            tip: self.chain().map(|chain| chain.tip),
+            is_cut_off: self.is_cut_off,
+            doubt: self.doubt.clone(),
+            is_stopping: self.is_stopping,
+        };
+        if has_new_job || headline != self.headline {
+            self.revision += 1;
+            self.headline = headline;
         }
     }
 
@@ -129,16 +197,73 @@ impl Served {
         self.live_job().map(|job| job.work.clone())
     }
 
-    /// The result of `mining_getBlockTemplate`.
-    pub(super) fn template(&self) -> Box<RawValue> {
-        let job = match self.is_stopping {
+    fn job_to_serve(&self) -> Result<&ServedJob, Waiting> {
+        match self.is_stopping {
             true => Err(Waiting::NoNode),
             false => self.live_job(),
-        };
-        to_json(&TemplateResult {
-            template: job.ok().map(|job| &job.template),
-            waiting: job.err(),
-            has_variants: job.is_ok_and(|job| job.has_variants),
+        }
+    }
+
+    /// The result of `mining_getBlockTemplate`, for the relay's own addresses.
+    pub(super) fn template(&self) -> Box<RawValue> {
+        let mut result = self.result_with(|job| Some(&job.template));
+        result.has_variants = self.job_to_serve().is_ok_and(|job| job.has_variants);
+        to_json(&result)
+    }
+
+    /// The same for a member whose miner knows no other method. It gets one header.
+    pub(super) fn template_for(&self, guesser: Guesser) -> Box<RawValue> {
+        to_json(&self.result_with(|job| Some(offer_of(&job.first_for(guesser)?))))
+    }
+
+    /// The result of `relay_getWork`.
+    pub(super) fn work_for(&self, guesser: Guesser) -> Box<RawValue> {
+        let mut result = self.result_with(|job| job.member_offer(guesser));
+        result.revision = Some(self.revision);
+        to_json(&result)
+    }
+
+    /// What members can mine, or why there is nothing.
+    pub(super) fn member_work(&self) -> Result<Option<Work>, Waiting> {
+        let job = self.job_to_serve()?;
+        match job.member_timestamps {
+            Some(_) => Ok(job.work.clone()),
+            None => Err(Waiting::NoMemberWork),
+        }
+    }
+
+    /// The result of `relay_getNews`, for a rig whose last further proof has this tag.
+    pub(super) fn news(&self, last_proof: Option<ProofTag>) -> NewsResult {
+        let proofs = &self.proofs.further;
+        let is_last = |proof: &FurtherProof| Some(ProofTag::of(proof.digest)) == last_proof;
+        let place = proofs.iter().rposition(is_last);
+        let kept = place.map_or(0, |place| place + 1);
+        let is_up_to_date = kept == proofs.len() && place.is_some() == last_proof.is_some();
+        NewsResult {
+            revision: self.revision,
+            proofs: (!is_up_to_date).then(|| ProofsUpdate {
+                kept,
+                new: proofs[kept..].iter().map(|proof| proof.digest).collect(),
+            }),
+        }
+    }
+
+    /// `offer` makes the job's template. It gives `None` for a member whom the job cannot pay.
+    fn result_with<'a, T>(
+        &'a self,
+        offer: impl FnOnce(&'a ServedJob) -> Option<T>,
+    ) -> TemplateResult<T> {
+        let job = self.job_to_serve();
+        let template = job.and_then(|job| offer(job).ok_or(Waiting::NoMemberWork));
+        // The cause can name a path on this machine, which is not for strangers.
+        let lack = self.proofs.lack.as_deref().map(|cause| match self.is_open {
+            true => "there are no further proofs of this block",
+            false => cause,
+        });
+        TemplateResult {
+            waiting: template.as_ref().err().copied(),
+            template: template.ok(),
+            has_variants: false,
             tip: self.chain().map(|chain| RelayTip {
                 hash: chain.tip.hash,
                 height: chain.tip.height,
@@ -149,9 +274,10 @@ impl Served {
             via: job.map(|job| job.via.clone()).unwrap_or_default(),
             proofs: job.ok().map(|_| ProofsNotice {
                 newest: self.proofs.newest(),
-                lack: self.proofs.lack.as_deref().map(str::to_owned),
+                lack: lack.map(str::to_owned),
             }),
-        })
+            revision: None,
+        }
     }
 
     pub(super) fn proofs_in_use(&self) -> Proofs {

@@ -21,7 +21,8 @@ pub struct RelayStatus {
     pub measured_rate: f64,
     /// The same by their own word, without those that are silent or on standby.
     pub reported_rate: f64,
-    /// The mean time to a block, at the reported rate or, of a rig that reports none, the measured.
+    /// The mean time to a block, at the reported rate or, of a guest or a rig that reports none, the
+    /// measured.
     pub expected_block_seconds: Option<f64>,
     /// The mean income at that rate.
     pub expected_coins_per_day: Option<f64>,
@@ -29,6 +30,28 @@ pub struct RelayStatus {
     pub blocks: Blocks,
     /// Each rig that it has heard from, by name.
     pub rigs: Vec<RigStatus>,
+    /// If it is open: each address that has a share or a block, across restarts. The one with the
+    /// most work comes first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub addresses: Option<Vec<AddressStatus>>,
+}
+
+/// What one address has done at an open relay.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct AddressStatus {
+    /// The address, abbreviated. The node's own has no text.
+    pub address: Option<String>,
+    /// How many shares were accepted for it.
+    pub shares: u64,
+    /// The guesses that those stand for.
+    pub guesses: f64,
+    /// The time since the last of them.
+    pub last_share_seconds: Option<f64>,
+    /// What became of the blocks that pay it, on the relay's present network.
+    pub blocks: Blocks,
+    /// The coins of those that were accepted.
+    pub earned: f64,
 }
 
 /// One rig, as its relay sees it.
@@ -39,6 +62,12 @@ pub struct RigStatus {
     pub name: String,
     /// Where it last connected from.
     pub address: Option<String>,
+    /// At an open relay, the first address that it mines for, abbreviated, if it has its own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pays: Option<String>,
+    /// Whether it is somebody else's rig at an open relay. Such a rig causes no event.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_guest: bool,
     /// What it is doing.
     pub state: RigState,
     /// Why it is earning nothing, by its own word.

@@ -19,16 +19,21 @@ pub(super) fn ticket_for(variant: &Variant) -> RelayTicket {
             ticket.timestamp = Some(timestamp);
             ticket.payee = Some(payee);
         }
+        Edit::Member { timestamp, guesser } => {
+            ticket = RelayTicket::of_member(ticket.proposal, timestamp, guesser, guesser.hash());
+        }
         Edit::Relayed(index) => ticket.variant = Some(index),
     }
     ticket
 }
 
 /// The variant that a ticket names, if we can have given that by the time `now` on the wall clock.
+/// Only an open relay pays the address that a ticket itself holds.
 pub(super) fn variant_for(
     ticket: &RelayTicket,
     proposal: &Arc<Proposal>,
     now: u64,
+    is_open: bool,
 ) -> Option<Variant> {
     let edit = match (ticket.variant, ticket.timestamp) {
         (Some(index), _) => Edit::Relayed(index),
@@ -36,12 +41,17 @@ pub(super) fn variant_for(
         (None, Some(timestamp)) => {
             let stamper = proposal.stamper()?;
             // A later stamp would be an easier puzzle.
-            let given = stamper.timestamps(now + CLOCK_SLACK_MS, HEADERS_AT_ONCE);
+            let given = stamper.member_timestamps(now + CLOCK_SLACK_MS, HEADERS_AT_ONCE);
             if timestamp > *given.end() {
                 return None;
             }
-            let payee = ticket.payee.unwrap_or(stamper.payees.first()?.leaf);
-            Edit::Header { timestamp, payee }
+            match ticket.guesser.filter(|_| is_open) {
+                Some(guesser) => Edit::Member { timestamp, guesser },
+                None => {
+                    let payee = ticket.payee.unwrap_or(stamper.payees.first()?.leaf);
+                    Edit::Header { timestamp, payee }
+                }
+            }
         }
     };
     proposal.apply(edit)

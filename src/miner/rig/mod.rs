@@ -12,7 +12,7 @@ mod worker;
 
 use super::coordinator::{Coordinator, Message, Platform, Running};
 use super::shares::{Reporter, check_name};
-use super::{DeviceStatus, Event, Source, Status, lock};
+use super::{Address, DeviceStatus, Event, Source, Status, lock};
 use crate::{DeviceInfo, Error, Hasher, Options, Result};
 use consumer::RigConsumer;
 use controls::{Controls, SharedControls};
@@ -190,6 +190,17 @@ impl Rig {
         if let Some(reading) = lock(&self.readings).get_mut(device) {
             *reading = [celsius, watts];
         }
+    }
+
+    /// Replaces its [addresses](super::Nodes::addresses), from the next proposal that each source
+    /// gives. On an error the old ones stay.
+    pub fn set_addresses(&self, addresses: impl IntoIterator<Item = Address>) -> Result<()> {
+        self.thread.set_addresses(addresses.into_iter().collect())
+    }
+
+    /// Replaces the [tokens](super::Nodes::tokens) that it offers to relays.
+    pub fn set_tokens(&self, tokens: impl IntoIterator<Item = String>) {
+        self.thread.set_tokens(tokens.into_iter().collect());
     }
 
     /// Ends mining. [`Event::Stopped`] follows when each device has been released or has hung,

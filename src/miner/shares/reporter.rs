@@ -49,6 +49,7 @@ impl Reporter {
             rate: shared.rates.last_60s,
             speed: speed(&shared.rates),
             cards: shared.cards.clone(),
+            members: Vec::new(),
         }
     }
 

@@ -33,6 +33,8 @@ pub(super) struct ModelBlock {
     /// If one of our rigs found it: its proposal, and whether it has another header than that.
     pub(super) proposal: Option<Arc<ModelProposal>>,
     pub(super) is_restamped: bool,
+    /// The machine that found it, if that is one of ours.
+    pub(super) finder: Option<usize>,
     /// The digest of its further proof, if it has one.
     pub(super) further_proof: Option<Digest>,
     /// Whether it has ever been a node's tip, and whether anyone has refused it.
@@ -86,6 +88,7 @@ impl BlockTree {
             height: FIRST_HEIGHT,
             work: 0,
             proposal: None,
+            finder: None,
             is_restamped: false,
             further_proof: None,
             was_adopted: true,
@@ -125,6 +128,7 @@ impl BlockTree {
             height: self[parent].height + 1,
             work: self[parent].work + difficulty,
             proposal: None,
+            finder: None,
             is_restamped: false,
             further_proof: None,
             was_adopted: false,

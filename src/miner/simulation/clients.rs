@@ -11,9 +11,9 @@ use crate::Digest;
 use crate::miner::Waiting;
 use crate::miner::block::{AllowedEdits, Form, Origin, Parcel, Payee, Proposal};
 use crate::miner::block::{Stamper, header_of, proof_digest_of};
-use crate::miner::node::{Answer, Client, Dialer, Failure, JsonRpc, Transport};
+use crate::miner::node::{Answer, Client, Dialer, Failure, Transport, connect_json_rpc};
 use crate::miner::policy::{Poll, Tip, Verdict};
-use crate::miner::protocol::{GET_TEMPLATE, SUBMIT_BLOCK};
+use crate::miner::protocol::{GET_TEMPLATE, GET_WORK, SUBMIT_BLOCK};
 use crate::neptune::header::Guesser;
 use crate::neptune::network::Network;
 use crate::neptune::whole_block::proof_text;
@@ -44,7 +44,7 @@ pub(super) fn connect(dialer: &Dialer) -> Answer<Box<dyn Client>> {
             let held = None;
             Box::new(NodeClient { line, node, held })
         }
-        Endpoint::Relay(_) => Box::new(line.noting_faults(JsonRpc::connect(dialer, line))?),
+        Endpoint::Relay(_) => line.noting_faults(connect_json_rpc(dialer, line))?,
     };
     Ok(Box::new(WitnessedClient { line, client }))
 }
@@ -91,14 +91,17 @@ impl Line {
 }
 
 impl Transport for Line {
-    fn exchange(&self, method: &str, request: String, _: Duration) -> Answer<String> {
+    fn exchange(&self, method: &str, mut request: String, _: Duration) -> Answer<String> {
         self.arrive()?;
         let Endpoint::Relay(machine) = self.endpoint else {
             unreachable!("a node has a model client");
         };
         let relay = with_world(|world| world.machines[machine].relay().cloned()).unwrap();
+        if method == GET_WORK {
+            with_world(|world| world.maybe_lie(*self, &mut request));
+        }
         let reply = without_waiting(|| relay.answer_from(request.as_bytes(), "a rig"));
-        if method == GET_TEMPLATE {
+        if method == GET_TEMPLATE || method == GET_WORK {
             with_world(|world| world.witness_template(machine, &reply));
         } else if method == SUBMIT_BLOCK && reply.contains(r#""success":true"#) {
             with_world(|world| world.witness_success(*self, machine));
@@ -144,18 +147,22 @@ impl NodeClient {
 
     /// Judges a block by the bytes that were sent, which must be exactly those that a rig solved.
     fn judge(&self, parcel: &Parcel, world: &mut World) -> Verdict {
-        let network = &mut world.network;
-        let block = network.blocks.place(parcel.hash);
-        let model = network.blocks[block].proposal.clone().unwrap();
-        let node = &network.nodes[self.node];
-        let template = if parcel.form == Form::Id && node.takes() == Form::Tarpc {
+        let block = world.network.blocks.place(parcel.hash);
+        let model = world.network.blocks[block].proposal.clone().unwrap();
+        let takes = world.network.nodes[self.node].takes();
+        let template = if parcel.form == Form::Id && takes == Form::Tarpc {
+            world.check_payee(
+                block,
+                header_of(&model.block).unwrap().guesser_receiver_data,
+            );
             assert_eq!(parcel.block.get(), model.serial.to_string());
             model.template.clone()
         } else {
-            assert_eq!(parcel.form, node.takes(), "a block in the wrong form");
+            assert_eq!(parcel.form, takes, "a block in the wrong form");
             let ending = format!(r#""serial":{}}}"#, model.serial);
             assert!(parcel.block.get().ends_with(&ending));
             let header = header_of(&parcel.block).unwrap();
+            world.check_payee(block, header.guesser_receiver_data);
             let template = model.template.under(&header).unwrap();
             let proof: Vec<usize> =
                 serde_json::from_str(proof_text(&parcel.block).unwrap()).unwrap();
@@ -167,6 +174,8 @@ impl NodeClient {
         };
         assert_eq!(template.winning_hash(&parcel.pow), Some(parcel.hash));
 
+        let network = &world.network;
+        let node = &network.nodes[self.node];
         if parcel.form == Form::Id && !node.exported.contains(&model.serial) {
             return Verdict::Unknown("it has restarted".into());
         }

@@ -47,10 +47,12 @@ impl JobConsumer for Arc<Mutex<ModelDevices>> {
         lock(self).readiness
     }
 
-    fn publish(&mut self, turn: TurnResult, _: &mut Vec<Event>) -> Result<bool> {
+    fn publish(&mut self, turn: TurnResult, events: &mut Vec<Event>) -> Result<bool> {
         let mut devices = lock(self);
         if let Some(job) = turn.new_job {
             devices.job = job.clone().ok();
+            let work = devices.job.as_ref().and_then(|job| job.describe());
+            events.extend(work.map(Event::Work));
             let without_proofs = job.map(|job| (job, ProofSet::default()));
             devices.recent_jobs.splice(..0, without_proofs);
             devices.recent_jobs.truncate(RECENT_JOBS);

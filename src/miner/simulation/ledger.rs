@@ -64,8 +64,8 @@ pub(super) struct ProcessLog {
     pub(super) refused_proofs: BTreeMap<usize, bool>,
     /// Whether the last that it said of further proofs is that it has stopped using them.
     pub(super) says_proofs_are_off: bool,
-    /// When it was last seen to have work, and when a source last offered it some. Work that lasts
-    /// only an instant can fall between two checks.
+    /// When it was last seen to have work, and when it was last offered or took up some. Work that
+    /// lasts only an instant can fall between two checks.
     pub(super) last_work: Duration,
     pub(super) last_offer: Duration,
     /// The greatest height that it has mined, and since when.
@@ -184,8 +184,12 @@ impl World {
             .or_insert_with(|| Arc::clone(proposal));
     }
 
-    /// Notes a relay's reply to `mining_getBlockTemplate`.
+    /// Notes a relay's reply to `mining_getBlockTemplate` or `relay_getWork`.
     pub(super) fn witness_template(&mut self, machine: usize, reply: &str) {
+        // It has gone on to a proposal that it does not show to members.
+        if reply.contains("no_member_work") {
+            self.log(machine).last_served = None;
+        }
         let Some((_, rest)) = reply.split_once(r#""proposal":""#) else {
             return;
         };
@@ -278,6 +282,7 @@ impl World {
             }
             Event::Notice { message, .. } => self.witness_notice(machine, &message),
             Event::Health { trouble } => self.log(machine).logged_trouble = trouble,
+            Event::Work(_) => self.log(machine).last_offer = now(),
             Event::Stopped => self.witness_end(machine),
             _ => {}
         }

@@ -13,7 +13,8 @@ use crate::miner::coordinator::{Coordinator, Find, Message, Platform};
 use crate::miner::job::Job;
 use crate::miner::policy::Readiness;
 use crate::miner::protocol::BLOCK_DIGEST;
-use crate::miner::{Nodes, Relay, lock};
+use crate::miner::shares::Reporter;
+use crate::miner::{Address, Nodes, Relay, lock};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -47,7 +48,8 @@ pub(super) struct SourcePath {
     pub(super) is_broken: bool,
     /// Nothing comes, not even a failure.
     pub(super) is_hung: bool,
-    /// When a call last failed or hung, and when one last dropped as it sent a block.
+    /// When a call last failed or hung, and when one last dropped as it sent a block. After a lie,
+    /// the first is the time at which the link will try again.
     pub(super) last_fault: Option<Duration>,
     pub(super) last_drop: Option<Duration>,
     /// The last ticket that was sent: its block, and the id of its proposal.
@@ -58,7 +60,7 @@ pub(super) struct SourcePath {
 
 impl SourcePath {
     pub(super) fn note_fault(&mut self) {
-        self.last_fault = Some(now());
+        self.last_fault = self.last_fault.max(Some(now()));
     }
 }
 
@@ -76,6 +78,10 @@ pub(super) struct Process {
 
 pub(super) struct Machine {
     pub(super) is_relay: bool,
+    /// Whether it is a relay that serves any address.
+    pub(super) is_open: bool,
+    /// A rig that has one is a member, and all its sources are open relays.
+    pub(super) address: Option<Address>,
     pub(super) paths: Vec<SourcePath>,
     /// The number of the disk that has its state folder.
     pub(super) disk: Option<usize>,
@@ -97,6 +103,8 @@ impl Machine {
         };
         Self {
             is_relay,
+            is_open: false,
+            address: None,
             paths: sources.into_iter().map(path).collect(),
             disk,
             prover: None,
@@ -165,6 +173,7 @@ impl World {
         };
         let names = machine.paths.iter().map(|path| path.endpoint.name());
         let mut nodes = Nodes::new(names.map(|name| name.parse().unwrap()));
+        nodes.addresses.extend(machine.address.clone());
         nodes.timers = timers();
         nodes.limits = self.limits;
         nodes.state_dir = machine.disk.map(|_| "state".into());
@@ -177,10 +186,12 @@ impl World {
         let on_event = move |event| with_world(|world| world.witness_event(index, event));
         let program = if machine.is_relay {
             RunningProgram::Relay(Arc::new(
-                Relay::start_on(platform, nodes, on_event).unwrap(),
+                Relay::start_on(platform, nodes, machine.is_open, on_event).unwrap(),
             ))
         } else {
-            let coordinator = Coordinator::for_nodes(platform, nodes, None, None).unwrap();
+            let reporter = Arc::new(Reporter::new(index.to_string(), machine.runs));
+            let reporter = machine.address.is_some().then_some(reporter);
+            let coordinator = Coordinator::for_nodes(platform, nodes, None, reporter).unwrap();
             let devices = Arc::new(Mutex::new(ModelDevices::new(coordinator.post())));
             coordinator
                 .spawn("", Arc::clone(&devices), on_event)
@@ -250,6 +261,7 @@ impl World {
         let solution = Solution::check(variant.clone(), template.pow(nonce, root.unwrap()));
         let solution = solution.unwrap();
         let block = self.network.blocks.add_ours(solution.hash, template);
+        self.network.blocks.all[block].finder = Some(index);
         self.note(index, &format!("finds block {block}"));
         self.hold(index, block, Some(Arc::clone(&variant.proposal)));
         Find {

@@ -15,6 +15,7 @@ use crate::miner::policy::{KeptBounds, Readiness};
 use crate::miner::source::Limits;
 use std::collections::HashMap;
 use std::sync::Arc;
+use test_support::script::generation_address_on;
 
 /// How often things happened that a storm is meant to bring.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -26,6 +27,9 @@ pub(super) struct Tally {
     pub(super) sent_unsaved: usize,
     /// The fates of blocks with a further proof: accepted, and rejected.
     pub(super) fates_with_proofs: [usize; 2],
+    /// How often a node was sent a member's block, and how often a relay lied to a member.
+    pub(super) members_blocks: usize,
+    pub(super) lies: usize,
 }
 
 impl Tally {
@@ -35,6 +39,8 @@ impl Tally {
             crashes: self.crashes + other.crashes,
             clean_stops: self.clean_stops + other.clean_stops,
             sent_unsaved: self.sent_unsaved + other.sent_unsaved,
+            members_blocks: self.members_blocks + other.members_blocks,
+            lies: self.lies + other.lies,
             fates_with_proofs: [0, 1]
                 .map(|it| self.fates_with_proofs[it] + other.fates_with_proofs[it]),
         }
@@ -45,6 +51,7 @@ impl Tally {
             &self.fates[..],
             &self.fates_with_proofs,
             &[self.crashes, self.clean_stops, self.sent_unsaved],
+            &[self.members_blocks, self.lies],
         ]
         .concat()
     }
@@ -95,7 +102,12 @@ impl World {
             tally: Tally::default(),
         };
         for (index, machine) in world.machines.iter().enumerate() {
-            let kind = if machine.is_relay { "relay" } else { "rig" };
+            let kind = match machine.is_relay {
+                true if machine.is_open => "open relay",
+                true => "relay",
+                false if machine.address.is_some() => "member",
+                false => "rig",
+            };
             let sources = Vec::from_iter(machine.paths.iter().map(|path| path.endpoint));
             world.note(
                 index,
@@ -208,14 +220,14 @@ impl World {
 
 /// Up to three relays and two rigs. Any of them may use any node or relay, so relays can stand in a
 /// row or in a circle, or name themselves. Each has its own disk, a shared one, or none. Most have a
-/// prover's service.
+/// prover's service. Half of the relays are open.
 fn arrange(nodes: usize, dice: &mut Dice) -> Vec<Machine> {
     let nodes = Vec::from_iter((0..nodes).map(Endpoint::Node));
     let relays = Vec::from_iter((0..dice.pick(&[0, 1, 1, 2, 2, 3])).map(Endpoint::Relay));
     let all = [&nodes[..], &relays].concat();
     let rigs = 1 + dice.below(2);
     loop {
-        let machines = Vec::from_iter((0..relays.len() + rigs).map(|index| {
+        let mut machines = Vec::from_iter((0..relays.len() + rigs).map(|index| {
             let is_relay = index < relays.len();
             let upstream = &relays[..index.min(relays.len())];
             let choices = dice.pick(&[&nodes[..], upstream, upstream, &all]);
@@ -223,6 +235,7 @@ fn arrange(nodes: usize, dice: &mut Dice) -> Vec<Machine> {
             let disk = dice.pick(&[None, Some(0), Some(0), Some(0), Some(index), Some(index)]);
             let mut machine = Machine::new(is_relay, sources, disk);
             machine.prover = (!dice.one_in(4)).then(ModelProver::default);
+            machine.is_open = is_relay && dice.one_in(2);
             machine
         }));
         let has_a_node = |relay: &Endpoint| {
@@ -231,7 +244,20 @@ fn arrange(nodes: usize, dice: &mut Dice) -> Vec<Machine> {
                 .any(|it| nodes.contains(it))
         };
         if relays.iter().all(has_a_node) {
+            enrol_members(&mut machines, dice);
             return machines;
+        }
+    }
+}
+
+/// Gives half of the rigs an address of their own and only open relays, if there are any.
+fn enrol_members(machines: &mut [Machine], dice: &mut Dice) {
+    let open = (0..machines.len()).filter(|&it| machines[it].is_open);
+    let open = Vec::from_iter(open.map(Endpoint::Relay));
+    for (index, machine) in machines.iter_mut().enumerate() {
+        if !machine.is_relay && !open.is_empty() && dice.one_in(2) {
+            *machine = Machine::new(false, dice.some_of(&open), machine.disk);
+            machine.address = Some(generation_address_on('m', index).parse().unwrap());
         }
     }
 }

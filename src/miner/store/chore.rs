@@ -1,6 +1,6 @@
 //! One piece of work for the disk, as the miner's thread hands it over.
 
-use super::{Skipped, Store, UnsettledBlock};
+use super::{EarlierAccounts, ShareAccount, Skipped, Store, UnsettledBlock};
 use crate::miner::FoundBlock;
 use crate::miner::block::{FurtherProof, Parcel, ProofName, Proposal};
 use crate::{Digest, Element, Result};
@@ -26,6 +26,8 @@ pub(in crate::miner) enum Chore {
     SaveProof(ProofName, Arc<[Element]>),
     ReadProof(ProofName),
     DropProof(ProofName),
+    ReadAccounts,
+    SaveAccounts(Arc<[ShareAccount]>),
 }
 
 /// What a chore is about. A block is named by its hash, a proposal by its id, and a
@@ -44,6 +46,8 @@ pub(in crate::miner) enum Subject {
     EarlierProofs,
     Proof(Digest),
     ProofWords(Digest),
+    EarlierAccounts,
+    Accounts,
 }
 
 /// What the miner learns from a chore.
@@ -59,6 +63,7 @@ pub(in crate::miner) enum Finding {
     StoredProof(ProofName),
     /// A proof with its words, or `None` if it is lost.
     Proof(ProofName, Option<FurtherProof>),
+    Accounts(EarlierAccounts),
 }
 
 pub(in crate::miner) struct ChoreOutcome {
@@ -85,6 +90,8 @@ impl Chore {
             Self::ListProofs => Subject::EarlierProofs,
             Self::SaveProof(name, _) | Self::DropProof(name) => Subject::Proof(name.digest),
             Self::ReadProof(name) => Subject::ProofWords(name.digest),
+            Self::ReadAccounts => Subject::EarlierAccounts,
+            Self::SaveAccounts(_) => Subject::Accounts,
         }
     }
 
@@ -135,6 +142,8 @@ impl Chore {
             }
             Self::ReadProof(name) => finding = Some(Finding::Proof(*name, store.proof(*name)?)),
             Self::DropProof(name) => store.drop_proof(*name)?,
+            Self::ReadAccounts => finding = Some(Finding::Accounts(store.accounts(skipped)?)),
+            Self::SaveAccounts(accounts) => store.save_accounts(accounts)?,
         }
         Ok(finding)
     }

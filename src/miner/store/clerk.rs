@@ -207,6 +207,7 @@ fn lane_of(subject: Subject) -> usize {
         Subject::Reserve | Subject::Proposal(_) | Subject::ProposalSync(_) => PROPOSAL_LANE,
         Subject::EarlierBlocks | Subject::EarlierProposals | Subject::Body(_) => READING_LANE,
         Subject::EarlierProofs | Subject::ProofWords(_) => READING_LANE,
-        Subject::Proof(_) => PROOF_LANE,
+        // No found block waits for this lane.
+        Subject::Proof(_) | Subject::EarlierAccounts | Subject::Accounts => PROOF_LANE,
     }
 }

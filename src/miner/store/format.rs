@@ -58,9 +58,11 @@ struct StoredRecord {
     parent: Digest,
     timestamp: Option<u64>,
     is_settled: bool,
-    /// Release 1cd768d does not write it, and ignores it.
+    /// Release 1cd768d writes neither of these two, and ignores them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     proof: Option<Digest>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    payee: Option<Digest>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -290,6 +292,7 @@ impl StoredRecord {
             timestamp: record.timestamp,
             is_settled: record.is_settled,
             proof: record.proof,
+            payee: record.payee,
         }
     }
 
@@ -313,6 +316,7 @@ impl StoredRecord {
             timestamp: self.timestamp,
             is_settled: self.is_settled,
             proof: self.proof,
+            payee: self.payee,
         }
     }
 }
@@ -371,6 +375,8 @@ impl StoredEdits {
                 network: stored.network,
                 valid: stored.valid.start..=stored.valid.end,
                 payees: stored.payees.into_iter().map(payee).collect(),
+                // A stored proposal is never served again. It only takes the work that was given.
+                has_unknown_lock_script: false,
             })),
             Self::Relayed(stored) => {
                 AllowedEdits::Relayed(stored.into_iter().map(header).collect())

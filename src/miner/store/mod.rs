@@ -1,4 +1,5 @@
-//! The state folder: found blocks, further proofs, and the proposals that a relay has served.
+//! The state folder: found blocks, further proofs, the proposals that a relay has served, and an
+//! open relay's shares by address.
 //!
 //! Each file is written whole under another name and then renamed, and its name follows from its
 //! content. So a crash leaves the old file or the new one, and processes can share the folder with
@@ -6,6 +7,7 @@
 //!
 //! The calls of a [`Store`] wait for the disk. A miner makes them through a [`Clerk`].
 
+mod accounts;
 mod chore;
 mod clerk;
 mod disk;
@@ -14,6 +16,7 @@ mod proofs;
 #[cfg(test)]
 mod tests;
 
+pub(super) use accounts::{EarlierAccounts, ShareAccount};
 pub(super) use chore::{Chore, ChoreOutcome, Finding, Subject};
 pub(super) use clerk::Clerk;
 #[cfg(test)]
@@ -131,6 +134,7 @@ impl Store {
         let mut record = record.clone();
         if let Ok(old) = parse_file(&old_text).map(RecordFile::into_record) {
             record.rig = old.rig.or(record.rig);
+            record.payee = record.payee.or(old.payee);
             if record.fate.is_none() {
                 record.fate = old.fate;
                 record.reason = old.reason;

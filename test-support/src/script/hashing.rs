@@ -1,6 +1,6 @@
 //! Headers and addresses as the node hashes them, by `twenty-first`.
 
-use bech32::{Fe32, Fe32IterExt};
+use bech32::{ByteIterExt, Fe32, Fe32IterExt};
 use serde_json::{Value, json};
 use twenty_first::prelude::{BFieldElement, Digest, MerkleTree, Tip5};
 
@@ -32,6 +32,24 @@ pub fn proof_digest(words: &[u64]) -> Digest {
             .chain(words)
             .copied(),
     )
+}
+
+/// A made-up generation address on `regtest`. Those of two numbers differ in both their digests.
+pub fn generation_address(number: usize) -> String {
+    generation_address_on('r', number)
+}
+
+/// The same on the network that has this letter.
+pub fn generation_address_on(network: char, number: usize) -> String {
+    let mut payload = vec![7; 2168];
+    payload[2088..2092].copy_from_slice(&(number as u32).to_le_bytes());
+    payload[2128..2132].copy_from_slice(&(number as u32).to_be_bytes());
+    let prefix = bech32::Hrp::parse(&format!("nolga{network}")).unwrap();
+    let symbols = payload.into_iter().bytes_to_fes();
+    symbols
+        .with_checksum::<bech32::Bech32m>(&prefix)
+        .chars()
+        .collect()
 }
 
 /// The bytes that an address encodes. Its checksum is not checked.

@@ -6,7 +6,9 @@ mod prover;
 mod recorded;
 mod world;
 
-pub use hashing::{RECEIVER, guesser_for, proof_digest, receiver_of};
+pub use hashing::{
+    RECEIVER, generation_address, generation_address_on, guesser_for, proof_digest, receiver_of,
+};
 #[cfg(unix)]
 pub use prover::{Service, ServiceState};
 pub use recorded::Recorded;
@@ -88,6 +90,7 @@ fn converse(mut stream: TcpStream, world: &Mutex<World>) -> Option<()> {
         if request.contains("FullPowPuzzleExternalKey") {
             until(|| !world.lock().unwrap().stalls_fetches);
         }
+        world.lock().unwrap().arrived_blocks += usize::from(request.contains("ProvideNewTip"));
         let reply = world.lock().unwrap().answer(request)?;
         stream.write_all(&reply).ok()?;
     }

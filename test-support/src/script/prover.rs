@@ -14,6 +14,8 @@ use tempfile::TempDir;
 pub struct ServiceState {
     /// How many further proofs it has of any block.
     pub proofs: u64,
+    /// How many more words each has, to be of a real proof's size.
+    pub padding_words: usize,
     /// What it writes in place of any answer.
     pub instead: Option<&'static str>,
     /// Whether it keeps connections open, and says nothing.
@@ -68,11 +70,13 @@ impl ServiceState {
         let body = self.last_request["body"].as_str()?;
         let serial = (0..).find(|&it| hash([it]).to_hex() == body)?;
         let number = self.last_request["after"].as_u64().map_or(0, |it| it + 1);
+        let padding = ",12345678901234567890".repeat(self.padding_words);
+        let words = format!("[{serial},{number},{}{padding}]", 1u64 << 63);
         let reply = match number < self.proofs {
-            true => json!({"proof": {"number": number, "words": [serial, number, 1u64 << 63]}}),
-            false => json!({"none": "the script has no more"}),
+            true => format!(r#"{{"proof":{{"number":{number},"words":{words}}}}}"#),
+            false => json!({"none": "the script has no more"}).to_string(),
         };
-        let reply = self.instead.map_or(reply.to_string(), str::to_owned);
+        let reply = self.instead.map_or(reply, str::to_owned);
         writeln!(stream, "{reply}").ok()
     }
 }

@@ -91,6 +91,8 @@ pub struct World {
     pub proposal: Option<(u64, u64)>,
     pub calls: HashMap<String, usize>,
     pub connections: usize,
+    /// How many whole blocks have come in. Each is counted before it is read.
+    pub arrived_blocks: usize,
     /// The text of each address that it was asked to validate, which the real node logs.
     pub validated: Vec<String>,
     /// The hash of each valid block that was sent, each time that it was.
@@ -130,6 +132,7 @@ impl World {
             proposal: None,
             calls: HashMap::new(),
             connections: 0,
+            arrived_blocks: 0,
             validated: Vec::new(),
             received: Vec::new(),
             serial: 0,

@@ -5,6 +5,7 @@ mod faults;
 mod node;
 
 use crate::addresses::{address_file, next_accepted, paid};
+use crate::open::{OPEN, nginx::Nginx};
 use crate::program::{ADDRESS, DATA, Program, RECEIVER, refused};
 use crate::script::until;
 use node::{COMPOSE, Node, WALLET_RPC};
@@ -197,6 +198,33 @@ fn variants_become_the_tip_on_regtest() {
 #[ignore = "needs scripts/test-node"]
 fn variants_become_the_tip_on_testnet_mock() {
     variants_become_the_tip("testnet-mock");
+}
+
+/// The one command of a new user, who has a wallet somewhere and no node that mines.
+#[test]
+#[ignore = "needs scripts/test-node"]
+fn a_member_of_an_open_relay_is_paid_through_nginx() {
+    let operator = Node::start("regtest", 1, COMPOSE);
+    until(|| !operator.ask("BestProposal", json!({})).is_null());
+    // So the node does not pay its newest address, which the relay must not need.
+    operator.ask("NextReceivingAddress", json!({"key_type": "Generation"}));
+    let wallet = Node::start(
+        "regtest",
+        0,
+        &format!("--peer /ip4/127.0.0.1/tcp/9811 {WALLET_RPC}"),
+    );
+    until(|| !wallet.ask("BlockHeight", json!({})).is_null());
+    let (_file, flag) = address_file(&generate_address("Generation"));
+
+    let (mut relay, url) = Program::relay("127.0.0.1:9809", OPEN);
+    let nginx = Nginx::before(&url);
+    let mut rig = Program::spawn(&mut nginx.mine(&format!("{flag} --blocks 2 --json")));
+    let block = rig.block("accepted");
+    assert_eq!(rig.finish()["rejected"], 0);
+    let guesser = wallet.header(&block)["guesser_receiver_data"].take();
+    until(|| wallet.has_coins_for(&guesser));
+    assert!(!operator.has_coins_for(&guesser));
+    assert_eq!(relay.stop()["rejected"], 0);
 }
 
 /// The miner puts a symmetric key into the node's form by itself.

@@ -1,6 +1,6 @@
 //! `--address`: each value is an address, or after `@` a file of them.
 
-use super::nodes::resolve;
+use super::watched::Watched;
 use anyhow::{Context, Result, ensure};
 use tip5_gpu::InputLine;
 use tip5_gpu::miner::Address;
@@ -10,17 +10,35 @@ const SYMMETRIC_WARNING: &str = "this is a symmetric key, so whoever knows it ca
     rewards. If it is only the form that a wallet shows, that wallet will not find them. Another \
     kind of address is safer";
 
-/// The addresses in order. A duplicate is dropped with a warning.
-pub fn read(values: &[&str]) -> Result<Vec<Address>> {
-    let mut addresses = Vec::new();
+/// Addresses, each with the line that it starts on.
+type Listed = Vec<(usize, Address)>;
+pub type AddressSource = Watched<Listed>;
+
+pub fn read(values: &[&str]) -> Result<Vec<AddressSource>> {
+    let mut sources = Vec::new();
     for (value, number) in values.iter().zip(1..) {
-        let name = match (value.starts_with('@'), values.len()) {
+        let is_file = value.starts_with('@');
+        let name = match (is_file, values.len()) {
             (true, _) => format!("--address {value}"),
             (false, 1) => "--address ADDRESS".to_owned(),
             (false, _) => format!("--address number {number}"),
         };
-        let listed = resolve(value).and_then(|text| list(&text, value.starts_with('@')));
-        for (line, address) in listed.with_context(|| format!("bad {name}"))? {
+        let parse = |text: &str| {
+            let listed = list(text, is_file)?;
+            ensure!(!listed.is_empty(), "it holds no address");
+            Ok(listed)
+        };
+        let source = Watched::read(name.clone(), value, parse);
+        sources.push(source.with_context(|| format!("bad {name}"))?);
+    }
+    Ok(sources)
+}
+
+/// The addresses in order. A duplicate is dropped with a warning.
+pub fn merge(sources: &[AddressSource]) -> Vec<Address> {
+    let mut addresses = Vec::new();
+    for Watched { name, content, .. } in sources {
+        for (line, address) in content.iter().cloned() {
             if addresses.contains(&address) {
                 log::warn!("{name}, line {line}: dropping {address}, which was given before");
                 continue;
@@ -31,11 +49,15 @@ pub fn read(values: &[&str]) -> Result<Vec<Address>> {
             addresses.push(address);
         }
     }
-    Ok(addresses)
+    addresses
 }
 
-/// A text's addresses, each with the line that it starts on. One may be wrapped over lines.
-fn list(text: &str, is_file: bool) -> Result<Vec<(usize, Address)>> {
+pub fn list_file(text: &str) -> Result<Listed> {
+    list(text, true)
+}
+
+/// A text's addresses. One may be wrapped over lines.
+fn list(text: &str, is_file: bool) -> Result<Listed> {
     let place = |line: usize| match is_file {
         true => format!("line {line}"),
         false => "its text".to_owned(),
@@ -53,7 +75,6 @@ fn list(text: &str, is_file: bool) -> Result<Vec<(usize, Address)>> {
             }
         }
     }
-    ensure!(!entries.is_empty(), "it holds no address");
     let parse =
         |(line, text): (usize, String)| Ok((line, text.parse().with_context(|| place(line))?));
     entries.into_iter().map(parse).collect()

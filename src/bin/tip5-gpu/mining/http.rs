@@ -1,5 +1,6 @@
 //! A small HTTP server on one thread, for the relay and the status API.
 
+use super::connections::{Connections, SWEEP_INTERVAL, Seat, StrangerRules};
 use anyhow::Context;
 use http_body_util::{BodyExt, Limited};
 use hyper::body::{Bytes, Incoming};
@@ -7,17 +8,17 @@ use hyper::server::conn::http1;
 use hyper::{Request, Response, StatusCode, header};
 use hyper_util::rt::TokioIo;
 use std::net::{IpAddr, SocketAddr};
-use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::time::Duration;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::task::JoinHandle;
 
-/// The limit for a request's body and, apart, its head. A rig's largest is under 8 KiB.
+/// The limit for a request's body and, apart, its head. A rig's largest is a report with 32
+/// shares.
 const MAX_BYTES: usize = 32 << 10;
-/// How long a client may take from one whole request to the next. One that does not read its
-/// replies gets no further either.
-const PATIENCE: Duration = Duration::from_secs(20);
-const SWEEP: Duration = Duration::from_secs(1);
+/// A page may run its own script and ask this server, and nothing else.
+const PAGE_POLICY: &str = "default-src 'none'; script-src 'unsafe-inline'; \
+    style-src 'unsafe-inline'; connect-src 'self'; img-src data:";
 
 pub fn reply(status: StatusCode, content_type: &'static str, body: String) -> Response<String> {
     let mut response = Response::new(body);
@@ -25,6 +26,14 @@ pub fn reply(status: StatusCode, content_type: &'static str, body: String) -> Re
     let content_type = header::HeaderValue::from_static(content_type);
     (response.headers_mut()).insert(header::CONTENT_TYPE, content_type);
     response
+}
+
+pub fn page(html: &str) -> Response<String> {
+    let mut page = reply(StatusCode::OK, "text/html; charset=utf-8", html.to_owned());
+    let policy = header::HeaderValue::from_static(PAGE_POLICY);
+    page.headers_mut()
+        .insert(header::CONTENT_SECURITY_POLICY, policy);
+    page
 }
 
 pub fn refuse(status: StatusCode) -> Response<String> {
@@ -36,6 +45,8 @@ pub struct Server {
     runtime: tokio::runtime::Runtime,
     listener: TcpListener,
     connections: usize,
+    /// Set this if anyone may reach it.
+    pub strangers: Option<StrangerRules>,
     /// The address that it got.
     pub address: SocketAddr,
 }
@@ -53,6 +64,7 @@ impl Server {
             address: listener.local_addr()?,
             listener,
             connections,
+            strangers: None,
         })
     }
 
@@ -62,34 +74,26 @@ impl Server {
         self,
         handle: impl Fn(Request<Bytes>, IpAddr) -> Response<String> + Send + Sync + 'static,
     ) {
-        let accepting = accept(self.listener, self.connections, Arc::new(handle));
+        let connections = Connections::new(self.connections, self.strangers);
+        let accepting = accept(self.listener, connections, Arc::new(handle));
         std::thread::spawn(move || self.runtime.block_on(accepting));
     }
 }
 
 async fn accept(
     listener: TcpListener,
-    connections: usize,
+    mut connections: Connections,
     handle: Arc<impl Fn(Request<Bytes>, IpAddr) -> Response<String> + Send + Sync + 'static>,
 ) {
-    let mut clients = Vec::<Connection>::new();
-    let mut swept = Instant::now();
     loop {
-        let accepted = tokio::time::timeout(SWEEP, listener.accept()).await;
-        if swept.elapsed() >= SWEEP || clients.len() >= connections {
-            clients.retain(|it| !it.task.is_finished() && it.silence() < PATIENCE);
-            swept = Instant::now();
-        }
+        let accepted = tokio::time::timeout(SWEEP_INTERVAL, listener.accept()).await;
+        connections.sweep_if_due();
         match accepted {
-            Ok(Ok((stream, client))) => {
-                if clients.len() >= connections
-                    && let Some(index) = (0..clients.len()).max_by_key(|&it| clients[it].silence())
-                {
-                    clients.swap_remove(index);
-                }
+            Ok(Ok((stream, peer))) => {
+                let peer = peer.ip().to_canonical();
                 let handle = Arc::clone(&handle);
-                let handle = move |request| handle(request, client.ip().to_canonical());
-                clients.push(Connection::start(stream, handle));
+                let handle = move |request| handle(request, peer);
+                connections.admit(peer, |seat| converse(stream, seat, handle));
                 // This lets a dropped connection close, and the new one be read.
                 tokio::task::yield_now().await;
             }
@@ -100,51 +104,28 @@ async fn accept(
     }
 }
 
-/// One client. Dropping it closes the connection.
-struct Connection {
-    task: JoinHandle<()>,
-    /// When it connected, or its last whole request came.
-    heard: Arc<Mutex<Instant>>,
-}
-
-impl Connection {
-    fn start(
-        stream: TcpStream,
-        handle: impl Fn(Request<Bytes>) -> Response<String> + Send + Sync + 'static,
-    ) -> Self {
-        let _ = stream.set_nodelay(true);
-        let heard = Arc::new(Mutex::new(Instant::now()));
-        let shared = Arc::new((handle, Arc::clone(&heard)));
-        let service = hyper::service::service_fn(move |request: Request<Incoming>| {
-            let shared = Arc::clone(&shared);
-            async move {
-                let (head, body) = request.into_parts();
-                let Ok(body) = Limited::new(body, MAX_BYTES).collect().await else {
-                    return anyhow::Ok(refuse(StatusCode::PAYLOAD_TOO_LARGE));
-                };
-                *shared.1.lock().expect("nothing panics under it") = Instant::now();
-                Ok(shared.0(Request::from_parts(head, body.to_bytes())))
-            }
-        });
-        let task = tokio::spawn(async move {
-            let mut server = http1::Builder::new();
-            let connection =
-                (server.max_buf_size(MAX_BYTES)).serve_connection(TokioIo::new(stream), service);
-            // A client's broken request or connection concerns only itself.
-            let _ = connection.await;
-        });
-        Self { task, heard }
-    }
-
-    fn silence(&self) -> Duration {
-        (self.heard.lock().expect("nothing panics under it")).elapsed()
-    }
-}
-
-impl Drop for Connection {
-    fn drop(&mut self) {
-        self.task.abort();
-    }
+/// Starts the task that answers one connection's requests.
+fn converse(
+    stream: TcpStream,
+    seat: Seat,
+    handle: impl Fn(Request<Bytes>) -> Response<String> + Send + Sync + 'static,
+) -> JoinHandle<()> {
+    let _ = stream.set_nodelay(true);
+    tokio::spawn(async move {
+        let answer = async |request: Request<Incoming>| {
+            let (head, body) = request.into_parts();
+            let Ok(body) = Limited::new(body, MAX_BYTES).collect().await else {
+                return anyhow::Ok(refuse(StatusCode::PAYLOAD_TOO_LARGE));
+            };
+            seat.note_request();
+            Ok(handle(Request::from_parts(head, body.to_bytes())))
+        };
+        let service = hyper::service::service_fn(|request| answer(request));
+        let mut server = http1::Builder::new();
+        server.max_buf_size(MAX_BYTES);
+        // A client's broken request or connection concerns only itself.
+        let _ = server.serve_connection(TokioIo::new(stream), service).await;
+    })
 }
 
 /// A whole farm connects at once when the relay restarts, which overflows the default backlog.

@@ -207,8 +207,16 @@ impl Journal {
                 "device {}: {error}; restart in {retry_seconds} s",
                 self.labels[device]
             )),
-            Event::NodeUp { node, network, .. } => {
+            Event::NodeUp {
+                node,
+                network,
+                page,
+                ..
+            } => {
                 self.line(&format!("node {node}: connected, on {network}"));
+                if let Some(page) = page {
+                    self.line(&format!("your rigs and blocks are shown at {page}"));
+                }
             }
             Event::NodeDown { node, error, .. } => self.notice(&format!("node {node}: {error}")),
             Event::Notice { message, .. } => self.notice(&message),

@@ -6,6 +6,7 @@ use super::journal::{Journal, tally};
 use super::miner::Miner;
 use super::nodes::NodeArgs;
 use super::outputs::OutputArgs;
+use super::reload::CredentialFlags;
 use super::sensors::{DeviceReport, Monitor, Report};
 use super::table;
 use clap::value_parser;
@@ -84,11 +85,13 @@ pub fn run(args: Args, devices: &DeviceArgs) -> anyhow::Result<()> {
         args.demo || args.difficulty.is_none(),
         "--difficulty is only for --demo"
     );
+    let mut credentials = CredentialFlags::default();
     let (source, mut summary, state_dir, worker) = if args.demo {
         let mode = "demo: a recorded puzzle, with no node and no reward";
         (Source::demo(), vec![("mode", mode.to_owned())], None, None)
     } else {
         let plan = args.nodes.plan()?;
+        credentials = plan.credentials;
         (
             Source::nodes(plan.nodes),
             plan.summary,
@@ -121,6 +124,7 @@ pub fn run(args: Args, devices: &DeviceArgs) -> anyhow::Result<()> {
     let demo_limit = (args.demo && args.blocks.is_none()).then_some(DEMO_SECONDS);
     let limit = (args.seconds.or(demo_limit)).map_or(f64::INFINITY, |it| it as f64);
     let miner = Miner::Rig(monitor.clone());
+    credentials.watch(miner.clone(), None, attendant.session.log());
     let timed = monitor.clone();
     let is_due = move || limit.is_finite() && timed.rig.status().mining_seconds >= limit;
     attendant.session.stop_in_time(miner.clone(), is_due);

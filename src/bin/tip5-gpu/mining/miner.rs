@@ -2,7 +2,7 @@
 
 use super::sensors::Monitor;
 use std::sync::Arc;
-use tip5_gpu::miner::{Blocks, Relay};
+use tip5_gpu::miner::{Address, Blocks, Relay};
 
 #[derive(Clone)]
 pub enum Miner {
@@ -15,6 +15,20 @@ impl Miner {
         match self {
             Self::Rig(monitor) => monitor.rig.status().blocks,
             Self::Relay(relay) => relay.blocks(),
+        }
+    }
+
+    pub fn set_addresses(&self, addresses: Vec<Address>) -> tip5_gpu::Result<()> {
+        match self {
+            Self::Rig(monitor) => monitor.rig.set_addresses(addresses),
+            Self::Relay(relay) => relay.set_addresses(addresses),
+        }
+    }
+
+    pub fn set_tokens(&self, tokens: Vec<String>) {
+        match self {
+            Self::Rig(monitor) => monitor.rig.set_tokens(tokens),
+            Self::Relay(relay) => relay.set_tokens(tokens),
         }
     }
 

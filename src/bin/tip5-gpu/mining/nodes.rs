@@ -1,14 +1,16 @@
 //! The flags that `mine` and `relay` share.
 
 use super::attendant::SummaryRows;
+use super::reload::CredentialFlags;
 use super::state::StateArgs;
+use super::{addresses, tokens};
 use anyhow::{Context, ensure};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use tip5_gpu::miner::{Node, Nodes, SetupProblem};
 
 #[derive(clap::Args)]
 pub struct NodeArgs {
-    /// A node's RPC port, or http://HOST:PORT for a relay or JSON-RPC; repeat it for failover
+    /// A node's RPC port, or https://HOST or http://HOST:PORT for a relay; repeat it for failover
     #[arg(
         long,
         value_name = "HOST:PORT",
@@ -26,9 +28,9 @@ pub struct NodeArgs {
     /// Skip proposals that pay fewer coins than this
     #[arg(long, value_name = "COINS", default_value_t = 0.0)]
     min_reward: f64,
-    /// The relay's bearer token, or @FILE to keep it out of the process list
+    /// A relay's bearer token, or @FILE with one a line, which keeps them out of the process list
     #[arg(long)]
-    token: Option<String>,
+    token: Vec<String>,
     #[command(flatten)]
     state: StateArgs,
     /// Read options from a TOML file; flags win
@@ -44,8 +46,8 @@ pub struct NodeArgs {
 
 fn no_pool(_: &str) -> Result<bool, &'static str> {
     Err(
-        "mining is solo, with no pool: run your own node and leave this out, or on other \
-        machines give --node http://HOST:PORT of a `tip5-gpu relay` beside it",
+        "mining is solo, with no pool: give --node with the URL of a `tip5-gpu relay`, or run \
+        your own node and leave this out",
     )
 }
 
@@ -62,6 +64,14 @@ pub fn advice(problem: SetupProblem) -> Option<&'static str> {
             "use its --rpc-port (leave out --node), or run `tip5-gpu relay` beside it, or build \
              it with --features serde_json/arbitrary_precision"
         }
+        SetupProblem::Certificate => {
+            "check the relay's name, this machine's clock, and that the system's certificates are \
+             installed"
+        }
+        SetupProblem::WrongPayee => {
+            "the relay cheats, unless the network's rules have changed; use another relay"
+        }
+        SetupProblem::AddressKind => "get one with `neptune-cli next-receiving-address`",
         _ => return None,
     })
 }
@@ -74,16 +84,9 @@ pub struct Plan {
     pub worker: Option<String>,
     /// Rows for the start-up summary.
     pub summary: SummaryRows,
-    /// It is sent to each node that is reached by HTTP, and a relay demands it of its own rigs.
-    pub token: Option<String>,
-}
-
-/// A flag's value, or the content of the file that it names after `@`.
-pub fn resolve(value: &str) -> anyhow::Result<String> {
-    match value.strip_prefix('@') {
-        Some(file) => super::read_text(&crate::paths::from_home(Path::new(file)), 1),
-        None => Ok(value.to_owned()),
-    }
+    /// Its tokens are offered to each node that is reached by HTTP, and a relay demands one of its
+    /// own rigs.
+    pub credentials: CredentialFlags,
 }
 
 /// Splits `ADDRESS.name`. A file has no such name, and an abbreviated address has three dots.
@@ -97,29 +100,23 @@ fn split_worker(value: &str) -> (&str, Option<&str>) {
 }
 
 impl NodeArgs {
-    fn token(&self) -> anyhow::Result<Option<String>> {
-        let read = |value| {
-            let token = resolve(value)?.trim().to_owned();
-            let plain = token.bytes().all(|byte| byte.is_ascii_graphic());
-            let fits = plain && (1..=1024).contains(&token.len());
-            ensure!(fits, "it must be 1 to 1,024 ASCII characters with no space");
-            Ok(token)
-        };
-        (self.token.as_deref().map(read).transpose()).context("bad --token")
-    }
-
     pub fn plan(&self) -> anyhow::Result<Plan> {
-        let token = self.token()?;
+        let token_sources = self.token.iter().map(|value| tokens::read(value));
         let named: Vec<_> = self.address.iter().map(|it| split_worker(it)).collect();
         let worker = named.iter().find_map(|(_, name)| name.map(str::to_owned));
-        let addresses = super::addresses::read(&Vec::from_iter(named.iter().map(|it| it.0)))?;
-        let mut cookies = self.cookie.iter();
-        let with_secret = |node: &Node| match (node.is_http(), &token) {
-            (true, Some(token)) => node.clone().token(token),
-            (true, None) => node.clone(),
-            (false, _) => (cookies.next()).map_or(node.clone(), |file| node.clone().cookie(file)),
+        let credentials = CredentialFlags {
+            tokens: token_sources.collect::<anyhow::Result<_>>()?,
+            addresses: addresses::read(&Vec::from_iter(named.iter().map(|it| it.0)))?,
         };
-        let mut nodes = Nodes::new(self.node.iter().map(with_secret)).min_reward(self.min_reward);
+        let addresses = addresses::merge(&credentials.addresses);
+        let mut cookies = self.cookie.iter();
+        let with_cookie = |node: &Node| match node.is_http() {
+            true => node.clone(),
+            false => (cookies.next()).map_or(node.clone(), |file| node.clone().cookie(file)),
+        };
+        let mut nodes = Nodes::new(self.node.iter().map(with_cookie))
+            .tokens(tokens::merge(&credentials.tokens))
+            .min_reward(self.min_reward);
         ensure!(
             cookies.next().is_none(),
             "there are more --cookie files than nodes without http://; a relay needs none"
@@ -137,6 +134,9 @@ impl NodeArgs {
             nodes = nodes.addresses(addresses);
         } else if self.node.iter().all(Node::is_http) {
             summary.push(("rewards", "the relay's address".to_owned()));
+            if self.node.iter().any(Node::is_https) {
+                log::warn!("with no --address, your blocks pay the relay's operator");
+            }
         } else {
             summary.push((
                 "rewards",
@@ -154,7 +154,7 @@ impl NodeArgs {
             state_dir,
             worker,
             summary,
-            token,
+            credentials,
         })
     }
 }

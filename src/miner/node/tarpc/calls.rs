@@ -160,3 +160,15 @@ pub(super) struct BestProposal {
 pub(super) struct PuzzleId {
     pub(super) id: Digest,
 }
+
+/// The one kind of address, in the node's form, from which we can derive what a header holds.
+#[derive(Deserialize)]
+pub(super) enum ReadableAddress {
+    Generation(GenerationDigests),
+}
+
+#[derive(Deserialize)]
+pub(super) struct GenerationDigests {
+    pub(super) receiver_postimage: Digest,
+    pub(super) lock_postimage: Digest,
+}

@@ -1,11 +1,12 @@
 //! Getting a proposal from a tarpc node, for the right addresses.
 
 use super::Tarpc;
-use super::calls::{Call, KeyType, PuzzleId, SecretAddress};
+use super::calls::{Call, KeyType, PuzzleId, ReadableAddress, SecretAddress};
 use crate::miner::block::{AllowedEdits, Form, Origin, Proposal, Stamper, header_of};
 use crate::miner::lock;
 use crate::miner::node::puzzle::ReadPuzzle;
 use crate::miner::node::{Address, Answer, Failure};
+use crate::neptune::header::Guesser;
 use crate::neptune::json;
 use serde_json::value::{RawValue, to_raw_value};
 use std::sync::Arc;
@@ -19,7 +20,7 @@ pub(super) enum Payment {
     Ours,
     /// Whom the node pays, who may be its wallet's newest address.
     Undecided,
-    /// Whom the node pays, who is that address. This is the node's form of it.
+    /// The wallet's newest address, in the node's form. The node pays it, or we need whole blocks.
     Newest(Arc<RawValue>),
     /// Whom the node pays, who is not that address. It then gives puzzles, and no whole blocks.
     Unknown,
@@ -62,14 +63,14 @@ impl Tarpc {
 
     /// Fetches a whole block for one address that we cannot put into a header yet, if there is one.
     pub(super) fn learn_an_address(&mut self) -> Answer<()> {
-        let Some(index) = lock(&self.memory).addresses.first_unknown() else {
+        let Some(index) = lock(&self.book).first_unknown() else {
             return Ok(());
         };
         let address = self.node_form(index)?;
         if let Some((block, _)) = self.block_paying(&address)? {
             let header = header_of(&block)
                 .map_err(|cause| Failure::garbage("FullPowPuzzleExternalKey", cause))?;
-            let addresses = &mut lock(&self.memory).addresses;
+            let addresses = &mut lock(&self.book);
             addresses.learn(index, header.guesser_receiver_data);
         }
         Ok(())
@@ -77,7 +78,7 @@ impl Tarpc {
 
     /// One of our addresses, as the node's calls take it.
     fn node_form(&mut self, index: usize) -> Answer<Arc<RawValue>> {
-        if let Some(known) = lock(&self.memory).addresses.node_form(index) {
+        if let Some(known) = lock(&self.book).node_form(index) {
             return Ok(known);
         }
         let address = &self.addresses[index];
@@ -94,7 +95,7 @@ impl Tarpc {
         };
         let refused = || Failure::lasting(format!("it refuses the address {address}"));
         let form: Arc<RawValue> = form.ok_or_else(refused)?.into();
-        let addresses = &mut lock(&self.memory).addresses;
+        let addresses = &mut lock(&self.book);
         addresses.set_node_form(index, Arc::clone(&form));
         Ok(form)
     }
@@ -138,9 +139,17 @@ impl Tarpc {
         let edits = match Stamper::new(&block, &tip.header, &puzzle.template, self.network) {
             Ok(mut stamper) => {
                 if matches!(self.payment, Payment::Ours) {
-                    let addresses = &mut lock(&self.memory).addresses;
+                    let addresses = &mut lock(&self.book);
                     addresses.learn(0, stamper.header.guesser_receiver_data);
                     stamper.payees = addresses.payees();
+                    stamper.has_unknown_lock_script = addresses.contradicts_our_rules();
+                } else if let Ok(ReadableAddress::Generation(given)) = json::parse(address.get()) {
+                    let derived = Guesser::of_generation_address(
+                        given.receiver_postimage,
+                        given.lock_postimage,
+                    );
+                    stamper.has_unknown_lock_script =
+                        derived != stamper.header.guesser_receiver_data;
                 }
                 AllowedEdits::Headers(Box::new(stamper))
             }
@@ -168,8 +177,8 @@ impl Tarpc {
         Ok(Some((block, puzzle)))
     }
 
-    /// A whole block for the wallet's newest address if the node pays that one, and else the node's
-    /// puzzle. None of these calls changes the wallet. What stays undecided is asked again at the
+    /// A whole block for the wallet's newest address if the node pays that one or only a whole block
+    /// will do, and else the node's puzzle. None of these calls changes the wallet. What stays undecided is asked again at the
     /// next proposal.
     fn fetch_deciding(&mut self) -> Answer<Option<Proposal>> {
         let Some(mut puzzle) = self.fetch_puzzle()? else {
@@ -188,7 +197,7 @@ impl Tarpc {
         // The path's first digest covers the work, and so the difficulty. Its second covers the
         // difficulty and the address. If both differ, the proposal changed between the calls.
         let [theirs, ours] = [&puzzle, &block].map(|it| it.template.pow_path());
-        if theirs[1] == ours[1] {
+        if theirs[1] == ours[1] || self.needs_whole_blocks {
             self.payment = Payment::Newest(newest.into());
             return Ok(Some(block));
         } else if theirs[0] == ours[0] {

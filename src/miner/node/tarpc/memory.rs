@@ -2,28 +2,38 @@
 
 use super::calls::Token;
 use crate::Digest;
-use crate::miner::Address;
 use crate::miner::block::Payee;
+use crate::miner::{Address, lock};
 use crate::neptune::header::Guesser;
 use serde_json::value::RawValue;
 use std::collections::HashSet;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
+#[derive(Default)]
 pub(crate) struct NodeMemory {
-    pub(super) addresses: AddressBook,
+    addresses: Arc<Mutex<AddressBook>>,
     pub(super) exported: ExportedPuzzles,
 }
 
 impl NodeMemory {
-    pub(crate) fn new(addresses: Arc<[Address]>) -> Self {
-        Self {
-            addresses: AddressBook {
-                node_forms: vec![None; addresses.len()],
-                guessers: vec![None; addresses.len()],
-                addresses,
-            },
-            exported: ExportedPuzzles::default(),
+    /// The book of these addresses. What is known of any that were given before is kept.
+    ///
+    /// An abandoned connection may still be filling the old book, so that one is left as it is.
+    pub(super) fn book_of(&mut self, addresses: &Arc<[Address]>) -> Arc<Mutex<AddressBook>> {
+        let old = lock(&self.addresses);
+        if old.addresses == *addresses {
+            return Arc::clone(&self.addresses);
         }
+        let place = |address| old.addresses.iter().position(|it| it == address);
+        let places = Vec::from_iter(addresses.iter().map(place));
+        let book = AddressBook {
+            addresses: Arc::clone(addresses),
+            node_forms: places.iter().map(|&it| old.node_form(it?)).collect(),
+            guessers: places.iter().map(|&it| old.guessers[it?]).collect(),
+        };
+        drop(old);
+        self.addresses = Arc::new(Mutex::new(book));
+        Arc::clone(&self.addresses)
     }
 }
 
@@ -32,6 +42,7 @@ impl NodeMemory {
 /// A header holds a hash of the address's lock script. For most kinds of address, only a whole
 /// block that pays it shows that hash. For a generation address we can derive it, and do so for all
 /// of them once the node has agreed about one.
+#[derive(Default)]
 pub(super) struct AddressBook {
     addresses: Arc<[Address]>,
     /// Each address as the node's calls take it.
@@ -51,19 +62,25 @@ impl AddressBook {
 
     /// Notes what the node wrote for an address in a header.
     pub(super) fn learn(&mut self, index: usize, guesser: Guesser) {
-        if self.guessers[index] == Some(guesser) {
-            return;
-        }
         // If it wrote something else before, it is another version of the node.
-        if self.guessers[index].is_some() {
+        if self.guessers[index].is_some_and(|earlier| earlier != guesser) {
             self.guessers.fill(None);
         }
         self.guessers[index] = Some(guesser);
         if self.addresses[index].derived_guesser() == Some(guesser) {
             for (address, known) in self.addresses.iter().zip(&mut self.guessers) {
-                *known = known.or(address.derived_guesser());
+                *known = known.or_else(|| address.derived_guesser());
             }
         }
+    }
+
+    /// Whether the node has written any of them otherwise than we derive it.
+    pub(super) fn contradicts_our_rules(&self) -> bool {
+        let mut pairs = self.addresses.iter().zip(&self.guessers);
+        pairs.any(|(address, written)| {
+            let both = address.derived_guesser().zip(*written);
+            both.is_some_and(|(derived, written)| derived != written)
+        })
     }
 
     /// The first address that cannot be put into a header yet.

@@ -18,6 +18,7 @@ use crate::neptune::json;
 use crate::neptune::network::Network;
 use calls::{BestProposal, BlockSelector, Call, Peer, TarpcPow, TipHeader, Token};
 use fetch::Payment;
+use memory::AddressBook;
 use num_bigint::BigUint;
 use serde_json::value::RawValue;
 use std::io::Read;
@@ -50,7 +51,9 @@ pub(super) struct Tarpc {
     network: Network,
     token: Token,
     addresses: Arc<[Address]>,
+    book: Arc<Mutex<AddressBook>>,
     memory: Arc<Mutex<NodeMemory>>,
+    needs_whole_blocks: bool,
     payment: Payment,
     tip: Option<KnownTip>,
     in_hand: Option<NamedProposal>,
@@ -78,6 +81,7 @@ impl Tarpc {
             Some(file) => read_cookie(file)?,
             None => read_cookie(&wire.cookie_hint()?)?,
         };
+        let addresses = dialer.credentials.addresses();
         Ok(Self {
             wire,
             name: node.to_string(),
@@ -85,12 +89,14 @@ impl Tarpc {
             runtime: Arc::clone(&dialer.runtime),
             network,
             token: Token::Cookie(cookie),
-            addresses: Arc::clone(&dialer.addresses),
+            book: lock(&dialer.memory).book_of(&addresses),
+            needs_whole_blocks: dialer.needs_whole_blocks,
             memory: Arc::clone(&dialer.memory),
-            payment: match dialer.addresses.is_empty() {
+            payment: match addresses.is_empty() {
                 true => Payment::Undecided,
                 false => Payment::Unchecked,
             },
+            addresses,
             tip: None,
             in_hand: None,
             better: None,
@@ -177,7 +183,7 @@ impl Tarpc {
     fn lacks_a_known_payee(&self) -> bool {
         let payees = self.payees_in_hand();
         payees.is_some_and(|count| count < self.addresses.len())
-            && lock(&self.memory).addresses.first_unknown().is_none()
+            && lock(&self.book).first_unknown().is_none()
     }
 
     fn why_no_proposal(&self) -> Waiting {

@@ -9,7 +9,14 @@ fn relay(proposals: usize, bytes: u64, bytes_in_memory: u64) -> Bench {
         bytes_in_memory,
     };
     let instance = 7;
-    Bench::new(1, Some(RelayRole { instance, bounds }))
+    Bench::new(
+        1,
+        Some(RelayRole {
+            instance,
+            bounds,
+            is_open: false,
+        }),
+    )
 }
 
 /// The proposals that were dropped, and those whose bodies left memory.

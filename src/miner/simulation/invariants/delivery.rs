@@ -71,7 +71,8 @@ impl World {
                 let blocks = &self.network.blocks;
                 let is_below = |it: Sight| blocks[it.tip].height < blocks[block].height;
                 let id = proposal_named_by(proposal.body.as_ref().unwrap());
-                self.sight_of(endpoint, activities).is_some_and(is_below)
+                self.sight_of(machine, endpoint, activities)
+                    .is_some_and(is_below)
                     && self.must_honour(relay, id, block)
                     && self.can_deliver(relay, block, &self.fetched[&(relay, id)], activities)
             }

@@ -12,6 +12,7 @@
 //! 7. Speed that was given up after a fault comes back once the fault has passed.
 //! 8. Further proofs are mined wherever they can be had, but only once they are on disk, and only
 //!    if we can hash the node's own. A refusal of one stops that, and is not put down to a timestamp.
+//! 9. A member's block pays that member's address, even if a relay lies, and no other block does.
 //!
 //! Most of them say that some state may not last. Those are checked here, five times a second.
 //! `ledger.rs` checks those that apply at the moment of a call or an event.
@@ -19,6 +20,7 @@
 mod delivery;
 mod ending;
 mod mining;
+mod payees;
 mod proofs;
 mod sights;
 

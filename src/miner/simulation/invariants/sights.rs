@@ -1,14 +1,17 @@
 //! What each machine is doing, and what each of its sources shows it.
 
 use super::{RECONNECTION, SECOND};
+use crate::Digest;
 use crate::miner::block::Form;
 use crate::miner::policy::Readiness;
-use crate::miner::protocol::{GET_TEMPLATE, IncomingReply, TemplateResult};
+use crate::miner::protocol::{GET_TEMPLATE, GET_WORK, IncomingReply, TemplateResult};
 use crate::miner::simulation::World;
 use crate::miner::simulation::machine::{Endpoint, RunningProgram};
 use crate::miner::simulation::threads::now;
-use crate::miner::{Blocks, Proofs, Work, lock};
+use crate::miner::{Blocks, Proofs, Relay, Work, lock};
+use crate::neptune::header::Guesser;
 use serde::de::IgnoredAny;
+use serde_json::{Value, json};
 use std::time::Duration;
 
 /// What a running machine is doing, as its users see it.
@@ -21,6 +24,8 @@ pub(super) struct Activity {
     pub(super) counts: Blocks,
     /// What it shows its rigs, if it is a relay that has a node's chain.
     pub(super) shown: Option<Sight>,
+    /// The same for its members, if it is open.
+    pub(super) shown_to_members: Option<Sight>,
 }
 
 /// What a source shows.
@@ -72,6 +77,13 @@ impl Sighting {
     }
 }
 
+fn ask_for_work(relay: &Relay, method: &str, parameter: Value) -> TemplateResult<IgnoredAny> {
+    let request = json!({"method": method, "params": [parameter]});
+    let reply = relay.answer(request.to_string().as_bytes());
+    let reply: IncomingReply<_> = serde_json::from_str(&reply).unwrap();
+    reply.result.unwrap()
+}
+
 impl World {
     pub(super) fn activity(&self, machine: usize) -> Option<Activity> {
         let process = self.machines[machine].process.as_ref();
@@ -87,14 +99,12 @@ impl World {
                     trouble: devices.trouble.clone(),
                     counts: devices.counts,
                     shown: None,
+                    shown_to_members: None,
                 });
             }
         };
         let status = relay.status();
-        let request = format!(r#"{{"method":"{GET_TEMPLATE}","params":[""]}}"#);
-        let reply: IncomingReply<TemplateResult<IgnoredAny>> =
-            serde_json::from_str(&relay.answer(request.as_bytes())).unwrap();
-        let reply = reply.result.unwrap();
+        let reply = ask_for_work(relay, GET_TEMPLATE, json!(""));
         let served = status.work.as_ref().filter(|_| reply.template.is_some());
         let shown = reply.tip.map(|tip| Sight {
             tip: self.network.blocks.place(tip.hash),
@@ -104,6 +114,19 @@ impl World {
             gives_work: tip.work.is_some(),
             is_cut_off: reply.is_cut_off,
         });
+        let shown_to_members = shown
+            .filter(|_| self.machines[machine].is_open)
+            .map(|sight| {
+                let anyone = Guesser::of_generation_address(Digest::ZERO, Digest::ZERO);
+                let has_work = ask_for_work(relay, GET_WORK, json!(anyone))
+                    .template
+                    .is_some();
+                Sight {
+                    difficulty: sight.difficulty.filter(|_| has_work),
+                    has_proofs: sight.has_proofs && has_work,
+                    ..sight
+                }
+            });
         Some(Activity {
             work: status.work,
             proofs: status.proofs,
@@ -112,15 +135,21 @@ impl World {
             trouble: status.trouble,
             counts: status.blocks,
             shown,
+            shown_to_members,
         })
     }
 
+    /// What a source shows to this machine.
     pub(super) fn sight_of(
         &self,
+        machine: usize,
         endpoint: Endpoint,
         activities: &[Option<Activity>],
     ) -> Option<Sight> {
         let node = match endpoint {
+            Endpoint::Relay(relay) if self.machines[machine].address.is_some() => {
+                return activities[relay].as_ref()?.shown_to_members;
+            }
             Endpoint::Relay(relay) => return activities[relay].as_ref()?.shown,
             Endpoint::Node(node) => &self.network.nodes[node],
         };
@@ -136,7 +165,11 @@ impl World {
 
     pub(super) fn look_along_paths(&mut self, machine: usize, activities: &[Option<Activity>]) {
         for index in 0..self.machines[machine].paths.len() {
-            let sight = self.sight_of(self.machines[machine].paths[index].endpoint, activities);
+            let sight = self.sight_of(
+                machine,
+                self.machines[machine].paths[index].endpoint,
+                activities,
+            );
             let path = &mut self.machines[machine].paths[index];
             if path.is_broken || path.is_hung || sight.is_none() {
                 path.note_fault();

@@ -4,9 +4,8 @@ mod metrics;
 mod timeline;
 
 use super::attendant::SummaryRows;
-use super::http::{Server, refuse, reply};
+use super::http::{Server, page, refuse, reply};
 use super::miner::Miner;
-use hyper::header::{CONTENT_SECURITY_POLICY, HeaderValue};
 use hyper::{Method, StatusCode};
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -14,9 +13,6 @@ use timeline::Timeline;
 
 pub const CONNECTIONS: usize = 64;
 const DASHBOARD: &str = include_str!("dashboard.html");
-/// The page may run its own script and ask this server, and nothing else.
-const PAGE_POLICY: &str = "default-src 'none'; script-src 'unsafe-inline'; \
-    style-src 'unsafe-inline'; connect-src 'self'; img-src data:";
 
 impl Miner {
     fn status(&self) -> String {
@@ -72,12 +68,7 @@ impl Api {
                 _ if ![Method::GET, Method::HEAD].contains(request.method()) => {
                     refuse(StatusCode::METHOD_NOT_ALLOWED)
                 }
-                "/" => {
-                    let mut page = ok("text/html; charset=utf-8", DASHBOARD.to_owned());
-                    let policy = HeaderValue::from_static(PAGE_POLICY);
-                    page.headers_mut().insert(CONTENT_SECURITY_POLICY, policy);
-                    page
-                }
+                "/" => page(DASHBOARD),
                 "/status" => ok("application/json", miner.status()),
                 "/history" => ok("application/json", timeline.json()),
                 "/metrics" => ok("text/plain; version=0.0.4", miner.metrics()),

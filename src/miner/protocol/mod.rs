@@ -1,10 +1,15 @@
 //! JSON-RPC as it is on the wire: the node's mining methods, and what a relay adds to them.
 //!
 //! Both a rig and a relay use these types. The name of each field is part of the protocol, which
-//! rigs and relays of earlier releases speak too. `docs/mining-reference.md` describes it.
+//! rigs and relays of earlier releases speak too. `docs/relay-protocol.md` describes it.
+
+mod open;
+
+pub(crate) use open::*;
 
 use super::{Card, Waiting};
 use crate::Digest;
+use crate::neptune::header::Guesser;
 use crate::neptune::json;
 use crate::neptune::template::Fields;
 use serde::{Deserialize, Serialize};
@@ -89,12 +94,12 @@ pub(crate) struct BlockRefusal {
     pub(crate) is_unknown: bool,
 }
 
-/// The result of [`GET_TEMPLATE`]. A node gives only `template`, and a relay of the first release
-/// only that and `waiting`.
+/// The result of [`GET_TEMPLATE`] and of [`GET_WORK`]. A node gives only `template`, and a relay of
+/// the first release only that and `waiting`.
 #[derive(Serialize, Deserialize)]
 #[serde(bound(deserialize = "T: Deserialize<'de>"))]
 pub(crate) struct TemplateResult<T> {
-    /// An [`OfferedBlock`], or its JSON. It may be null, but not absent.
+    /// An [`OfferedBlock`] or a [`MemberOffer`], or its JSON. It may be null, but not absent.
     #[serde(deserialize_with = "Option::deserialize")]
     pub(crate) template: Option<T>,
     /// Why there is no template.
@@ -112,6 +117,9 @@ pub(crate) struct TemplateResult<T> {
     pub(crate) via: Vec<u32>,
     /// What there is of further proofs for the template. No earlier release has this.
     pub(crate) proofs: Option<ProofsNotice>,
+    /// What [`GET_NEWS`] gives for this result of [`GET_WORK`].
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) revision: Option<u64>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -145,7 +153,8 @@ pub(crate) struct RelayTip {
     pub(crate) work: Option<u128>,
 }
 
-/// The `block` that a relay's rigs get. To them it is opaque.
+/// The `block` that a relay's rigs get. To them it is opaque, but a member of an open relay makes
+/// its own.
 ///
 /// It names the work by its content, so it is still good after the relay restarts.
 #[derive(Default, PartialEq, Serialize, Deserialize)]
@@ -158,6 +167,29 @@ pub(crate) struct RelayTicket {
     /// If this relay's source is another relay: the place in that one's list of variants.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) variant: Option<usize>,
+    /// For an open relay: the address to pay, as a header holds it. So the relay can make the block
+    /// of any member, even one of whom it remembers nothing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) guesser: Option<Guesser>,
+}
+
+impl RelayTicket {
+    /// `leaf` is the guesser's hash. A relay that is not open reads only that, and so says that it
+    /// does not know the work, where it would otherwise call it false.
+    pub(crate) fn of_member(
+        proposal: Digest,
+        timestamp: u64,
+        guesser: Guesser,
+        leaf: Digest,
+    ) -> Self {
+        Self {
+            proposal,
+            timestamp: Some(timestamp),
+            payee: Some(leaf),
+            variant: None,
+            guesser: Some(guesser),
+        }
+    }
 }
 
 /// The `block` that a rig sends back for a guess under a further proof. An earlier relay cannot read
@@ -255,6 +287,9 @@ pub(crate) struct RigReport {
     pub(crate) speed: f64,
     pub(crate) cards: Vec<Card>,
     pub(crate) shares: Vec<Share>,
+    /// At an open relay, the addresses that it mines for. It is listed under the first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) members: Vec<MemberKey>,
 }
 
 /// A share as a rig sends it. The rest of its proof-of-work field follows from the ticket.
@@ -273,4 +308,7 @@ pub(crate) struct ReportAnswer {
     pub(crate) difficulty: u64,
     /// For each share that was refused: `stale`, `duplicate` or `invalid`.
     pub(crate) refused: Vec<String>,
+    /// Those of the report's `members` whose addresses the relay has yet to get by [`JOIN`].
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) unknown: Vec<MemberKey>,
 }

@@ -1,0 +1,195 @@
+//! A server's open connections, and which of them gives way when there are too many.
+
+use std::collections::HashMap;
+use std::net::{IpAddr, Ipv6Addr};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+use tokio::task::JoinHandle;
+
+/// How long a client may take from one whole request to the next. One that does not read its
+/// replies gets no further either.
+const PATIENCE: Duration = Duration::from_secs(20);
+/// How long a stranger may take over its first request, and how long while others wait for its place.
+const FIRST_PATIENCE: Duration = Duration::from_secs(5);
+const CROWDED_PATIENCE: Duration = Duration::from_secs(1);
+pub const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
+
+/// The further rules of a server that anyone may reach.
+pub struct StrangerRules {
+    pub connections_of_a_client: usize,
+    /// These speak for many clients, and so have no limit.
+    pub proxies: Vec<IpAddr>,
+}
+
+/// What a connection's task holds for as long as it runs.
+pub struct Seat {
+    /// When its last whole request came.
+    heard: Arc<Mutex<Option<Instant>>>,
+    /// One client's seats share this, so its count of references counts them.
+    _client: Arc<()>,
+}
+
+impl Seat {
+    pub fn note_request(&self) {
+        *self.heard.lock().expect("nothing panics under it") = Some(Instant::now());
+    }
+}
+
+/// Dropping it closes the connection.
+struct Connection {
+    task: JoinHandle<()>,
+    opened: Instant,
+    heard: Arc<Mutex<Option<Instant>>>,
+    client: std::sync::Weak<()>,
+}
+
+impl Connection {
+    /// Whether it has yet to send a request, and how long it has sent none.
+    fn silence(&self, now: Instant) -> (bool, Duration) {
+        let heard = *self.heard.lock().expect("nothing panics under it");
+        (heard.is_none(), now - heard.unwrap_or(self.opened))
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
+
+pub struct Connections {
+    open: Vec<Connection>,
+    most: usize,
+    strangers: Option<StrangerRules>,
+    clients: HashMap<IpAddr, std::sync::Weak<()>>,
+    swept: Instant,
+}
+
+impl Connections {
+    pub fn new(most: usize, strangers: Option<StrangerRules>) -> Self {
+        Self {
+            open: Vec::new(),
+            most,
+            strangers,
+            clients: HashMap::new(),
+            swept: Instant::now(),
+        }
+    }
+
+    /// Calls `serve` to start a new connection's task, unless its client has too many.
+    pub fn admit(&mut self, peer: IpAddr, serve: impl FnOnce(Seat) -> JoinHandle<()>) {
+        let Some(client) = self.count_for(peer) else {
+            return;
+        };
+        if self.open.len() >= self.most {
+            self.sweep();
+        }
+        if self.open.len() >= self.most {
+            self.close_one();
+        }
+        let heard = Arc::<Mutex<Option<Instant>>>::default();
+        self.open.push(Connection {
+            opened: Instant::now(),
+            heard: Arc::clone(&heard),
+            client: Arc::downgrade(&client),
+            task: serve(Seat {
+                heard,
+                _client: client,
+            }),
+        });
+    }
+
+    /// What counts the peer's seats, or `None` if it may have no more.
+    fn count_for(&mut self, peer: IpAddr) -> Option<Arc<()>> {
+        let rules = self.strangers.as_ref();
+        let Some(rules) = rules.filter(|rules| !rules.proxies.contains(&peer)) else {
+            return Some(Arc::default());
+        };
+        // One subscriber gets a whole /64 of IPv6.
+        let client = match peer {
+            IpAddr::V6(ip) => Ipv6Addr::from_bits(ip.to_bits() >> 64 << 64).into(),
+            ip => ip,
+        };
+        let known = self.clients.entry(client).or_default();
+        if known.strong_count() >= rules.connections_of_a_client {
+            return None;
+        }
+        let count = known.upgrade().unwrap_or_default();
+        *known = Arc::downgrade(&count);
+        Some(count)
+    }
+
+    /// Closes the quietest connection. Among strangers, those that have never spoken go first, and
+    /// then those of the client that has the most.
+    fn close_one(&mut self) {
+        let now = Instant::now();
+        let rank = |&index: &usize| {
+            let connection = &self.open[index];
+            let (is_mute, silence) = connection.silence(now);
+            let is_idler = self.strangers.is_some() && is_mute && silence >= CROWDED_PATIENCE;
+            (is_idler, connection.client.strong_count(), silence)
+        };
+        if let Some(index) = (0..self.open.len()).max_by_key(rank) {
+            self.open.swap_remove(index);
+        }
+    }
+
+    pub fn sweep_if_due(&mut self) {
+        if self.swept.elapsed() >= SWEEP_INTERVAL {
+            self.sweep();
+            self.clients.retain(|_, seats| seats.strong_count() > 0);
+            self.swept = Instant::now();
+        }
+    }
+
+    /// Lets go of the connections that have ended, and closes those that are too slow.
+    fn sweep(&mut self) {
+        let now = Instant::now();
+        let is_wary = self.strangers.is_some();
+        self.open.retain(|connection| {
+            let (is_mute, silence) = connection.silence(now);
+            let patience = if is_wary && is_mute {
+                FIRST_PATIENCE
+            } else {
+                PATIENCE
+            };
+            !connection.task.is_finished() && silence < patience
+        });
+    }
+}
+
+#[test]
+fn a_flood_of_connections_closes_only_the_flooders_own() {
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .build()
+        .unwrap();
+    let peer = |number: u8| IpAddr::from([192, 0, 2, number]);
+    let rules = StrangerRules {
+        connections_of_a_client: 4,
+        proxies: vec![peer(9)],
+    };
+    let mut connections = Connections::new(12, Some(rules));
+    let mut tasks = Vec::new();
+    // The first is the oldest, and the last is a proxy.
+    for (number, count) in [(0, 1), (1, 9), (2, 9), (3, 9), (9, 5)] {
+        for _ in 0..count {
+            connections.admit(peer(number), |seat| {
+                let task = runtime.spawn(async move {
+                    seat.note_request();
+                    std::future::pending::<()>().await;
+                });
+                tasks.push((number, task.abort_handle()));
+                task
+            });
+            runtime.block_on(tokio::task::yield_now());
+        }
+    }
+    let open_of = |number| {
+        tasks
+            .iter()
+            .filter(|it| it.0 == number && !it.1.is_finished())
+            .count()
+    };
+    assert_eq!([0, 1, 2, 3, 9].map(open_of), [1, 2, 2, 2, 5]);
+    assert_eq!(tasks.iter().filter(|it| it.0 == 1).count(), 4);
+}

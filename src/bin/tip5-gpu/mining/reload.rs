@@ -1,0 +1,86 @@
+//! Hands a running rig or relay the new content of its token and address files.
+
+use super::addresses::{self, AddressSource};
+use super::miner::Miner;
+use super::session::LogLine;
+use super::tokens::{self, AcceptedTokens, TokenSource};
+use super::watched::Watched;
+use anyhow::{Result, ensure};
+use std::sync::Arc;
+use std::sync::mpsc::SyncSender;
+use std::time::Duration;
+
+const INTERVAL: Duration = Duration::from_millis(500);
+
+/// The values of `--token` and `--address`.
+#[derive(Default)]
+pub struct CredentialFlags {
+    pub tokens: Vec<TokenSource>,
+    pub addresses: Vec<AddressSource>,
+}
+
+impl CredentialFlags {
+    /// Watches the files until the process ends. A relay also has tokens that it accepts.
+    pub fn watch(
+        mut self,
+        miner: Miner,
+        accepted: Option<Arc<AcceptedTokens>>,
+        log: SyncSender<LogLine>,
+    ) {
+        let has_files = self.tokens.iter().any(Watched::can_change)
+            || self.addresses.iter().any(Watched::can_change);
+        if !has_files {
+            return;
+        }
+        let tell = move |message| drop(log.try_send(LogLine::Notice(message)));
+        std::thread::spawn(move || {
+            loop {
+                std::thread::sleep(INTERVAL);
+                if refresh_all(&mut self.tokens, tokens::list, &tell) {
+                    let tokens = tokens::merge(&self.tokens);
+                    let count = tokens.len();
+                    if let Some(accepted) = &accepted {
+                        accepted.set(tokens.clone());
+                    }
+                    miner.set_tokens(tokens);
+                    tell(format!("the tokens have changed, and now number {count}"));
+                }
+                if refresh_all(&mut self.addresses, addresses::list_file, &tell) {
+                    tell(match self.hand_over_addresses(&miner) {
+                        Ok(count) => format!("the addresses have changed, and now number {count}"),
+                        Err(error) => format!("the addresses stay as they were, as {error:#}"),
+                    });
+                }
+            }
+        });
+    }
+
+    /// Returns how many there are.
+    fn hand_over_addresses(&self, miner: &Miner) -> Result<usize> {
+        let addresses = addresses::merge(&self.addresses);
+        let count = addresses.len();
+        // With none, blocks would pay the node or the relay, which may be somebody else's.
+        ensure!(count > 0, "none would be left");
+        miner.set_addresses(addresses)?;
+        Ok(count)
+    }
+}
+
+/// Whether any of them has new content.
+fn refresh_all<T>(
+    sources: &mut [Watched<T>],
+    parse: fn(&str) -> Result<T>,
+    tell: &impl Fn(String),
+) -> bool {
+    let mut has_changed = false;
+    for source in sources {
+        match source.refresh(parse) {
+            Ok(is_new) => has_changed |= is_new,
+            Err(error) => tell(format!(
+                "bad {}: {error:#}; what it held before stays in force",
+                source.name
+            )),
+        }
+    }
+    has_changed
+}

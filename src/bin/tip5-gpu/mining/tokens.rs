@@ -1,0 +1,101 @@
+//! `--token`: each value is a bearer token, or after `@` a file of them.
+
+use super::watched::Watched;
+use anyhow::{Context, Result, ensure};
+use std::collections::HashMap;
+use std::hash::{BuildHasher, RandomState};
+use std::sync::RwLock;
+use subtle::ConstantTimeEq;
+
+const FORM: &str = "1 to 1,024 ASCII characters with no space";
+
+pub type TokenSource = Watched<Vec<String>>;
+
+fn is_token(text: &str) -> bool {
+    (1..=1024).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_graphic())
+}
+
+pub fn read(value: &str) -> Result<TokenSource> {
+    let is_file = value.starts_with('@');
+    let parse = |text: &str| {
+        // A token that stands alone may start with `#`.
+        if is_token(text.trim()) {
+            return Ok(vec![text.trim().to_owned()]);
+        }
+        ensure!(is_file, "it must be {FORM}");
+        let tokens = list(text)?;
+        ensure!(!tokens.is_empty(), "it holds no token, which is {FORM}");
+        Ok(tokens)
+    };
+    let name = match is_file {
+        true => format!("--token {value}"),
+        false => "--token".to_owned(),
+    };
+    let source = Watched::read(name.clone(), value, parse);
+    source.with_context(|| format!("bad {name}"))
+}
+
+/// A file's tokens, one a line. A word that starts with `#` begins a comment. An error never quotes
+/// the file.
+pub fn list(text: &str) -> Result<Vec<String>> {
+    let mut tokens = Vec::new();
+    let text = text.replace("\r\n", "\n");
+    for (line, number) in text.split(['\n', '\r']).zip(1..) {
+        let mut words = line
+            .split_whitespace()
+            .take_while(|it| !it.starts_with('#'));
+        let Some(token) = words.next() else {
+            continue;
+        };
+        ensure!(
+            is_token(token) && words.next().is_none(),
+            "line {number}: a line has one token, of {FORM}; put # before any other text"
+        );
+        tokens.push(token.to_owned());
+    }
+    Ok(tokens)
+}
+
+pub fn merge(sources: &[TokenSource]) -> Vec<String> {
+    let tokens = sources.iter().flat_map(|source| &source.content);
+    tokens.cloned().collect()
+}
+
+/// The tokens that a relay takes. With none, it takes nobody.
+///
+/// A token is looked up by a hash with a secret key, and then compared in constant time. So the time
+/// of a refusal tells nothing, and does not grow with their number.
+#[derive(Default)]
+pub struct AcceptedTokens {
+    hasher: RandomState,
+    by_hash: RwLock<HashMap<u64, String>>,
+}
+
+impl AcceptedTokens {
+    pub fn set(&self, tokens: Vec<String>) {
+        let entry = |token: String| (self.hasher.hash_one(token.as_str()), token);
+        let by_hash = tokens.into_iter().map(entry).collect();
+        *self.by_hash.write().expect("nothing panics under it") = by_hash;
+    }
+
+    pub fn contains(&self, given: &str) -> bool {
+        let by_hash = self.by_hash.read().expect("nothing panics under it");
+        let token = by_hash.get(&self.hasher.hash_one(given));
+        token.is_some_and(|token| token.as_bytes().ct_eq(given.as_bytes()).into())
+    }
+}
+
+#[test]
+fn a_file_has_one_token_a_line_and_its_errors_show_none() {
+    let text = "# friends\r\n\r\n a,b#c  # first\r\n#withdrawn\rS3cret\t\n";
+    assert_eq!(list(text).unwrap(), ["a,b#c", "S3cret"]);
+    for text in [
+        "one\ns3cret other",
+        "one\r\ns3creté",
+        &format!("one\n{}", "s3cret".repeat(200)),
+    ] {
+        let message = list(text).unwrap_err().to_string();
+        assert!(message.starts_with("line 2") && !message.contains("s3cret"));
+    }
+    assert_eq!(read("#alone").unwrap().content, ["#alone"]);
+}
