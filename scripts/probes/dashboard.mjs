@@ -3,6 +3,7 @@
 // usage: node dashboard.mjs CHROMIUM PROGRAM FOLDER
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
+import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 
 const { chromium } = createRequire(import.meta.url)("playwright-core");
@@ -70,5 +71,29 @@ await capture(phone, "phone", /with 1 down|Waiting/);
 relay.kill("SIGKILL");
 await capture(desktop, "lost", /No answer/);
 await capture(own, "rig-without-relay", /Not earning/);
+
+// An open relay's page: locked by a token, for a newcomer, and for a member who pastes their address.
+const OPEN = "http://127.0.0.1:9791/";
+const ADDRESS_FILE = "tests/data/neptune/testnet-mock-address.txt";
+children.forEach((child) => child.kill("SIGKILL"));
+start("relay", "--open", "--listen", "127.0.0.1:9791", "--token", "s3cret", "--api", "9787");
+for (const more of [["--worker", MARKUP, "--address", `@${ADDRESS_FILE}`], ["--worker", "operators-own"]]) {
+  start("mine", "-d", "cpu", "--node", OPEN, "--token", "s3cret", "--intensity", "20", ...more);
+}
+await new Promise((resolve) => setTimeout(resolve, 2000));
+const member = await open(OPEN, 360, "light");
+await member.getByLabel("The token").fill("s3cret");
+await member.getByText("Go on").click();
+await capture(member, "newcomer", /An open relay/);
+await member.getByLabel("paste your address").fill(readFileSync(ADDRESS_FILE, "utf8"));
+await member.getByText("Show", { exact: true }).click();
+await member.locator("#blocks").getByText("accepted").first().waitFor();
+await member.locator("#rigs").getByText(MARKUP).waitFor();
+await capture(member, "member", /1 of 1 rig mining/);
+assert.equal(await member.locator("img").count(), 0);
+assert.doesNotMatch(await member.innerText("#member"), /operators-own|127\.0\.0\.1/);
+const operator = await open("http://127.0.0.1:9787/", 1000, "dark");
+await operator.locator("#addresses .entry").nth(1).waitFor();
+await capture(operator, "operator", /^Earning$/);
 await browser.close();
 process.exit();

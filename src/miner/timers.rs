@@ -73,7 +73,7 @@ impl Default for Timers {
             tick: Duration::from_millis(100),
             report: Duration::from_secs(1),
             silent: Duration::from_secs(30),
-            member_report: Duration::from_secs(5),
+            member_report: Duration::from_secs(10),
             accounts: Duration::from_secs(60),
         }
     }

@@ -130,6 +130,12 @@ impl Header {
         ]
     }
 
+    /// Its path if it paid another guesser, given its own path. It takes a third of the hashing.
+    pub(crate) fn pow_path_paying(&self, own_path: [Digest; 3], guesser: Guesser) -> [Digest; 3] {
+        let pair = Params::NEPTUNE.hash_pair(hash_limbs(self.difficulty), guesser.hash());
+        [own_path[0], pair, own_path[2]]
+    }
+
     /// `None` if the difficulty is zero or takes more than 128 bits.
     pub(crate) fn threshold(&self) -> Option<Digest> {
         let difficulty = u128::try_from(BigUint::from_slice(&self.difficulty)).ok()?;
@@ -252,6 +258,11 @@ mod tests {
             assert!(path_pays(path, threshold, &[Digest::MAX, leaf]));
             assert!(!path_pays(path, threshold, &[Digest::MAX]));
             assert!(!path_pays(path, Digest::ZERO, &[leaf]));
+
+            let mut other = header.clone();
+            other.guesser_receiver_data = Guesser::of_generation_address(leaf, leaf);
+            let moved = header.pow_path_paying(path, other.guesser_receiver_data);
+            assert_eq!(moved, other.pow_path());
         }
         let hardest = Digest::threshold(std::num::NonZeroU128::MAX);
         let all_ones = [u32::MAX, u32::MAX, u32::MAX, u32::MAX, 0];

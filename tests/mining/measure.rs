@@ -10,8 +10,9 @@ use tip5_gpu::{Digest, Element};
 
 pub fn percentiles(mut times: Vec<Duration>) -> String {
     times.sort();
-    let [median, high, most] = [50, 99, 100].map(|p| times[(times.len() - 1) * p / 100]);
-    format!("median {median:.0?}, 99% {high:.0?}, most {most:.0?}")
+    let [median, high, most] =
+        [50, 99, 100].map(|p| times[(times.len() - 1) * p / 100].as_millis());
+    format!("median {median} ms, 99% {high} ms, most {most} ms")
 }
 
 /// What a process has used so far, by Linux's account.

@@ -6,7 +6,7 @@
 //!
 //! A variant may also take a further proof in place of the proposal's own.
 //!
-//! Each arrow can fail. No type here is serialised: `protocol.rs`, `node/` and `store/format.rs`
+//! Each arrow can fail. No type here is serialised: `protocol/`, `node/` and `store/format.rs`
 //! have types of their own for the wire and the disk.
 
 mod parcel;

@@ -120,6 +120,10 @@ pub(crate) struct TemplateResult<T> {
     /// What [`GET_NEWS`] gives for this result of [`GET_WORK`].
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) revision: Option<u64>,
+    /// In the same result, the hash of the block under the tip. With it a rig sees that the chain has
+    /// only grown, and need not ask.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) below_tip: Option<Digest>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -58,7 +58,7 @@ impl<const BYTES: usize> TryFrom<String> for DigestPrefix<BYTES> {
     }
 }
 
-/// The result of [`GET_NEWS`]. Every member asks for it twice a second, so it is tiny.
+/// The result of [`GET_NEWS`]. Every member asks for it nearly twice a second, so it is tiny.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct NewsResult {
     /// It changes whenever the result of [`GET_WORK`] does.

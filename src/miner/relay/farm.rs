@@ -13,10 +13,10 @@ use std::time::Duration;
 
 const MAX_RIGS: usize = 4096;
 const MAX_RIGS_OF_A_CLIENT: usize = 256;
-/// A rig reports each second, and a member's every five. One that has not for this long may have
+/// A rig reports each second, and a member's every ten. One that has not for this long may have
 /// restarted.
 const QUIET: Duration = Duration::from_millis(2500);
-const QUIET_MEMBER: Duration = Duration::from_secs(8);
+const QUIET_MEMBER: Duration = Duration::from_secs(13);
 /// A guest that has been silent this long is no longer listed.
 const GUEST_MEMORY: Duration = Duration::from_secs(86_400);
 /// A duplicate is known among the last half a million shares or more, which take 20 MB.

@@ -8,6 +8,7 @@ mod farm;
 mod fuzz;
 mod limits;
 mod listed_rig;
+mod member_job;
 mod members;
 mod requests;
 mod served;

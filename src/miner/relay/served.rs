@@ -1,19 +1,19 @@
 //! All that a relay tells its rigs, kept ready so that no request waits for a node or a disk.
 
+use super::member_job::MemberJob;
 use super::ticket::ticket_for;
 use crate::Digest;
-use crate::miner::block::{Edit, Form, FurtherProof, ProofName, ProofSet, Proposal, Variant};
+use crate::miner::block::{Form, FurtherProof, ProofName, ProofSet, Proposal, Variant};
 use crate::miner::job::Job;
 use crate::miner::policy::{BlockProofs, Chain, Tip};
-use crate::miner::protocol::{ListedVariant, MemberOffer, NewsResult, OfferedBlock, ProofTag};
+use crate::miner::protocol::{ListedVariant, NewsResult, OfferedBlock, ProofTag};
 use crate::miner::protocol::{ProofsNotice, ProofsResult, ProofsUpdate, RelayTicket, RelayTip};
 use crate::miner::protocol::{TemplateMetadata, TemplateResult, VariantsResult};
 use crate::miner::{Blocks, FoundBlock, Proofs, Waiting, Work};
-use crate::neptune::header::{Guesser, HEADERS_AT_ONCE};
+use crate::neptune::header::Guesser;
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 use std::collections::HashMap;
-use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 pub(super) fn to_json(result: &impl Serialize) -> Box<RawValue> {
@@ -31,8 +31,8 @@ pub(super) struct ServedJob {
     /// The JSON of its [`VariantsResult`].
     variants: Box<RawValue>,
     via: Vec<u32>,
-    /// The timestamps for an open relay's members, if it can be made to pay them.
-    member_timestamps: Option<RangeInclusive<u64>>,
+    /// `None` if it cannot be made to pay an open relay's members.
+    for_members: Option<MemberJob>,
 }
 
 /// A variant as `mining_getBlockTemplate` offers it.
@@ -44,16 +44,6 @@ fn offer_of(variant: &Variant) -> Box<RawValue> {
             digest: template.block_hash(&template.pow(Digest::ZERO, Digest::ZERO)),
             puzzle: &template.0,
         },
-    })
-}
-
-fn member_timestamps(job: &Job) -> Option<RangeInclusive<u64>> {
-    let stamper = job.proposal().stamper_for_members().ok()?;
-    let composers = stamper.header.timestamp;
-    Some(match job.first().own_timestamp() {
-        Some(first) => stamper.member_timestamps(first, job.variants.len().min(HEADERS_AT_ONCE)),
-        // Restamping is paused, or no later time is valid.
-        None => composers..=composers,
     })
 }
 
@@ -76,27 +66,8 @@ impl ServedJob {
             has_variants: job.variants.len() > 1,
             variants: to_json(&VariantsResult { variants }),
             via: [&job.proposal().via[..], &[instance]].concat(),
-            member_timestamps: member_timestamps(job),
+            for_members: MemberJob::new(job),
         }
-    }
-
-    /// The variant that pays this member at the first timestamp.
-    fn first_for(&self, guesser: Guesser) -> Option<Variant> {
-        let timestamp = *self.member_timestamps.as_ref()?.start();
-        self.proposal.apply(Edit::Member { timestamp, guesser })
-    }
-
-    fn member_offer(&self, guesser: Guesser) -> Option<Box<RawValue>> {
-        let timestamps = self.member_timestamps.as_ref()?;
-        let stamper = self.proposal.stamper()?;
-        let header = stamper.header_at(*timestamps.start(), guesser)?;
-        Some(to_json(&MemberOffer {
-            proposal: self.proposal.id,
-            metadata: self.proposal.template.under(&header)?.0,
-            header: header.without_pow(),
-            last_timestamp: *timestamps.end(),
-            parent: stamper.parent.without_pow(),
-        }))
     }
 }
 
@@ -213,20 +184,25 @@ impl Served {
 
     /// The same for a member whose miner knows no other method. It gets one header.
     pub(super) fn template_for(&self, guesser: Guesser) -> Box<RawValue> {
-        to_json(&self.result_with(|job| Some(offer_of(&job.first_for(guesser)?))))
+        let offer =
+            |job: &ServedJob| Some(offer_of(&job.for_members.as_ref()?.first_variant(guesser)?));
+        to_json(&self.result_with(offer))
     }
 
     /// The result of `relay_getWork`.
     pub(super) fn work_for(&self, guesser: Guesser) -> Box<RawValue> {
-        let mut result = self.result_with(|job| job.member_offer(guesser));
+        let mut result = self.result_with(|job| Some(job.for_members.as_ref()?.offer(guesser)));
         result.revision = Some(self.revision);
+        result.below_tip = result
+            .tip
+            .and_then(|tip| self.block_at(tip.height.checked_sub(1)?));
         to_json(&result)
     }
 
     /// What members can mine, or why there is nothing.
     pub(super) fn member_work(&self) -> Result<Option<Work>, Waiting> {
         let job = self.job_to_serve()?;
-        match job.member_timestamps {
+        match job.for_members {
             Some(_) => Ok(job.work.clone()),
             None => Err(Waiting::NoMemberWork),
         }
@@ -277,6 +253,7 @@ impl Served {
                 lack: lack.map(str::to_owned),
             }),
             revision: None,
+            below_tip: None,
         }
     }
 

@@ -174,3 +174,16 @@ fn an_address_crosses_the_wire_once() {
     until(|| tap.count("relay_getNews") > 4);
     assert_eq!(tap.count(&generation_address(1)), 1);
 }
+
+#[test]
+fn a_new_tip_takes_a_rig_no_lookup() {
+    let node = Script::start(IMPOSSIBLE);
+    let (_relay, url) = Program::relay(&node.place, OPEN);
+    let tap = Middleman::before(&url, honest);
+    let mut rig = Program::mine(&tap.url, &address_flag(1));
+    rig.next("work");
+    let lookups = tap.count("archival_getBlockDigest");
+    let parent = node.world().rival();
+    rig.next_with("work", json!({"parent": parent}));
+    assert_eq!(tap.count("archival_getBlockDigest"), lookups);
+}

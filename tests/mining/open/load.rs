@@ -10,7 +10,6 @@ use crate::program::{ADDRESS, API, PROVER_VARIABLE, Program, command};
 use crate::proofs::await_proofs;
 use crate::script::{EASY, IMPOSSIBLE, Script, Service, until};
 use rustls::pki_types::{CertificateDer, ServerName, pem::PemObject};
-use serde_json::json;
 use std::collections::HashMap;
 use std::net::{IpAddr, Ipv4Addr};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -18,8 +17,10 @@ use std::sync::{Arc, Mutex};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-const POLL_REST: Duration = Duration::from_millis(500);
-const POLLS_A_REPORT: usize = 10;
+const POLL_REST: Duration = Duration::from_millis(600);
+const POLLS_A_REPORT: usize = 17;
+/// What a further proof takes on an H200.
+const PROVING_TIME: Duration = Duration::from_millis(210);
 /// What IPv4 and TCP, with its timestamps, add to each segment.
 const SEGMENT_BYTES: u64 = 52;
 
@@ -52,8 +53,8 @@ struct Crowd {
     is_over: AtomicBool,
     started: AtomicUsize,
     ended: AtomicUsize,
-    /// By height: when each member first had work on that tip.
-    arrivals: Mutex<HashMap<u64, Vec<Instant>>>,
+    /// By a tip's height and whether there was work on it: when each member first had that.
+    arrivals: Mutex<HashMap<(u64, bool), Vec<Instant>>>,
 }
 
 impl Crowd {
@@ -76,25 +77,32 @@ impl Crowd {
         member.join();
         self.started.fetch_add(1, Ordering::Relaxed);
         let mut known_height = 0;
+        let mut mined_height = 0;
         for round in (number..).take_while(|_| !self.is_over.load(Ordering::Relaxed)) {
             member.poll();
             let height = member.work["tip"]["height"].as_u64().unwrap();
-            if height != known_height && member.template.is_some() {
-                member
-                    .wire
-                    .result("archival_getBlockDigest", json!([height - 1]));
-                member.poll();
-                let mut arrivals = self.arrivals.lock().unwrap();
-                arrivals.entry(height).or_default().push(Instant::now());
+            if height != known_height {
+                self.note_arrival(height, false);
                 known_height = height;
             }
+            if height != mined_height && member.template.is_some() {
+                self.note_arrival(height, true);
+                mined_height = height;
+            }
             if round % POLLS_A_REPORT == 0 {
-                let shares = Vec::from_iter(member.template.is_some().then(|| member.share(true)));
+                let count = if member.template.is_some() { 2 } else { 0 };
+                let shares = Vec::from_iter((0..count).map(|_| member.share(true)));
                 assert!(member.report(shares)["result"].is_object());
             }
             sleep(POLL_REST);
         }
         self.ended.fetch_add(1, Ordering::Relaxed);
+    }
+
+    fn note_arrival(&self, height: u64, has_work: bool) {
+        let now = Instant::now();
+        let mut arrivals = self.arrivals.lock().unwrap();
+        arrivals.entry((height, has_work)).or_default().push(now);
     }
 
     /// Ends it, and returns how many members had no failure.
@@ -148,7 +156,7 @@ fn two_thousand_members_through_nginx() {
     const RIGS: usize = 2000;
     const CALM: Duration = Duration::from_secs(90);
     let node = Script::start(IMPOSSIBLE);
-    let (_service, mut relay, url) = full_size_relay(&node);
+    let (service, mut relay, url) = full_size_relay(&node);
     let nginx = Nginx::before(&url);
     let flags = format!("-d cpu --intensity 2 --json {API} {}", address_flag(1));
     let mut real_rig = Program::spawn(&mut nginx.mine(&flags));
@@ -170,25 +178,34 @@ fn two_thousand_members_through_nginx() {
     println!("cores: {relays:.2} the relay, {proxys:.2} nginx");
 
     let start = Instant::now();
-    let mut delays = Vec::new();
+    let mut to_tip = Vec::new();
+    let mut to_work = Vec::new();
     for _ in 0..10 {
-        until(|| {
-            relay.status()["proofs"]["in_use"] == 128 || {
-                sleep(POLL_REST);
-                false
-            }
-        });
+        service.state().proofs = 0;
+        // The scripted node has its next proposal at once, where a real one takes a minute.
         let moved = Instant::now();
         node.world().rival();
         let height = node.world().chain.len() as u64 - 1;
-        sleep(Duration::from_secs(8));
-        let arrivals = crowd.arrivals.lock().unwrap().remove(&height).unwrap();
-        assert_eq!(arrivals.len(), RIGS);
-        delays.extend(arrivals.iter().map(|at| *at - moved));
+        for count in 1..=127 {
+            sleep(PROVING_TIME);
+            service.state().proofs = count;
+        }
+        await_proofs(&mut real_rig, 128);
+        for (delays, has_work) in [(&mut to_tip, false), (&mut to_work, true)] {
+            let arrivals = crowd
+                .arrivals
+                .lock()
+                .unwrap()
+                .remove(&(height, has_work))
+                .unwrap();
+            assert_eq!(arrivals.len(), RIGS);
+            delays.extend(arrivals.iter().map(|at| *at - moved));
+        }
     }
     let usage = usage_of(relay.id());
     let cores = (usage.cpu_seconds - after[2]) / start.elapsed().as_secs_f64();
-    println!("from a new tip to work on it: {}", percentiles(delays));
+    println!("a new tip reaches a rig: {}", percentiles(to_tip));
+    println!("and work on it: {}", percentiles(to_work));
     println!(
         "over those ten tips: {cores:.2} cores; peak memory {:.0} MB",
         usage.peak_bytes / 1e6

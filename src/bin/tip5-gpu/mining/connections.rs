@@ -76,16 +76,17 @@ impl Connections {
         }
     }
 
+    pub fn faces_strangers(&self) -> bool {
+        self.strangers.is_some()
+    }
+
     /// Calls `serve` to start a new connection's task, unless its client has too many.
     pub fn admit(&mut self, peer: IpAddr, serve: impl FnOnce(Seat) -> JoinHandle<()>) {
         let Some(client) = self.count_for(peer) else {
             return;
         };
         if self.open.len() >= self.most {
-            self.sweep();
-        }
-        if self.open.len() >= self.most {
-            self.close_one();
+            self.make_room();
         }
         let heard = Arc::<Mutex<Option<Instant>>>::default();
         self.open.push(Connection {
@@ -119,19 +120,25 @@ impl Connections {
         Some(count)
     }
 
-    /// Closes the quietest connection. Among strangers, those that have never spoken go first, and
-    /// then those of the client that has the most.
-    fn close_one(&mut self) {
-        let now = Instant::now();
-        let rank = |&index: &usize| {
-            let connection = &self.open[index];
-            let (is_mute, silence) = connection.silence(now);
-            let is_idler = self.strangers.is_some() && is_mute && silence >= CROWDED_PATIENCE;
-            (is_idler, connection.client.strong_count(), silence)
-        };
-        if let Some(index) = (0..self.open.len()).max_by_key(rank) {
-            self.open.swap_remove(index);
+    /// Closes the quietest connection, unless some have ended.
+    ///
+    /// Among strangers, those that have never spoken go first, and then those of the client that has
+    /// the most. Several places are then freed at once, as a pass over all connections for each new
+    /// one would be slower than a flood.
+    fn make_room(&mut self) {
+        self.sweep();
+        let is_wary = self.faces_strangers();
+        let places = if is_wary { 1 + self.most / 64 } else { 1 };
+        if self.open.len() + places <= self.most {
+            return;
         }
+        let now = Instant::now();
+        self.open.sort_by_cached_key(|connection| {
+            let (is_mute, silence) = connection.silence(now);
+            let is_idler = is_wary && is_mute && silence >= CROWDED_PATIENCE;
+            (is_idler, connection.client.strong_count(), silence)
+        });
+        self.open.truncate(self.most - places);
     }
 
     pub fn sweep_if_due(&mut self) {
@@ -145,7 +152,7 @@ impl Connections {
     /// Lets go of the connections that have ended, and closes those that are too slow.
     fn sweep(&mut self) {
         let now = Instant::now();
-        let is_wary = self.strangers.is_some();
+        let is_wary = self.faces_strangers();
         self.open.retain(|connection| {
             let (is_mute, silence) = connection.silence(now);
             let patience = if is_wary && is_mute {

@@ -16,6 +16,9 @@ use tokio::task::JoinHandle;
 /// The limit for a request's body and, apart, its head. A rig's largest is a report with 32
 /// shares.
 const MAX_BYTES: usize = 32 << 10;
+/// How many waiting connections are taken in before the open ones get a turn. With only one, a
+/// flood of requests would keep new clients waiting for seconds.
+const ACCEPTS_A_TURN: usize = 16;
 /// A page may run its own script and ask this server, and nothing else.
 const PAGE_POLICY: &str = "default-src 'none'; script-src 'unsafe-inline'; \
     style-src 'unsafe-inline'; connect-src 'self'; img-src data:";
@@ -85,6 +88,7 @@ async fn accept(
     mut connections: Connections,
     handle: Arc<impl Fn(Request<Bytes>, IpAddr) -> Response<String> + Send + Sync + 'static>,
 ) {
+    let mut admitted = 0;
     loop {
         let accepted = tokio::time::timeout(SWEEP_INTERVAL, listener.accept()).await;
         connections.sweep_if_due();
@@ -94,8 +98,11 @@ async fn accept(
                 let handle = Arc::clone(&handle);
                 let handle = move |request| handle(request, peer);
                 connections.admit(peer, |seat| converse(stream, seat, handle));
-                // This lets a dropped connection close, and the new one be read.
-                tokio::task::yield_now().await;
+                admitted = (admitted + 1) % ACCEPTS_A_TURN;
+                if admitted == 0 || !connections.faces_strangers() {
+                    // This lets dropped connections close, and the new ones be read.
+                    tokio::task::yield_now().await;
+                }
             }
             // Most likely there are no file descriptors left, until a client leaves.
             Ok(Err(_)) => tokio::time::sleep(Duration::from_millis(100)).await,
@@ -112,6 +119,10 @@ fn converse(
 ) -> JoinHandle<()> {
     let _ = stream.set_nodelay(true);
     tokio::spawn(async move {
+        // A connection that never speaks gets no buffers.
+        if stream.readable().await.is_err() {
+            return;
+        }
         let answer = async |request: Request<Incoming>| {
             let (head, body) = request.into_parts();
             let Ok(body) = Limited::new(body, MAX_BYTES).collect().await else {
@@ -124,7 +135,7 @@ fn converse(
         let mut server = http1::Builder::new();
         server.max_buf_size(MAX_BYTES);
         // A client's broken request or connection concerns only itself.
-        let _ = server.serve_connection(TokioIo::new(stream), service).await;
+        let _ = Box::pin(server.serve_connection(TokioIo::new(stream), service)).await;
     })
 }
 

@@ -3,6 +3,7 @@
 use super::attendant::{Attendant, Moment};
 use super::figures::{self, Estimate};
 use super::journal::{Journal, tally};
+use super::memory::keep_memory_flat;
 use super::miner::Miner;
 use super::nodes::NodeArgs;
 use super::outputs::OutputArgs;
@@ -62,21 +63,6 @@ fn for_each_card(flag: &str, values: &[u8], cards: usize) -> anyhow::Result<Vec<
         "{flag} has {count} values, and the devices in use number {cards}; give one, or one for each"
     );
     Ok(values.iter().copied().cycle().take(cards).collect())
-}
-
-/// After large frees, glibc lets each thread's arena keep tens of megabytes. Setting the threshold,
-/// here to its default, turns that off. It affects the whole process, so the library leaves it.
-fn keep_memory_flat() {
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    {
-        use std::ffi::c_int;
-        const M_TRIM_THRESHOLD: c_int = -1;
-        // SAFETY: this is glibc's signature. It takes no pointer, and no other thread runs yet.
-        unsafe extern "C" {
-            safe fn mallopt(parameter: c_int, value: c_int) -> c_int;
-        }
-        mallopt(M_TRIM_THRESHOLD, 128 << 10);
-    }
 }
 
 pub fn run(args: Args, devices: &DeviceArgs) -> anyhow::Result<()> {

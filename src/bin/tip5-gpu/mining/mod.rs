@@ -11,6 +11,7 @@ mod gate;
 mod hooks;
 mod http;
 mod journal;
+mod memory;
 pub mod mine;
 mod miner;
 mod nodes;

@@ -6,6 +6,7 @@ use super::figures;
 use super::gate::{GateWarnings, RelayGate};
 use super::http::Server;
 use super::journal::tally;
+use super::memory::keep_memory_flat;
 use super::miner::Miner;
 use super::nodes::NodeArgs;
 use super::outputs::OutputArgs;
@@ -49,6 +50,7 @@ fn connection_limit(other_files: usize) -> std::io::Result<usize> {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
+    keep_memory_flat();
     let mut plan = args.nodes.plan()?;
     let mut attendant = Attendant::prepare(&args.outputs, Vec::new())?;
     let connections = connection_limit(OWN_FILES + attendant.open_files())?;

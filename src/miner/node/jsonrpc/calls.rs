@@ -142,25 +142,25 @@ impl Calls {
     /// Sends the rig's state and shares, if `interval` has passed since it last did. A relay that will
     /// not list the rig still gives work.
     ///
-    /// Returns those of `members` that the relay does not know.
+    /// Returns those of `members` that the relay does not know, or `None` if it was not yet time.
     pub(super) fn report(
         &mut self,
         members: &[MemberKey],
         interval: Duration,
-    ) -> Answer<Vec<MemberKey>> {
+    ) -> Answer<Option<Vec<MemberKey>>> {
         let is_due = self.runtime.now() >= self.next_report;
         let Some(reporter) = self.reporter.as_ref().filter(|_| is_due) else {
-            return Ok(Vec::new());
+            return Ok(None);
         };
         let mut report = reporter.report(&self.name);
         report.members = members.to_vec();
         let answer = self.call::<ReportAnswer>(protocol::REPORT, [report])?;
         self.next_report = self.runtime.now() + interval;
         let Ok(answer) = answer else {
-            return Ok(Vec::new());
+            return Ok(Some(Vec::new()));
         };
         reporter.hear(&self.name, &answer);
-        Ok(answer.unknown)
+        Ok(Some(answer.unknown))
     }
 
     pub(super) fn block_at(&self, height: u64) -> Answer<Option<Digest>> {

@@ -31,6 +31,15 @@ struct HeldWork {
     proposal: Option<Arc<Proposal>>,
 }
 
+/// Where the blocks have come from that were asked for since the tip was last read.
+#[derive(Clone, Copy, PartialEq)]
+enum Lookups {
+    None,
+    /// Only from the reply that gave that tip.
+    FromWork,
+    FromRelay,
+}
+
 pub(super) struct MemberClient {
     calls: Calls,
     /// Why our addresses cannot be mined for here, if they cannot. Found blocks are still sent.
@@ -38,8 +47,11 @@ pub(super) struct MemberClient {
     keys: Vec<MemberKey>,
     page: Arc<str>,
     work: Option<HeldWork>,
+    lookups: Lookups,
     proofs: Arc<[FurtherProof]>,
     next_join: Duration,
+    /// It starts short, so that the relay soon sets a fitting difficulty for shares, and then grows.
+    report_interval: Duration,
 }
 
 impl MemberClient {
@@ -52,15 +64,17 @@ impl MemberClient {
             payees: checkable_payees(used),
             page: format!("{}/#{fragment}", calls.name).into(),
             keys,
+            report_interval: calls.timers.report,
             calls,
             work: None,
+            lookups: Lookups::None,
             proofs: Arc::default(),
             next_join: Duration::ZERO,
         }
     }
 
     /// Brings the work and its further proofs up to date.
-    fn catch_up(&mut self) -> Answer<&HeldWork> {
+    fn catch_up(&mut self) -> Answer<()> {
         let last_proof = self.proofs.last().map(|it| ProofTag::of(it.digest));
         let news: NewsResult = self.ask_open(protocol::GET_NEWS, [last_proof])?;
         let is_current = |work: &HeldWork| work.reply.revision == Some(news.revision);
@@ -79,7 +93,8 @@ impl MemberClient {
             let new = new.into_iter().map(FurtherProof::without_words);
             self.proofs = kept.chain(new).take(MAX_FURTHER_PROOFS).collect();
         }
-        Ok(self.work.insert(work))
+        self.work = Some(work);
+        Ok(())
     }
 
     /// With no address that can be checked, we ask for nobody's work, only to learn the tip.
@@ -106,8 +121,12 @@ impl MemberClient {
 
     /// Reports the rig, and gives the relay each address that it says it does not know.
     fn report(&mut self) -> Answer<()> {
-        let interval = self.calls.timers.member_report;
-        let unknown = self.calls.report(&self.keys, interval)?;
+        let longest = self.calls.timers.member_report;
+        let interval = self.report_interval.min(longest);
+        let Some(unknown) = self.calls.report(&self.keys, interval)? else {
+            return Ok(());
+        };
+        self.report_interval = 2 * interval;
         let now = self.calls.runtime.now();
         if unknown.is_empty() || now < self.next_join {
             return Ok(());
@@ -182,7 +201,7 @@ impl Client for MemberClient {
     }
 
     fn pace(&self) -> Duration {
-        Duration::from_millis(500)
+        Duration::from_millis(600)
     }
 
     fn takes(&self) -> Option<Form> {
@@ -190,7 +209,12 @@ impl Client for MemberClient {
     }
 
     fn tip(&mut self) -> Answer<Tip> {
-        let tip = self.catch_up()?.reply.tip;
+        // After lookups, a link reads the tip again to see that they were of one chain. Those from
+        // the tip's own reply are, which spares thousands of rigs a call at the busiest moment.
+        if std::mem::replace(&mut self.lookups, Lookups::None) != Lookups::FromWork {
+            self.catch_up()?;
+        }
+        let tip = self.work.as_ref().and_then(|work| work.reply.tip);
         let tip = tip.ok_or_else(|| Failure::passing("the relay has no node yet"))?;
         Ok(Tip {
             hash: tip.hash,
@@ -231,6 +255,15 @@ impl Client for MemberClient {
     }
 
     fn block_at(&mut self, height: u64) -> Answer<Option<Digest>> {
+        if let Some(HeldWork { reply, .. }) = &self.work
+            && reply.tip.and_then(|tip| tip.height.checked_sub(1)) == Some(height)
+            && reply.below_tip.is_some()
+            && self.lookups == Lookups::None
+        {
+            self.lookups = Lookups::FromWork;
+            return Ok(reply.below_tip);
+        }
+        self.lookups = Lookups::FromRelay;
         self.calls.block_at(height)
     }
 
