@@ -153,6 +153,9 @@ impl Proposal {
             Some(stamper) if stamper.has_unknown_lock_script => {
                 Err("the node writes addresses by other rules than ours, so look for a newer relay")
             }
+            Some(stamper) if stamper.valid.is_empty() => {
+                Err("by our rules no timestamp is valid for the node's block")
+            }
             Some(stamper) => Ok(stamper),
         }
     }

@@ -23,13 +23,13 @@ impl MemberJob {
     pub(super) fn new(job: &Job) -> Option<Self> {
         let proposal = job.proposal();
         let stamper = proposal.stamper_for_members().ok()?;
-        let composers = stamper.header.timestamp;
+        let earliest = *stamper.valid.start();
         let timestamps = match job.first().own_timestamp() {
             Some(first) => {
                 stamper.member_timestamps(first, job.variants.len().min(HEADERS_AT_ONCE))
             }
-            // Restamping is paused, or no later time is valid.
-            None => composers..=composers,
+            // Restamping is paused. The earliest valid timestamp is the composer's own.
+            None => earliest..=earliest,
         };
         let own_guesser = stamper.header.guesser_receiver_data;
         let header = stamper.header_at(*timestamps.start(), own_guesser)?;

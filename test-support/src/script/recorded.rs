@@ -8,7 +8,7 @@ use twenty_first::prelude::Digest;
 
 /// All of a block but its header.
 pub struct Recorded {
-    /// Its exact text, as it has numbers that a JSON value would round.
+    /// It stays text, as it has numbers that a JSON value would round.
     pub(super) body: String,
     pub(super) header_path: [Digest; 2],
     pub(super) proof: Vec<u64>,
@@ -21,8 +21,12 @@ impl Recorded {
         let (block, puzzle): (Object, Value) = serde_json::from_str(text).unwrap();
         let kernel: Object = serde_json::from_str(block["kernel"].get()).unwrap();
         let proof: Value = block["proof"].get().parse().unwrap();
+        // A block may be stamped only three days after its transaction, so that gets a recent date.
+        let body = kernel["body"].get();
+        let time = &body.parse::<Value>().unwrap()["transaction_kernel"]["timestamp"];
+        let yesterday = super::now() - 86_400_000;
         Self {
-            body: kernel["body"].get().to_owned(),
+            body: body.replace(&time.to_string(), &yesterday.to_string()),
             header_path: [0, 1].map(|it| digest(&puzzle["pow_mast_paths"]["header"][it])),
             proof: elements(&proof["SingleProof"]["proof"]),
         }

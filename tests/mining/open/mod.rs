@@ -13,8 +13,8 @@ mod proxy;
 use crate::addresses::{address_file, addresses, next_accepted, paid};
 use crate::program::{ADDRESS, API, Program, RECEIVER, http, refused, state};
 use crate::proofs::{await_proofs, relay_beside};
-use crate::script::{EASY, IMPOSSIBLE, Intake, Script, Service};
-use crate::script::{generation_address, guesser_for, until};
+use crate::script::{EASY, IMPOSSIBLE, Intake, Recorded, Script, Service};
+use crate::script::{generation_address, guesser_for, now, until};
 use pretend::{Member, Wire};
 use serde_json::{Value, json};
 use std::collections::HashSet;
@@ -329,4 +329,15 @@ fn members_are_paid_while_restamping_is_paused() {
         payee_of(&node, &found),
         guesser_for(&generation_address(2), 0)
     );
+}
+
+#[test]
+fn an_expired_transaction_is_trouble_and_a_recorded_one_is_mined() {
+    let node = Script::start(IMPOSSIBLE);
+    node.world().recorded = Some(Recorded::new(test_support::FULL_PUZZLE));
+    let (mut relay, url) = Program::relay(&node.place, &format!("{OPEN} {API}"));
+    Program::mine(&url, &address_flag(1)).next_with("work", json!({"headers": 128}));
+    let in_four_days = now() + 4 * 86_400_000;
+    node.world().proposal = Some((999, in_four_days));
+    relay.is_in_trouble("members get no work, as by our rules no timestamp is valid");
 }
