@@ -1,7 +1,8 @@
 //! An unattended miner: devices that restart when they fail, fed by nodes that may too.
 //!
 //! A [`Rig`] mines on its own threads, takes orders while it runs, and reports [`Event`]s. A
-//! [`Relay`] stands between one node and many rigs. Both need the `miner` feature.
+//! [`Relay`] stands between one node and many rigs. Both need the `miner` feature, and `tls` to
+//! reach a relay by `https://`.
 //!
 //! ```no_run
 //! use tip5_gpu::miner::{Event, Rig, Source};

@@ -27,10 +27,11 @@ fn serve(template: String) -> (String, Requests) {
     (url, requests)
 }
 
-fn answer(mut stream: &TcpStream, template: &str, seen: &Requests) -> Option<()> {
+/// The body of the next HTTP request.
+pub fn read_request(stream: &TcpStream) -> Option<String> {
     let mut reader = BufReader::new(stream);
     let head = (&mut reader).lines().map_while(Result::ok);
-    let head: Vec<_> = head.take_while(|line| !line.is_empty()).collect();
+    let head = Vec::from_iter(head.take_while(|line| !line.is_empty()));
     let length = head
         .iter()
         .find_map(|it| it.strip_prefix("content-length: "))?;
@@ -39,6 +40,16 @@ fn answer(mut stream: &TcpStream, template: &str, seen: &Requests) -> Option<()>
         .take(length.parse().ok()?)
         .read_to_string(&mut body)
         .ok()?;
+    Some(body)
+}
+
+pub fn write_reply(mut stream: &TcpStream, body: &str) -> Option<()> {
+    let head = format!("HTTP/1.1 200 OK\r\ncontent-length: {}\r\n\r\n", body.len());
+    stream.write_all((head + body).as_bytes()).ok()
+}
+
+fn answer(stream: &TcpStream, template: &str, seen: &Requests) -> Option<()> {
+    let body = read_request(stream)?;
     let parent = recorded().parse::<Value>().ok()?;
     let parent = parent.pointer("/result/template/metadata/prev_block");
     let reply = match body.parse::<Value>().ok()?["method"].as_str()? {
@@ -53,8 +64,7 @@ fn answer(mut stream: &TcpStream, template: &str, seen: &Requests) -> Option<()>
         _ => json!({"error": {"code": -32601, "message": "Method not found"}}).to_string(),
     };
     seen.lock().unwrap().push(body);
-    let head = format!("HTTP/1.1 200 OK\r\ncontent-length: {}\r\n\r\n", reply.len());
-    stream.write_all((head + &reply).as_bytes()).ok()
+    write_reply(stream, &reply)
 }
 
 fn count(requests: &Requests, method: &str) -> usize {

@@ -2,88 +2,21 @@
 
 use super::caller::{Caller, ClientId};
 use super::listed_rig::{ListedRig, trimmed};
+use super::rig_key::RigKey;
 use super::status::RigStatus;
 use crate::Digest;
 use crate::miner::Event;
 use crate::miner::protocol::{MemberKey, ReportAnswer, RigReport};
 use crate::miner::shares::check_name;
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::ops::RangeInclusive;
 use std::time::Duration;
 
 const MAX_RIGS: usize = 4096;
 const MAX_RIGS_OF_A_CLIENT: usize = 256;
-/// A rig reports each second, and a member's every ten. One that has not for this long may have
-/// restarted.
-const QUIET: Duration = Duration::from_millis(2500);
-const QUIET_MEMBER: Duration = Duration::from_secs(13);
 /// A guest that has been silent this long is no longer listed.
 const GUEST_MEMORY: Duration = Duration::from_secs(86_400);
 /// A duplicate is known among the last half a million shares or more, which take 20 MB.
 const REMEMBERED: usize = 1 << 19;
-
-/// Whose a rig is. Rigs of one name are taken for each other only if they have the same owner.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-enum RigOwner {
-    /// Every rig of a relay that is not open.
-    Operator,
-    Member(MemberKey),
-    /// At an open relay, a rig that names no address.
-    Client(ClientId),
-}
-
-/// The order of the fields keeps the runs of one rig next to each other in the list.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-struct RigKey {
-    name: String,
-    owner: RigOwner,
-    /// A rig of the first release gives none, and has its IP address for a name.
-    instance: Option<u32>,
-}
-
-impl RigKey {
-    fn new(name: &str, member: Option<MemberKey>, instance: Option<u32>, caller: &Caller) -> Self {
-        let owner = match (member, &caller.client) {
-            (Some(key), _) => RigOwner::Member(key),
-            (None, Some(client)) => RigOwner::Client(client.clone()),
-            (None, None) => RigOwner::Operator,
-        };
-        let name = name.to_owned();
-        Self {
-            name,
-            owner,
-            instance,
-        }
-    }
-
-    fn member(&self) -> Option<MemberKey> {
-        match self.owner {
-            RigOwner::Member(key) => Some(key),
-            _ => None,
-        }
-    }
-
-    fn is_guest(&self) -> bool {
-        match &self.owner {
-            RigOwner::Operator => false,
-            RigOwner::Member(_) => true,
-            RigOwner::Client(client) => !client.is_local(),
-        }
-    }
-
-    fn quiet_after(&self) -> Duration {
-        self.member().map_or(QUIET, |_| QUIET_MEMBER)
-    }
-
-    /// The keys of every run of this rig.
-    fn runs(&self) -> RangeInclusive<Self> {
-        let run = |instance| Self {
-            instance,
-            ..self.clone()
-        };
-        run(None)..=run(Some(u32::MAX))
-    }
-}
 
 /// What the work of a share came to.
 pub(super) enum ShareCheck {

@@ -11,6 +11,7 @@ mod listed_rig;
 mod member_job;
 mod members;
 mod requests;
+mod rig_key;
 mod served;
 mod status;
 mod submissions;

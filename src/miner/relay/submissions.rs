@@ -38,18 +38,13 @@ impl Relay {
     pub(super) fn hear_report(&self, [mut report]: [RigReport; 1], caller: &Caller) -> Reply {
         let now = self.runtime.now();
         report.members.truncate(MAX_MEMBER_ADDRESSES);
-        let mut unknown = Vec::new();
+        let mut unknown = report.members.clone();
         match &self.open {
-            Some(open) => {
-                let mut accounts = lock(&open.accounts);
-                unknown.extend(
-                    report
-                        .members
-                        .iter()
-                        .filter(|&&key| !accounts.touch(key, now)),
-                );
+            Some(open) => unknown.retain(|&key| !lock(&open.accounts).touch(key, now)),
+            None => {
+                report.members.clear();
+                unknown.clear();
             }
-            None => report.members.clear(),
         }
         let mut checks = Vec::new();
         for share in report.shares.iter().take(MAX_SHARES) {

@@ -2,11 +2,11 @@
 
 use super::pretend::Wire;
 use super::{OPEN, address_flag};
+use crate::jsonrpc::{read_request, write_reply};
 use crate::program::{ADDRESS, API, Program, refused};
 use crate::script::{EASY, IMPOSSIBLE, Script, generation_address, guesser_for, until};
 use serde_json::{Value, json};
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpListener;
 use std::sync::{Arc, Mutex};
 use test_support::TEMPLATE_ADDRESS;
 use tip5_gpu::miner::Address;
@@ -33,17 +33,16 @@ impl Middleman {
         let trick = Arc::clone(&middleman.trick);
         let requests = Arc::clone(&middleman.requests);
         std::thread::spawn(move || {
-            for mut stream in listener.incoming().flatten() {
+            for stream in listener.incoming().flatten() {
                 let mut wire = Wire::forwarded_for("192.0.2.1", &relay);
-                let (trick, requests) = (Arc::clone(&trick), Arc::clone(&requests));
+                let trick = Arc::clone(&trick);
+                let requests = Arc::clone(&requests);
                 std::thread::spawn(move || {
                     while let Some(request) = read_request(&stream) {
                         let trick = *trick.lock().unwrap();
                         let reply = trick(request.parse().unwrap(), &mut wire);
                         requests.lock().unwrap().push(request);
-                        let head =
-                            format!("HTTP/1.1 200 OK\r\ncontent-length: {}\r\n\r\n", reply.len());
-                        let _ = stream.write_all((head + &reply).as_bytes());
+                        write_reply(&stream, &reply);
                     }
                 });
             }
@@ -59,21 +58,6 @@ impl Middleman {
             .filter(|it| it.contains(text))
             .count()
     }
-}
-
-fn read_request(stream: &TcpStream) -> Option<String> {
-    let mut reader = BufReader::new(stream);
-    let head = (&mut reader).lines().map_while(Result::ok);
-    let head = Vec::from_iter(head.take_while(|line| !line.is_empty()));
-    let length = head
-        .iter()
-        .find_map(|it| it.strip_prefix("content-length: "))?;
-    let mut body = String::new();
-    reader
-        .take(length.parse().ok()?)
-        .read_to_string(&mut body)
-        .ok()?;
-    Some(body)
 }
 
 fn honest(request: Value, relay: &mut Wire) -> String {

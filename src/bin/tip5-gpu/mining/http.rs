@@ -131,7 +131,7 @@ fn converse(
             seat.note_request();
             Ok(handle(Request::from_parts(head, body.to_bytes())))
         };
-        let service = hyper::service::service_fn(|request| answer(request));
+        let service = hyper::service::service_fn(answer);
         let mut server = http1::Builder::new();
         server.max_buf_size(MAX_BYTES);
         // A client's broken request or connection concerns only itself.

@@ -77,6 +77,11 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     if args.open {
         let terms = "a rig that gives an address is paid to that one";
         plan.summary.push(("open", terms.to_owned()));
+        // It always takes whole blocks, and the node gives those only for an address that is named.
+        let rewards = plan.summary.iter_mut().find(|(name, _)| *name == "rewards");
+        if let Some((_, payee)) = rewards.filter(|_| plan.credentials.addresses.is_empty()) {
+            *payee = "the newest address of the node's wallet".to_owned();
+        }
     }
 
     let on_event = attendant.session.callback();
