@@ -204,6 +204,11 @@ impl World {
 
     fn kill(&mut self, index: usize) {
         self.machines[index].process = None;
+        // A relay may be back before the next check, but what it shows has had a break.
+        let paths = self.machines.iter_mut().flat_map(|it| &mut it.paths);
+        for path in paths.filter(|path| path.endpoint == Endpoint::Relay(index)) {
+            path.note_fault();
+        }
         threads::kill(|process| process.machine == index);
     }
 
