@@ -266,7 +266,14 @@ impl World {
         let solution = Solution::check(variant.clone(), template.pow(nonce, root.unwrap()));
         let solution = solution.unwrap();
         let block = self.network.blocks.add_ours(solution.hash, template);
-        self.network.blocks.all[block].finder = Some(index);
+        let model = &mut self.network.blocks.all[block];
+        model.finder = Some(index);
+        if self.machines[index].address.is_some() {
+            // A member's header always differs from the composer's. The path's last digest covers the
+            // timestamp, and not the address.
+            let composers = &model.proposal.as_ref().unwrap().template;
+            model.is_restamped = template.pow_path()[2] != composers.pow_path()[2];
+        }
         self.note(index, &format!("finds block {block}"));
         self.hold(index, block, Some(Arc::clone(&variant.proposal)));
         Find {
