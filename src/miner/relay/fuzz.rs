@@ -114,7 +114,7 @@ fn a_relay_answers_any_request_and_sends_no_false_block() {
     assert!(status.work.is_some() && status.measured_rate.is_finite());
 }
 
-/// A real relay, of whose replies one in six is spoiled on the way.
+/// A real relay, whose replies are spoiled on the way: half of those with work, and some others.
 struct SpoilingLine {
     relay: Arc<Relay>,
     mutator: Arc<Mutex<Mutator>>,
@@ -135,6 +135,11 @@ impl Transport for SpoilingLine {
             "\"counter\":1",
         );
         let mut reply: Value = reply.parse().unwrap();
+        // Few random changes would be of just the digest that names the address.
+        let payee = reply.pointer_mut("/result/template/metadata/pow_mast_paths/pow/1");
+        if let Some(payee) = payee.filter(|_| mutator.below(3) == 0) {
+            *payee = json!(Digest::MAX);
+        }
         if method == "relay_getNews" {
             reply["result"]["proofs"] = json!({"kept": 1, "new": [Digest::MAX, Digest::ZERO]});
         }
