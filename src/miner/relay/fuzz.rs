@@ -104,6 +104,7 @@ fn a_relay_answers_any_request_and_sends_no_false_block() {
         results[kind] += usize::from(fields.contains_key("result"));
         hashed_blocks += usize::from(reply.contains("InsufficientWork"));
     }
+    println!("{hashed_blocks} blocks were hashed; results by method: {results:?}");
     assert!(
         hashed_blocks > 100 && results[5..].iter().all(|&it| it > 50),
         "{results:?}"
@@ -139,6 +140,7 @@ impl Transport for SpoilingLine {
         let payee = reply.pointer_mut("/result/template/metadata/pow_mast_paths/pow/1");
         if let Some(payee) = payee.filter(|_| mutator.below(3) == 0) {
             *payee = json!(Digest::MAX);
+            return Ok(reply.to_string());
         }
         if method == "relay_getNews" {
             reply["result"]["proofs"] = json!({"kept": 1, "new": [Digest::MAX, Digest::ZERO]});
@@ -218,6 +220,7 @@ fn whatever_a_relay_answers_a_rig_mines_only_for_its_own_address() {
                 cheats += usize::from(failure.message.contains("does not pay our address"));
             }
         }
+        println!("open {is_open}: {mined} turns gave work, and {cheats} caught a cheat");
         assert!(mined > quick / 10 && cheats > 0, "{mined} {cheats}");
     }
 }
