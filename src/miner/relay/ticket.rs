@@ -40,12 +40,16 @@ pub(super) fn variant_for(
         (None, None) => Edit::None,
         (None, Some(timestamp)) => {
             let stamper = proposal.stamper()?;
+            let guesser = ticket.guesser.filter(|_| is_open);
+            let given = match guesser {
+                Some(_) => stamper.member_timestamps(now + CLOCK_SLACK_MS, HEADERS_AT_ONCE),
+                None => stamper.timestamps(now + CLOCK_SLACK_MS, HEADERS_AT_ONCE),
+            };
             // A later stamp would be an easier puzzle.
-            let given = stamper.member_timestamps(now + CLOCK_SLACK_MS, HEADERS_AT_ONCE);
             if timestamp > *given.end() {
                 return None;
             }
-            match ticket.guesser.filter(|_| is_open) {
+            match guesser {
                 Some(guesser) => Edit::Member { timestamp, guesser },
                 None => {
                     let payee = ticket.payee.unwrap_or(stamper.payees.first()?.leaf);
