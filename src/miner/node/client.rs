@@ -45,7 +45,7 @@ pub(crate) struct Dialer {
     pub(crate) runtime: Arc<dyn Runtime>,
     /// Only a rig has one.
     pub(crate) reporter: Option<Arc<Reporter>>,
-    /// An open relay does, as it must write its members' addresses into a header.
+    /// True for an open relay, which must write its members' addresses into a header.
     pub(crate) needs_whole_blocks: bool,
     pub(crate) memory: Arc<Mutex<NodeMemory>>,
 }

@@ -13,7 +13,7 @@ use crate::miner::coordinator::{Find, Message};
 use crate::miner::protocol::{
     self, BlockRefusal, MAX_MEMBER_ADDRESSES, RigReport, RpcError, Share,
 };
-use crate::miner::protocol::{RelayTicket, SubmitResult, read_ticket};
+use crate::miner::protocol::{MemberKey, RelayTicket, SubmitResult, read_ticket};
 use crate::miner::shares::{MAX_SHARES, threshold_of};
 use crate::miner::{Fate, lock};
 use crate::neptune::{Pow, json::printable};
@@ -38,13 +38,14 @@ impl Relay {
     pub(super) fn hear_report(&self, [mut report]: [RigReport; 1], caller: &Caller) -> Reply {
         let now = self.runtime.now();
         report.members.truncate(MAX_MEMBER_ADDRESSES);
-        let mut unknown = report.members.clone();
+        let mut unknown = Vec::new();
         match &self.open {
-            Some(open) => unknown.retain(|&key| !lock(&open.accounts).touch(key, now)),
-            None => {
-                report.members.clear();
-                unknown.clear();
+            Some(open) => {
+                let mut accounts = lock(&open.accounts);
+                let is_unknown = |key: &MemberKey| !accounts.touch(*key, now);
+                unknown.extend(report.members.iter().copied().filter(is_unknown));
             }
+            None => report.members.clear(),
         }
         let mut checks = Vec::new();
         for share in report.shares.iter().take(MAX_SHARES) {

@@ -30,7 +30,8 @@ pub struct RelayGate {
 
 impl RelayGate {
     pub fn handle(&self, request: &Request<Bytes>, peer: IpAddr) -> Response<String> {
-        // The page is the same for everybody. It gets its figures by POST, which needs any token.
+        // The page is the same for everybody, so it needs no token. It fetches its figures by POST,
+        // and that does need one if the relay has any.
         if self.is_open && [Method::GET, Method::HEAD].contains(request.method()) {
             return match request.uri().path().ends_with('/') {
                 true => page(MEMBER_PAGE),

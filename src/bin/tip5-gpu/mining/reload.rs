@@ -20,7 +20,8 @@ pub struct CredentialFlags {
 }
 
 impl CredentialFlags {
-    /// Watches the files until the process ends. A relay also has tokens that it accepts.
+    /// Watches the files until the process ends. New tokens go to the miner, which offers them to
+    /// its sources, and into `accepted`, which is what a relay demands of its rigs.
     pub fn watch(
         mut self,
         miner: Miner,

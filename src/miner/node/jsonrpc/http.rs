@@ -24,7 +24,7 @@ pub(crate) struct Http {
 impl Http {
     pub(crate) fn new(dialer: &Dialer) -> Self {
         // The token is for the relay alone, so it goes to no proxy and follows no redirect. A relay
-        // reads neither of the two headers, and thousands of rigs would send them at each poll.
+        // reads neither `User-Agent` nor `Accept`, so leaving them out saves bytes at each poll.
         let config = ureq::Agent::config_builder()
             .proxy(None)
             .max_redirects(0)

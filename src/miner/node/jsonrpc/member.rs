@@ -215,12 +215,8 @@ impl Client for MemberClient {
             self.catch_up()?;
         }
         let tip = self.work.as_ref().and_then(|work| work.reply.tip);
-        let tip = tip.ok_or_else(|| Failure::passing("the relay has no node yet"))?;
-        Ok(Tip {
-            hash: tip.hash,
-            height: tip.height,
-            work: tip.work,
-        })
+        let no_node = || Failure::passing("the relay has no node yet");
+        tip.map(Tip::from).ok_or_else(no_node)
     }
 
     fn poll(&mut self, tip: Tip) -> Answer<Poll> {

@@ -9,7 +9,8 @@ mod templates;
 pub(crate) use http::{Http, Transport};
 
 use super::{Answer, Client, Dialer};
-use crate::miner::protocol::{self, ProofTag, RelayTicket};
+use crate::miner::policy::Tip;
+use crate::miner::protocol::{self, ProofTag, RelayTicket, RelayTip};
 use calls::Calls;
 use member::MemberClient;
 use templates::TemplateClient;
@@ -31,4 +32,10 @@ pub(crate) fn connect_json_rpc(
         true => Box::new(MemberClient::new(calls)),
         false => Box::new(TemplateClient::new(calls, gives_tip)),
     })
+}
+
+impl From<RelayTip> for Tip {
+    fn from(RelayTip { hash, height, work }: RelayTip) -> Self {
+        Self { hash, height, work }
+    }
 }

@@ -252,11 +252,7 @@ impl Client for TemplateClient {
             self.unread = reply.ok();
         }
         match self.unread.as_ref().and_then(|reply| reply.tip) {
-            Some(tip) => Ok(Tip {
-                hash: tip.hash,
-                height: tip.height,
-                work: tip.work,
-            }),
+            Some(tip) => Ok(tip.into()),
             None => self.ask_for_tip(),
         }
     }

@@ -178,8 +178,8 @@ impl Tarpc {
     }
 
     /// A whole block for the wallet's newest address if the node pays that one or only a whole block
-    /// will do, and else the node's puzzle. None of these calls changes the wallet. What stays undecided is asked again at the
-    /// next proposal.
+    /// will do, and else the node's puzzle. None of these calls changes the wallet. What stays
+    /// undecided is asked again at the next proposal.
     fn fetch_deciding(&mut self) -> Answer<Option<Proposal>> {
         let Some(mut puzzle) = self.fetch_puzzle()? else {
             return Ok(None);
