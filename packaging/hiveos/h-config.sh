@@ -16,9 +16,11 @@
     xargs --no-run-if-empty printf '%s\n' <<<"${CUSTOM_USER_CONFIG:-}" >"$CUSTOM_CONFIG_FILENAME.flags" || exit
 
     # A JSON string or array of strings is also TOML. A flag replaces its key.
+    # The flags come as input because Ubuntu 18.04's jq 1.5 has no --rawfile.
     export CUSTOM_URL CUSTOM_TEMPLATE CUSTOM_PASS TIP5_API
-    jq -nr --rawfile flags "$CUSTOM_CONFIG_FILENAME.flags" '
-        def flag(name): [$flags | scan("(?:^|\n)(?:" + name + ")[=\n]([^\n]*)")][0][0];
+    jq --raw-input --slurp --raw-output '
+        . as $flags
+        | def flag(name): [$flags | scan("(?:^|\n)(?:" + name + ")[=\n]([^\n]*)")][0][0];
         (env.CUSTOM_TEMPLATE // "" | gsub("^\\s+|\\s+$"; "")) as $template
         | ($template | split(".")) as $parts
         | ($template | test("^(\\.|n(olga|ech|view|symk)[mtzr]1)"; "i")) as $has_two_parts
@@ -30,5 +32,5 @@
             api: (flag("--api") // env.TIP5_API),
             "require-gpu": (flag("--device|-d") // "" | test("cpu"; "i") | not)
         } | to_entries[] | select(.value != "") | "\(.key) = \(.value | tojson)"' \
-        >"$CUSTOM_CONFIG_FILENAME"
+        <"$CUSTOM_CONFIG_FILENAME.flags" >"$CUSTOM_CONFIG_FILENAME"
 )

@@ -1,4 +1,5 @@
 //! The HiveOS package, unpacked and run as HiveOS runs it. It needs bash, curl and jq.
+//! `scripts/check-packages` runs these tests again with the versions that Ubuntu 18.04 has.
 
 use crate::program::{DATA, PROGRAM, Program, RECEIVER};
 use crate::script::{EASY, IMPOSSIBLE, Script, until};
@@ -56,6 +57,21 @@ fn a_flight_sheet_may_have_an_address_a_worker_or_both() {
         let text = |key| config.get(key).and_then(toml::Value::as_str);
         assert_eq!([text("address"), text("worker")], [address, worker]);
         assert_eq!(config["require-gpu"].as_bool(), Some(true));
+    }
+}
+
+#[test]
+fn a_flag_of_the_flight_sheet_replaces_its_key() {
+    let package = Installed::new();
+    for (flags, api, needs_gpu) in [
+        ("", "127.0.0.1:9788", true),
+        ("--api 7 --device 0", "7", true),
+        ("--json\n--api=7 -d 'CPU'", "7", false),
+        ("--on-event 'echo --api 7 -d cpu'", "127.0.0.1:9788", true),
+    ] {
+        let config: toml::Table = package.configure("relay:1", "", flags).parse().unwrap();
+        assert_eq!(config["api"].as_str(), Some(api), "{flags}");
+        assert_eq!(config["require-gpu"].as_bool(), Some(needs_gpu), "{flags}");
     }
 }
 
