@@ -19,6 +19,9 @@ jobs:
           - { os: windows-2025, backend: dx12 }
     runs-on: ${{ matrix.os }}
     timeout-minutes: 90
+    env:
+      # Otherwise a program that cannot find DXC goes on with FXC, which has no 64-bit integers.
+      WGPU_DX12_COMPILER: dxc
     defaults:
       run:
         shell: bash
@@ -31,7 +34,11 @@ jobs:
       - if: runner.os == 'Windows'
         uses: ./.github/actions/dxc
         with:
-          folder: target/debug
+          folder: ${{ runner.temp }}\dxc
+      # Windows looks for dxcompiler.dll beside the program and on the PATH. The programs and tests
+      # are built into several folders, so only the PATH serves them all.
+      - if: runner.os == 'Windows'
+        run: printf '%s\n' "$RUNNER_TEMP\\dxc" >>"$GITHUB_PATH"
       - run: cargo test --locked
       - run: cargo run --locked -- self-test --report --backend ${{ matrix.backend }}
       - run: cargo test --locked --release --package tip5-prover -- --skip the_program_table

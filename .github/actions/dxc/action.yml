@@ -2,7 +2,7 @@ name: DXC
 description: Puts Microsoft's dxcompiler.dll and its licences in a folder, so that DX12 has 64-bit integers.
 inputs:
   folder:
-    description: The folder of tip5-gpu.exe.
+    description: The folder of tip5-gpu.exe, or one that is put on the PATH.
     required: true
 runs:
   using: composite
