@@ -1,5 +1,8 @@
 //! Devices and values for unit tests. With no adapter they fail.
 
+#[path = "../tests/adapter/mod.rs"]
+mod adapter;
+
 use crate::Prover;
 use crate::field::Base;
 use crate::gpu::Gpu;
@@ -9,14 +12,20 @@ use crate::self_test::edges;
 use rand::prelude::*;
 use tip5_gpu::{DeviceChoice, Feature, Options};
 
-/// The first adapter, which may be a software one, with int64 and without it.
+/// The first adapter, which may be a software one, with int64 if it has that.
+pub(crate) fn first_adapter() -> Options {
+    Options::new()
+        .device(DeviceChoice::Index(0))
+        .kernel(adapter::first_adapters_kernel())
+}
+
+/// The first adapter as it is, and without int64. If it has no int64 the two are the same, and
+/// `every_instruction_with_and_without_int64` reports that as a failure.
 pub(crate) fn provers() -> [Prover; 2] {
-    let first = Options::new().device(DeviceChoice::Index(0));
-    let narrow = first
-        .clone()
+    let narrow = first_adapter()
         .without_feature(Feature::Int64)
         .kernel("u32-f32");
-    [first.kernel("u64-f32"), narrow].map(|options| Prover::open(&options).unwrap())
+    [first_adapter(), narrow].map(|options| Prover::open(&options).unwrap())
 }
 
 impl Prover {

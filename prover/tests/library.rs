@@ -1,5 +1,7 @@
 //! The library, as a wallet uses it. The first adapter may be a software one.
 
+mod adapter;
+
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::process::Command;
 use tip5_prover::tip5_gpu::{DeviceChoice, Options};
@@ -24,7 +26,7 @@ fn job(log2_height: u32) -> Job {
 fn first_gpu() -> ManagedProver {
     let options = Options::new()
         .device(DeviceChoice::Index(0))
-        .kernel("u64-f32");
+        .kernel(adapter::first_adapters_kernel());
     ManagedProver::new(options).with_fallback(Fallback::None)
 }
 

@@ -87,8 +87,8 @@ fn try_on_gpu(job: &Job) -> Option<Proof> {
 /// A software adapter is never the best, so this puts one in the place of a card.
 #[test]
 fn it_uses_the_open_gpu_and_keeps_it() {
-    let options = Options::new().device(tip5_gpu::DeviceChoice::Index(0));
-    let prover = ManagedProver::new(options.kernel("u64-f32")).with_fallback(super::Fallback::None);
+    let options = crate::testing::first_adapter();
+    let prover = ManagedProver::new(options).with_fallback(super::Fallback::None);
     shared().idle = Some(prover.with_seed_which_may_leak_secrets([7; 32]));
     let program = Program::from_code("halt").unwrap();
     let claim = Claim::about_program(&program);

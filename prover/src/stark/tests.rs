@@ -64,7 +64,13 @@ fn repeated(times: usize, body: &str) -> String {
 
 #[test]
 fn every_instruction_with_and_without_int64() {
-    for mut prover in provers() {
+    let [wide, narrow] = provers();
+    assert!(
+        wide.device().has(tip5_gpu::Feature::Int64),
+        "the adapter has no int64, so the prover's 64-bit shaders go untested; \
+         on Windows, put dxcompiler.dll on the PATH"
+    );
+    for mut prover in [wide, narrow] {
         let trace = assert_equals_stock(
             &mut prover,
             include_str!("every_instruction.tasm"),

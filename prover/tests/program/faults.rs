@@ -1,6 +1,6 @@
 //! A driver that hangs, crashes, loses its device or drops an upload.
 
-use crate::harness::{Run, job, job_of_height, run_with};
+use crate::harness::{Run, job, job_of_height, on_gpu, run_with};
 use faulty_driver::{Driver, Fault, Moment, Script};
 
 /// The uploads of randomisers, in bytes: 128 coefficients for each column, and then 1,024 cubic
@@ -11,7 +11,6 @@ const CUBIC_COLUMN: u64 = 8 * 1024 * 3;
 
 const MID_PROOF: Moment = Moment::SubmissionAfterCopy(AUX_RANDOMISERS);
 const FOR_EVER: u32 = u32::MAX;
-const GPU: &str = "--device 0 --kernel u64-f32";
 
 fn tries_again(run: &Run) -> usize {
     run.log.matches("WARN: trying again").count()
@@ -29,7 +28,7 @@ fn no_proof_leaves_without_each_of_its_randomisers() {
         while spared < copies {
             let script = Script::striking(Fault::Drop, Moment::Copy(bytes), 1);
             let driver = Driver::new(Script { spared, ..script });
-            let run = run_with(&driver, GPU, &job);
+            let run = run_with(&driver, &on_gpu(""), &job);
             assert_eq!(tries_again(run.proves(&job, "GPU")), 1, "{}", run.log);
             if let Some((_, rest)) = run.log.split_once("a randomiser of ") {
                 let (whose, _) = rest.split_once(" is not on the card").unwrap();
@@ -47,7 +46,7 @@ fn no_proof_leaves_without_each_of_its_randomisers() {
 #[test]
 fn a_driver_that_always_drops_a_randomiser_gives_no_proof() {
     let script = Script::striking(Fault::Drop, Moment::Copy(MAIN_RANDOMISERS), FOR_EVER);
-    run_with(&Driver::new(script), GPU, job("halt")).fails(1, "could leak secrets");
+    run_with(&Driver::new(script), &on_gpu(""), job("halt")).fails(1, "could leak secrets");
 }
 
 #[test]
@@ -62,7 +61,7 @@ fn a_passing_fault_costs_only_another_try() {
         (Fault::Crowd, Moment::Budget, "where only 0.00 GiB is free"),
     ] {
         let driver = Driver::new(Script::striking(fault, moment, 2));
-        let run = run_with(&driver, &format!("{GPU} --patience 30"), &job);
+        let run = run_with(&driver, &on_gpu("--patience 30"), &job);
         run.proves(&job, "GPU").says(cause);
         assert_eq!((driver.strikes(), tries_again(&run)), (2, 2), "{}", run.log);
     }
@@ -73,7 +72,7 @@ fn a_hang_in_mid_proof_is_ended_and_tried_again() {
     let job = job("halt");
     for fault in [Fault::Hang, Fault::Stall] {
         let driver = Driver::new(Script::striking(fault, MID_PROOF, 1));
-        run_with(&driver, &format!("{GPU} --patience 10"), &job)
+        run_with(&driver, &on_gpu("--patience 10"), &job)
             .proves(&job, "GPU")
             .says("it has hung for 10 s");
         assert_eq!(driver.strikes(), 1);
@@ -96,7 +95,7 @@ fn a_lasting_fault_goes_to_the_cpu_only_if_that_is_allowed() {
         ),
     ] {
         let driver = Driver::new(Script::striking(fault, moment, FOR_EVER));
-        let flags = format!("{GPU} --patience {patience}");
+        let flags = on_gpu(&format!("--patience {patience}"));
         let run = run_with(&driver, &flags, job("halt"));
         assert!(tries_again(run.fails(1, cause)) >= 1, "{}", run.log);
 
@@ -111,7 +110,7 @@ fn a_lasting_fault_goes_to_the_cpu_only_if_that_is_allowed() {
 fn a_crash_ends_bench_and_check_with_a_line_that_says_so() {
     let driver = Driver::new(Script::striking(Fault::Crash, Moment::Opening, FOR_EVER));
     for command in ["bench --log2-height 10", "check"] {
-        run_with(&driver, &format!("{command} {GPU} --patience 10"), "")
+        run_with(&driver, &on_gpu(&format!("{command} --patience 10")), "")
             .fails(1, "its process crashed");
     }
     // `bench` tries three times, and `check` once.

@@ -28,6 +28,13 @@ pub fn job_of_height(log2: u32) -> Value {
     ))
 }
 
+/// These words, and then the flags that name the first adapter and a kernel that it has.
+#[cfg(unix)]
+pub fn on_gpu(words: &str) -> String {
+    let kernel = crate::adapter::first_adapters_kernel();
+    format!("{words} --device 0 --kernel {kernel}")
+}
+
 pub fn command(flags: &str) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_tip5-prover"));
     command.args(flags.split_whitespace());

@@ -1,11 +1,10 @@
 //! Cards and hosts that are short of memory.
 
-use crate::harness::{Run, job, job_of_height, run, run_command, run_with};
+use crate::harness::{Run, job, job_of_height, on_gpu, run, run_command, run_with};
 use faulty_driver::{Driver, Fault, Moment, Script};
 use std::process::Command;
 
 const MIB: u64 = 1 << 20;
-const GPU: &str = "--device 0 --kernel u64-f32";
 
 fn card_with(free: u64, size: u64) -> Script {
     Script {
@@ -24,9 +23,9 @@ fn needed_gib(run: &Run) -> &str {
 #[test]
 fn the_size_that_a_refusal_names_is_enough() {
     let job = job_of_height(12);
-    let refusal = run(&format!("{GPU} --memory 0.1"), &job);
+    let refusal = run(&on_gpu("--memory 0.1"), &job);
     let size = needed_gib(refusal.fails(1, "and the limit is 0.10 GiB"));
-    run(&format!("{GPU} --memory {size}"), &job)
+    run(&on_gpu(&format!("--memory {size}")), &job)
         .proves(&job, "GPU")
         .says("INFO: keeping");
 }
@@ -35,7 +34,7 @@ fn the_size_that_a_refusal_names_is_enough() {
 fn with_no_limit_given_it_spills_to_fit_the_drivers_budget() {
     let job = job_of_height(12);
     let crowded = card_with(400 * MIB, 8192 * MIB);
-    run_with(&Driver::new(crowded), GPU, &job)
+    run_with(&Driver::new(crowded), &on_gpu(""), &job)
         .proves(&job, "GPU")
         .says("INFO: keeping");
 
@@ -44,7 +43,7 @@ fn with_no_limit_given_it_spills_to_fit_the_drivers_budget() {
         is_unified: true,
         ..card_with(400 * MIB, 400 * MIB)
     };
-    run_with(&Driver::new(unified), GPU, &job).fails(1, "on the card, which has 0.39 GiB");
+    run_with(&Driver::new(unified), &on_gpu(""), &job).fails(1, "on the card, which has 0.39 GiB");
 }
 
 #[test]
@@ -52,7 +51,7 @@ fn a_proof_that_runs_out_of_memory_starts_again_with_less() {
     let job = job_of_height(13);
     let moment = Moment::AllocationAfterCopy(8 * 128 * 379);
     let driver = Driver::new(Script::striking(Fault::RunOut, moment, 1));
-    run_with(&driver, GPU, &job)
+    run_with(&driver, &on_gpu(""), &job)
         .proves(&job, "GPU")
         .says("out of memory");
     assert_eq!(driver.strikes(), 1);
@@ -93,7 +92,7 @@ fn rows_past_a_limit_are_only_counted() {
 fn a_job_that_fits_nowhere_is_refused_with_what_each_prover_needs() {
     let driver = Driver::new(card_with(2048 * MIB, 2048 * MIB));
     let mut shell = Command::new("sh");
-    let script = format!("ulimit -v 16000000 && exec \"$0\" {GPU} --fallback cpu");
+    let script = on_gpu("ulimit -v 16000000 && exec \"$0\" --fallback cpu");
     shell.args(["-c", &script, env!("CARGO_BIN_EXE_tip5-prover")]);
     driver.install(&mut shell);
     run_command(shell, job_of_height(23))
@@ -107,7 +106,7 @@ fn a_job_that_fits_nowhere_is_refused_with_what_each_prover_needs() {
 #[test]
 fn check_refuses_a_card_that_is_too_small() {
     let driver = Driver::new(card_with(1024 * MIB, 1024 * MIB));
-    let run = run_with(&driver, &format!("check {GPU}"), "");
+    let run = run_with(&driver, &on_gpu("check"), "");
     run.says("ERROR: this machine cannot compose, as a proof of 2^21 rows does not fit");
     run.says("on the card, which has 1.00 GiB");
     let report = String::from_utf8(run.stdout).unwrap();
@@ -118,7 +117,7 @@ fn check_refuses_a_card_that_is_too_small() {
 #[test]
 fn check_reports_what_fits_and_times_what_it_can() {
     let driver = Driver::new(card_with(14_000 * MIB, 16_384 * MIB));
-    let run = run_with(&driver, &format!("check {GPU} --seconds 40"), "");
+    let run = run_with(&driver, &on_gpu("check --seconds 40"), "");
     run.says("ERROR: this machine cannot compose, as the next block would usually come before");
     let report = String::from_utf8(run.stdout).unwrap();
     assert!(report.contains("for a block: fits by spilling"), "{report}");

@@ -1,6 +1,8 @@
 //! The service, as a node's proxy and a miner meet it.
 
-use crate::harness::{Run, SECRET, command, finish, job, job_of_height, run_command, start};
+use crate::harness::{
+    Run, SECRET, command, finish, job, job_of_height, on_gpu, run_command, start,
+};
 use serde_json::{Value, json};
 use std::fs::{self, Permissions};
 use std::io::{BufRead, BufReader, Lines, Write};
@@ -12,7 +14,6 @@ use std::time::{Duration, Instant};
 use tempfile::TempDir;
 use tip5_prover::triton_vm::prelude::*;
 
-const GPU: &str = "--device 0 --kernel u64-f32";
 const BLOCK_CODE: &str = "read_io 5 halt";
 const BODY_HASH: [u64; 5] = [1, 2, 3, 4, 5];
 
@@ -44,7 +45,7 @@ impl Service {
     fn start_with(home: &TempDir, prepare: impl FnOnce(&mut Command)) -> Self {
         let folder = home.path().join("service");
         let block_program = Program::from_code(BLOCK_CODE).unwrap().hash().to_hex();
-        let flags = format!("serve {GPU} --block-program {block_program}");
+        let flags = on_gpu(&format!("serve --block-program {block_program}"));
         let mut command = command_in(&folder, &flags);
         command.env("RUST_LOG", "tip5_prover=debug");
         prepare(&mut command);
@@ -227,7 +228,7 @@ fn no_further_proof_leaves_without_its_randomiser() {
     let block = job_with_body(BLOCK_CODE);
     let dropping = Script::striking(Fault::Drop, Moment::Copy(8 * 512 * 3), 0);
     let counter = Driver::new(dropping.clone());
-    let mut alone = command(GPU);
+    let mut alone = command(&on_gpu(""));
     counter.install(&mut alone);
     run_command(alone, &block).proves(&block, "GPU");
 
