@@ -2,7 +2,7 @@
 
 use super::block::{AllowedEdits, Form, Origin, Parcel, Proposal, RelayedHeader};
 use super::node::{Answer, Client};
-use super::policy::{Poll, Tip, Verdict};
+use super::policy::{Poll, Ruling, Tip};
 use super::{Status, lock};
 use crate::Digest;
 use crate::neptune::Template;
@@ -102,7 +102,7 @@ impl Client for Demo {
         Ok(Poll::new(Ok(Arc::clone(&self.proposal))))
     }
 
-    fn submit(&mut self, _: &Parcel) -> Answer<Verdict> {
-        Ok(Verdict::Unknown("a demo takes no block".into()))
+    fn submit(&mut self, _: &Parcel) -> Answer<Ruling> {
+        Ok(Ruling::Unknown("a demo takes no block".into()))
     }
 }

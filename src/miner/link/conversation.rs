@@ -3,7 +3,7 @@
 use crate::Digest;
 use crate::miner::block::{Form, Parcel};
 use crate::miner::node::{Answer, Client, Failure};
-use crate::miner::policy::{Chain, Poll, Report, Tip, Verdict};
+use crate::miner::policy::{Chain, Poll, Report, Ruling, Tip};
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,7 +18,7 @@ pub(super) struct Conversation {
     report: Box<dyn FnMut(Report) + Send>,
     /// A block to send. It waits here while the source is down.
     outbox: Option<Arc<Parcel>>,
-    /// A block that has left the outbox, and whose verdict has not been reported.
+    /// A block that has left the outbox, and whose ruling has not been reported.
     awaited: Option<Digest>,
     /// The heights that the chain is to include, however deep they are.
     watched: Vec<u64>,
@@ -65,7 +65,7 @@ impl Conversation {
     pub(super) fn deliver(&mut self, client: &mut dyn Client, now: Duration) -> Answer<Tip> {
         let outcome = self.try_to_deliver(client, now);
         if let Some(hash) = self.awaited.take() {
-            (self.report)(Report::Verdict(hash, Verdict::Lost));
+            (self.report)(Report::Ruling(hash, Ruling::Lost));
         }
         outcome.map_err(Failure::not_of_a_proposal)
     }
@@ -95,17 +95,17 @@ impl Conversation {
             return Ok(tip);
         };
         self.awaited = Some(parcel.hash);
-        let mut verdict = match tip.could_take(&parcel) {
+        let mut ruling = match tip.could_take(&parcel) {
             true => client.submit(&parcel)?,
-            false => Verdict::Lost,
+            false => Ruling::Lost,
         };
         // A node also refuses a block that comes late, which only its chain tells apart.
         let tip = self.show_chain(client, now)?;
-        if verdict != Verdict::Taken && !tip.could_take(&parcel) {
-            verdict = Verdict::Lost;
+        if ruling != Ruling::Taken && !tip.could_take(&parcel) {
+            ruling = Ruling::Lost;
         }
         self.awaited = None;
-        (self.report)(Report::Verdict(parcel.hash, verdict));
+        (self.report)(Report::Ruling(parcel.hash, ruling));
         Ok(tip)
     }
 

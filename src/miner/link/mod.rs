@@ -68,7 +68,7 @@ impl SourceLink {
         Ok(Self(post))
     }
 
-    /// Sends a block as soon as the source answers. The next must wait for this one's verdict.
+    /// Sends a block as soon as the source answers. The next must wait for this one's ruling.
     pub(super) fn send(&self, parcel: Arc<Parcel>) {
         self.0.send(LinkMessage::Send(parcel));
     }

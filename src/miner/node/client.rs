@@ -5,7 +5,7 @@ use super::tarpc::{NodeMemory, Tarpc};
 use super::{Answer, Node, SharedCredentials};
 use crate::Digest;
 use crate::miner::block::{Form, Parcel};
-use crate::miner::policy::{Poll, Tip, Verdict};
+use crate::miner::policy::{Poll, Ruling, Tip};
 use crate::miner::runtime::Runtime;
 use crate::miner::shares::Reporter;
 use crate::miner::timers::Timers;
@@ -34,7 +34,7 @@ pub(crate) trait Client: Send {
     /// The proposal that extends the tip that it last gave. An unchanged one is the same `Arc`.
     fn poll(&mut self, tip: Tip) -> Answer<Poll>;
 
-    fn submit(&mut self, parcel: &Parcel) -> Answer<Verdict>;
+    fn submit(&mut self, parcel: &Parcel) -> Answer<Ruling>;
 }
 
 /// All that it takes to connect to one source, again and again.

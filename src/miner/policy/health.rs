@@ -108,7 +108,7 @@ impl Health {
         }
     }
 
-    /// `order` is `None` until a source is heard from. Returns an event if the verdict changed.
+    /// `order` is `None` until a source is heard from. Returns an event if the trouble changed.
     pub(super) fn assess(
         &mut self,
         devices: Readiness,

@@ -44,9 +44,9 @@ impl Poll {
     }
 }
 
-/// What a source did with a block.
+/// What a source did with a block that we sent it.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Verdict {
+pub(crate) enum Ruling {
     /// It found the block valid. That does not yet put it on the chain.
     Taken,
     /// It found the block invalid, and this is all that is known of why.
@@ -64,7 +64,7 @@ pub(crate) enum Report {
     /// It follows the report of the chain that it extends.
     Poll(Poll),
     /// Every `Send` gets one. Any but `Lost` follows a report of the chain as it was afterwards.
-    Verdict(Digest, Verdict),
+    Ruling(Digest, Ruling),
     Failure(Failure),
 }
 

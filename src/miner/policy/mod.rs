@@ -20,7 +20,7 @@ mod trust;
 pub(super) use chain::{Chain, SETTLED_DEPTH, Tip};
 pub(super) use health::Readiness;
 pub(super) use kept::KeptBounds;
-pub(super) use messages::{Action, Assignment, Poll, ProofNews, Report, Verdict};
+pub(super) use messages::{Action, Assignment, Poll, ProofNews, Report, Ruling};
 pub(super) use stored_proofs::BlockProofs;
 pub(super) use tracker::EXIT_PATIENCE;
 
@@ -118,8 +118,8 @@ impl Policy {
                 self.sources.hear_poll(source, poll, actions);
             }
             Report::Failure(failure) => self.sources.hear_failure(source, failure, now, actions),
-            Report::Verdict(hash, verdict) => {
-                (self.tracker).hear_verdict(source, hash, verdict, now, &self.timers);
+            Report::Ruling(hash, ruling) => {
+                (self.tracker).hear_ruling(source, hash, ruling, now, &self.timers);
             }
         }
     }

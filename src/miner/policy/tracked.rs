@@ -1,7 +1,7 @@
 //! One found block: where it stands with each source, and what the chains say became of it.
 
 use super::sources::Sources;
-use super::{Chain, Verdict};
+use super::{Chain, Ruling};
 use crate::miner::block::{Parcel, Stamp};
 use crate::miner::{Fate, FoundBlock};
 use std::sync::Arc;
@@ -15,13 +15,13 @@ pub(super) struct Delivery {
     pub(super) attempts: u32,
     pub(super) is_in_flight: bool,
     /// The last one that was not `Lost`.
-    pub(super) verdict: Option<Verdict>,
+    pub(super) ruling: Option<Ruling>,
 }
 
 impl Delivery {
     pub(super) fn refusal(&self) -> Option<&str> {
-        match &self.verdict {
-            Some(Verdict::Invalid(reason) | Verdict::Unknown(reason)) => Some(reason),
+        match &self.ruling {
+            Some(Ruling::Invalid(reason) | Ruling::Unknown(reason)) => Some(reason),
             _ => None,
         }
     }
@@ -72,17 +72,17 @@ impl TrackedBlock {
     /// The source whose refusal stands, while none that is in touch with a node has taken the block
     /// or is being asked for the first time.
     pub(super) fn refuser(&self, sources: &Sources) -> Option<usize> {
-        let is_hopeful = |(source, delivery): (usize, &Delivery)| match &delivery.verdict {
+        let is_hopeful = |(source, delivery): (usize, &Delivery)| match &delivery.ruling {
             _ if sources.is_cut_off(source) => false,
-            Some(verdict) => *verdict == Verdict::Taken,
+            Some(ruling) => *ruling == Ruling::Taken,
             None => delivery.is_in_flight,
         };
         if self.deliveries.iter().enumerate().any(is_hopeful) {
             return None;
         }
-        let refuses = |&source: &usize| match self.deliveries[source].verdict {
-            Some(Verdict::Invalid(_)) => true,
-            Some(Verdict::Unknown(_)) => self.came_from(source, sources),
+        let refuses = |&source: &usize| match self.deliveries[source].ruling {
+            Some(Ruling::Invalid(_)) => true,
+            Some(Ruling::Unknown(_)) => self.came_from(source, sources),
             _ => false,
         };
         (0..self.deliveries.len()).find(refuses)

@@ -2,7 +2,7 @@
 
 use super::sources::Sources;
 use super::tracked::{Delivery, TrackedBlock};
-use super::{Action, SETTLED_DEPTH, Verdict};
+use super::{Action, Ruling, SETTLED_DEPTH};
 use crate::Digest;
 use crate::miner::block::{Parcel, Stamp};
 use crate::miner::timers::Timers;
@@ -120,11 +120,11 @@ impl BlockTracker {
         &mut self.blocks[place]
     }
 
-    pub(super) fn hear_verdict(
+    pub(super) fn hear_ruling(
         &mut self,
         source: usize,
         hash: Digest,
-        verdict: Verdict,
+        ruling: Ruling,
         now: Duration,
         timers: &Timers,
     ) {
@@ -134,17 +134,17 @@ impl BlockTracker {
         let parent = block.record.parent;
         let delivery = &mut block.deliveries[source];
         // A refusal may not last, as when a timestamp is ahead of the node's clock.
-        let wait = match verdict {
-            Verdict::Lost => timers.resend_lost(),
-            Verdict::Taken => timers.resend,
+        let wait = match ruling {
+            Ruling::Lost => timers.resend_lost(),
+            Ruling::Taken => timers.resend,
             _ => timers.resend * delivery.attempts.min(MAX_RESEND_FACTOR),
         };
         delivery.is_in_flight = false;
         delivery.due = now + wait;
-        if verdict != Verdict::Lost {
-            delivery.verdict = Some(verdict.clone());
+        if ruling != Ruling::Lost {
+            delivery.ruling = Some(ruling.clone());
         }
-        if verdict == Verdict::Taken {
+        if ruling == Ruling::Taken {
             // The node took this block, so delay our other blocks on the same parent. They could
             // only compete with it.
             for sibling in self
@@ -341,17 +341,17 @@ fn change_fate(
             let delivery = &block.deliveries[source];
             block.record.reason = delivery.refusal().map(str::to_owned);
             block.rejected_at = Some(now);
-            match (&delivery.verdict, block.stamp?) {
-                (Some(Verdict::Invalid(_)), Stamp::Ours | Stamp::Composer)
+            match (&delivery.ruling, block.stamp?) {
+                (Some(Ruling::Invalid(_)), Stamp::Ours | Stamp::Composer)
                     if block.record.proof.is_some() =>
                 {
                     Some(Outcome::ProofRejected(hash))
                 }
-                (Some(Verdict::Invalid(_)), Stamp::Ours) => Some(Outcome::StampRejected {
+                (Some(Ruling::Invalid(_)), Stamp::Ours) => Some(Outcome::StampRejected {
                     block: hash,
                     source,
                 }),
-                (Some(Verdict::Invalid(reason)), Stamp::Composer) => Some(Outcome::Rejected {
+                (Some(Ruling::Invalid(reason)), Stamp::Composer) => Some(Outcome::Rejected {
                     block: hash,
                     reason: reason.clone(),
                 }),

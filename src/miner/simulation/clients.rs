@@ -12,7 +12,7 @@ use crate::miner::Waiting;
 use crate::miner::block::{AllowedEdits, Form, Origin, Parcel, Payee, Proposal};
 use crate::miner::block::{Stamper, header_of, proof_digest_of};
 use crate::miner::node::{Answer, Client, Dialer, Failure, Transport, connect_json_rpc};
-use crate::miner::policy::{Poll, Tip, Verdict};
+use crate::miner::policy::{Poll, Ruling, Tip};
 use crate::miner::protocol::{GET_TEMPLATE, GET_WORK, SUBMIT_BLOCK};
 use crate::neptune::header::Guesser;
 use crate::neptune::network::Network;
@@ -146,7 +146,7 @@ impl NodeClient {
     }
 
     /// Judges a block by the bytes that were sent, which must be exactly those that a rig solved.
-    fn judge(&self, parcel: &Parcel, world: &mut World) -> Verdict {
+    fn judge(&self, parcel: &Parcel, world: &mut World) -> Ruling {
         let block = world.network.blocks.place(parcel.hash);
         let model = world.network.blocks[block].proposal.clone().unwrap();
         let takes = world.network.nodes[self.node].takes();
@@ -177,7 +177,7 @@ impl NodeClient {
         let network = &world.network;
         let node = &network.nodes[self.node];
         if parcel.form == Form::Id && !node.exported.contains(&model.serial) {
-            return Verdict::Unknown("it has restarted".into());
+            return Ruling::Unknown("it has restarted".into());
         }
         if network.would_take(self.node, block, parcel.form) {
             // A refusal may be for a rival that the node is busy with, or for no lasting cause.
@@ -185,10 +185,10 @@ impl NodeClient {
                 world.network.queue_rival(self.node, &mut world.dice);
             } else if !world.happens(12) {
                 world.network.queue(self.node, block, &mut world.dice);
-                return Verdict::Taken;
+                return Ruling::Taken;
             }
         }
-        Verdict::Invalid("it is invalid".into())
+        Ruling::Invalid("it is invalid".into())
     }
 }
 
@@ -267,10 +267,10 @@ impl Client for NodeClient {
         Ok(Poll::new(Ok(Arc::clone(proposal))))
     }
 
-    fn submit(&mut self, parcel: &Parcel) -> Answer<Verdict> {
+    fn submit(&mut self, parcel: &Parcel) -> Answer<Ruling> {
         self.line.arrive()?;
-        let verdict = with_world(|world| self.judge(parcel, world));
-        self.line.come_back(verdict, 8)
+        let ruling = with_world(|world| self.judge(parcel, world));
+        self.line.come_back(ruling, 8)
     }
 }
 
@@ -311,14 +311,14 @@ impl Client for WitnessedClient {
         Ok(poll)
     }
 
-    fn submit(&mut self, parcel: &Parcel) -> Answer<Verdict> {
+    fn submit(&mut self, parcel: &Parcel) -> Answer<Ruling> {
         let is_dropped = with_world(|world| world.happens(8));
         with_world(|world| world.witness_sending(self.line, parcel, is_dropped));
         if is_dropped {
             return Err(Failure::passing("the connection dropped"));
         }
-        let verdict = self.line.noting_faults(self.client.submit(parcel))?;
-        with_world(|world| world.witness_verdict(self.line, parcel, &verdict));
-        Ok(verdict)
+        let ruling = self.line.noting_faults(self.client.submit(parcel))?;
+        with_world(|world| world.witness_ruling(self.line, parcel, &ruling));
+        Ok(ruling)
     }
 }

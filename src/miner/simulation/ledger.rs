@@ -7,7 +7,7 @@ use super::threads::{ProcessId, now};
 use super::{World, timers};
 use crate::Digest;
 use crate::miner::block::{Form, Parcel, Proposal};
-use crate::miner::policy::{Tip, Verdict};
+use crate::miner::policy::{Ruling, Tip};
 use crate::miner::protocol::read_ticket;
 use crate::miner::store::Survives;
 use crate::miner::{Event, Fate};
@@ -250,13 +250,13 @@ impl World {
         self.hold(relay, block, self.fetched.get(&(relay, id)).cloned());
     }
 
-    pub(super) fn witness_verdict(&mut self, line: Line, parcel: &Parcel, verdict: &Verdict) {
+    pub(super) fn witness_ruling(&mut self, line: Line, parcel: &Parcel, ruling: &Ruling) {
         let block = self.network.blocks.place(parcel.hash);
         self.note(
             line.process.machine,
-            &format!("hears of block {block}: {verdict:?}"),
+            &format!("hears of block {block}: {ruling:?}"),
         );
-        if matches!(verdict, Verdict::Invalid(_) | Verdict::Unknown(_)) {
+        if matches!(ruling, Ruling::Invalid(_) | Ruling::Unknown(_)) {
             self.network.blocks.all[block].was_refused = true;
         }
     }

@@ -4,7 +4,7 @@ use super::Transport;
 use crate::Digest;
 use crate::miner::block::{Origin, Parcel};
 use crate::miner::node::{Address, Answer, Dialer, Failure, SUBMIT_TIMEOUT, SetupProblem};
-use crate::miner::policy::{Tip, Verdict};
+use crate::miner::policy::{Ruling, Tip};
 use crate::miner::protocol::{self, BlockRefusal, DigestResult, IncomingReply, MemberKey};
 use crate::miner::protocol::{
     NetworkResult, OutgoingRequest, ReportAnswer, RpcError, SubmitResult,
@@ -171,20 +171,20 @@ impl Calls {
         }
     }
 
-    pub(super) fn submit(&self, parcel: &Parcel) -> Answer<Verdict> {
+    pub(super) fn submit(&self, parcel: &Parcel) -> Answer<Ruling> {
         let error = match self.call(protocol::SUBMIT_BLOCK, (&parcel.block, &parcel.pow))? {
-            Ok(SubmitResult { success: true }) => return Ok(Verdict::Taken),
+            Ok(SubmitResult { success: true }) => return Ok(Ruling::Taken),
             Ok(_) => return Err(Failure::passing("it could not queue a valid block")),
             Err(error) => error,
         };
         let refusal: BlockRefusal = serde_json::from_value(error.data.clone()).unwrap_or_default();
         let answer = refusal.kind.map(|kind| format!("it answers {kind}"));
         match refusal.reason.or(answer).as_deref().map(json::printable) {
-            Some(reason) if refusal.is_unknown => Ok(Verdict::Unknown(reason)),
-            Some(reason) => Ok(Verdict::Invalid(reason)),
-            None if error.code == protocol::TRY_AGAIN => Ok(Verdict::Lost),
+            Some(reason) if refusal.is_unknown => Ok(Ruling::Unknown(reason)),
+            Some(reason) => Ok(Ruling::Invalid(reason)),
+            None if error.code == protocol::TRY_AGAIN => Ok(Ruling::Lost),
             None if error.code == protocol::INVALID_PARAMETERS => {
-                Ok(Verdict::Unknown("it cannot read the block".into()))
+                Ok(Ruling::Unknown("it cannot read the block".into()))
             }
             None => Err(self.explain(protocol::SUBMIT_BLOCK, &error)),
         }

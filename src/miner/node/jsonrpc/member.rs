@@ -10,7 +10,7 @@ use crate::miner::block::{AllowedEdits, Form, Parcel, Payee, Proposal, RelayedHe
 use crate::miner::block::{FurtherProof, MAX_FURTHER_PROOFS, ProofSet};
 use crate::miner::node::puzzle::ReadPuzzle;
 use crate::miner::node::{Address, Answer, Client, Failure, Waiting};
-use crate::miner::policy::{Poll, Tip, Verdict};
+use crate::miner::policy::{Poll, Ruling, Tip};
 use crate::miner::protocol::{self, GET_WORK, JoinResult, MAX_MEMBER_ADDRESSES, MemberKey};
 use crate::miner::protocol::{MemberOffer, NewsResult, ProofTag, ProofsUpdate};
 use crate::miner::protocol::{RelayTicket, TemplateResult};
@@ -263,7 +263,7 @@ impl Client for MemberClient {
         self.calls.block_at(height)
     }
 
-    fn submit(&mut self, parcel: &Parcel) -> Answer<Verdict> {
+    fn submit(&mut self, parcel: &Parcel) -> Answer<Ruling> {
         self.calls.submit(parcel)
     }
 }

@@ -7,7 +7,7 @@ use crate::miner::block::{AllowedEdits, Form, Parcel, Payee, Proposal, RelayedHe
 use crate::miner::block::{FurtherProof, MAX_FURTHER_PROOFS, ProofSet};
 use crate::miner::node::puzzle::ReadPuzzle;
 use crate::miner::node::{Address, Answer, Client, Failure, Waiting};
-use crate::miner::policy::{Poll, Tip, Verdict};
+use crate::miner::policy::{Poll, Ruling, Tip};
 use crate::miner::protocol::{self, DigestResult, HeightResult, ListedVariant, OfferedBlock};
 use crate::miner::protocol::{ProofsNotice, ProofsResult, TemplateResult};
 use crate::miner::protocol::{TipHeaderResult, VariantsResult};
@@ -297,7 +297,7 @@ impl Client for TemplateClient {
         self.calls.block_at(height)
     }
 
-    fn submit(&mut self, parcel: &Parcel) -> Answer<Verdict> {
+    fn submit(&mut self, parcel: &Parcel) -> Answer<Ruling> {
         self.calls.submit(parcel)
     }
 }

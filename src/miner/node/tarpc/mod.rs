@@ -11,7 +11,7 @@ use super::{Address, Answer, Client, Dialer, Failure, Waiting};
 use crate::Digest;
 use crate::miner::block::{Form, NodeClock, Parcel, Proposal};
 use crate::miner::lock;
-use crate::miner::policy::{Poll, Tip, Verdict};
+use crate::miner::policy::{Poll, Ruling, Tip};
 use crate::miner::runtime::Runtime;
 use crate::miner::timers::Timers;
 use crate::neptune::json;
@@ -260,7 +260,7 @@ impl Client for Tarpc {
         })
     }
 
-    fn submit(&mut self, parcel: &Parcel) -> Answer<Verdict> {
+    fn submit(&mut self, parcel: &Parcel) -> Answer<Ruling> {
         let token = self.token;
         let pow = TarpcPow::new(&parcel.pow);
         let call = match parcel.form {
@@ -274,18 +274,18 @@ impl Client for Tarpc {
                 pow,
                 block_proposal: &parcel.block,
             },
-            _ => return Ok(Verdict::Unknown("it takes blocks in another form".into())),
+            _ => return Ok(Ruling::Unknown("it takes blocks in another form".into())),
         };
         if self.wire.call(&call)? {
-            return Ok(Verdict::Taken);
+            return Ok(Ruling::Taken);
         }
         let exported = &lock(&self.memory).exported;
         if parcel.form == Form::Id && !exported.has(token, parcel.parent, &parcel.block) {
             let cause = "the node seems to have restarted, and forgotten the puzzle";
-            return Ok(Verdict::Unknown(cause.into()));
+            return Ok(Ruling::Unknown(cause.into()));
         }
         let cause = "the node finds it invalid, and its own log says why";
-        Ok(Verdict::Invalid(cause.into()))
+        Ok(Ruling::Invalid(cause.into()))
     }
 }
 

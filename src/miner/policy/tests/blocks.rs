@@ -24,13 +24,13 @@ fn a_block_on_a_lighter_tip_is_stale_only_when_a_chain_is_as_tall() {
 fn refusals_space_out_the_tries_and_a_lost_block_goes_again_within_a_second() {
     let mut it = Bench::new(1, None);
     let block = it.find(0, Form::Tarpc);
-    let refusal = || Verdict::Invalid("no".into());
-    let mut tries = vec![(refusal(), 5000), (refusal(), 10_000), (Verdict::Lost, 500)];
-    tries.extend([(Verdict::Taken, 5000), (refusal(), 25_000)]);
+    let refusal = || Ruling::Invalid("no".into());
+    let mut tries = vec![(refusal(), 5000), (refusal(), 10_000), (Ruling::Lost, 500)];
+    tries.extend([(Ruling::Taken, 5000), (refusal(), 25_000)]);
     tries.extend([(refusal(), 30_000), (refusal(), 30_000)]);
-    for (verdict, wait) in tries {
+    for (ruling, wait) in tries {
         assert_eq!(it.sent(), [(0, block)]);
-        it.hear(0, Report::Verdict(block, verdict));
+        it.hear(0, Report::Ruling(block, ruling));
         it.pass(wait - 1);
         assert_eq!(it.sent(), []);
         it.pass(1);
@@ -43,7 +43,7 @@ fn a_block_that_is_taken_delays_its_siblings_and_stops_mining_for_a_minute() {
     it.offer(0, Form::Tarpc, 1);
     it.pass(1000);
     let [first, second] = [(); 2].map(|()| it.find(0, Form::Tarpc));
-    it.hear(0, Report::Verdict(first, Verdict::Taken));
+    it.hear(0, Report::Ruling(first, Ruling::Taken));
     it.pass(4999);
     assert_eq!(it.sent(), [(0, first)]);
     it.pass(1);
@@ -84,7 +84,7 @@ fn a_block_is_rejected_only_when_no_source_in_touch_may_still_take_it() {
     let block = it.find(0, Form::Tarpc);
     it.refuse(0, block);
     assert_eq!(it.fate(block), None);
-    it.hear(1, Report::Verdict(block, Verdict::Taken));
+    it.hear(1, Report::Ruling(block, Ruling::Taken));
     assert_eq!(it.fate(block), None);
     it.hear(1, Report::Failure(Failure::passing("down")));
     assert_eq!(it.fate(block), Some(Fate::Rejected));
@@ -93,8 +93,8 @@ fn a_block_is_rejected_only_when_no_source_in_touch_may_still_take_it() {
     for (source, expected) in [(0, Some(Fate::Rejected)), (1, None)] {
         let mut it = Bench::new(2, None);
         let block = it.find(0, Form::Tarpc);
-        it.hear(1 - source, Report::Verdict(block, Verdict::Lost));
-        it.hear(source, Report::Verdict(block, Verdict::Unknown("?".into())));
+        it.hear(1 - source, Report::Ruling(block, Ruling::Lost));
+        it.hear(source, Report::Ruling(block, Ruling::Unknown("?".into())));
         assert_eq!((it.fate(block), it.policy.doubt()), (expected, None));
     }
 }
@@ -158,7 +158,7 @@ fn a_block_that_comes_back_with_a_nearer_ticket_is_sent_by_that_too() {
     it.add((record, near));
     assert_eq!(it.sent(), [(0, block), (1, block)]);
     assert!(!it.policy.wants_block(block) && it.policy.counts().found == 1);
-    it.hear(0, Report::Verdict(block, Verdict::Lost));
+    it.hear(0, Report::Ruling(block, Ruling::Lost));
     it.refuse(1, block);
     assert!(it.policy.doubt().is_some());
 }

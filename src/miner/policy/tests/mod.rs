@@ -157,10 +157,7 @@ impl Bench {
     }
 
     fn refuse(&mut self, source: usize, block: Digest) {
-        self.hear(
-            source,
-            Report::Verdict(block, Verdict::Invalid("no".into())),
-        );
+        self.hear(source, Report::Ruling(block, Ruling::Invalid("no".into())));
     }
 
     fn adopt(&mut self, source: usize, block: Digest) {
