@@ -46,6 +46,13 @@ pub struct DeviceInfo {
 }
 
 impl DeviceInfo {
+    /// What people call it: `#` and its number, or `cpu`.
+    #[cfg(any(feature = "flags", all(feature = "miner", not(target_family = "wasm"))))]
+    pub(crate) fn label(&self) -> String {
+        self.index
+            .map_or("cpu".to_owned(), |index| format!("#{index}"))
+    }
+
     pub(crate) fn cpu(kernels: Vec<&'static str>) -> Self {
         Self {
             index: None,

@@ -104,9 +104,7 @@ fn at_address(devices: &[DeviceInfo], address: PciAddress) -> Result<&DeviceInfo
 
 /// What the log and the table call a device.
 pub fn label(device: &DeviceInfo) -> String {
-    device
-        .index
-        .map_or("cpu".to_owned(), |index| format!("#{index}"))
+    device.label()
 }
 
 impl DeviceArgs {

@@ -1,6 +1,6 @@
 //! What a rig or a relay reports.
 
-use super::{Proofs, SetupProblem, Waiting, Work};
+use super::{Proofs, Reason, SetupProblem, VerdictLevel, Waiting, Work};
 use crate::Digest;
 use serde::{Deserialize, Serialize};
 
@@ -78,6 +78,8 @@ pub enum Event {
         rig: Option<String>,
         /// The digest of the further proof that it has, or `None` if it has its composer's own.
         proof: Option<Digest>,
+        /// What it pays its guesser if it is accepted, in coins.
+        reward: f64,
     },
     /// A found block's fate is known, or has changed. A demo's blocks have none.
     #[non_exhaustive]
@@ -90,6 +92,14 @@ pub enum Event {
         fate: Fate,
         /// What is known of why it was rejected.
         reason: Option<String>,
+        /// Its network, such as `main`.
+        network: String,
+        /// What it pays its guesser while it is accepted, in coins.
+        reward: f64,
+        /// What it also pays our own node for composing it, if that is known.
+        composer_reward: Option<f64>,
+        /// The name of the rig that found it, if it has one.
+        rig: Option<String>,
     },
     /// Mining goes on, but the operator should know this.
     #[non_exhaustive]
@@ -124,6 +134,24 @@ pub enum Event {
     },
     /// The proofs in use have about doubled in number, or there is a new cause for having only one.
     Proofs(Proofs),
+    /// The [verdict](super::Verdict) has a new reason, or one of its reasons has changed in level or
+    /// now concerns more cards.
+    #[non_exhaustive]
+    Alarm {
+        /// What is wrong.
+        reason: Reason,
+        /// The verdict with it.
+        verdict: VerdictLevel,
+    },
+    /// The reason of an [`Alarm`](Self::Alarm) has ended. With a state folder, that alarm may have
+    /// been an earlier run's.
+    #[non_exhaustive]
+    AllClear {
+        /// What was wrong.
+        reason: Reason,
+        /// The verdict without it.
+        verdict: VerdictLevel,
+    },
 }
 
 impl Event {

@@ -1,12 +1,14 @@
 //! The record of a found block.
 
 use super::block::Solution;
-use super::store::{Skipped, Store, SystemDisk};
+use super::store::{Skipped, Store, SystemDisk, history_changed};
 use super::{Event, Fate};
 use crate::neptune::network::Network;
+use crate::neptune::rewards::LOCK_PERIOD;
 use crate::{Digest, Result};
 use std::path::Path;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 /// A block that a rig or a relay has found, as its state folder keeps it.
 #[derive(Clone, Debug, PartialEq)]
@@ -18,8 +20,10 @@ pub struct FoundBlock {
     pub height: u64,
     /// Its hash.
     pub hash: Digest,
-    /// What it pays if it is accepted, in coins.
+    /// What it pays its guesser if it is accepted, in coins.
     pub reward: f64,
+    /// What it also pays our own node for composing it, if that is known.
+    pub composer_reward: Option<f64>,
     /// The address that it pays, abbreviated. The node's own address is not known.
     pub address: Option<String>,
     /// The rig that found it, if that had a name.
@@ -48,16 +52,25 @@ impl FoundBlock {
         let store = Store::new(Arc::new(SystemDisk::default()), state_dir.as_ref());
         let mut skipped = Skipped::default();
         let records = store.history(&mut skipped);
-        let failure = skipped.failure.map(|error| error.to_string());
-        for warning in skipped.warnings.into_iter().chain(failure) {
-            log::warn!("{warning}");
-        }
+        skipped.log();
         records
+    }
+
+    /// When [`all`](Self::all) last changed, or `None` if no block is recorded. It is much quicker
+    /// to ask than reading them all.
+    pub fn last_change(state_dir: impl AsRef<Path>) -> Option<SystemTime> {
+        history_changed(state_dir.as_ref())
     }
 
     /// The name of its network, such as `main`.
     pub fn network(&self) -> String {
         self.network.to_string()
+    }
+
+    /// Half of each of its rewards is locked until about this time, in milliseconds since 1970.
+    pub fn locked_until(&self) -> u64 {
+        let stamped = self.timestamp.unwrap_or(self.time);
+        stamped.saturating_add(LOCK_PERIOD)
     }
 
     /// The record of a block that this rig found at this time, in milliseconds since 1970.
@@ -68,6 +81,7 @@ impl FoundBlock {
             height: variant.proposal.origin.height,
             hash: solution.hash,
             reward: variant.template.reward(),
+            composer_reward: None,
             address: variant.address.clone(),
             rig,
             fate: None,
@@ -90,6 +104,20 @@ impl FoundBlock {
             timestamp: self.timestamp,
             rig: self.rig.clone(),
             proof: self.proof,
+            reward: self.reward,
+        }
+    }
+
+    pub(super) fn fate_event(&self, fate: Fate) -> Event {
+        Event::Block {
+            height: self.height,
+            hash: self.hash,
+            fate,
+            reason: self.reason.clone(),
+            network: self.network(),
+            reward: self.reward,
+            composer_reward: self.composer_reward,
+            rig: self.rig.clone(),
         }
     }
 }

@@ -28,6 +28,7 @@ mod event;
 mod history;
 mod job;
 mod link;
+mod logbook;
 mod node;
 mod policy;
 mod protocol;
@@ -42,15 +43,22 @@ mod source;
 mod status;
 mod store;
 mod timers;
+mod verdict;
 
 pub use event::{Event, Fate};
 pub use history::FoundBlock;
+pub use logbook::{History, RatePoint};
 pub use node::{Address, Node, SetupProblem, Waiting};
-pub use relay::{AddressStatus, RefusedShares, Relay, RelayStatus, RigState, RigStatus};
+pub use relay::{
+    Access, AddressStatus, Denial, RefusedShares, Relay, RelayStatus, RigState, RigStatus,
+};
 pub use rig::{Rig, RigBuilder};
 pub use shares::Card;
 pub use source::{Nodes, Source};
-pub use status::{Blocks, DeviceState, DeviceStatus, Proofs, Rates, Shares, Status, Work};
+pub use status::{Blocks, Composer, Composition, DeviceState, DeviceStatus, Proofs, Rates};
+pub use status::{Reading, Shares, Status, Work};
+pub use store::{default_state_dir, forget_rig};
+pub use verdict::{Reason, ReasonKind, Verdict, VerdictLevel};
 
 use crate::{Error, Result};
 use std::sync::{Mutex, MutexGuard, PoisonError};

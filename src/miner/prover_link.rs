@@ -148,7 +148,8 @@ impl ProofFetcher {
         };
         let lack = |cause: String| ProofNews::Lack(printable(&cause));
         match (self.ask)(request, self.timers.reply) {
-            Err(cause) => (lack(cause), self.timers.retry),
+            Err(cause) => (ProofNews::NoService(printable(&cause)), self.timers.retry),
+            Ok(ProofsReply::UnknownBlock) => (ProofNews::UnknownBlock, self.timers.proofs),
             Ok(ProofsReply::None(cause)) => (lack(cause), self.timers.proofs),
             Ok(ProofsReply::Proof { number, words }) => match wanted.accept(number, words) {
                 Ok(proof) => (ProofNews::Proof(proof), Duration::ZERO),

@@ -34,6 +34,7 @@ pub struct Nodes {
     pub(super) tokens: Tokens,
     pub(super) min_reward: f64,
     pub(super) state_dir: Option<PathBuf>,
+    pub(super) logbook: Option<String>,
     pub(super) timers: Timers,
     pub(super) limits: Limits,
 }
@@ -72,6 +73,7 @@ impl Nodes {
             tokens: Tokens::default(),
             min_reward: 0.0,
             state_dir: None,
+            logbook: None,
             timers: Timers::default(),
             limits: LIMITS,
         }
@@ -109,6 +111,14 @@ impl Nodes {
     /// [further proofs](super::Proofs) are fetched, as each must first be kept there.
     pub fn state_dir(mut self, folder: impl Into<PathBuf>) -> Self {
         self.state_dir = Some(folder.into());
+        self
+    }
+
+    /// Names the logbook in the state folder, which keeps the [history](super::History) of the rate,
+    /// the shares, the luck and a relay's rigs for the next run. Relays that share a folder need a
+    /// name each, and so do rigs of one name. The default is `relay`, or `rig` and the rig's name.
+    pub fn logbook(mut self, name: impl Into<String>) -> Self {
+        self.logbook = Some(name.into());
         self
     }
 

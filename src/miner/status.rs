@@ -1,16 +1,22 @@
-//! A rig's state at one moment, and the meter behind its rates.
+//! A rig's state at one moment.
 
 use super::block::ProofSet;
-use super::{Fate, Waiting};
+use super::{Fate, Verdict, Waiting};
 use crate::Digest;
 use serde::Serialize;
-use std::collections::VecDeque;
-use std::time::{Duration, Instant};
 
-/// A rig's state, at most a tenth of a second old.
+/// A rig's state. Its verdict and its estimates are at most a second old, and the rest a tenth.
 #[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct Status {
+    /// The rig's name.
+    pub name: String,
+    /// The version of this library.
+    pub version: String,
+    /// How it is doing. There is none while it is starting.
+    pub verdict: Option<Verdict>,
+    /// The network that it mines on, such as `main`, once a source has answered. A demo has none.
+    pub network: Option<String>,
     /// The time since the rig started.
     pub uptime_seconds: f64,
     /// The time since its first device was ready.
@@ -21,23 +27,32 @@ pub struct Status {
     pub intensity: u8,
     /// The puzzle, if there is one.
     pub work: Option<Work>,
+    /// How the puzzle's block was composed.
+    pub composition: Option<Composition>,
     /// The proofs that the puzzle is mined with.
     pub proofs: Proofs,
     /// Why it is not mining, if it is not.
     pub waiting: Option<Waiting>,
-    /// Why it is earning nothing, if it is not. A short spell with no puzzle is no trouble.
+    /// Why it fails the health check, if it does. A short spell with no puzzle is no trouble.
     pub trouble: Option<String>,
     /// The rates of all devices together.
     pub rates: Rates,
-    /// The mean time to a block, at the last minute's rate.
+    /// The guesses a second over its last six hours of running, pauses included.
+    pub long_rate: f64,
+    /// The mean time to a block, at that rate.
     pub expected_block_seconds: Option<f64>,
-    /// The mean income, at the last minute's rate.
+    /// The mean income at that rate, with the composer's part if our own node composes.
     pub expected_coins_per_day: Option<f64>,
-    /// What became of the blocks that it found.
+    /// What became of the blocks that this run has found.
     pub blocks: Blocks,
-    /// How many blocks its guesses so far would find on average.
+    /// When it began to count the figures below, in milliseconds since 1970. With a state folder
+    /// they cover all its runs on this network.
+    pub counted_since: Option<u64>,
+    /// How many blocks it has found since then.
+    pub counted_blocks: u64,
+    /// How many blocks its guesses since then would find on average.
     pub expected_blocks: f64,
-    /// The blocks that it found over that number, once it has made a guess.
+    /// The first of those two numbers over the second, once it has made a guess.
     pub luck: Option<f64>,
     /// Its guesses that came near a block.
     pub shares: Shares,
@@ -52,7 +67,7 @@ pub struct Status {
 pub struct Shares {
     /// All of them.
     pub found: u64,
-    /// Those that a relay refused.
+    /// Those that a relay has refused in this run.
     pub refused: u64,
     /// The guesses that one takes on average, once the rate is known.
     pub difficulty: Option<f64>,
@@ -79,6 +94,29 @@ pub struct Work {
     /// How many pairs of a timestamp and an address are searched together. The difficulty and
     /// the timestamp above are the first one's.
     pub headers: usize,
+}
+
+/// What is known of how the block that is being mined was composed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Composition {
+    /// Who composed it. That is known only where `tip5-prover serve` runs beside the node.
+    pub composer: Option<Composer>,
+    /// The time from its parent's arrival to its own, if both were seen.
+    pub seconds: Option<f64>,
+    /// If it is ours: the least that it pays our node for composing it, in coins.
+    pub composer_reward: Option<f64>,
+}
+
+/// Who composed a block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Composer {
+    /// The prover's service on this machine proved it.
+    Ours,
+    /// That service runs, and did not prove it.
+    Other,
 }
 
 /// The proofs of the block that is being mined. With many, a guess takes about one permutation in
@@ -113,16 +151,6 @@ pub struct Rates {
     pub last_15m: f64,
     /// Since the device was first ready.
     pub average: f64,
-}
-
-impl Work {
-    /// The mean seconds to a block at this rate, and the coins a day. A demo pays none.
-    pub(super) fn outlook(work: Option<&Self>, rate: f64) -> (Option<f64>, Option<f64>) {
-        let work = work.filter(|_| rate > 0.0);
-        let coins = |work: &Self| work.reward * rate * 86_400.0 / work.difficulty;
-        let paid = work.filter(|work| work.node.is_some());
-        (work.map(|work| work.difficulty / rate), paid.map(coins))
-    }
 }
 
 impl Rates {
@@ -175,6 +203,8 @@ impl Blocks {
 #[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct DeviceStatus {
+    /// What people call it: `#` and its number among the [`devices`](crate::devices), or `cpu`.
+    pub label: String,
     /// Its name, empty until it has been opened.
     pub name: String,
     /// Its kernel, empty until it has been opened.
@@ -189,6 +219,26 @@ pub struct DeviceStatus {
     pub intensity: u8,
     /// How often it has failed.
     pub faults: u64,
+    /// Whether it is paused until it has cooled.
+    pub is_too_hot: bool,
+    /// What its sensors last read.
+    #[serde(flatten)]
+    pub reading: Reading,
+}
+
+/// What a device's sensors read. The library reads none, but can be [told](super::Rig::set_device_sensors).
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Reading {
+    /// Its temperature.
+    pub celsius: Option<f64>,
+    /// Its power.
+    pub watts: Option<f64>,
+    /// The speed of its fan, from 0 to 100.
+    pub fan_percent: Option<f64>,
+    /// Whether it has suspended itself for lack of work, and so gives no reading.
+    #[serde(skip)]
+    pub is_asleep: bool,
 }
 
 /// What a device is doing.
@@ -207,70 +257,4 @@ pub enum DeviceState {
     Paused,
     /// Waiting to be opened again after a fault.
     Failed,
-}
-
-const LONGEST_WINDOW: Duration = Duration::from_secs(15 * 60);
-
-/// Counts guesses, and keeps the total at each second of the longest window.
-pub(super) struct RateMeter {
-    start: Instant,
-    total: u128,
-    samples: VecDeque<(Instant, u128)>,
-}
-
-impl RateMeter {
-    pub(super) fn new(start: Instant) -> Self {
-        Self {
-            start,
-            total: 0,
-            samples: [(start, 0)].into(),
-        }
-    }
-
-    pub(super) fn add(&mut self, guesses: u64) {
-        self.total += u128::from(guesses);
-    }
-
-    /// The rates at `now`. It must be called at least about once a second.
-    pub(super) fn read(&mut self, now: Instant) -> Rates {
-        if (self.samples.back()).is_none_or(|last| now - last.0 >= Duration::from_secs(1)) {
-            self.samples.retain(|(at, _)| now - *at <= LONGEST_WINDOW);
-            self.samples.push_back((now, self.total));
-        }
-        let since = |(at, total): (Instant, u128)| match now - at {
-            Duration::ZERO => 0.0,
-            span => (self.total - total) as f64 / span.as_secs_f64(),
-        };
-        let over = |window| {
-            let first = self.samples.partition_point(|(at, _)| now - *at > window);
-            self.samples.get(first).copied().map_or(0.0, since)
-        };
-        Rates {
-            last_10s: over(Duration::from_secs(10)),
-            last_60s: over(Duration::from_secs(60)),
-            last_15m: over(LONGEST_WINDOW),
-            average: since((self.start, 0)),
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn each_window_sees_its_own_past_and_memory_is_bounded() {
-        let start = Instant::now();
-        let mut meter = RateMeter::new(start);
-        let mut rates = meter.read(start);
-        assert_eq!(rates, Rates::default());
-        for second in 1..=1800 {
-            meter.add(if second <= 1770 { 900 } else { 0 });
-            rates = meter.read(start + Duration::from_secs(second));
-            assert!(second != 3 || rates.last_15m == 900.0);
-        }
-        let windows = [rates.last_10s, rates.last_60s, rates.last_15m];
-        assert_eq!((windows, rates.average), ([0.0, 450.0, 870.0], 885.0));
-        assert_eq!(meter.samples.len(), 901);
-    }
 }

@@ -47,8 +47,13 @@ pub(crate) struct Timers {
     pub(crate) silent: Duration,
     /// Between a member's reports to an open relay, which may have thousands of rigs to hear.
     pub(crate) member_report: Duration,
-    /// Between two writes of an open relay's shares by address.
+    /// Between two writes of an open relay's shares by address, and of a logbook.
     pub(crate) accounts: Duration,
+    /// How long a reason must last before it enters the verdict, and be gone before it leaves.
+    pub(crate) settle: Duration,
+    /// How long work must have been the same before a rig's rate is compared with its usual one. It
+    /// is the span of the rate that a rig reports.
+    pub(crate) steady: Duration,
 }
 
 impl Default for Timers {
@@ -75,6 +80,8 @@ impl Default for Timers {
             silent: Duration::from_secs(30),
             member_report: Duration::from_secs(10),
             accounts: Duration::from_secs(60),
+            settle: Duration::from_secs(3),
+            steady: Duration::from_secs(60),
         }
     }
 }
@@ -83,6 +90,17 @@ impl Timers {
     /// Before sending again a block that got no answer. With connecting, that stays within `retry`.
     pub(super) fn resend_lost(&self) -> Duration {
         self.retry / 2
+    }
+
+    /// Between two judgements of how the farm is doing.
+    pub(super) fn judgement(&self) -> Duration {
+        self.settle / 3
+    }
+
+    /// How long a relay that has just started waits for the rigs that it remembers, before it calls
+    /// them missing. A rig tries to connect each second.
+    pub(super) fn roll_call(&self) -> Duration {
+        self.silent / 4
     }
 
     pub(super) fn set(&mut self, name: &str, milliseconds: u16) -> Result<()> {
@@ -102,6 +120,8 @@ impl Timers {
             "report" => &mut self.report,
             "member_report" => &mut self.member_report,
             "accounts" => &mut self.accounts,
+            "settle" => &mut self.settle,
+            "steady" => &mut self.steady,
             "silent" => &mut self.silent,
             "idle" => &mut self.idle,
             "stalled" => &mut self.stalled,

@@ -23,6 +23,7 @@ pub(crate) mod header;
 pub(crate) mod json;
 pub(crate) mod network;
 mod pow;
+pub(crate) mod rewards;
 pub(crate) mod template;
 pub(crate) mod whole_block;
 

@@ -3,14 +3,12 @@
 use super::header::{HEADERS_AT_ONCE, Header, MAX_ADDRESSES};
 use super::json;
 use super::pow::{PATH_LENGTH, Pow};
+use super::rewards::COIN;
 use crate::{Digest, Element, Error, Puzzle, PuzzleBuilder, Result};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
 use std::num::NonZeroU128;
-
-/// The smallest units in one coin.
-const COIN: f64 = 4e30;
 
 /// What a miner needs to know of a block to search for its proof of work.
 #[derive(Clone, Debug, PartialEq, Eq)]

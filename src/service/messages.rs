@@ -61,6 +61,8 @@ pub enum ProofsReply {
         /// Its canonical values.
         words: Vec<u64>,
     },
-    /// There is no next proof now, for this cause.
+    /// It has proved that block, but has no next proof now, for this cause.
     None(String),
+    /// It has not proved that block, which is then most likely another composer's.
+    UnknownBlock,
 }

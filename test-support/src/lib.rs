@@ -16,5 +16,8 @@ pub const TIP5_VECTORS: &str = include_str!("../../tests/data/tip5.json");
 /// An open relay's `shares.json` of format 1.
 pub const SHARES_1: &str = include_str!("../../tests/data/shares-1.json");
 
+/// A relay's logbook of format 1.
+pub const LOGBOOK_1: &str = include_str!("../../tests/data/logbook-1.json");
+
 /// A state folder of format 1, as the second release wrote it.
 pub const STATE_1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/data/state-1");

@@ -1,11 +1,17 @@
-//! The library's source keeps to the layers that `docs/architecture.md` draws.
+//! The library's source keeps to the layers that `docs/architecture.md` draws, and the program's has
+//! no circle of imports.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
-/// The library's files, by their paths below `src`, each with its code and no comment lines.
+/// The library's files, by their paths below `src`.
 fn sources() -> Vec<(PathBuf, String)> {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    sources_in("src")
+}
+
+/// A folder's files, by their paths below it, each with its code and no comment lines.
+fn sources_in(folder: &str) -> Vec<(PathBuf, String)> {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join(folder);
     let (mut paths, mut sources) = (vec![root.clone()], Vec::new());
     while let Some(path) = paths.pop() {
         if path.is_dir() && !path.ends_with("bin") {
@@ -17,7 +23,7 @@ fn sources() -> Vec<(PathBuf, String)> {
             sources.push((path.strip_prefix(&root).unwrap().into(), code));
         }
     }
-    assert!(sources.len() > 50);
+    assert!(sources.len() > 40);
     sources
 }
 
@@ -45,6 +51,11 @@ fn exports() -> HashMap<&'static str, &'static str> {
     uses.flat_map(names).collect()
 }
 
+/// How many times a file must write `super::` to reach the folder that its path starts from.
+fn depth(path: &Path) -> usize {
+    path.iter().count() - usize::from(path.ends_with("mod.rs"))
+}
+
 /// The first name of each path that starts at the crate's root, in a file this deep.
 fn imports(code: &str, depth: usize) -> Vec<&str> {
     let to_root = "super::".repeat(depth);
@@ -70,13 +81,13 @@ fn upward_imports(path: &Path, code: &str) -> Vec<String> {
             .get(module)
             .unwrap_or_else(|| panic!("{module} has no row"))
     };
-    let depth = path.iter().count() - usize::from(path.ends_with("mod.rs"));
-    let modules = imports(code, depth)
-        .into_iter()
-        .map(|name| match rows.contains_key(name) {
-            true => name,
-            false => exports.get(name).unwrap_or(&own),
-        });
+    let modules =
+        imports(code, depth(path))
+            .into_iter()
+            .map(|name| match rows.contains_key(name) {
+                true => name,
+                false => exports.get(name).unwrap_or(&own),
+            });
     let is_upward = |module: &&str| *module != own && row(module) <= row(own);
     modules.filter(is_upward).map(String::from).collect()
 }
@@ -102,6 +113,44 @@ fn every_way_to_write_an_upward_import_is_seen() {
         ("options.rs", "use super::engine::cache;", "engine"),
     ] {
         assert_eq!(upward_imports(path.as_ref(), code), [module], "{code}");
+    }
+}
+
+/// The modules of these files that are in a circle of imports, or that import from one.
+fn tangled_modules(files: &[(PathBuf, String)]) -> Vec<String> {
+    let mut imported = BTreeMap::<String, BTreeSet<String>>::new();
+    for (path, code) in files.iter().filter(|(path, _)| path != "mod.rs") {
+        let own = words(path.to_str().unwrap()).next().unwrap();
+        let code = code.replace("crate::mining::", "crate::");
+        let others = imports(&code, depth(path))
+            .into_iter()
+            .filter(|it| *it != own);
+        imported
+            .entry(own.into())
+            .or_default()
+            .extend(others.map(String::from));
+    }
+    // Take away a module that imports none of those that are left, for as long as there is one.
+    loop {
+        let is_free = |uses: &BTreeSet<String>| !uses.iter().any(|it| imported.contains_key(it));
+        let Some((free, _)) = imported.iter().find(|(_, uses)| is_free(uses)) else {
+            return imported.into_keys().collect();
+        };
+        imported.remove(&free.clone());
+    }
+}
+
+#[test]
+fn the_mining_commands_have_no_circle_of_imports() {
+    let mut files = sources_in("src/bin/tip5-gpu/mining");
+    assert_eq!(tangled_modules(&files), [""; 0]);
+    for upward in [
+        "use super::{figures, mine};",
+        "use crate::mining::api::Api;",
+    ] {
+        files.push(("words.rs".into(), upward.to_owned()));
+        assert!(tangled_modules(&files).contains(&"words".to_owned()));
+        files.pop();
     }
 }
 

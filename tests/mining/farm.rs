@@ -35,10 +35,8 @@ fn a_rig_is_listed_measured_and_missed() {
             "{figure}"
         );
     }
-    assert!(
-        status["expected_block_seconds"].is_f64()
-            && rig.status()["shares"]["found"].as_u64() >= Some(2)
-    );
+    until(|| relay.status()["expected_block_seconds"].is_f64());
+    until(|| rig.status()["shares"]["found"].as_u64() >= Some(2));
     let line = r#"tip5_rig_up{rig="<b>\"rig\\1</b>"} 1"#;
     assert!(relay.get("metrics").1.lines().any(|it| it == line));
     assert_eq!(relay.health().0, 200);

@@ -2,7 +2,9 @@
 
 #![cfg(all(unix, feature = "cli"))]
 
+mod accounts;
 mod addresses;
+mod alerts;
 mod blocks;
 mod chained;
 mod commands;
@@ -14,6 +16,7 @@ mod health;
 #[cfg(target_os = "linux")]
 mod hiveos;
 mod jsonrpc;
+mod keys;
 mod measure;
 mod nodes;
 mod open;
@@ -25,5 +28,6 @@ mod relay;
 mod releases;
 mod speed;
 mod store;
+mod verdict;
 
 use test_support::script;

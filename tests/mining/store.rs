@@ -147,7 +147,12 @@ fn a_folder_of_format_1_is_read_whole() {
         .unwrap()
         .parse()
         .unwrap();
-    assert_eq!(listed, expected["history"]);
+    // The output has gained fields since then.
+    assert_eq!(listed["earned"], expected["history"]["earned"]);
+    assert_eq!(listed["blocks"].as_array().unwrap().len(), 1);
+    for (field, value) in expected["history"]["blocks"][0].as_object().unwrap() {
+        assert_eq!(listed["blocks"][0].get(field), Some(value), "{field}");
+    }
     assert!(
         output(&format!("blocks {state}")).contains("block 2 pending: 64.0000 coins to nolgar1")
     );

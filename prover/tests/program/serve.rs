@@ -133,7 +133,7 @@ fn it_goes_on_proving_a_block_and_no_other_job_while_that_pays() {
     let mut service = Service::start(&home);
     let wallets_job = job_with_body("read_io 5 nop halt");
     service.prove(&wallets_job).proves(&wallets_job, "GPU");
-    service.ask_until("has not proved this block", &mut Value::Null, 1e15);
+    service.ask_until("unknown_block", &mut Value::Null, 1e15);
 
     let block = job_with_body(BLOCK_CODE);
     service.prove(&block).proves(&block, "GPU");
@@ -211,7 +211,7 @@ fn only_its_owner_can_reach_it_and_nonsense_does_not_end_it() {
     assert_eq!(service.say(job("halt")), None);
     let too_long = service.say(json!({"prove": {"bytes": u64::MAX}}));
     assert_eq!(too_long.unwrap()["failed"], "the job is over 1024 MiB");
-    service.ask_until("has not proved", &mut Value::Null, f64::MAX);
+    service.ask_until("unknown_block", &mut Value::Null, f64::MAX);
 
     // Anyone could have put a socket there, so no secret is sent to it.
     fs::set_permissions(folder, Permissions::from_mode(0o777)).unwrap();

@@ -35,6 +35,8 @@ enum Command {
     Relay(mining::relay::Args),
     /// List the blocks that mine and relay have found, and the coins earned
     Blocks(mining::blocks::Args),
+    /// Have a relay stop missing a rig that is gone for good
+    Forget(mining::forget::Args),
     /// Find the proof of work for a puzzle in a file
     Solve(mining::solve::Args),
     /// Hash each line of a file or of standard input
@@ -64,7 +66,7 @@ fn program() -> clap::Command {
             arg
         }
     };
-    (["relay", "blocks"].iter()).fold(program, |it, name| {
+    (["relay", "blocks", "forget"].iter()).fold(program, |it, name| {
         it.mut_subcommand(name, |it| it.mut_args(hide))
     })
 }
@@ -74,7 +76,7 @@ fn run() -> anyhow::Result<()> {
     let Cli { command, device } = Cli::from_arg_matches(&matches)?;
     if !matches!(
         command,
-        Command::Relay(_) | Command::Blocks(_) | Command::Shader(_)
+        Command::Relay(_) | Command::Blocks(_) | Command::Forget(_) | Command::Shader(_)
     ) {
         device.check_gpu()?;
     }
@@ -82,6 +84,7 @@ fn run() -> anyhow::Result<()> {
         Command::Mine(args) => mining::mine::run(args, &device),
         Command::Relay(args) => mining::relay::run(args),
         Command::Blocks(args) => mining::blocks::run(args),
+        Command::Forget(args) => mining::forget::run(args),
         Command::Solve(args) => mining::solve::run(args, &device),
         Command::Hash(args) => hash::run(args, &device),
         Command::Merkle(args) => merkle::run(args, &device),
@@ -98,6 +101,10 @@ fn main() -> ExitCode {
     unsafe { quieten_mesa() };
     env_logger::Builder::from_env(env_logger::Env::new().default_filter_or("tip5_gpu=info"))
         .format(|out, record| {
+            // The HTTP client logs each request, which can hold a token or a webhook's secret URL.
+            if record.target().starts_with("ureq") {
+                return Ok(());
+            }
             mining::screen::erase_table();
             match record.level() {
                 log::Level::Info => writeln!(out, "{}", record.args()),

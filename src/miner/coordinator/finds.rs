@@ -4,7 +4,7 @@
 use super::Coordinator;
 use crate::Digest;
 use crate::miner::block::{FurtherProof, ProofName, Solution};
-use crate::miner::policy::EXIT_PATIENCE;
+use crate::miner::policy::{EXIT_PATIENCE, UnsentBlock};
 use crate::miner::store::Chore;
 use crate::miner::{Event, FoundBlock};
 use serde_json::value::RawValue;
@@ -84,10 +84,23 @@ impl Coordinator {
     }
 
     fn give_up(&mut self, is_hopeless: impl Fn(&UnsealedFind) -> bool, what: &str) {
-        for unsealed in self.unsealed.extract_if(.., |it| is_hopeless(it)) {
+        let hopeless = Vec::from_iter(self.unsealed.extract_if(.., |it| is_hopeless(it)));
+        for unsealed in hopeless {
             let cause = format!("{what} is no longer in the state folder");
-            self.events.push(unsendable(&unsealed.find, &cause));
+            self.note_loss(&unsealed.find.solution, cause);
         }
+    }
+
+    fn note_loss(&mut self, solution: &Solution, cause: String) {
+        let hash = solution.hash;
+        self.events.push(Event::notice(format!(
+            "block {hash} cannot be sent, as {cause}"
+        )));
+        self.overseer.note_loss(UnsentBlock {
+            height: solution.variant.proposal.origin.height,
+            hash,
+            cause,
+        });
     }
 
     pub(super) fn has_find_to_seal(&self) -> bool {
@@ -110,12 +123,13 @@ impl Coordinator {
         let solution = &find.solution;
         match solution.seal(body) {
             Ok(parcel) => {
-                let record = FoundBlock::new(solution, find.rig, self.runtime.wall_clock());
+                let mut record = FoundBlock::new(solution, find.rig, self.runtime.wall_clock());
+                record.composer_reward = self.policy.composer_reward(&solution.variant.proposal);
                 self.policy.add_block(record, parcel, find.device, now);
             }
             Err(cause) => {
                 self.policy.hear_lost(solution.variant.proposal.id);
-                self.events.push(unsendable(&find, &cause));
+                self.note_loss(solution, cause);
             }
         }
     }
@@ -124,9 +138,4 @@ impl Coordinator {
         let is_recent = |it: &&UnsealedFind| now - it.since < EXIT_PATIENCE;
         self.policy.blocks_on_their_way(now) + self.unsealed.iter().filter(is_recent).count()
     }
-}
-
-fn unsendable(find: &Find, cause: &str) -> Event {
-    let hash = find.solution.hash;
-    Event::notice(format!("block {hash} cannot be sent, as {cause}"))
 }

@@ -2,26 +2,31 @@
 //!
 //! It never waits for a source or a disk: links and the clerk do that, on threads of their own.
 
+mod consumer;
 mod finds;
 mod holds;
+mod outlook;
+mod overseer;
 mod start;
 
+pub(super) use consumer::{JobConsumer, Overview, Supervised, TurnResult};
 pub(super) use finds::Find;
 pub(super) use start::{Platform, Running};
 
-use super::block::{ProofSet, Proposal, ProvedBlock};
+use super::block::{Proposal, ProvedBlock};
 use super::job::Job;
 use super::link::SourceLink;
 use super::node::SharedCredentials;
-use super::policy::{Action, Assignment, Policy, ProofNews, Readiness, Report};
+use super::policy::{Action, Assignment, Policy, ProofNews, Report};
 use super::prover_link::{MiningPace, ProverLink};
 use super::runtime::{Mailbox, Runtime};
-use super::store::{Chore, ChoreOutcome, Clerk, EarlierAccounts, Finding, ShareAccount, Subject};
+use super::store::{Chore, ChoreOutcome, Clerk, Finding, Subject};
 use super::timers::Timers;
-use super::{Event, FoundBlock, Waiting};
-use crate::{Digest, Error, Result};
+use super::{Event, Waiting, Work, lock};
+use crate::{Error, Result};
 use finds::UnsealedFind;
 use holds::Holds;
+use overseer::{Overseer, TurnFacts};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -43,47 +48,6 @@ pub(super) enum Message {
     Wake,
 }
 
-/// What takes the jobs: a rig's devices, or a relay's rigs.
-pub(super) trait JobConsumer {
-    /// Looks after itself, and says how fit it is to mine.
-    fn tend(&mut self, events: &mut Vec<Event>) -> Readiness;
-
-    /// A relay must honour tickets for this proposal, or with `None` no longer.
-    fn honour(&mut self, _id: Digest, _proposal: Option<Arc<Proposal>>) {}
-
-    /// An open relay lists each block under the address that it pays. This one is new, or has a
-    /// new fate.
-    fn note_block(&mut self, _record: &FoundBlock) {}
-
-    /// An open relay takes up the shares and the blocks of its earlier runs.
-    fn restore_accounts(&mut self, _earlier: EarlierAccounts) {}
-
-    /// An open relay's shares by address, if it is time to write them.
-    fn accounts_to_save(&mut self) -> Option<Arc<[ShareAccount]>> {
-        None
-    }
-
-    /// Takes up the result of a turn, and shows it to its users. True once it has stopped, and will
-    /// find no more.
-    fn publish(&mut self, turn: TurnResult, events: &mut Vec<Event>) -> Result<bool>;
-
-    /// The guesses a second that it is making now.
-    fn rate(&self) -> f64;
-
-    fn stop(&mut self);
-}
-
-pub(super) struct TurnResult<'a> {
-    pub(super) policy: &'a Policy,
-    /// What to mine from now on, or why there is nothing. `None` if that has not changed.
-    pub(super) new_job: Option<Result<Arc<Job>, Waiting>>,
-    /// The further proofs for the newest job that there has been, as they are now.
-    pub(super) proofs: ProofSet,
-    pub(super) blocks_on_their_way: usize,
-    /// Whether a relay has yet to read the proposals and proofs of its earlier runs.
-    pub(super) is_restoring: bool,
-}
-
 pub(super) struct Coordinator {
     policy: Policy,
     runtime: Arc<dyn Runtime>,
@@ -97,6 +61,7 @@ pub(super) struct Coordinator {
     /// Without a state folder there is neither of these.
     clerk: Option<Clerk>,
     prover: Option<ProverLink>,
+    overseer: Overseer,
     holds: Holds,
     unsealed: Vec<UnsealedFind>,
     /// The last job that was ordered, and the last notice that a job called for.
@@ -104,6 +69,8 @@ pub(super) struct Coordinator {
     job_notice: Option<Event>,
     /// The proposal of the job that the consumer has. A newer one may be waiting for the disk.
     released: Option<Arc<Proposal>>,
+    /// That job, as the status shows it.
+    released_work: Option<Work>,
     /// This turn's events.
     events: Vec<Event>,
 }
@@ -142,6 +109,9 @@ impl Coordinator {
             }
             if !has_stopped && matches!(published, Ok(true)) {
                 has_stopped = true;
+                if let Some(chore) = self.overseer.save(consumer) {
+                    self.store(chore);
+                }
                 next_turn = now;
             }
             let hopeless = self.policy.hopeless().map(Error::Unavailable);
@@ -195,6 +165,7 @@ impl Coordinator {
         let new_job = self.holds.release_job(clerk, now);
         if let Some(job) = &new_job {
             self.released = job.as_ref().ok().map(|job| Arc::clone(job.proposal()));
+            self.released_work = job.as_ref().ok().and_then(|job| job.describe());
         }
         let proofs = (self.released.as_ref()).map(|it| self.policy.proofs_for(it, now));
         let proofs = proofs.unwrap_or_default();
@@ -204,9 +175,24 @@ impl Coordinator {
                 proofs_in_use: 1 + proofs.further.len(),
             });
         }
-        let is_unread = |subject| clerk.is_some_and(|it| it.has_open(subject));
+        let facts = TurnFacts {
+            work: self
+                .released_work
+                .as_ref()
+                .map(|it| (it, 1 + proofs.further.len())),
+            store_fault: clerk.and_then(Clerk::fault),
+            now,
+        };
+        for chore in self
+            .overseer
+            .look(&self.policy, facts, consumer, &mut self.events)
+        {
+            self.store(chore);
+        }
+        let is_unread = |subject| self.clerk.as_ref().is_some_and(|it| it.has_open(subject));
         let result = TurnResult {
             policy: &self.policy,
+            overview: &self.overseer.overview,
             new_job,
             proofs,
             blocks_on_their_way: self.blocks_on_their_way(now),
@@ -234,6 +220,7 @@ impl Coordinator {
             Action::DropParcels(hash) => self.store(Chore::DropParcels(hash)),
             Action::SaveRecord(record) => {
                 consumer.note_block(&record);
+                lock(&self.overseer.logbook).note_block(&record);
                 self.store(Chore::SaveRecord(record));
             }
             Action::Honour(proposal) => consumer.honour(proposal.id, Some(proposal)),
@@ -299,6 +286,11 @@ impl Coordinator {
             Some(Finding::StoredProof(name)) => self.policy.hear_stored_proof(name),
             Some(Finding::Proof(name, proof)) => self.hear_proof(name, proof),
             Some(Finding::Accounts(earlier)) => consumer.restore_accounts(earlier),
+            Some(Finding::Logbook(saved, orders)) => {
+                self.overseer.restore(*saved, consumer);
+                consumer.forget(&orders);
+            }
+            Some(Finding::ForgetOrders(orders)) => consumer.forget(&orders),
             None => {}
         }
     }

@@ -1,9 +1,11 @@
 //! The start-up that a rig and a relay share.
 
 use super::holds::Holds;
+use super::overseer::Overseer;
 use super::{Coordinator, JobConsumer, Message};
 use crate::miner::demo::Demo;
 use crate::miner::link::{Connect, SourceLink};
+use crate::miner::logbook::Logbook;
 use crate::miner::node::{Answer, Client, Dialer, SharedCredentials, Tokens};
 use crate::miner::policy::{Policy, RelayRole};
 use crate::miner::prover_link::{AskProver, ProverLink, ask_service};
@@ -11,7 +13,7 @@ use crate::miner::runtime::{Joiner, Mailbox, Post, Runtime, SystemRuntime};
 use crate::miner::shares::Reporter;
 use crate::miner::store::{Chore, Clerk, Disk, Store, SystemDisk};
 use crate::miner::timers::Timers;
-use crate::miner::{Address, Event, Nodes, Status, lock};
+use crate::miner::{Address, Event, History, Nodes, Status, lock};
 use crate::neptune::header::HEADERS_AT_ONCE;
 use crate::{Error, Result};
 use std::sync::{Arc, Mutex};
@@ -83,6 +85,14 @@ impl Coordinator {
                 coordinator.store(Chore::ReadProposals);
             }
             coordinator.store(Chore::ListProofs);
+            let owner = match (role, &reporter) {
+                (Some(_), _) => "relay".to_owned(),
+                (None, reporter) => format!("rig {}", reporter.as_ref().map_or("", |it| &it.name)),
+            };
+            let reading = coordinator
+                .overseer
+                .open_logbook(nodes.logbook.as_ref().unwrap_or(&owner));
+            coordinator.store(reading);
             if is_open_relay {
                 coordinator.store(Chore::ReadAccounts);
             }
@@ -114,11 +124,13 @@ impl Coordinator {
             links: Vec::new(),
             clerk: None,
             prover: None,
+            overseer: Overseer::new(runtime, timers),
             holds: Holds::new(timers.disk),
             unsealed: Vec::new(),
             job: None,
             job_notice: None,
             released: None,
+            released_work: None,
             events: Vec::new(),
         }
     }
@@ -146,6 +158,7 @@ impl Coordinator {
     ) -> Result<Running> {
         let post = self.post();
         let credentials = self.credentials.clone();
+        let logbook = Arc::clone(&self.overseer.logbook);
         let runtime = Arc::clone(&self.runtime);
         let run = move || {
             let outcome = self.run(&mut consumer, &mut on_event);
@@ -156,6 +169,7 @@ impl Coordinator {
         Ok(Running {
             post,
             credentials,
+            logbook,
             joiner: Mutex::new(Some(joiner)),
         })
     }
@@ -165,10 +179,15 @@ impl Coordinator {
 pub(in crate::miner) struct Running {
     pub(in crate::miner) post: Post<Message>,
     credentials: Option<Arc<SharedCredentials>>,
+    logbook: Arc<Mutex<Logbook>>,
     joiner: Mutex<Option<Joiner>>,
 }
 
 impl Running {
+    pub(in crate::miner) fn history(&self) -> History {
+        lock(&self.logbook).history()
+    }
+
     pub(in crate::miner) fn addresses(&self) -> Arc<[Address]> {
         let credentials = self.credentials.as_ref();
         credentials.map(|it| it.addresses()).unwrap_or_default()

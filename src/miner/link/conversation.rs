@@ -20,6 +20,8 @@ pub(super) struct Conversation {
     outbox: Option<Arc<Parcel>>,
     /// A block that has left the outbox, and whose ruling has not been reported.
     awaited: Option<Digest>,
+    /// The last block that the source took, until that becomes its tip.
+    taken: Option<Digest>,
     /// The heights that the chain is to include, however deep they are.
     watched: Vec<u64>,
     /// Those that are yet to be looked up in this round, and when the next round may start.
@@ -38,6 +40,7 @@ impl Conversation {
             report,
             outbox: None,
             awaited: None,
+            taken: None,
             watched: Vec::new(),
             unasked: VecDeque::new(),
             next_round: Duration::ZERO,
@@ -99,6 +102,9 @@ impl Conversation {
             true => client.submit(&parcel)?,
             false => Ruling::Lost,
         };
+        if ruling == Ruling::Taken {
+            self.taken = Some(parcel.hash);
+        }
         // A node also refuses a block that comes late, which only its chain tells apart.
         let tip = self.show_chain(client, now)?;
         if ruling != Ruling::Taken && !tip.could_take(&parcel) {
@@ -111,6 +117,12 @@ impl Conversation {
 
     fn show_chain(&mut self, client: &mut dyn Client, now: Duration) -> Answer<Tip> {
         let chain = self.follow(client, now)?;
+        // This holds up no work, as a node has no proposal yet for a tip that has just come.
+        if let Some(block) = self.taken.take_if(|it| *it == chain.tip.hash)
+            && let Some(coins) = client.composer_reward()?
+        {
+            (self.report)(Report::ComposerReward(block, coins));
+        }
         let takes = client.takes();
         let news = Some((Arc::clone(&chain), takes));
         if self.shown != news {

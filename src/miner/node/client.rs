@@ -35,6 +35,12 @@ pub(crate) trait Client: Send {
     fn poll(&mut self, tip: Tip) -> Answer<Poll>;
 
     fn submit(&mut self, parcel: &Parcel) -> Answer<Ruling>;
+
+    /// The coins that the node's wallet got for composing the tip that it last gave, if it got any.
+    /// Only a node's own RPC port can say.
+    fn composer_reward(&mut self) -> Answer<Option<f64>> {
+        Ok(None)
+    }
 }
 
 /// All that it takes to connect to one source, again and again.

@@ -42,6 +42,8 @@ pub(crate) struct Failure {
     pub(crate) problem: Option<SetupProblem>,
     /// A proposal came, and could not be used.
     pub(crate) is_unreadable: bool,
+    /// The source has already been waited for as long as any call may take.
+    pub(crate) is_timeout: bool,
 }
 
 impl Failure {
@@ -51,6 +53,7 @@ impl Failure {
             lasting: false,
             problem: None,
             is_unreadable: false,
+            is_timeout: false,
         }
     }
 
@@ -92,6 +95,9 @@ impl Failure {
     }
 
     pub(crate) fn silent(call: &str, waited: Duration) -> Self {
-        Self::passing(format!("no reply to {call} in {} s", waited.as_secs()))
+        Self {
+            is_timeout: true,
+            ..Self::passing(format!("no reply to {call} in {} s", waited.as_secs()))
+        }
     }
 }

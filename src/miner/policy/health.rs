@@ -26,8 +26,9 @@ pub(crate) enum Readiness {
     Ready,
 }
 
+/// Why we fail the health check.
 #[derive(Clone, PartialEq)]
-enum Trouble {
+pub(crate) enum Trouble {
     Starting,
     NoDevice,
     /// A reason that is never part of normal running.
@@ -63,7 +64,7 @@ impl fmt::Display for Trouble {
 
 pub(super) struct Health {
     has_members: bool,
-    trouble: Option<Trouble>,
+    pub(super) trouble: Option<Trouble>,
     /// What the last event said. Starting gets no event.
     told: Option<Trouble>,
     /// When a device last had work.

@@ -6,6 +6,7 @@ use crate::miner::node::Failure;
 use crate::miner::{Event, FoundBlock, Waiting};
 use crate::{Digest, Element};
 use std::sync::Arc;
+use std::time::Duration;
 
 /// A source's answer to "what is there to mine?".
 #[derive(Clone)]
@@ -65,6 +66,9 @@ pub(crate) enum Report {
     Poll(Poll),
     /// Every `Send` gets one. Any but `Lost` follows a report of the chain as it was afterwards.
     Ruling(Digest, Ruling),
+    /// The node's wallet got this many coins for composing this block of ours. It comes just before
+    /// the report of the chain that has the block.
+    ComposerReward(Digest, f64),
     Failure(Failure),
 }
 
@@ -72,8 +76,27 @@ pub(crate) enum Report {
 pub(crate) enum ProofNews {
     /// It has its words.
     Proof(FurtherProof),
-    /// Why there is no next one now.
+    /// The service has proved the block, and this is why there is no next proof now.
     Lack(String),
+    /// The service has not proved the block.
+    UnknownBlock,
+    /// Why the service gave no answer.
+    NoService(String),
+}
+
+/// How one source is doing, for the verdict.
+pub(crate) struct SourceCondition {
+    pub(crate) name: String,
+    pub(crate) fault: Option<SourceFault>,
+    /// If its offer is being mined: the longest that this will go on if the fault lasts.
+    pub(crate) grace_left: Option<Duration>,
+    pub(crate) refuses_our_timestamps: bool,
+}
+
+pub(crate) enum SourceFault {
+    Failed(Failure),
+    /// It is a relay whose own node has failed.
+    CutOff,
 }
 
 /// An offer that is to be mined.

@@ -10,6 +10,7 @@ mod kept;
 mod messages;
 mod proofs;
 mod sources;
+mod standing;
 mod stored_proofs;
 #[cfg(test)]
 mod tests;
@@ -18,9 +19,11 @@ mod tracker;
 mod trust;
 
 pub(super) use chain::{Chain, SETTLED_DEPTH, Tip};
-pub(super) use health::Readiness;
+pub(super) use health::{Readiness, Trouble};
 pub(super) use kept::KeptBounds;
 pub(super) use messages::{Action, Assignment, Poll, ProofNews, Report, Ruling};
+pub(super) use messages::{SourceCondition, SourceFault};
+pub(super) use standing::{Standing, UnsentBlock};
 pub(super) use stored_proofs::BlockProofs;
 pub(super) use tracker::EXIT_PATIENCE;
 
@@ -107,7 +110,7 @@ impl Policy {
     pub(super) fn hear(&mut self, source: usize, report: Report, now: Duration) {
         let actions = &mut self.actions;
         match report {
-            Report::Chain(chain, takes) => self.sources.hear_chain(source, chain, takes),
+            Report::Chain(chain, takes) => self.sources.hear_chain(source, chain, takes, now),
             Report::Poll(mut poll) => {
                 // Relays may be each other's spares. Our own work, offered back, leads to no node.
                 if let (Some(own), Ok(offer)) = (self.instance, &poll.offer)
@@ -115,7 +118,10 @@ impl Policy {
                 {
                     poll.offer = Err(Waiting::NoNode);
                 }
-                self.sources.hear_poll(source, poll, actions);
+                self.sources.hear_poll(source, poll, now, actions);
+            }
+            Report::ComposerReward(hash, coins) => {
+                self.tracker.hear_composer_reward(hash, coins, actions);
             }
             Report::Failure(failure) => self.sources.hear_failure(source, failure, now, actions),
             Report::Ruling(hash, ruling) => {

@@ -6,12 +6,15 @@ use super::tracker::Outcome;
 use super::{Action, ProofNews};
 use crate::Digest;
 use crate::miner::block::{Form, ProofSet, Proposal, ProvedBlock};
-use crate::miner::{Event, Proofs};
+use crate::miner::{Composer, Event, Proofs};
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
 /// A block's first proof that takes this long to write is put down to the disk.
 const SLOW_SAVE: Duration = Duration::from_secs(2);
+/// Of how many blocks it remembers who composed them. A solution may come for an earlier proposal.
+const REMEMBERED_COMPOSERS: usize = 64;
 
 pub(super) struct ProofPolicy {
     /// `None` without a state folder.
@@ -26,6 +29,10 @@ pub(super) struct ProofPolicy {
     refused: Vec<Digest>,
     /// The logarithm of the count in the last event, and its lack.
     told: Option<(u32, Option<String>)>,
+    /// Who composed each block that the service has answered about, oldest first.
+    composers: VecDeque<(ProvedBlock, Composer)>,
+    /// Whether the service answered the last request, or why not. `None` before the first.
+    pub(super) service: Option<Result<(), String>>,
 }
 
 impl ProofPolicy {
@@ -36,6 +43,8 @@ impl ProofPolicy {
             lack: None,
             refused: Vec::new(),
             told: None,
+            composers: VecDeque::new(),
+            service: None,
         }
     }
 
@@ -46,12 +55,62 @@ impl ProofPolicy {
         now: Duration,
         out: &mut Vec<Action>,
     ) {
-        match (news, &mut self.stored) {
-            _ if self.fetching != Some(block) => {}
-            (ProofNews::Lack(cause), _) => self.lack = Some(cause.into()),
-            (ProofNews::Proof(proof), Some(stored)) => stored.add(block, proof, now, out),
-            (ProofNews::Proof(_), None) => {}
+        self.service = Some(Ok(()));
+        let lack = match news {
+            ProofNews::Proof(proof) => {
+                self.note_composer(block, Composer::Ours);
+                if let Some(stored) = &mut self.stored
+                    && self.fetching == Some(block)
+                {
+                    stored.add(block, proof, now, out);
+                }
+                return;
+            }
+            ProofNews::Lack(cause) => {
+                self.note_composer(block, Composer::Ours);
+                cause
+            }
+            ProofNews::UnknownBlock => {
+                self.note_composer(block, Composer::Other);
+                "the prover's service has not proved this block".to_owned()
+            }
+            ProofNews::NoService(cause) => {
+                self.service = Some(Err(cause.clone()));
+                cause
+            }
+        };
+        if self.fetching == Some(block) {
+            self.lack = Some(lack.into());
         }
+    }
+
+    /// The first word on a block stands, as a service that restarts forgets what it has proved.
+    fn note_composer(&mut self, block: ProvedBlock, composer: Composer) {
+        if self.composers.iter().all(|(known, _)| *known != block) {
+            self.composers.push_back((block, composer));
+        }
+        if self.composers.len() > REMEMBERED_COMPOSERS {
+            self.composers.pop_front();
+        }
+    }
+
+    /// The service proves only for a node on this machine. So a block is ours if the service has
+    /// proved it, or if an earlier run of this program has stored further proofs of it.
+    pub(super) fn composer_of(&self, block: ProvedBlock) -> Option<Composer> {
+        if self
+            .stored
+            .as_ref()
+            .is_some_and(|it| it.of(block).is_some())
+        {
+            return Some(Composer::Ours);
+        }
+        let noted = self.composers.iter().find(|(known, _)| *known == block);
+        noted.map(|(_, composer)| *composer)
+    }
+
+    /// Whether further proofs are out of use because a node has refused a block with one.
+    pub(super) fn are_distrusted(&self) -> bool {
+        !self.refused.is_empty()
     }
 
     /// Stops or resumes the use of further proofs, by what became of blocks.

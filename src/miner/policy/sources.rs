@@ -1,5 +1,6 @@
 //! What is known of each source, and which one's offer to mine.
 
+use super::messages::{SourceCondition, SourceFault};
 use super::tracker::Outcome;
 use super::trust::StampTrust;
 use super::{Action, Assignment, Chain, Poll};
@@ -32,6 +33,10 @@ struct SourceState {
     proofs: ProofSet,
     page: Option<Arc<str>>,
     stamps: StampTrust,
+    /// When its tip was seen to change. That is not known of the first tip that it showed.
+    tip_since: Option<Duration>,
+    /// How long after that its offer first came.
+    offer_delay: Option<Duration>,
 }
 
 impl SourceState {
@@ -60,6 +65,8 @@ impl Sources {
             proofs: ProofSet::default(),
             page: None,
             stamps: StampTrust::default(),
+            tip_since: None,
+            offer_delay: None,
         };
         Self {
             all: names.into_iter().map(state).collect(),
@@ -67,8 +74,22 @@ impl Sources {
         }
     }
 
-    pub(super) fn hear_chain(&mut self, index: usize, chain: Arc<Chain>, takes: Option<Form>) {
+    pub(super) fn hear_chain(
+        &mut self,
+        index: usize,
+        chain: Arc<Chain>,
+        takes: Option<Form>,
+        now: Duration,
+    ) {
         let source = &mut self.all[index];
+        if source
+            .chain
+            .as_ref()
+            .is_some_and(|old| old.tip.hash != chain.tip.hash)
+        {
+            // A tip that came while the source was down may be of any age.
+            source.tip_since = source.silent_since.is_none().then_some(now);
+        }
         if source.offers(|offer| offer.parent() != chain.tip.hash) {
             source.offer = Err(Waiting::NoPuzzle);
         }
@@ -77,7 +98,13 @@ impl Sources {
         source.silent_since = None;
     }
 
-    pub(super) fn hear_poll(&mut self, index: usize, poll: Poll, out: &mut Vec<Action>) {
+    pub(super) fn hear_poll(
+        &mut self,
+        index: usize,
+        poll: Poll,
+        now: Duration,
+        out: &mut Vec<Action>,
+    ) {
         let source = &mut self.all[index];
         if let (Some(name), Some(chain)) = (&source.name, &source.chain) {
             if !source.is_up || source.page != poll.page {
@@ -101,6 +128,11 @@ impl Sources {
         let has_whole_block = source.offers(|offer| offer.form.is_whole());
         if !(has_whole_block && matches!(poll.offer, Err(Waiting::NoPuzzle))) {
             self.has_had_work |= poll.offer.is_ok();
+            if let Ok(new) = &poll.offer
+                && !source.offers(|old| old.proved_block() == new.proved_block())
+            {
+                source.offer_delay = source.tip_since.map(|since| now - since);
+            }
             source.offer = poll.offer;
             source.doubt = poll.doubt;
             source.proofs = poll.proofs;
@@ -289,6 +321,34 @@ impl Sources {
 
     pub(super) fn is_cut_off(&self, index: usize) -> bool {
         self.all[index].is_cut_off || self.all[index].failure.is_some()
+    }
+
+    /// How long after its tip this source first offered the block that it offers now.
+    pub(super) fn offer_delay(&self, index: usize) -> Option<Duration> {
+        self.all[index].offer_delay
+    }
+
+    /// What is wrong with each source. The demo's has no name, and is left out.
+    pub(super) fn conditions(
+        &self,
+        in_use: Option<usize>,
+        now: Duration,
+        timers: &Timers,
+    ) -> Vec<SourceCondition> {
+        let condition = |(index, source): (usize, &SourceState)| {
+            let fault = match &source.failure {
+                Some(failure) => Some(SourceFault::Failed(failure.clone())),
+                None => source.is_cut_off.then_some(SourceFault::CutOff),
+            };
+            let silence = now - source.silent_since.unwrap_or(now);
+            Some(SourceCondition {
+                name: source.name.clone()?,
+                fault,
+                grace_left: (in_use == Some(index)).then(|| timers.grace.saturating_sub(silence)),
+                refuses_our_timestamps: source.stamps.is_paused(),
+            })
+        };
+        self.all.iter().enumerate().filter_map(condition).collect()
     }
 
     pub(super) fn has_one_named(&self, name: &Option<String>) -> bool {

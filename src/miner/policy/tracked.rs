@@ -51,6 +51,23 @@ impl TrackedBlock {
         self.parcels.iter().any(|it| sources.is_origin(source, it))
     }
 
+    /// Whether this run has yet to get it to a chain, and has the means to.
+    pub(super) fn is_on_its_way(&self) -> bool {
+        self.is_counted && self.record.fate.is_none() && !self.parcels.is_empty()
+    }
+
+    /// Whether a source that is in touch with a node has taken it, or is at its first try.
+    pub(super) fn is_being_taken(&self, sources: &Sources) -> bool {
+        self.deliveries
+            .iter()
+            .enumerate()
+            .any(|(source, delivery)| {
+                let is_first_try = delivery.is_in_flight && delivery.attempts == 1;
+                !sources.is_cut_off(source)
+                    && (is_first_try || delivery.ruling == Some(Ruling::Taken))
+            })
+    }
+
     /// The parcel that this source could take, by its form and by the last tip that it showed.
     pub(super) fn parcel_for(&self, source: usize, sources: &Sources) -> Option<&Arc<Parcel>> {
         let chain = sources.chain(source)?;

@@ -6,7 +6,7 @@ use super::{Action, Ruling, SETTLED_DEPTH};
 use crate::Digest;
 use crate::miner::block::{Parcel, Stamp};
 use crate::miner::timers::Timers;
-use crate::miner::{Blocks, Event, Fate, FoundBlock};
+use crate::miner::{Blocks, Fate, FoundBlock};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -158,6 +158,13 @@ impl BlockTracker {
         }
     }
 
+    pub(super) fn hear_composer_reward(&mut self, hash: Digest, coins: f64, out: &mut Vec<Action>) {
+        if let Some(block) = self.blocks.iter_mut().find(|it| it.record.hash == hash) {
+            block.record.composer_reward = Some(coins);
+            out.push(Action::SaveRecord(block.record.clone()));
+        }
+    }
+
     /// Sends each source one block at a time, for as long as it could take that block. Even a stale
     /// block goes to a node that has not seen its rival, as it may still win.
     pub(super) fn dispatch(&mut self, sources: &Sources, now: Duration, out: &mut Vec<Action>) {
@@ -211,12 +218,7 @@ impl BlockTracker {
             }
             outcomes.extend(change_fate(block, fate, sources, now));
             out.push(Action::SaveRecord(block.record.clone()));
-            out.push(Action::Emit(Event::Block {
-                height,
-                hash,
-                fate,
-                reason: block.record.reason.clone(),
-            }));
+            out.push(Action::Emit(block.record.fate_event(fate)));
         }
         outcomes
     }
@@ -243,6 +245,11 @@ impl BlockTracker {
         let mut rejected = 0;
         for block in self.blocks.iter_mut().rev() {
             let FoundBlock { height, hash, .. } = block.record;
+            // A crash can leave the parcels of a settled block, which no chain need be asked about.
+            if block.record.is_settled && !block.parcels.is_empty() {
+                block.parcels.clear();
+                out.push(Action::DropParcels(hash));
+            }
             let mut heaviest = sources.heaviest(block.record.network);
             let Some(best) = heaviest.clone().next() else {
                 continue;
@@ -289,13 +296,26 @@ impl BlockTracker {
     }
 
     pub(super) fn on_their_way(&self, now: Duration) -> usize {
-        let is_on_its_way = |block: &&TrackedBlock| {
-            block.is_counted
-                && block.record.fate.is_none()
-                && !block.parcels.is_empty()
-                && now - block.since < EXIT_PATIENCE
+        let is_awaited = |it: &&TrackedBlock| it.is_on_its_way() && now - it.since < EXIT_PATIENCE;
+        self.blocks.iter().filter(is_awaited).count()
+    }
+
+    /// The blocks that are on their way, and that no source is getting to a node.
+    pub(super) fn stuck(
+        &self,
+        sources: &Sources,
+        now: Duration,
+        timers: &Timers,
+    ) -> Vec<&FoundBlock> {
+        let is_stuck = |block: &&TrackedBlock| {
+            let is_overdue = now - block.since >= timers.hold;
+            block.is_on_its_way() && (is_overdue || !block.is_being_taken(sources))
         };
-        self.blocks.iter().filter(is_on_its_way).count()
+        self.blocks
+            .iter()
+            .filter(is_stuck)
+            .map(|it| &it.record)
+            .collect()
     }
 
     pub(super) fn records(&self) -> impl Iterator<Item = &FoundBlock> {

@@ -285,7 +285,12 @@ pub(crate) struct RigReport {
     /// Whether it is mining this relay's work, or another source's.
     pub(crate) is_mining: bool,
     pub(crate) is_standing_by: bool,
+    /// The version of its program. No earlier release gives this, or a warning.
+    pub(crate) version: Option<String>,
     pub(crate) trouble: Option<String>,
+    /// A fault that is no trouble, and that its relay cannot see for itself.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) warning: Option<String>,
     /// Its rate over the last minute, and its rate while it has work.
     pub(crate) rate: f64,
     pub(crate) speed: f64,

@@ -1,6 +1,7 @@
 //! Who a request is from, as far as a relay can tell.
 
-use std::net::{IpAddr, Ipv6Addr};
+use super::access::Access;
+use std::net::IpAddr;
 
 pub(super) struct Caller<'a> {
     /// A rig gives its name as the request's id.
@@ -21,12 +22,8 @@ pub(super) enum ClientId {
 impl ClientId {
     pub(super) fn of(address: Option<&str>) -> Self {
         let ip = address.and_then(|text| text.parse::<IpAddr>().ok());
-        match ip.map(|ip| ip.to_canonical()) {
-            // One subscriber gets a whole /64, and could send each request from another address.
-            Some(IpAddr::V6(ip)) if !ip.is_loopback() => {
-                Self::Ip(Ipv6Addr::from_bits(ip.to_bits() >> 64 << 64).into())
-            }
-            Some(ip) => Self::Ip(ip),
+        match ip {
+            Some(ip) => Self::Ip(Access::subscriber(ip)),
             None => Self::Named(address.map(str::to_owned)),
         }
     }

@@ -1,14 +1,16 @@
 //! A relay's side of the coordinator: it keeps up to date what rigs are told.
 
-use super::farm::Farm;
+use super::farm::{BothClocks, Farm};
 use super::members::OpenDoors;
 use super::served::{Served, ServedJob};
 use crate::miner::block::Proposal;
-use crate::miner::coordinator::{JobConsumer, TurnResult};
+use crate::miner::coordinator::{JobConsumer, Supervised, TurnResult};
+use crate::miner::logbook::{ForgetOrder, Roll, WorkDone};
 use crate::miner::policy::Readiness;
 use crate::miner::runtime::Runtime;
 use crate::miner::store::{EarlierAccounts, ShareAccount};
 use crate::miner::timers::Timers;
+use crate::miner::verdict::{Crew, SteadyWork};
 use crate::miner::{Event, FoundBlock, lock};
 use crate::{Digest, Result};
 use std::sync::{Arc, Mutex};
@@ -29,6 +31,19 @@ pub(super) struct RelayConsumer {
     pub(super) next_refusal: Duration,
     /// The earliest time at which the shares by address are written again.
     pub(super) next_save: Duration,
+    /// The farm's rates at the last survey, as [`Farm::rates`] gives them.
+    pub(super) rates: (f64, f64),
+    /// That of the last job. The rates lag behind the work, so they still count in a pause.
+    pub(super) difficulty: Option<f64>,
+}
+
+impl RelayConsumer {
+    fn clocks(&self) -> BothClocks {
+        BothClocks {
+            uptime: self.runtime.now(),
+            wall: self.runtime.wall_clock(),
+        }
+    }
 }
 
 impl JobConsumer for RelayConsumer {
@@ -41,6 +56,9 @@ impl JobConsumer for RelayConsumer {
             self.next_refusal = now + REFUSAL_INTERVAL;
         }
         let mut farm = lock(&self.farm);
+        if now >= self.timers.roll_call() {
+            farm.end_roll_call();
+        }
         events.extend(farm.watch(self.timers.silent, now));
         if farm.has_live_rig() {
             Readiness::Ready
@@ -85,6 +103,9 @@ impl JobConsumer for RelayConsumer {
             Ok(job) => job.describe().map(Event::Work),
             &Err(reason) => Some(Event::Waiting { reason }),
         });
+        if let Some(Event::Work(work)) = &event {
+            self.difficulty = Some(work.difficulty);
+        }
         // Writing out a job takes milliseconds, which requests must not wait for.
         let new_job = turn
             .new_job
@@ -105,6 +126,7 @@ impl JobConsumer for RelayConsumer {
         served.counts = policy.counts();
         served.on_their_way = turn.blocks_on_their_way;
         served.trouble = policy.trouble();
+        served.overview.clone_from(turn.overview);
         served.revise(has_new_job);
         events.extend(event.filter(|_| !served.is_stopping));
         Ok(served.is_stopping)
@@ -116,6 +138,54 @@ impl JobConsumer for RelayConsumer {
 
     fn stop(&mut self) {
         lock(&self.served).is_stopping = true;
+    }
+}
+
+impl Supervised for RelayConsumer {
+    fn take_work_done(&mut self, seconds: f64) -> WorkDone {
+        let (believed_rate, measured_rate) = self.rates;
+        let guesses = believed_rate * seconds;
+        WorkDone {
+            guesses,
+            expected_blocks: self.difficulty.map_or(0.0, |it| guesses / it),
+            measured_rate: Some(measured_rate),
+            ..std::mem::take(&mut lock(&self.farm).work_done)
+        }
+    }
+
+    fn survey(&mut self, steady: Option<SteadyWork>, seconds: f64) -> Crew {
+        let now = self.runtime.now();
+        let mut farm = lock(&self.farm);
+        self.rates = farm.rates(now);
+        let awaits_rigs = farm.awaits_a_rig() || !farm.has_live_rig();
+        Crew::Rigs {
+            own: farm.survey(steady, self.timers.steady, seconds, now),
+            guests: self.open.as_ref().map(|_| farm.guests_in_touch()),
+            is_calling_roll: awaits_rigs && now < self.timers.roll_call(),
+        }
+    }
+
+    fn roll(&self) -> Roll {
+        Roll {
+            usual_speed: None,
+            rigs: lock(&self.farm).roll(self.clocks()),
+        }
+    }
+
+    fn restore_roll(&mut self, roll: Roll) {
+        lock(&self.farm).restore(roll.rigs, self.open.is_some(), self.clocks());
+    }
+
+    fn take_roll_change(&mut self) -> bool {
+        std::mem::take(&mut lock(&self.farm).has_roll_changed)
+    }
+
+    fn has_absent_rig(&self) -> bool {
+        lock(&self.farm).has_absent_rig()
+    }
+
+    fn forget(&mut self, orders: &[ForgetOrder]) {
+        lock(&self.farm).obey(orders, self.clocks());
     }
 }
 

@@ -1,10 +1,14 @@
 //! What a relay knows of one rig. It reads no clock.
 
 use super::caller::ClientId;
+use super::rig_key::RigKey;
 use super::status::{RefusedShares, RigState, RigStatus};
 use crate::Digest;
+use crate::miner::Card;
+use crate::miner::logbook::RememberedRig;
 use crate::miner::protocol::RigReport;
-use crate::miner::shares::{MAX_CARDS, MAX_NAME_CHARS, ShareDifficulty};
+use crate::miner::shares::{MAX_CARDS, MAX_NAME_CHARS, ShareDifficulty, difficulty_met};
+use crate::miner::verdict::{RigCondition, SteadyWork, UsualSpeed};
 use std::collections::VecDeque;
 use std::time::Duration;
 
@@ -30,6 +34,11 @@ pub(super) struct ListedRig {
     best: f64,
     /// The guesses that its shares stand for, by the start of each step.
     credits: VecDeque<(Duration, f64)>,
+    /// If only an earlier run has heard from it: how long that was before `heard`.
+    earlier_silence: Option<Duration>,
+    usual: UsualSpeed,
+    /// Since when all its cards have been mining our work, with no report missed.
+    mining_since: Option<Duration>,
 }
 
 impl ListedRig {
@@ -48,12 +57,151 @@ impl ListedRig {
             refused: RefusedShares::default(),
             best: 0.0,
             credits: VecDeque::new(),
+            earlier_silence: None,
+            usual: UsualSpeed::default(),
+            mining_since: None,
+        }
+    }
+
+    /// A rig of an earlier run, which has not been heard from for this long.
+    pub(super) fn remembered(
+        old: RememberedRig,
+        origin: Option<ClientId>,
+        silence: Duration,
+        now: Duration,
+    ) -> Self {
+        let [stale, duplicate, invalid] = old.refused_shares;
+        let report = RigReport {
+            version: old.version,
+            cards: old.cards,
+            ..RigReport::default()
+        };
+        Self {
+            address: old.address,
+            is_silent: old.is_missing,
+            // A rig of the first release has no instance, and sends no report.
+            report: old.instance.map(|_| trimmed(report)),
+            shares: old.shares,
+            refused: RefusedShares {
+                stale,
+                duplicate,
+                invalid,
+            },
+            best: old.best_share,
+            earlier_silence: Some(silence),
+            usual: UsualSpeed::restored(old.usual_speed),
+            ..Self::new(origin, false, now)
+        }
+    }
+
+    /// `heard` is the time of its last contact, in milliseconds since 1970.
+    pub(super) fn to_remember(&self, key: &RigKey, heard: u64) -> RememberedRig {
+        let report = self.report.as_ref();
+        RememberedRig {
+            name: key.name.clone(),
+            instance: key.instance,
+            address: self.address.clone(),
+            version: report.and_then(|it| it.version.clone()),
+            heard,
+            is_missing: self.is_silent,
+            shares: self.shares,
+            refused_shares: [
+                self.refused.stale,
+                self.refused.duplicate,
+                self.refused.invalid,
+            ],
+            best_share: self.best,
+            usual_speed: self.usual.usual(),
+            cards: report.map(|it| it.cards.clone()).unwrap_or_default(),
+        }
+    }
+
+    /// Takes over the record of an earlier run of the same rig.
+    pub(super) fn inherit(&mut self, old: Self) {
+        self.shares = self.shares.saturating_add(old.shares);
+        self.refused.stale = self.refused.stale.saturating_add(old.refused.stale);
+        self.refused.duplicate = self.refused.duplicate.saturating_add(old.refused.duplicate);
+        self.refused.invalid = self.refused.invalid.saturating_add(old.refused.invalid);
+        self.best = self.best.max(old.best);
+        self.usual = old.usual;
+    }
+
+    /// Whether only an earlier run of the relay has heard from it.
+    pub(super) fn is_only_remembered(&self) -> bool {
+        self.earlier_silence.is_some()
+    }
+
+    pub(super) fn note_contact(&mut self, now: Duration) {
+        if self.earlier_silence.take().is_some() {
+            self.joined = now;
+        }
+        if self.is_quiet {
+            self.mining_since = None;
+        }
+        self.is_quiet = false;
+        self.is_silent = false;
+        self.heard = now;
+    }
+
+    pub(super) fn take_report(&mut self, report: RigReport, now: Duration) {
+        let is_all_mining = report.is_mining && report.cards.iter().all(Card::is_mining);
+        self.mining_since = is_all_mining.then(|| self.mining_since.unwrap_or(now));
+        self.report = Some(report);
+    }
+
+    /// Compares its rate with its usual one, if all of that rate's `span` was undisturbed.
+    pub(super) fn compare_rate(
+        &mut self,
+        mut work: SteadyWork,
+        span: Duration,
+        seconds: f64,
+        now: Duration,
+    ) {
+        let is_undisturbed = self
+            .mining_since
+            .is_some_and(|since| now.saturating_sub(since) >= span);
+        if let Some(report) = self
+            .report
+            .as_ref()
+            .filter(|_| is_undisturbed && !self.is_quiet)
+        {
+            // The releases that give no version use no further proofs either.
+            if report.version.is_none() {
+                work.proofs = 1;
+            }
+            self.usual.observe(report.rate, work, seconds);
+        }
+    }
+
+    pub(super) fn condition(&self, name: &str, now: Duration) -> RigCondition {
+        let mut condition = RigCondition {
+            name: name.to_owned(),
+            missing_for: self.is_silent.then(|| self.silence(now)),
+            slowness: self.usual.slowness(),
+            ..RigCondition::default()
+        };
+        if let Some(report) = self.report.as_ref().filter(|_| !self.is_only_remembered()) {
+            condition.is_standing_by = report.is_standing_by;
+            condition.trouble.clone_from(&report.trouble);
+            condition.warning.clone_from(&report.warning);
+            condition.cards.clone_from(&report.cards);
+        }
+        condition
+    }
+
+    /// Its guesses a second on our work. Only the operator's own rigs are taken at their word.
+    pub(super) fn believed_rate(&self, now: Duration) -> f64 {
+        match &self.report {
+            _ if self.is_silent => 0.0,
+            Some(report) if report.is_standing_by => 0.0,
+            Some(report) if !self.is_guest => report.rate,
+            _ => self.measured_rate(now),
         }
     }
 
     pub(super) fn credit(&mut self, hash: Digest, guesses: f64, now: Duration) {
-        self.shares += 1;
-        self.best = self.best.max(1.0 / hash.share());
+        self.shares = self.shares.saturating_add(1);
+        self.best = self.best.max(difficulty_met(hash));
         self.credits
             .retain(|(at, _)| now.saturating_sub(*at) <= WINDOW);
         match self.credits.back_mut() {
@@ -64,7 +212,7 @@ impl ListedRig {
 
     /// How long it has not been heard from.
     pub(super) fn silence(&self, now: Duration) -> Duration {
-        now.saturating_sub(self.heard)
+        now.saturating_sub(self.heard) + self.earlier_silence.unwrap_or_default()
     }
 
     /// Its guesses a second, by its shares.
@@ -80,6 +228,7 @@ impl ListedRig {
         RigStatus {
             name: name.to_owned(),
             address: self.address.clone(),
+            version: report.and_then(|it| it.version.clone()),
             pays: None,
             is_guest: self.is_guest,
             state: match report {
@@ -110,10 +259,15 @@ pub(super) fn trimmed(mut report: RigReport) -> RigReport {
             .take(chars)
             .collect();
     };
-    report
-        .trouble
-        .iter_mut()
-        .for_each(|text| trim(text, 4 * MAX_NAME_CHARS));
+    for text in [&mut report.trouble, &mut report.warning]
+        .into_iter()
+        .flatten()
+    {
+        trim(text, 4 * MAX_NAME_CHARS);
+    }
+    if let Some(version) = &mut report.version {
+        trim(version, 32);
+    }
     report.shares = Vec::new();
     report.members = Vec::new();
     report.rate = report.rate.clamp(0.0, 1e18);
@@ -122,7 +276,11 @@ pub(super) fn trimmed(mut report: RigReport) -> RigReport {
     report.cards.shrink_to_fit();
     for card in &mut report.cards {
         trim(&mut card.name, MAX_NAME_CHARS);
+        trim(&mut card.label, 16);
         trim(&mut card.state, 16);
+        card.rate = card.rate.clamp(0.0, 1e18);
+        card.celsius.take_if(|celsius| celsius.abs() > 1000.0);
+        card.watts.take_if(|watts| !(0.0..=1e6).contains(watts));
     }
     report
 }

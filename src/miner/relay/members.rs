@@ -180,7 +180,7 @@ fn rig_for_its_owner(rig: RigStatus) -> MemberRig {
         reported_rate: rig.reported_rate,
         last_contact_seconds: rig.last_contact_seconds,
         cards: rig.cards.len(),
-        mining_cards: rig.cards.iter().filter(|it| it.state == "mining").count(),
+        mining_cards: rig.cards.iter().filter(|it| it.is_mining()).count(),
     }
 }
 

@@ -1,5 +1,6 @@
 //! Serves nodes' puzzles to many rigs, so that none of them holds a cookie.
 
+mod access;
 mod accounts;
 mod caller;
 mod consumer;
@@ -17,12 +18,13 @@ mod status;
 mod submissions;
 mod ticket;
 
+pub use access::{Access, Denial};
 pub use status::{AddressStatus, RefusedShares, RelayStatus, RigState, RigStatus};
 
 use super::coordinator::{Coordinator, Message, Platform, Running};
 use super::policy::RelayRole;
 use super::runtime::Runtime;
-use super::{Address, Blocks, Event, Node, Nodes, Work, lock};
+use super::{Address, Blocks, Event, History, Node, Nodes, lock};
 use crate::{Error, Result};
 use consumer::RelayConsumer;
 use farm::Farm;
@@ -95,6 +97,8 @@ impl Relay {
             timers: nodes.timers,
             next_refusal: Duration::ZERO,
             next_save: Duration::ZERO,
+            rates: (0.0, 0.0),
+            difficulty: None,
         };
         let coordinator = Coordinator::for_nodes(platform, nodes, Some(role), None)?;
         Ok(Self {
@@ -125,6 +129,7 @@ impl Relay {
         let proofs = served.proofs_in_use();
         let trouble = served.trouble.clone();
         let blocks = served.counts;
+        let overview = served.overview.clone();
         let network = served.chain().map(|chain| chain.network);
         drop(served);
         let uptime = self.runtime.now();
@@ -136,33 +141,39 @@ impl Relay {
             rigs.push(rig);
         }
         let addresses = accounts.map(|it| it.status(network, self.runtime.wall_clock()));
-        let sum = |rate: fn(&RigStatus) -> Option<f64>| {
-            let ours = rigs
-                .iter()
-                .filter(|it| matches!(it.state, RigState::Mining | RigState::Waiting));
-            ours.filter_map(rate).fold(0.0, |sum, rate| sum + rate)
-        };
-        let waiting = work.as_ref().err().copied();
-        let work = work.ok().flatten();
-        let rate = sum(|rig| {
-            let trusted = rig.reported_rate.filter(|_| !rig.is_guest);
-            trusted.or(Some(rig.measured_rate))
-        });
-        let (expected_block_seconds, expected_coins_per_day) = Work::outlook(work.as_ref(), rate);
+        let is_ours = |rig: &&RigStatus| matches!(rig.state, RigState::Mining | RigState::Waiting);
+        let reported_rates = rigs
+            .iter()
+            .filter(is_ours)
+            .filter_map(|rig| rig.reported_rate);
+        let totals = overview.totals.unwrap_or_default();
         RelayStatus {
+            verdict: overview.verdict,
+            network: overview.network,
             uptime_seconds: uptime.as_secs_f64(),
-            work,
+            waiting: work.as_ref().err().copied(),
+            work: work.ok().flatten(),
+            composition: overview.composition,
             proofs,
-            waiting,
             trouble,
             measured_rate: rigs.iter().fold(0.0, |sum, rig| sum + rig.measured_rate),
-            reported_rate: sum(|rig| rig.reported_rate),
-            expected_block_seconds,
-            expected_coins_per_day,
+            reported_rate: reported_rates.fold(0.0, |sum, rate| sum + rate),
+            long_rate: overview.long_rate,
+            expected_block_seconds: overview.block_seconds,
+            expected_coins_per_day: overview.coins_per_day,
             blocks,
+            counted_since: overview.totals.map(|it| it.since),
+            counted_blocks: totals.blocks,
+            expected_blocks: totals.expected_blocks,
+            luck: totals.luck(),
             rigs,
             addresses,
         }
+    }
+
+    /// Its farm's rate over the last day, and this run's blocks.
+    pub fn history(&self) -> History {
+        self.thread.history()
     }
 
     /// What became of the blocks that rigs have sent.

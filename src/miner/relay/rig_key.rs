@@ -26,7 +26,7 @@ pub(super) struct RigKey {
     pub(super) name: String,
     owner: RigOwner,
     /// A rig of the first release gives none, and has its IP address for a name.
-    instance: Option<u32>,
+    pub(super) instance: Option<u32>,
 }
 
 impl RigKey {

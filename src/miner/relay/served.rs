@@ -4,6 +4,7 @@ use super::member_job::MemberJob;
 use super::ticket::ticket_for;
 use crate::Digest;
 use crate::miner::block::{Form, FurtherProof, ProofName, ProofSet, Proposal, Variant};
+use crate::miner::coordinator::Overview;
 use crate::miner::job::Job;
 use crate::miner::policy::{BlockProofs, Chain, Tip};
 use crate::miner::protocol::{ListedVariant, NewsResult, OfferedBlock, ProofTag};
@@ -101,6 +102,7 @@ pub(super) struct Served {
     pub(super) counts: Blocks,
     pub(super) on_their_way: usize,
     pub(super) trouble: Option<String>,
+    pub(super) overview: Overview,
     /// A refusal that is yet to be logged.
     pub(super) refusal: Option<String>,
     pub(super) is_stopping: bool,
@@ -126,6 +128,7 @@ impl Served {
             counts: Blocks::default(),
             on_their_way: 0,
             trouble: Some("starting".to_owned()),
+            overview: Overview::default(),
             refusal: None,
             is_stopping: false,
         }

@@ -1,34 +1,51 @@
 //! A relay's state at one moment.
 
-use crate::miner::{Blocks, Card, Proofs, Waiting, Work};
+use crate::miner::{Blocks, Card, Composition, Proofs, Verdict, Waiting, Work};
 use serde::Serialize;
 
 /// A relay's state, and its rigs'.
 #[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct RelayStatus {
+    /// How the farm is doing. There is none while the relay is starting.
+    pub verdict: Option<Verdict>,
+    /// The network that it serves, such as `main`, once a source has answered.
+    pub network: Option<String>,
     /// The time since it started.
     pub uptime_seconds: f64,
     /// The puzzle that it serves, if there is one.
     pub work: Option<Work>,
+    /// How the puzzle's block was composed.
+    pub composition: Option<Composition>,
     /// The proofs that its rigs are given for that puzzle.
     pub proofs: Proofs,
     /// Why it serves none, if it does not.
     pub waiting: Option<Waiting>,
-    /// Why the farm is earning nothing, if it is not.
+    /// Why it fails the health check, if it does.
     pub trouble: Option<String>,
     /// The guesses a second of all rigs, by their shares.
     pub measured_rate: f64,
     /// The same by their own word, without those that are silent or on standby.
     pub reported_rate: f64,
-    /// The mean time to a block, at the reported rate or, of a guest or a rig that reports none, the
-    /// measured.
+    /// The farm's rate over its last six hours of running, pauses included. A guest, or a rig that
+    /// reports no rate, counts by its shares.
+    pub long_rate: f64,
+    /// The mean time to a block, at that rate.
     pub expected_block_seconds: Option<f64>,
-    /// The mean income at that rate.
+    /// The mean income at that rate, with the composer's part if our own node composes.
     pub expected_coins_per_day: Option<f64>,
-    /// What became of the blocks that rigs have sent.
+    /// What became of the blocks that rigs have sent to this run.
     pub blocks: Blocks,
-    /// Each rig that it has heard from, by name.
+    /// When it began to count the three figures below, in milliseconds since 1970. With a state
+    /// folder they cover all its runs on this network.
+    pub counted_since: Option<u64>,
+    /// How many blocks rigs have sent since then.
+    pub counted_blocks: u64,
+    /// How many blocks their guesses since then would find on average.
+    pub expected_blocks: f64,
+    /// The first of those two numbers over the second, once there has been a guess.
+    pub luck: Option<f64>,
+    /// Each rig that it has heard from or remembers, by name.
     pub rigs: Vec<RigStatus>,
     /// If it is open: each address that has a share or a block, across restarts. The one with the
     /// most work comes first.
@@ -62,6 +79,8 @@ pub struct RigStatus {
     pub name: String,
     /// Where it last connected from.
     pub address: Option<String>,
+    /// The version of its program, by its own word. The first two releases give none.
+    pub version: Option<String>,
     /// At an open relay, the first address that it mines for, abbreviated, if it has its own.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pays: Option<String>,
@@ -101,7 +120,7 @@ pub enum RigState {
     Waiting,
     /// Mining for another source.
     Standby,
-    /// Not heard from for 30 s.
+    /// Not heard from for 30 s, or since the relay restarted.
     Silent,
 }
 

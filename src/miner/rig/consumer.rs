@@ -5,10 +5,13 @@ use super::share_counter::ShareCounter;
 use super::supervisor::DeviceSupervisor;
 use crate::Result;
 use crate::miner::block::ProofSet;
-use crate::miner::coordinator::{JobConsumer, TurnResult};
+use crate::miner::coordinator::{JobConsumer, Overview, Supervised, TurnResult};
 use crate::miner::job::Job;
+use crate::miner::logbook::{Roll, WorkDone};
 use crate::miner::policy::Readiness;
-use crate::miner::{Event, Proofs, Rates, Status, Waiting, Work, lock};
+use crate::miner::timers::Timers;
+use crate::miner::verdict::{Crew, SteadyWork, UsualSpeed};
+use crate::miner::{Card, DeviceState, Event, Proofs, Rates, Status, Waiting, lock};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -26,6 +29,12 @@ pub(super) struct RigConsumer {
     lack: Option<Waiting>,
     is_job_new: bool,
     measured: Instant,
+    usual: UsualSpeed,
+    /// How long a rate must have been undisturbed to be compared with the usual one, and for how
+    /// many seconds every card has been mining at the same intensity.
+    steady_span: Duration,
+    undisturbed_seconds: f64,
+    intensities: Vec<u8>,
     is_stopping: bool,
 }
 
@@ -36,6 +45,7 @@ impl RigConsumer {
         controls: Arc<SharedControls>,
         published: Arc<Mutex<Status>>,
         block_limit: Option<u64>,
+        timers: Timers,
     ) -> Self {
         let status = lock(&published).clone();
         Self {
@@ -48,6 +58,10 @@ impl RigConsumer {
             lack: None,
             is_job_new: false,
             measured: Instant::now(),
+            usual: UsualSpeed::default(),
+            steady_span: timers.steady,
+            undisturbed_seconds: 0.0,
+            intensities: Vec::new(),
             is_stopping: false,
         }
     }
@@ -84,6 +98,38 @@ impl RigConsumer {
         });
     }
 
+    fn show(&mut self, overview: &Overview) {
+        let status = &mut self.status;
+        let totals = overview.totals.unwrap_or_default();
+        status.verdict.clone_from(&overview.verdict);
+        status.network.clone_from(&overview.network);
+        status.composition.clone_from(&overview.composition);
+        status.long_rate = overview.long_rate;
+        status.expected_block_seconds = overview.block_seconds;
+        status.expected_coins_per_day = overview.coins_per_day;
+        status.counted_since = overview.totals.map(|it| it.since);
+        status.counted_blocks = totals.blocks;
+        status.expected_blocks = totals.expected_blocks;
+        status.luck = totals.luck();
+        status.shares.found = totals.shares;
+        status.shares.best = totals.best_share;
+    }
+
+    /// Pauses the devices that are too hot, and resumes those that have cooled.
+    fn regulate_heat(&mut self, events: &mut Vec<Event>) {
+        let mut messages = Vec::new();
+        let mut controls = lock(&self.controls.current);
+        for (device, thermostat) in self.status.devices.iter().zip(&mut controls.thermostats) {
+            let change = thermostat.regulate();
+            messages.extend(change.map(|it| format!("device {} {it}", device.label)));
+        }
+        drop(controls);
+        if !messages.is_empty() {
+            self.controls.wake_workers();
+        }
+        events.extend(messages.into_iter().map(Event::notice));
+    }
+
     /// Adds the time since the last call to the figures.
     fn measure(&mut self, now: Instant) {
         let span = (now - std::mem::replace(&mut self.measured, now)).as_secs_f64();
@@ -104,13 +150,10 @@ impl RigConsumer {
         status.devices = self.supervisor.status(now);
         let rates = status.devices.iter().map(|device| device.rates);
         status.rates = rates.fold(Rates::default(), Rates::plus);
-        (status.expected_block_seconds, status.expected_coins_per_day) =
-            Work::outlook(status.work.as_ref(), status.rates.last_60s);
-        status.expected_blocks = self.supervisor.expected_blocks;
-        status.luck = (status.expected_blocks > 0.0)
-            .then(|| status.blocks.found as f64 / status.expected_blocks);
 
-        (self.supervisor.shares.drain(..)).for_each(|share| self.shares.count(share, status));
+        for share in self.supervisor.shares.drain(..) {
+            self.shares.count(share);
+        }
         let difficulty = self.shares.update(status, span);
         lock(&self.controls.current).share_difficulty = difficulty;
     }
@@ -122,6 +165,7 @@ impl JobConsumer for RigConsumer {
         self.supervisor.listen(now, events);
         if !self.is_stopping {
             self.supervisor.watch(now, events);
+            self.regulate_heat(events);
         }
         self.supervisor.readiness()
     }
@@ -130,6 +174,7 @@ impl JobConsumer for RigConsumer {
         let blocks = turn.policy.counts();
         self.status.blocks = blocks;
         self.status.trouble = turn.policy.trouble();
+        self.show(turn.overview);
         // A demo's blocks have no fate, and count as soon as they are found.
         let unpaid = blocks.pending + blocks.rejected + blocks.stale + blocks.orphaned;
         if (self.block_limit).is_some_and(|limit| blocks.found - unpaid >= limit) {
@@ -158,6 +203,48 @@ impl JobConsumer for RigConsumer {
 
     fn stop(&mut self) {
         self.controls.change(|controls| controls.stopping = true);
+    }
+}
+
+impl Supervised for RigConsumer {
+    fn take_work_done(&mut self, _seconds: f64) -> WorkDone {
+        std::mem::take(&mut self.supervisor.work_done)
+    }
+
+    fn survey(&mut self, steady: Option<SteadyWork>, seconds: f64) -> Crew {
+        let devices = &self.status.devices;
+        let intensities = Vec::from_iter(devices.iter().map(|it| it.intensity));
+        let are_all_mining = devices.iter().all(|it| it.state == DeviceState::Mining);
+        self.undisturbed_seconds += seconds;
+        if !are_all_mining || intensities != self.intensities || self.is_stopping {
+            self.undisturbed_seconds = 0.0;
+            self.intensities = intensities;
+        }
+        if let Some(work) =
+            steady.filter(|_| self.undisturbed_seconds > self.steady_span.as_secs_f64())
+        {
+            // A lower intensity is its owner's choice, so each rate counts as at the full one.
+            let rates = devices
+                .iter()
+                .map(|it| it.rates.last_60s * 100.0 / f64::from(it.intensity));
+            self.usual.observe(rates.sum(), work, seconds);
+        }
+        Crew::Cards {
+            cards: devices.iter().map(Card::of).collect(),
+            is_paused: self.status.waiting == Some(Waiting::Paused),
+            slowness: self.usual.slowness(),
+        }
+    }
+
+    fn roll(&self) -> Roll {
+        Roll {
+            usual_speed: self.usual.usual(),
+            rigs: Vec::new(),
+        }
+    }
+
+    fn restore_roll(&mut self, roll: Roll) {
+        self.usual = UsualSpeed::restored(roll.usual_speed);
     }
 }
 

@@ -1,5 +1,6 @@
 //! What a rig's workers are to do, and their means to wait for it to change.
 
+use super::thermostat::Thermostat;
 use crate::miner::block::FurtherProof;
 use crate::miner::job::Job;
 use crate::miner::lock;
@@ -13,6 +14,7 @@ pub(super) struct Controls {
     pub(super) paused: bool,
     /// Whether each device is paused by itself.
     pub(super) resting: Vec<bool>,
+    pub(super) thermostats: Vec<Thermostat>,
     pub(super) intensities: Vec<u8>,
     pub(super) share_difficulty: Option<u64>,
     pub(super) stopping: bool,
@@ -25,14 +27,20 @@ impl Controls {
             proofs: Arc::default(),
             paused: false,
             resting: vec![false; intensities.len()],
+            thermostats: vec![Thermostat::default(); intensities.len()],
             intensities,
             share_difficulty: None,
             stopping: false,
         }
     }
 
+    /// Whether a device is paused, for any cause.
+    pub(super) fn is_paused(&self, device: usize) -> bool {
+        self.paused || self.resting[device] || self.thermostats[device].is_too_hot()
+    }
+
     pub(super) fn job_for(&self, device: usize) -> Option<&Arc<Job>> {
-        let idle = self.stopping || self.paused || self.resting[device];
+        let idle = self.stopping || self.is_paused(device);
         self.job.as_ref().filter(|_| !idle)
     }
 }
@@ -52,6 +60,11 @@ impl SharedControls {
 
     pub(super) fn change(&self, change: impl FnOnce(&mut Controls)) {
         change(&mut lock(&self.current));
+        self.wake_workers();
+    }
+
+    /// Has the workers that wait look at the controls again.
+    pub(super) fn wake_workers(&self) {
         self.changed.notify_all();
     }
 

@@ -3,21 +3,23 @@
 mod consumer;
 mod controls;
 mod job_search;
+mod meter;
 mod opener;
 mod share_counter;
 mod supervisor;
 #[cfg(test)]
 mod tests;
+mod thermostat;
 mod worker;
 
 use super::coordinator::{Coordinator, Message, Platform, Running};
 use super::shares::{Reporter, check_name};
-use super::{Address, DeviceStatus, Event, Source, Status, lock};
+use super::{Address, Event, History, Reading, Source, Status, lock};
 use crate::{DeviceInfo, Error, Hasher, Options, Result};
 use consumer::RigConsumer;
 use controls::{Controls, SharedControls};
 use opener::DeviceOpener;
-use share_counter::{Readings, ShareCounter};
+use share_counter::ShareCounter;
 use std::sync::{Arc, Mutex};
 use supervisor::DeviceSupervisor;
 
@@ -31,7 +33,6 @@ use supervisor::DeviceSupervisor;
 pub struct Rig {
     controls: Arc<SharedControls>,
     status: Arc<Mutex<Status>>,
-    readings: Readings,
     thread: Running,
 }
 
@@ -97,17 +98,23 @@ impl RigBuilder {
         let name = self.name.clone().unwrap_or_else(|| "unnamed".to_owned());
         check_name(&name).map_err(Error::invalid)?;
         let platform = Platform::system();
-        let reporter = Arc::new(Reporter::new(name, platform.runtime.random()));
-        let shares = ShareCounter::new(Arc::clone(&reporter), self.devices.len());
-        let readings = Arc::clone(&shares.readings);
+        let reporter = Arc::new(Reporter::new(name.clone(), platform.runtime.random()));
+        let shares = ShareCounter::new(Arc::clone(&reporter));
         let controls = Controls::new(vec![self.intensity; self.devices.len()]);
         let controls = Arc::new(SharedControls::new(controls));
         let status = Arc::new(Mutex::new(Status {
+            name,
+            version: env!("CARGO_PKG_VERSION").to_owned(),
             intensity: self.intensity,
             trouble: Some("starting".to_owned()),
-            devices: vec![DeviceStatus::default(); self.devices.len()],
             ..Status::default()
         }));
+        let timers = self
+            .source
+            .0
+            .as_ref()
+            .map(|nodes| nodes.timers)
+            .unwrap_or_default();
         let coordinator = match self.source.0 {
             Some(nodes) => Coordinator::for_nodes(platform, nodes, None, Some(reporter))?,
             None => Coordinator::for_demo(platform, Arc::clone(&status))?,
@@ -118,17 +125,18 @@ impl RigBuilder {
             Arc::clone(&controls),
             coordinator.post(),
         );
+        lock(&status).devices = supervisor.unopened();
         let consumer = RigConsumer::new(
             supervisor,
             shares,
             Arc::clone(&controls),
             Arc::clone(&status),
             self.block_limit,
+            timers,
         );
         Ok(Rig {
             controls,
             status,
-            readings,
             thread: coordinator.spawn("tip5 rig", consumer, on_event)?,
         })
     }
@@ -149,6 +157,11 @@ impl Rig {
     /// Its state now.
     pub fn status(&self) -> Status {
         lock(&self.status).clone()
+    }
+
+    /// Its rate over the last day, and this run's blocks.
+    pub fn history(&self) -> History {
+        self.thread.history()
     }
 
     /// Idles every device after its present batch. Found blocks are still sent.
@@ -185,10 +198,29 @@ impl Rig {
         });
     }
 
-    /// Gives a device's temperature and power, for the rig to report to its relays.
+    /// As [`set_device_sensors`](Self::set_device_sensors), with only a temperature and a power.
     pub fn set_device_reading(&self, device: usize, celsius: Option<f64>, watts: Option<f64>) {
-        if let Some(reading) = lock(&self.readings).get_mut(device) {
-            *reading = [celsius, watts];
+        let reading = Reading {
+            celsius,
+            watts,
+            ..Reading::default()
+        };
+        self.set_device_sensors(device, reading);
+    }
+
+    /// Gives what a device's sensors read, for its status, its relays and its temperature limit. A
+    /// number that the rig lacks does nothing.
+    pub fn set_device_sensors(&self, device: usize, reading: Reading) {
+        if let Some(thermostat) = lock(&self.controls.current).thermostats.get_mut(device) {
+            thermostat.reading = Some(reading);
+        }
+    }
+
+    /// Pauses a device whenever its [sensors](Self::set_device_sensors) reach this temperature,
+    /// until it is 10 °C cooler. A number that the rig lacks does nothing.
+    pub fn set_device_temperature_limit(&self, device: usize, celsius: f64) {
+        if let Some(thermostat) = lock(&self.controls.current).thermostats.get_mut(device) {
+            thermostat.limit = Some(celsius);
         }
     }
 

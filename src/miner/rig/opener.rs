@@ -11,6 +11,8 @@ type Open = dyn Fn(IsStopping) -> Result<Hasher> + Send + Sync;
 #[derive(Clone)]
 pub(super) struct DeviceOpener {
     pub(super) open: Arc<Open>,
+    /// What people call the device, if it is known before it is opened.
+    pub(super) label: Option<String>,
     /// Tests shorten the waits after faults by this factor.
     pub(super) back_off_divisor: u32,
     /// Stands between the device and the rig, to inject faults.
@@ -22,6 +24,7 @@ impl DeviceOpener {
     pub(super) fn new(open: impl Fn(IsStopping) -> Result<Hasher> + Send + Sync + 'static) -> Self {
         Self {
             open: Arc::new(open),
+            label: None,
             back_off_divisor: 1,
             #[cfg(test)]
             tamper: None,
@@ -31,8 +34,9 @@ impl DeviceOpener {
     /// The `known` device, or else the one that `options` opens first. When a card drops off the
     /// bus, the same options would open its neighbour or a software adapter.
     pub(super) fn chosen_by(options: Options, known: Option<DeviceInfo>) -> Self {
+        let label = known.as_ref().map(DeviceInfo::label);
         let first = known.map_or_else(OnceLock::new, OnceLock::from);
-        Self::new(move |is_stopping| {
+        let opener = Self::new(move |is_stopping| {
             let gone = || Error::Unavailable("the device is no longer listed".to_owned());
             let choice = match first.get().map(|first| (first, first.index)) {
                 Some((first, Some(_))) => {
@@ -49,7 +53,8 @@ impl DeviceOpener {
                 hasher.device(),
             );
             is_same.then_some(hasher).ok_or_else(gone)
-        })
+        });
+        Self { label, ..opener }
     }
 }
 

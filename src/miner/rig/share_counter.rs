@@ -1,39 +1,32 @@
-//! A rig's own shares and luck, and what it reports to relays.
+//! A rig's shares, and what it reports to relays.
 
 use super::worker::FoundShare;
 use crate::miner::protocol::Share;
 use crate::miner::shares::{MAX_CARDS, MAX_SHARES, Reporter, ShareDifficulty, speed};
-use crate::miner::{Card, DeviceState, Status, lock};
-use std::sync::{Arc, Mutex};
+use crate::miner::{Card, DeviceState, ReasonKind, Status, lock};
+use std::sync::Arc;
 
 /// How long the rate is measured before shares are first asked of the devices.
 const MEASURING_SECONDS: f64 = 1.0;
 /// A rig ignores a relay's difficulty that would give it more shares a second than this.
 const MAX_SHARES_A_SECOND: f64 = 4.0;
 
-/// Each device's temperature and power.
-pub(super) type Readings = Arc<Mutex<Vec<[Option<f64>; 2]>>>;
-
 pub(super) struct ShareCounter {
     reporter: Arc<Reporter>,
     /// For work that no relay sets a difficulty for. There is none until the rate is measured.
     own: Option<ShareDifficulty>,
-    pub(super) readings: Readings,
 }
 
 impl ShareCounter {
-    pub(super) fn new(reporter: Arc<Reporter>, devices: usize) -> Self {
+    pub(super) fn new(reporter: Arc<Reporter>) -> Self {
         Self {
             reporter,
             own: None,
-            readings: Arc::new(vec![[None; 2]; devices].into()),
         }
     }
 
-    /// Counts a share, and leaves it for its relay. A block goes there by itself.
-    pub(super) fn count(&mut self, found: FoundShare, status: &mut Status) {
-        status.shares.found += 1;
-        status.shares.best = status.shares.best.max(1.0 / found.hash.share());
+    /// Counts a share toward its difficulty, and leaves it for its relay. A block goes there by itself.
+    pub(super) fn count(&mut self, found: FoundShare) {
         let Some(difficulty) = found.difficulty else {
             return;
         };
@@ -77,21 +70,22 @@ impl ShareCounter {
         status.shares.difficulty = difficulty.map(|it| it as f64);
         status.shares.refused = shared.refused;
 
-        let readings = lock(&self.readings);
-        let devices = status.devices.iter().zip(readings.iter()).take(MAX_CARDS);
-        let cards = devices.map(|(device, &[celsius, watts])| Card {
-            name: device.name.clone(),
-            state: format!("{:?}", device.state).to_lowercase(),
-            rate: device.rates.last_60s,
-            celsius,
-            watts,
-        });
-        (shared.cards, shared.source) = (cards.collect(), source);
+        shared.cards = status
+            .devices
+            .iter()
+            .take(MAX_CARDS)
+            .map(Card::of)
+            .collect();
+        shared.source = source;
         shared.is_mining = status
             .devices
             .iter()
             .any(|it| it.state == DeviceState::Mining);
         shared.trouble = status.trouble.clone();
+        let mut reasons = status.verdict.iter().flat_map(|it| &it.reasons);
+        let unseen = reasons
+            .find(|it| matches!(it.kind, ReasonKind::BlockUnsent | ReasonKind::StoreFailing));
+        shared.warning = unseen.map(|it| it.text.clone());
         // A rate over the first instants can be thousands of times too high, and a relay would set
         // the difficulty by it.
         if status.mining_seconds >= MEASURING_SECONDS {
@@ -104,10 +98,7 @@ impl ShareCounter {
 #[test]
 fn a_speed_is_reported_only_once_it_is_measured() {
     let reporter = Arc::new(Reporter::new("rig".to_owned(), 0));
-    let (mut counter, mut status) = (
-        ShareCounter::new(Arc::clone(&reporter), 1),
-        Status::default(),
-    );
+    let (mut counter, mut status) = (ShareCounter::new(Arc::clone(&reporter)), Status::default());
     for (seconds, rate, reported) in [(1e-5, 1e9, 0.0), (1.0, 1e4, 1e4)] {
         (status.mining_seconds, status.rates.average) = (seconds, rate);
         counter.update(&mut status, 0.0);

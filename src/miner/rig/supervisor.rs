@@ -1,12 +1,13 @@
 //! The watchdog: starts each device's worker, notices its faults, and starts another.
 
 use super::controls::SharedControls;
+use super::meter::RateMeter;
 use super::opener::DeviceOpener;
 use super::worker::{FoundShare, Heartbeat, Worker, WorkerReport};
 use crate::miner::coordinator::{Find, Message};
+use crate::miner::logbook::WorkDone;
 use crate::miner::policy::Readiness;
 use crate::miner::runtime::Post;
-use crate::miner::status::RateMeter;
 use crate::miner::{DeviceState, DeviceStatus, Event, lock, spawn};
 use crate::{Error, Result};
 use std::sync::Arc;
@@ -93,9 +94,9 @@ pub(super) struct DeviceSupervisor {
     sender: Sender<WorkerMessage>,
     messages: Receiver<WorkerMessage>,
     looked: Instant,
-    /// The shares that have come in, and how many blocks all guesses so far find on average.
+    /// The shares that have come in, and the work that is yet to be entered into the logbook.
     pub(super) shares: Vec<FoundShare>,
-    pub(super) expected_blocks: f64,
+    pub(super) work_done: WorkDone,
 }
 
 impl DeviceSupervisor {
@@ -108,17 +109,20 @@ impl DeviceSupervisor {
     ) -> Self {
         let (sender, messages) = mpsc::channel();
         let until = Instant::now();
-        let supervised = |device| SupervisedDevice {
+        let supervised = |(place, device): (usize, DeviceOpener)| SupervisedDevice {
+            status: DeviceStatus {
+                label: device.label.clone().unwrap_or_else(|| format!("#{place}")),
+                ..DeviceStatus::default()
+            },
             device,
             state: WorkerState::Off { until },
             threads: Vec::new(),
             faults_in_a_row: 0,
             last_error: None,
             meter: None,
-            status: DeviceStatus::default(),
         };
         Self {
-            devices: devices.into_iter().map(supervised).collect(),
+            devices: devices.into_iter().enumerate().map(supervised).collect(),
             controls,
             name,
             coordinator,
@@ -126,7 +130,7 @@ impl DeviceSupervisor {
             messages,
             looked: until,
             shares: Vec::new(),
-            expected_blocks: 0.0,
+            work_done: WorkDone::default(),
         }
     }
 
@@ -144,10 +148,14 @@ impl DeviceSupervisor {
             _ if message.heartbeat.is_dismissed() => {}
             WorkerReport::Guessed(count, blocks) => {
                 supervised.meter.iter_mut().for_each(|it| it.add(count));
-                self.expected_blocks += blocks;
+                self.work_done.guesses += count as f64;
+                self.work_done.expected_blocks += blocks;
             }
             WorkerReport::Notice(message) => events.push(Event::notice(message)),
-            WorkerReport::Share(share) => self.shares.push(*share),
+            WorkerReport::Share(share) => {
+                self.work_done.add_share(share.hash);
+                self.shares.push(*share);
+            }
             WorkerReport::Failed(error) => events.push(supervised.fail(device, error, now)),
             WorkerReport::Ready {
                 name,
@@ -241,13 +249,13 @@ impl DeviceSupervisor {
 
     pub(super) fn readiness(&self) -> Readiness {
         let controls = lock(&self.controls.current);
-        let of_one = |(it, &is_resting): (&SupervisedDevice, &bool)| match it.state {
-            WorkerState::Ready(..) if controls.paused || is_resting => Readiness::Paused,
+        let of_one = |(index, it): (usize, &SupervisedDevice)| match it.state {
+            WorkerState::Ready(..) if controls.is_paused(index) => Readiness::Paused,
             WorkerState::Ready(..) => Readiness::Ready,
             _ if it.status.faults == 0 => Readiness::Starting,
             _ => Readiness::Down,
         };
-        let all = self.devices.iter().zip(&controls.resting).map(of_one);
+        let all = self.devices.iter().enumerate().map(of_one);
         all.max().unwrap_or(Readiness::Down)
     }
 
@@ -275,16 +283,21 @@ impl DeviceSupervisor {
         has_ended
     }
 
+    /// The devices as they are before any has been tried.
+    pub(super) fn unopened(&self) -> Vec<DeviceStatus> {
+        self.devices.iter().map(|it| it.status.clone()).collect()
+    }
+
     pub(super) fn status(&mut self, now: Instant) -> Vec<DeviceStatus> {
         let controls = lock(&self.controls.current);
         let describe = |(index, supervised): (usize, &mut SupervisedDevice)| DeviceStatus {
             intensity: controls.intensities[index],
+            is_too_hot: controls.thermostats[index].is_too_hot(),
+            reading: controls.thermostats[index].reading.unwrap_or_default(),
             state: match supervised.state {
                 WorkerState::Opening(_) => DeviceState::Starting,
                 WorkerState::Off { .. } => DeviceState::Failed,
-                WorkerState::Ready(..) if controls.paused || controls.resting[index] => {
-                    DeviceState::Paused
-                }
+                WorkerState::Ready(..) if controls.is_paused(index) => DeviceState::Paused,
                 WorkerState::Ready(..) if controls.job.is_none() => DeviceState::Waiting,
                 WorkerState::Ready(..) => DeviceState::Mining,
             },

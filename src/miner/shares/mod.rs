@@ -6,7 +6,7 @@ mod reporter;
 pub(super) use difficulty::ShareDifficulty;
 pub(super) use reporter::Reporter;
 
-use super::Rates;
+use super::{DeviceState, DeviceStatus, Rates};
 use crate::Digest;
 use serde::{Deserialize, Serialize};
 use std::num::NonZeroU128;
@@ -18,6 +18,11 @@ pub(super) const MAX_NAME_CHARS: usize = 64;
 
 pub(super) fn threshold_of(difficulty: u64) -> Digest {
     Digest::threshold(NonZeroU128::new(difficulty.into()).unwrap_or(NonZeroU128::MIN))
+}
+
+/// The greatest difficulty that a hash meets.
+pub(super) fn difficulty_met(hash: Digest) -> f64 {
+    1.0 / hash.share()
 }
 
 /// Estimates the rig's rate while it has work. A pause lowers every mean, so this takes the highest.
@@ -39,9 +44,12 @@ pub(super) fn check_name(name: &str) -> Result<(), String> {
 #[serde(default)]
 #[non_exhaustive]
 pub struct Card {
+    /// What its rig calls it, such as `#0`. An older rig gives none.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub label: String,
     /// Its name.
     pub name: String,
-    /// A [`DeviceState`](super::DeviceState), as in JSON.
+    /// A [`DeviceState`], as in JSON. A card that is being opened again after a fault is `failed`.
     pub state: String,
     /// Its guesses a second over the last minute.
     pub rate: f64,
@@ -49,4 +57,45 @@ pub struct Card {
     pub celsius: Option<f64>,
     /// Its power, likewise.
     pub watts: Option<f64>,
+    /// Whether it is paused until it has cooled.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_too_hot: bool,
+}
+
+impl Card {
+    pub(super) fn of(device: &DeviceStatus) -> Self {
+        let state = match device.state {
+            DeviceState::Starting if device.faults > 0 => DeviceState::Failed,
+            state => state,
+        };
+        Self {
+            label: device.label.clone(),
+            name: device.name.clone(),
+            state: format!("{state:?}").to_lowercase(),
+            rate: device.rates.last_60s,
+            celsius: device.reading.celsius,
+            watts: device.reading.watts,
+            is_too_hot: device.is_too_hot,
+        }
+    }
+
+    pub(super) fn has_failed(&self) -> bool {
+        self.state == "failed"
+    }
+
+    pub(super) fn is_paused(&self) -> bool {
+        self.state == "paused"
+    }
+
+    pub(super) fn is_mining(&self) -> bool {
+        self.state == "mining"
+    }
+
+    /// Its label, or else one from its place among its rig's cards.
+    pub(super) fn label_at(&self, place: usize) -> String {
+        match self.label.is_empty() {
+            true => format!("#{place}"),
+            false => self.label.clone(),
+        }
+    }
 }

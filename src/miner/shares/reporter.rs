@@ -18,6 +18,7 @@ pub(crate) struct Reported {
     pub(crate) source: Option<String>,
     pub(crate) is_mining: bool,
     pub(crate) trouble: Option<String>,
+    pub(crate) warning: Option<String>,
     pub(crate) rates: Rates,
     pub(crate) cards: Vec<Card>,
     /// By the relay's name: the difficulty that it has set, and the shares that wait for it.
@@ -45,7 +46,9 @@ impl Reporter {
             instance: self.instance,
             is_mining: shared.is_mining && !is_standing_by,
             is_standing_by,
+            version: Some(env!("CARGO_PKG_VERSION").to_owned()),
             trouble: shared.trouble.clone(),
+            warning: shared.warning.clone(),
             rate: shared.rates.last_60s,
             speed: speed(&shared.rates),
             cards: shared.cards.clone(),

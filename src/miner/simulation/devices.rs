@@ -2,11 +2,13 @@
 
 use crate::Result;
 use crate::miner::block::ProofSet;
-use crate::miner::coordinator::{Find, JobConsumer, Message, TurnResult};
+use crate::miner::coordinator::{Find, JobConsumer, Message, Supervised, TurnResult};
 use crate::miner::job::Job;
+use crate::miner::logbook::{Roll, WorkDone};
 use crate::miner::policy::Readiness;
 use crate::miner::runtime::Post;
-use crate::miner::{Blocks, Event, lock};
+use crate::miner::verdict::{Crew, SteadyWork};
+use crate::miner::{Blocks, Card, Event, lock};
 use std::sync::{Arc, Mutex};
 
 const RECENT_JOBS: usize = 4;
@@ -76,4 +78,33 @@ impl JobConsumer for Arc<Mutex<ModelDevices>> {
     fn stop(&mut self) {
         lock(self).is_stopping = true;
     }
+}
+
+impl Supervised for Arc<Mutex<ModelDevices>> {
+    fn take_work_done(&mut self, _: f64) -> WorkDone {
+        WorkDone::default()
+    }
+
+    fn survey(&mut self, _: Option<SteadyWork>, _: f64) -> Crew {
+        let state = match lock(self).readiness {
+            Readiness::Down => "failed",
+            Readiness::Paused => "paused",
+            _ => "mining",
+        };
+        let card = Card {
+            state: state.to_owned(),
+            ..Card::default()
+        };
+        Crew::Cards {
+            cards: vec![card],
+            is_paused: false,
+            slowness: None,
+        }
+    }
+
+    fn roll(&self) -> Roll {
+        Roll::default()
+    }
+
+    fn restore_roll(&mut self, _: Roll) {}
 }

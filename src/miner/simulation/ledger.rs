@@ -10,7 +10,7 @@ use crate::miner::block::{Form, Parcel, Proposal};
 use crate::miner::policy::{Ruling, Tip};
 use crate::miner::protocol::read_ticket;
 use crate::miner::store::Survives;
-use crate::miner::{Event, Fate};
+use crate::miner::{Event, Fate, ReasonKind};
 use serde_json::Value;
 use serde_json::value::RawValue;
 use std::collections::{BTreeMap, BTreeSet};
@@ -53,6 +53,8 @@ pub(super) struct ProcessLog {
     /// The blocks that it has warned of, as not on disk or as not to be sent.
     pub(super) warned_of: BTreeSet<usize>,
     pub(super) logged_trouble: Option<String>,
+    /// The kind and subject of each alarm that has had no all-clear.
+    pub(super) open_alarms: BTreeSet<(ReasonKind, Option<String>)>,
     /// Whether the last that it said of its state folder is that it fails.
     pub(super) says_disk_fails: bool,
     /// Blocks of the composer's own that a node has found invalid, with none accepted since.
@@ -88,6 +90,7 @@ impl ProcessLog {
             fates: BTreeMap::new(),
             warned_of: BTreeSet::new(),
             logged_trouble: None,
+            open_alarms: BTreeSet::new(),
             says_disk_fails: false,
             signs_of_new_rules: BTreeSet::new(),
             refused_stamps: BTreeMap::new(),
@@ -282,6 +285,14 @@ impl World {
             }
             Event::Notice { message, .. } => self.witness_notice(machine, &message),
             Event::Health { trouble } => self.log(machine).logged_trouble = trouble,
+            Event::Alarm { reason, .. } => {
+                let alarm = (reason.kind, reason.subject);
+                self.log(machine).open_alarms.insert(alarm);
+            }
+            Event::AllClear { reason, .. } => {
+                let alarm = (reason.kind, reason.subject);
+                self.log(machine).open_alarms.remove(&alarm);
+            }
             Event::Work(_) => self.log(machine).last_offer = now(),
             Event::Stopped => self.witness_end(machine),
             _ => {}

@@ -51,7 +51,10 @@ impl ModelProver {
         let last_fetched = request.after.filter(|it| it / MOST_PROOFS == self.run);
         let number = last_fetched.map_or(first, |it| it + 1);
         let made = (now() - proposal.composed).div_duration_f64(PROOF_TIME) as u64;
-        if !proposal.is_ours() || number - first >= made.min(MOST_PROOFS) {
+        if !proposal.is_ours() {
+            return ProofsReply::UnknownBlock;
+        }
+        if number - first >= made.min(MOST_PROOFS) {
             return ProofsReply::None("it has no more".to_owned());
         }
         // A node takes any proof that begins with the proposal's number.

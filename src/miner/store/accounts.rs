@@ -3,15 +3,13 @@
 //! It holds no IP address and no rig's name.
 
 use super::format::VERSION;
-use super::{Skipped, Store, Survives, failed, if_present, is_later_format, parse_file, to_json};
+use super::{Skipped, Store, Survives, to_json};
 use crate::miner::FoundBlock;
 use crate::miner::protocol::MemberKey;
 use crate::{Digest, Result};
 use serde::{Deserialize, Serialize};
 
 const ACCOUNTS: &str = "shares.json";
-/// Where a file that cannot be read is kept, before the next write replaces it.
-const DAMAGED_ACCOUNTS: &str = "shares.damaged";
 
 /// What one address has done at an open relay. The names of the fields are names on disk.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -50,30 +48,9 @@ impl Store {
         if let Some(failure) = skipped.failure.take() {
             return Err(failure);
         }
-        let accounts = self.read_accounts(skipped)?;
+        let file = self.read_or_set_aside(&self.root.join(ACCOUNTS), skipped)?;
+        let accounts = file.map_or_else(Vec::new, |it: AccountsFile<_>| it.addresses);
         Ok(EarlierAccounts { accounts, blocks })
-    }
-
-    fn read_accounts(&self, skipped: &mut Skipped) -> Result<Vec<ShareAccount>> {
-        let path = self.root.join(ACCOUNTS);
-        let bytes = if_present(self.disk.read(&path));
-        let Some(bytes) = bytes.map_err(|error| failed("read", &path, error))? else {
-            return Ok(Vec::new());
-        };
-        let text = String::from_utf8_lossy(&bytes);
-        let error = match parse_file::<AccountsFile<_>>(&text) {
-            Ok(file) => return Ok(file.addresses),
-            Err(cause) => failed("read", &path, cause),
-        };
-        let warning = if is_later_format(&text) {
-            format!("{error}; it is left alone, and shares are not saved")
-        } else {
-            let copy = self.root.join(DAMAGED_ACCOUNTS);
-            self.write(&copy, &bytes, Survives::PowerCut)?;
-            format!("{error}; it is copied to {copy:?}, and shares are counted afresh")
-        };
-        skipped.warnings.push(warning);
-        Ok(Vec::new())
     }
 
     pub(super) fn save_accounts(&self, accounts: &[ShareAccount]) -> Result<()> {
@@ -119,7 +96,7 @@ mod tests {
 
         let torn = &test_support::SHARES_1[..100];
         assert!(read_and_save(torn).1.contains("counted afresh"));
-        assert_eq!(text_of(DAMAGED_ACCOUNTS), torn);
+        assert_eq!(text_of("shares.damaged"), torn);
 
         let later = r#"{"version":2}"#;
         assert!(read_and_save(later).1.contains("needs a newer program"));

@@ -3,6 +3,7 @@
 use super::{EarlierAccounts, ShareAccount, Skipped, Store, UnsettledBlock};
 use crate::miner::FoundBlock;
 use crate::miner::block::{FurtherProof, Parcel, ProofName, Proposal};
+use crate::miner::logbook::{ForgetOrder, SavedLogbook};
 use crate::{Digest, Element, Result};
 use serde_json::value::RawValue;
 use std::sync::Arc;
@@ -28,6 +29,10 @@ pub(in crate::miner) enum Chore {
     DropProof(ProofName),
     ReadAccounts,
     SaveAccounts(Arc<[ShareAccount]>),
+    /// Reads or writes the logbook of this name.
+    ReadLogbook(Arc<str>),
+    SaveLogbook(Arc<str>, Arc<SavedLogbook>),
+    ReadForgetOrders,
 }
 
 /// What a chore is about. A block is named by its hash, a proposal by its id, and a
@@ -48,6 +53,9 @@ pub(in crate::miner) enum Subject {
     ProofWords(Digest),
     EarlierAccounts,
     Accounts,
+    EarlierLogbook,
+    Logbook,
+    ForgetOrders,
 }
 
 /// What the miner learns from a chore.
@@ -64,6 +72,9 @@ pub(in crate::miner) enum Finding {
     /// A proof with its words, or `None` if it is lost.
     Proof(ProofName, Option<FurtherProof>),
     Accounts(EarlierAccounts),
+    /// It comes with the orders that were given while its relay was not running.
+    Logbook(Box<SavedLogbook>, Vec<ForgetOrder>),
+    ForgetOrders(Vec<ForgetOrder>),
 }
 
 pub(in crate::miner) struct ChoreOutcome {
@@ -92,6 +103,9 @@ impl Chore {
             Self::ReadProof(name) => Subject::ProofWords(name.digest),
             Self::ReadAccounts => Subject::EarlierAccounts,
             Self::SaveAccounts(_) => Subject::Accounts,
+            Self::ReadLogbook(_) => Subject::EarlierLogbook,
+            Self::SaveLogbook(..) => Subject::Logbook,
+            Self::ReadForgetOrders => Subject::ForgetOrders,
         }
     }
 
@@ -144,6 +158,18 @@ impl Chore {
             Self::DropProof(name) => store.drop_proof(*name)?,
             Self::ReadAccounts => finding = Some(Finding::Accounts(store.accounts(skipped)?)),
             Self::SaveAccounts(accounts) => store.save_accounts(accounts)?,
+            Self::ReadLogbook(name) => {
+                let orders = store.forget_orders(skipped)?;
+                // A chore that fails is done again, and its finding must then be heard only once.
+                if skipped.failure.is_none() {
+                    let logbook = store.logbook(name, skipped)?;
+                    finding = Some(Finding::Logbook(Box::new(logbook), orders));
+                }
+            }
+            Self::SaveLogbook(name, logbook) => store.save_logbook(name, logbook)?,
+            Self::ReadForgetOrders => {
+                finding = Some(Finding::ForgetOrders(store.forget_orders(skipped)?))
+            }
         }
         Ok(finding)
     }

@@ -69,8 +69,8 @@ pub(in crate::miner) struct Clerk {
     timers: Timers,
     lanes: [Lane; 4],
     report: Arc<dyn Fn(ChoreOutcome) + Send + Sync>,
-    /// Whether the log says that the folder is failing, and has not yet said that it works again.
-    has_warned: bool,
+    /// Why the folder is failing, from the warning of that until it works again.
+    fault: Option<String>,
     /// The warnings about single files that have been given.
     skipped_files: HashSet<String>,
 }
@@ -97,7 +97,7 @@ impl Clerk {
             timers,
             lanes: [lane()?, lane()?, lane()?, lane()?],
             report: Arc::new(report),
-            has_warned: false,
+            fault: None,
             skipped_files: HashSet::new(),
         })
     }
@@ -134,8 +134,8 @@ impl Clerk {
         if self.lanes.iter().any(|lane| lane.busy_for(now) >= hung) {
             let cause = format!("the state folder {:?} does not answer", self.store.root);
             self.warn(&cause, events);
-        } else if self.has_warned && self.chores().next().is_none() {
-            self.has_warned = false;
+        } else if self.fault.is_some() && self.chores().next().is_none() {
+            self.fault = None;
             events.push(Event::notice("the state folder works again"));
         }
     }
@@ -169,6 +169,11 @@ impl Clerk {
         outcome.finding
     }
 
+    /// Why the folder is failing, if it is.
+    pub(in crate::miner) fn fault(&self) -> Option<&str> {
+        self.fault.as_deref()
+    }
+
     /// Whether a chore about this has yet to succeed.
     pub(in crate::miner) fn has_open(&self, subject: Subject) -> bool {
         self.chores().any(|it| it.chore.subject() == subject)
@@ -193,8 +198,8 @@ impl Clerk {
 
     /// Warns of the first of a run of faults.
     fn warn(&mut self, cause: &str, events: &mut Vec<Event>) {
-        if !self.has_warned {
-            self.has_warned = true;
+        if self.fault.is_none() {
+            self.fault = Some(cause.to_owned());
             let message = format!("{cause}; mining goes on, but a crash could lose a block");
             events.push(Event::notice(message));
         }
@@ -209,5 +214,6 @@ fn lane_of(subject: Subject) -> usize {
         Subject::EarlierProofs | Subject::ProofWords(_) => READING_LANE,
         // No found block waits for this lane.
         Subject::Proof(_) | Subject::EarlierAccounts | Subject::Accounts => PROOF_LANE,
+        Subject::EarlierLogbook | Subject::Logbook | Subject::ForgetOrders => PROOF_LANE,
     }
 }

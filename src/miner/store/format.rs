@@ -58,7 +58,9 @@ struct StoredRecord {
     parent: Digest,
     timestamp: Option<u64>,
     is_settled: bool,
-    /// Release 1cd768d writes neither of these two, and ignores them.
+    /// Release 1cd768d writes none of these three, and ignores them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    composer_reward: Option<f64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     proof: Option<Digest>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -278,6 +280,7 @@ impl StoredRecord {
             height: record.height,
             hash: record.hash,
             reward: record.reward,
+            composer_reward: record.composer_reward,
             address: record.address.clone(),
             rig: record.rig.clone(),
             fate: record.fate.map(|fate| match fate {
@@ -302,6 +305,7 @@ impl StoredRecord {
             height: self.height,
             hash: self.hash,
             reward: self.reward,
+            composer_reward: self.composer_reward,
             address: self.address,
             rig: self.rig,
             fate: self.fate.map(|fate| match fate {

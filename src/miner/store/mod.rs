@@ -1,5 +1,5 @@
-//! The state folder: found blocks, further proofs, the proposals that a relay has served, and an
-//! open relay's shares by address.
+//! The state folder: found blocks, further proofs, the proposals that a relay has served, each
+//! miner's logbook, and an open relay's shares by address.
 //!
 //! Each file is written whole under another name and then renamed, and its name follows from its
 //! content. So a crash leaves the old file or the new one, and processes can share the folder with
@@ -11,7 +11,9 @@ mod accounts;
 mod chore;
 mod clerk;
 mod disk;
+mod folder;
 mod format;
+mod logbooks;
 mod proofs;
 #[cfg(test)]
 mod tests;
@@ -22,6 +24,7 @@ pub(super) use clerk::Clerk;
 #[cfg(test)]
 pub(super) use disk::ListedFile;
 pub(super) use disk::{Disk, Survives, SystemDisk};
+pub use folder::{default_state_dir, forget_rig};
 
 use super::FoundBlock;
 use super::block::{Parcel, Proposal, text_hash};
@@ -35,7 +38,7 @@ use std::collections::HashSet;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 const RECORDS: &str = "blocks";
 const PARCELS: &str = "unsent";
@@ -135,6 +138,7 @@ impl Store {
         if let Ok(old) = parse_file(&old_text).map(RecordFile::into_record) {
             record.rig = old.rig.or(record.rig);
             record.payee = record.payee.or(old.payee);
+            record.composer_reward = record.composer_reward.or(old.composer_reward);
             if record.fate.is_none() {
                 record.fate = old.fate;
                 record.reason = old.reason;
@@ -283,6 +287,33 @@ impl Store {
         None
     }
 
+    /// Reads a file of running counts, which the next write replaces. So one that makes no sense is
+    /// first copied aside. That gives `None`, as does one that is absent or of a later format.
+    fn read_or_set_aside<T: DeserializeOwned>(
+        &self,
+        path: &Path,
+        skipped: &mut Skipped,
+    ) -> Result<Option<T>> {
+        let bytes = if_present(self.disk.read(path));
+        let Some(bytes) = bytes.map_err(|error| failed("read", path, error))? else {
+            return Ok(None);
+        };
+        let text = String::from_utf8_lossy(&bytes);
+        let error = match parse_file(&text) {
+            Ok(file) => return Ok(Some(file)),
+            Err(cause) => failed("read", path, cause),
+        };
+        let warning = if is_later_format(&text) {
+            format!("{error}; it is left alone, and shares are not saved")
+        } else {
+            let copy = path.with_extension("damaged");
+            self.write(&copy, &bytes, Survives::PowerCut)?;
+            format!("{error}; it is copied to {copy:?}, and shares are counted afresh")
+        };
+        skipped.warnings.push(warning);
+        Ok(None)
+    }
+
     fn is_of_later_format(&self, path: &Path) -> Result<bool> {
         Ok(self.read(path)?.is_some_and(|text| is_later_format(&text)))
     }
@@ -307,7 +338,20 @@ impl Store {
     }
 }
 
+/// When a record in this state folder last changed. Every change is a rename in their folder.
+pub(super) fn history_changed(root: &Path) -> Option<SystemTime> {
+    root.join(RECORDS).metadata().ok()?.modified().ok()
+}
+
 impl Skipped {
+    /// Puts all that went wrong into the log.
+    pub(super) fn log(self) {
+        let failure = self.failure.map(|error| error.to_string());
+        for warning in self.warnings.into_iter().chain(failure) {
+            log::warn!("{warning}");
+        }
+    }
+
     /// The files of a folder, or none if it could not be listed, which is then noted.
     fn or_empty<T>(&mut self, files: Result<Vec<T>>) -> Vec<T> {
         files.unwrap_or_else(|error| {

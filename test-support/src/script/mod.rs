@@ -4,6 +4,7 @@ mod hashing;
 #[cfg(unix)]
 mod prover;
 mod recorded;
+mod wallet;
 mod world;
 
 pub use hashing::{

@@ -20,6 +20,8 @@ pub struct ServiceState {
     pub instead: Option<&'static str>,
     /// Whether it keeps connections open, and says nothing.
     pub is_hung: bool,
+    /// Whether it says of every block that it has not proved it.
+    pub knows_no_block: bool,
     pub last_request: Value,
     held: Vec<UnixStream>,
 }
@@ -73,6 +75,7 @@ impl ServiceState {
         let padding = ",12345678901234567890".repeat(self.padding_words);
         let words = format!("[{serial},{number},{}{padding}]", 1u64 << 63);
         let reply = match number < self.proofs {
+            _ if self.knows_no_block => json!("unknown_block").to_string(),
             true => format!(r#"{{"proof":{{"number":{number},"words":{words}}}}}"#),
             false => json!({"none": "the script has no more"}).to_string(),
         };

@@ -3,6 +3,7 @@
 use super::Recorded;
 use super::hashing::{blank_pow, elements, guesser_of, hash, header_tree, limbs, node_form};
 use super::hashing::{number, proof_digest, threshold};
+use super::wallet::wallet;
 use serde_json::{Value, json};
 use std::collections::HashMap;
 use std::time::SystemTime;
@@ -77,6 +78,8 @@ pub struct World {
     pub peers: u32,
     /// Whether the wallet's newest address is the one that the node pays.
     pub pays_newest: bool,
+    /// What its wallet gets for composing each block, if it composes them itself.
+    pub composer_reward: Option<u128>,
     /// With another than 0, a generation address has a lock script that the miner does not know.
     pub lock_version: u64,
     /// While this is set, a call for a whole block waits. Other connections are still answered.
@@ -123,6 +126,7 @@ impl World {
             recorded: None,
             peers: 1,
             pays_newest: false,
+            composer_reward: None,
             lock_version: 0,
             stalls_fetches: false,
             wording: Wording::Usual,
@@ -326,6 +330,7 @@ impl World {
             ("BlockDigest", _) => json!(block().map(|block| &block.hash)),
             ("Header", _) => json!(block().map(|block| &block.header)),
             ("PeerInfo", _) => json!(vec![json!({}); self.peers as usize]),
+            ("ListUtxos", _) => return Some(wallet(self.tip(), self.composer_reward)),
             ("ProvidePowSolution", _) => {
                 let id = arguments["proposal_id"].as_str()?;
                 match self.exported.get(id).cloned() {

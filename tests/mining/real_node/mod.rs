@@ -6,8 +6,9 @@ mod node;
 
 use crate::addresses::{address_file, next_accepted, paid};
 use crate::open::{OPEN, nginx::Nginx};
-use crate::program::{ADDRESS, DATA, Program, RECEIVER, refused};
+use crate::program::{ADDRESS, DATA, Program, RECEIVER, refused, state};
 use crate::script::until;
+use crate::store::history;
 use node::{COMPOSE, Node, WALLET_RPC};
 use serde_json::{Value, json};
 
@@ -16,7 +17,8 @@ use serde_json::{Value, json};
 fn three_blocks_with_no_flags_become_the_tip() {
     let json_rpc = "--listen-rpc 127.0.0.1:9797 --rpc-modules node,chain,mining";
     let node = Node::start("regtest", 0, &format!("{COMPOSE} {json_rpc}"));
-    let mut miner = Program::start("mine --blocks 3");
+    let (_folder, state) = state();
+    let mut miner = Program::start(&format!("mine --blocks 3 {state}"));
     let blocks = [(); 3].map(|()| miner.block("accepted"));
     assert_eq!(miner.finish()["rejected"], 0);
     assert_eq!(node.hash(&json!("tip")), blocks[2]["hash"]);
@@ -31,6 +33,18 @@ fn three_blocks_with_no_flags_become_the_tip() {
     );
     let own = node.header(&blocks[2])["guesser_receiver_data"].take();
     until(|| node.has_coins_for(&own));
+
+    // The node composed them too, and the accounts have both parts of what its wallet got.
+    let totals = history(&state)["totals"]["regtest"].take();
+    let [guessed, composed, locked] =
+        ["guessed", "composed", "locked"].map(|it| totals[it].as_f64().unwrap());
+    assert!(guessed > 0.0 && composed > 0.0, "{totals}");
+    let agrees = |ours: f64, wallets: f64| (ours - wallets).abs() < 1e-6;
+    until(|| agrees(guessed + composed, node.coins(|_| true)));
+    assert!(agrees(
+        locked,
+        node.coins(|coin| !coin["release_date"].is_null())
+    ));
 
     // Once it has a newer one, the node still pays the first, and so must we.
     node.ask("NextReceivingAddress", json!({"key_type": "Generation"}));

@@ -90,6 +90,18 @@ impl Node {
         self.ask("Header", json!({"block_selector": block["height"]}))
     }
 
+    /// The sum of some of the wallet's coins.
+    pub fn coins(&self, counts: impl Fn(&Value) -> bool) -> f64 {
+        let coins = self.ask("ListOwnCoins", json!({}));
+        let counted = coins
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter(|it| counts(it));
+        let units: f64 = counted.map(|it| it["amount"].as_f64().unwrap()).sum();
+        units / crate::script::COIN as f64
+    }
+
     /// Whether the wallet has a coin for a header's `guesser_receiver_data`.
     pub fn has_coins_for(&self, guesser: &Value) -> bool {
         let coins = self.ask("ListOwnCoins", json!({}));

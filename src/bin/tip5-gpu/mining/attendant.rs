@@ -3,18 +3,25 @@
 use super::api::{self, Api};
 use super::journal::Journal;
 use super::miner::Miner;
+use super::narrator::Narrator;
 use super::outputs::OutputArgs;
 use super::session::Session;
+use super::words::SummaryRows;
 use std::path::PathBuf;
-
-/// Rows of a name and a value, which are shown at the start.
-pub type SummaryRows = Vec<(&'static str, String)>;
+use std::sync::Arc;
 
 /// What a command is told, ten times a second, so that it can show its figures.
 pub struct Moment {
     /// Whether lines have just been printed.
     pub has_printed: bool,
     pub is_stopping: bool,
+}
+
+/// What it answers.
+#[derive(PartialEq)]
+pub enum Wish {
+    GoOn,
+    Quit,
 }
 
 pub struct Attendant {
@@ -26,12 +33,11 @@ pub struct Attendant {
 impl Attendant {
     /// Opens all that the flags ask for. That comes before the miner starts, because exiting with an
     /// error while a device is being opened can crash its driver.
-    ///
-    /// `labels` are what people call a rig's devices.
-    pub fn prepare(outputs: &OutputArgs, labels: Vec<String>) -> anyhow::Result<Self> {
+    pub fn prepare(outputs: &OutputArgs, narrator: Narrator) -> anyhow::Result<Self> {
+        let narrator = Arc::new(narrator);
         Ok(Self {
-            session: Session::start(outputs.on_event.as_deref())?,
-            journal: Journal::new(outputs, labels)?,
+            session: Session::start(&outputs.alerts, Arc::clone(&narrator))?,
+            journal: Journal::new(outputs, narrator)?,
             api: outputs.api.map(Api::bind).transpose()?,
         })
     }
@@ -51,6 +57,8 @@ impl Attendant {
         if let Some(api) = self.api.take() {
             summary.extend(api.serve(miner.clone(), state_dir));
         }
+        let webhooks = self.session.alerts.webhook_names();
+        summary.extend(webhooks.map(|name| ("alerts", name.to_owned())));
         self.journal.start(&summary);
     }
 
@@ -58,7 +66,7 @@ impl Attendant {
     pub fn attend(
         &mut self,
         miner: &Miner,
-        mut show: impl FnMut(&mut Journal, Moment),
+        mut show: impl FnMut(&mut Journal, Moment) -> Wish,
     ) -> anyhow::Result<()> {
         let journal = &mut self.journal;
         let mut is_stopping = false;
@@ -76,7 +84,9 @@ impl Attendant {
                 has_printed,
                 is_stopping,
             };
-            show(journal, moment);
+            if show(journal, moment) == Wish::Quit {
+                self.session.end();
+            }
         }
         journal.draw(&[]);
         miner.join().map_err(|error| journal.advised(error))

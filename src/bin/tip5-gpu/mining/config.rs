@@ -1,6 +1,7 @@
 //! `--config FILE`: each key of a TOML file stands for the flag of its name, so the two cannot
 //! drift apart.
 
+use super::text_file::read_text;
 use anyhow::{Context, anyhow, bail};
 use clap::error::ErrorKind;
 use clap::parser::ValueSource;
@@ -22,7 +23,7 @@ pub fn arguments(mut program: Command) -> anyhow::Result<Vec<OsString>> {
         && let Some(command) = program.find_subcommand(name)
         && let Ok(Some(file)) = given.try_get_one::<PathBuf>("config")
     {
-        let flags = flags(&super::read_text(file, 1)?, command, given);
+        let flags = flags(&read_text(file, 1)?, command, given);
         let flags = flags.with_context(|| format!("in {}", file.display()))?;
         arguments.extend(flags.into_iter().map(OsString::from));
     }
@@ -45,11 +46,16 @@ fn flags(text: &str, command: &Command, given: &ArgMatches) -> anyhow::Result<Ve
         .get_arguments()
         .filter_map(|arg| Some((arg.get_long()?, arg)));
     let options: Vec<_> = options
-        .filter(|(long, _)| !["config", "help", "timer"].contains(long))
+        .filter(|(long, _)| !["config", "help", "test-alert", "timer"].contains(long))
         .collect();
+    // The other commands read a miner's file only to find its state folder.
+    let is_the_files_owner = ["mine", "relay"].contains(&command.get_name());
     let mut all = Vec::new();
     for (key, value) in table {
         let spelled = key.to_lowercase().replace('_', "-");
+        if !is_the_files_owner && spelled != "state-dir" {
+            continue;
+        }
         let Some(&(long, arg)) = options.iter().find(|(long, _)| *long == spelled) else {
             let known: Vec<_> = (options.iter().filter(|(_, arg)| !arg.is_hide_set()))
                 .map(|(long, _)| *long)

@@ -1,9 +1,10 @@
 //! A server's open connections, and which of them gives way when there are too many.
 
 use std::collections::HashMap;
-use std::net::{IpAddr, Ipv6Addr};
+use std::net::IpAddr;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
+use tip5_gpu::miner::Access;
 use tokio::task::JoinHandle;
 
 /// How long a client may take from one whole request to the next. One that does not read its
@@ -106,12 +107,7 @@ impl Connections {
         let Some(rules) = rules.filter(|rules| !rules.proxies.contains(&peer)) else {
             return Some(Arc::default());
         };
-        // One subscriber gets a whole /64 of IPv6.
-        let client = match peer {
-            IpAddr::V6(ip) => Ipv6Addr::from_bits(ip.to_bits() >> 64 << 64).into(),
-            ip => ip,
-        };
-        let known = self.clients.entry(client).or_default();
+        let known = self.clients.entry(Access::subscriber(peer)).or_default();
         if known.strong_count() >= rules.connections_of_a_client {
             return None;
         }

@@ -1,16 +1,9 @@
 //! The periodic line, and the last lines of a run.
 
-use super::journal::{plain, tally};
-use super::sensors::{DeviceReport, Report};
-use super::table::{duration, short_name, si, windows};
+use super::words::{date, duration, plain, short_name, si, tally, windows};
 use crate::units::rate;
-use serde::Serialize;
-use tip5_gpu::miner::{Proofs, RelayStatus, RigState, Status, Waiting};
-
-const MAINNET_DIFFICULTY: f64 = 1.95e13;
-const MAINNET_DATE: &str = "mainnet's at block 54,001, in September 2026";
-/// Half of a block's 128 coins. The composer usually keeps the other half.
-const USUAL_REWARD: f64 = 64.0;
+use tip5_gpu::miner::{Composer, Composition, DeviceStatus, Proofs, RelayStatus, RigState};
+use tip5_gpu::miner::{Status, Verdict, Waiting};
 
 fn prospect(waiting: Option<Waiting>, block_seconds: Option<f64>) -> String {
     match (waiting, block_seconds) {
@@ -18,6 +11,41 @@ fn prospect(waiting: Option<Waiting>, block_seconds: Option<f64>) -> String {
         (None, Some(seconds)) => format!(", a block expected every {}", duration(seconds)),
         (None, None) => String::new(),
     }
+}
+
+/// The verdict's level and its worst reason.
+fn verdict(verdict: Option<&Verdict>) -> String {
+    let Some(verdict) = verdict else {
+        return "starting".to_owned();
+    };
+    match &verdict.reasons[..] {
+        [] => verdict.level.to_string(),
+        [only] => format!("{} ({})", verdict.level, plain(&only.text)),
+        [worst, others @ ..] => format!(
+            "{} ({}; and {} more)",
+            verdict.level,
+            plain(&worst.text),
+            others.len()
+        ),
+    }
+}
+
+/// Who composed the block and how long that took, if either is known.
+pub fn composition(composition: &Composition) -> Option<String> {
+    let who = composition.composer.map(|composer| match composer {
+        Composer::Ours => " by our own node",
+        _ => " by someone else",
+    });
+    let time = composition
+        .seconds
+        .map(|it| format!(" in {}", duration(it)));
+    (who.is_some() || time.is_some()).then(|| {
+        format!(
+            "composed{}{}",
+            who.unwrap_or_default(),
+            time.unwrap_or_default()
+        )
+    })
 }
 
 /// How many proofs are in use, or why there is only one.
@@ -37,7 +65,8 @@ fn with_proofs(proofs: &Proofs) -> String {
 }
 
 pub fn shares(status: &Status) -> String {
-    let (shares, expected) = (status.shares, status.expected_blocks);
+    let shares = status.shares;
+    let expected = status.expected_blocks;
     let refused = Some(shares.refused).filter(|it| *it > 0);
     let refused = refused.map_or(String::new(), |count| format!(" ({count} refused)"));
     let luck = status.luck.map_or(String::new(), |luck| {
@@ -46,44 +75,43 @@ pub fn shares(status: &Status) -> String {
             luck * 100.0
         )
     });
+    let since = (status.counted_since).map_or(String::new(), |it| format!(", since {}", date(it)));
     format!(
-        "shares: {}{refused}, best {}{luck}",
+        "shares: {}{refused}, best {}{luck}{since}",
         shares.found,
         si(shares.best)
     )
 }
 
 /// The line that stands in for a rig's table.
-pub fn of_rig(report: &Report, demo: bool) -> String {
-    let card = |device: &DeviceReport| {
+pub fn of_rig(status: &Status, demo: bool) -> String {
+    let card = |device: &DeviceStatus| {
         let heat = (device.reading.celsius).map_or(String::new(), |it| format!(" {it:.0} °C"));
-        let state = format!("{:?}", device.status.state).to_lowercase();
+        let state = format!("{:?}", device.state).to_lowercase();
         format!(
             "{} {state} {}{heat}",
             device.label,
-            rate(device.status.rates.last_10s)
+            rate(device.rates.last_10s)
         )
     };
-    let (status, cards) = (
-        &report.status,
-        Vec::from_iter(report.devices.iter().map(card)),
-    );
+    let cards = Vec::from_iter(status.devices.iter().map(card));
     let [short, minute, long] = windows(&status.rates).map(rate);
     format!(
-        "rate {short} (10 s), {minute} (60 s), {long} (15 min){}, idle {:.0}%{}; {}; {}; blocks: {}",
+        "rate {short} (10 s), {minute} (60 s), {long} (15 min){}, idle {:.0}%{}; {}; {}; blocks: {}; {}",
         with_proofs(&status.proofs),
         status.idle_share * 100.0,
         prospect(status.waiting, status.expected_block_seconds),
         cards.join(", "),
         shares(status),
         tally(&status.blocks, demo),
+        verdict(status.verdict.as_ref()),
     )
 }
 
 pub fn of_relay(status: &RelayStatus) -> String {
     let count = |state| status.rigs.iter().filter(|rig| rig.state == state).count();
     format!(
-        "rigs: {} mining and {} silent of {}; rate {} reported, {} by shares{}{}; blocks: {}",
+        "rigs: {} mining and {} silent of {}; rate {} reported, {} by shares{}{}; blocks: {}; {}",
         count(RigState::Mining),
         count(RigState::Silent),
         status.rigs.len(),
@@ -92,56 +120,20 @@ pub fn of_relay(status: &RelayStatus) -> String {
         with_proofs(&status.proofs),
         prospect(status.waiting, status.expected_block_seconds),
         tally(&status.blocks, false),
+        verdict(status.verdict.as_ref()),
     )
 }
 
 /// Each card's rate, or that it never started.
-pub fn cards(report: &Report) -> Vec<String> {
-    let line = |DeviceReport { status, label, .. }: &DeviceReport| match status.kernel.as_str() {
-        "" => format!("device {label} never started"),
+pub fn cards(status: &Status) -> Vec<String> {
+    let line = |device: &DeviceStatus| match device.kernel.as_str() {
+        "" => format!("device {} never started", device.label),
         _ => format!(
-            "device {label}: {} on {}",
-            rate(status.rates.average),
-            short_name(&plain(&status.name))
+            "device {}: {} on {}",
+            device.label,
+            rate(device.rates.average),
+            short_name(&plain(&device.name))
         ),
     };
-    report.devices.iter().map(line).collect()
-}
-
-/// What a demo's rate would earn.
-#[derive(Serialize)]
-pub struct Estimate {
-    difficulty: f64,
-    reward: f64,
-    block_seconds: f64,
-    coins_per_day: f64,
-}
-
-impl Estimate {
-    /// `None` if nothing was mined.
-    pub fn new(rate: f64, difficulty: Option<f64>) -> Option<Self> {
-        let difficulty = difficulty.unwrap_or(MAINNET_DIFFICULTY);
-        (rate > 0.0).then(|| Self {
-            difficulty,
-            reward: USUAL_REWARD,
-            block_seconds: difficulty / rate,
-            coins_per_day: USUAL_REWARD * 86_400.0 * rate / difficulty,
-        })
-    }
-
-    pub fn line(&self) -> String {
-        let is_mainnets = self.difficulty == MAINNET_DIFFICULTY;
-        let date = if is_mainnets {
-            format!(" ({MAINNET_DATE})")
-        } else {
-            String::new()
-        };
-        format!(
-            "at difficulty {:.2e}{date}: a block every {} on average, or {:.4} coins a day at {} a block",
-            self.difficulty,
-            duration(self.block_seconds),
-            self.coins_per_day,
-            self.reward,
-        )
-    }
+    status.devices.iter().map(line).collect()
 }

@@ -1,32 +1,32 @@
 //! `mine`: runs a rig until it is told to stop.
 
-use super::attendant::{Attendant, Moment};
-use super::figures::{self, Estimate};
-use super::journal::{Journal, tally};
+use super::alerts::send_test_alert;
+use super::attendant::Attendant;
+use super::display::RigDisplay;
+use super::estimate::{Estimate, EstimateArgs};
+use super::journal::Journal;
 use super::memory::keep_memory_flat;
 use super::miner::Miner;
+use super::narrator::Narrator;
 use super::nodes::NodeArgs;
 use super::outputs::OutputArgs;
 use super::reload::CredentialFlags;
-use super::sensors::{DeviceReport, Monitor, Report};
-use super::table;
+use super::words::{duration, host_name, tally};
+use super::{figures, sensors};
 use clap::value_parser;
-use std::num::NonZeroU128;
-use std::time::{Duration, Instant};
+use std::sync::Arc;
 use tip5_gpu::flags::{DeviceArgs, label};
-use tip5_gpu::miner::{Rig, Source};
+use tip5_gpu::miner::{Rig, Source, Status};
 
 const DEMO_SECONDS: u64 = 10;
-const REDRAW: Duration = Duration::from_millis(500);
 
 #[derive(clap::Args)]
 pub struct Args {
     /// Mine a recorded puzzle for ten seconds, with no node and no reward
     #[arg(long)]
     demo: bool,
-    /// End the demo with what its rate would earn at this difficulty [default: a recent one of mainnet]
-    #[arg(long, value_name = "D", value_parser = super::solve::difficulty)]
-    difficulty: Option<NonZeroU128>,
+    #[command(flatten)]
+    estimate: EstimateArgs,
     #[command(flatten)]
     nodes: NodeArgs,
     /// This rig's name, for its relay and its history [default: the host name]
@@ -67,117 +67,89 @@ fn for_each_card(flag: &str, values: &[u8], cards: usize) -> anyhow::Result<Vec<
 
 pub fn run(args: Args, devices: &DeviceArgs) -> anyhow::Result<()> {
     keep_memory_flat();
-    anyhow::ensure!(
-        args.demo || args.difficulty.is_none(),
-        "--difficulty is only for --demo"
-    );
-    let mut credentials = CredentialFlags::default();
-    let (source, mut summary, state_dir, worker) = if args.demo {
-        let mode = "demo: a recorded puzzle, with no node and no reward";
-        (Source::demo(), vec![("mode", mode.to_owned())], None, None)
-    } else {
-        let plan = args.nodes.plan()?;
-        credentials = plan.credentials;
-        (
-            Source::nodes(plan.nodes),
-            plan.summary,
-            plan.state_dir,
-            plan.worker,
-        )
-    };
+    let name = args
+        .worker
+        .clone()
+        .or(args.nodes.worker())
+        .unwrap_or_else(host_name);
+    if args.outputs.alerts.test_alert {
+        return send_test_alert(&args.outputs.alerts, &Narrator::new(name, Vec::new()));
+    }
+    if let Some(flag) = args.estimate.given().filter(|_| !args.demo) {
+        anyhow::bail!("{flag} is only for --demo");
+    }
+    let plan = (!args.demo).then(|| args.nodes.plan()).transpose()?;
     let cards = devices.miners()?;
     let intensities = for_each_card("--intensity", &args.intensity, cards.len())?;
     let max_temps = for_each_card("--max-temp", &args.max_temp, cards.len())?;
     let labels = Vec::from_iter(cards.iter().map(label));
-    let mut attendant = Attendant::prepare(&args.outputs, labels.clone())?;
-    let name = args.worker.clone().or(worker).unwrap_or_else(host_name);
+
+    let mut source = Source::demo();
+    let mut summary = vec![(
+        "mode",
+        "demo: a recorded puzzle, with no node and no reward".to_owned(),
+    )];
+    let mut credentials = CredentialFlags::default();
+    let mut state_dir = None;
+    if let Some(plan) = plan {
+        // One machine may run a rig for each of its cards, all under the host's name.
+        let logbook = format!("rig {name} with {}", labels.join(", "));
+        source = Source::nodes(plan.nodes.logbook(logbook));
+        summary = plan.summary;
+        credentials = plan.credentials;
+        state_dir = plan.state_dir;
+    }
+    let mut attendant = Attendant::prepare(&args.outputs, Narrator::new(name.clone(), labels))?;
     let shown = Vec::from_iter(args.intensity.iter().map(u8::to_string)).join(", ");
     summary.push(("rig", name.clone()));
     summary.push(("devices", format!("{} at intensity {shown}", cards.len())));
 
-    let mut rig = Rig::builder(source).intensity(intensities[0]).name(&name);
+    let mut rig = Rig::builder(source).intensity(intensities[0]).name(name);
     for card in cards {
         rig = rig.listed_device(devices.options(), card);
     }
     if let Some(count) = args.blocks {
         rig = rig.blocks(count);
     }
-    let rig = rig.start(attendant.session.callback())?;
+    let rig = Arc::new(rig.start(attendant.session.callback())?);
     for (device, intensity) in intensities.into_iter().enumerate() {
         rig.set_device_intensity(device, intensity);
     }
-    let monitor = Monitor::start(rig, name, labels, max_temps, attendant.session.log());
+    for (device, limit) in max_temps.into_iter().enumerate() {
+        rig.set_device_temperature_limit(device, limit.into());
+    }
+    sensors::watch(Arc::clone(&rig));
     let demo_limit = (args.demo && args.blocks.is_none()).then_some(DEMO_SECONDS);
     let limit = (args.seconds.or(demo_limit)).map_or(f64::INFINITY, |it| it as f64);
-    let miner = Miner::Rig(monitor.clone());
-    credentials.watch(miner.clone(), None, attendant.session.log());
-    let timed = monitor.clone();
-    let is_due = move || limit.is_finite() && timed.rig.status().mining_seconds >= limit;
+    let miner = Miner::Rig(Arc::clone(&rig));
+    credentials.watch(miner.clone(), None, attendant.session.log.clone());
+    let timed = Arc::clone(&rig);
+    let is_due = move || limit.is_finite() && timed.status().mining_seconds >= limit;
     attendant.session.stop_in_time(miner.clone(), is_due);
     attendant.introduce(&miner, summary, state_dir);
-    attendant.attend(&miner, display(&monitor, args.demo))?;
-    conclude(&args, &monitor.report(), &mut attendant.journal);
+    let mut display = RigDisplay::new(&rig, args.demo, attendant.journal.has_table());
+    attendant.attend(&miner, move |journal, moment| display.show(journal, moment))?;
+    conclude(&args, &rig.status(), &mut attendant.journal);
     Ok(())
 }
 
-/// The host's name, cut to fit a rig's.
-fn host_name() -> String {
-    let name = gethostname::gethostname()
-        .to_string_lossy()
-        .replace(char::is_control, "");
-    match name.is_empty() {
-        true => "rig".to_owned(),
-        false => name.chars().take(64).collect(),
-    }
-}
-
-fn conclude(args: &Args, report: &Report, journal: &mut Journal) {
+fn conclude(args: &Args, status: &Status, journal: &mut Journal) {
     #[derive(serde::Serialize)]
     struct Summary<'a> {
         #[serde(flatten)]
-        report: &'a Report,
+        status: &'a Status,
         estimate: Option<Estimate>,
     }
-    let status = &report.status;
-    let difficulty = args.difficulty.map(|it| it.get() as f64);
-    let estimate = Estimate::new(status.rates.average, difficulty).filter(|_| args.demo);
-    journal.remarks(
-        figures::cards(report)
-            .into_iter()
-            .chain(estimate.as_ref().map(Estimate::line)),
-    );
+    let estimate = Estimate::new(status, &args.estimate).filter(|_| args.demo);
+    journal.remarks(figures::cards(status));
+    journal.remarks(estimate.iter().flat_map(Estimate::lines));
     let what = if args.demo { "demo over" } else { "stopped" };
     let blocks = tally(&status.blocks, args.demo);
-    let faults: u64 = report.devices.iter().map(|it| it.status.faults).sum();
+    let faults: u64 = status.devices.iter().map(|it| it.faults).sum();
     let text = format!(
         "{what} after {}: average rate {}; blocks: {blocks}; faults: {faults}",
-        table::duration(status.mining_seconds),
+        duration(status.mining_seconds),
         crate::units::rate(status.rates.average),
     );
-    journal.figures("summary", &Summary { report, estimate }, &text);
-}
-
-/// Shows the rig's figures: a line now and then, and the live table on a terminal.
-fn display(monitor: &Monitor, is_demo: bool) -> impl FnMut(&mut Journal, Moment) {
-    // These are in seconds of mining.
-    let mut next_line = if is_demo { 2.0 } else { 10.0 };
-    let line_interval = if is_demo { 2.0 } else { 30.0 };
-    let mut drawn = Instant::now();
-    move |journal, moment| {
-        if moment.is_stopping {
-            return journal.draw(&[]);
-        }
-        let report = monitor.report();
-        if report.status.mining_seconds >= next_line {
-            journal.status(&report, &figures::of_rig(&report, is_demo));
-            next_line = report.status.mining_seconds + line_interval;
-        }
-        // A device's first opening logs to the terminal, where a redraw would erase it.
-        let is_opening = |it: &DeviceReport| it.status.kernel.is_empty() && it.status.faults == 0;
-        let is_due = moment.has_printed || drawn.elapsed() >= REDRAW;
-        if journal.has_table() && is_due && !report.devices.iter().any(is_opening) {
-            journal.draw(&table::rows(&report, is_demo));
-            drawn = Instant::now();
-        }
-    }
+    journal.figures("summary", &Summary { status, estimate }, &text);
 }

@@ -1,46 +1,39 @@
 //! The commands that deal with Neptune blocks.
 
 mod addresses;
+mod advice;
+mod alerts;
 mod api;
 mod attendant;
 pub mod blocks;
 pub mod config;
 mod connections;
+mod display;
+mod estimate;
 mod figures;
+pub mod forget;
 mod gate;
-mod hooks;
 mod http;
 mod journal;
+mod keys;
+mod log_file;
+mod log_line;
 mod memory;
 pub mod mine;
 mod miner;
+mod narrator;
 mod nodes;
 mod outputs;
+mod pages;
 pub mod relay;
 mod reload;
 pub mod screen;
 mod sensors;
 mod session;
-mod shell;
 pub mod solve;
 mod state;
 mod table;
+mod text_file;
 mod tokens;
 mod watched;
-
-use anyhow::{Context, ensure};
-use std::io::Read;
-use std::path::Path;
-
-/// Reads a file of at most `mib` MiB: UTF-8, or UTF-16 with a byte-order mark.
-fn read_text(path: &Path, mib: u64) -> anyhow::Result<String> {
-    let read = || {
-        let mut decoder = encoding_rs_io::DecodeReaderBytesBuilder::new();
-        let text = (decoder.strip_bom(true).utf8_passthru(true)).build(std::fs::File::open(path)?);
-        let mut bytes = Vec::new();
-        text.take((mib << 20) + 1).read_to_end(&mut bytes)?;
-        ensure!(bytes.len() as u64 <= mib << 20, "it is over {mib} MiB");
-        (String::from_utf8(bytes).ok()).context("save it as UTF-8 text")
-    };
-    read().with_context(|| format!("cannot read {}", path.display()))
-}
+mod words;

@@ -1,12 +1,12 @@
 //! The flags that `mine` and `relay` share.
 
-use super::attendant::SummaryRows;
 use super::reload::CredentialFlags;
 use super::state::StateArgs;
+use super::words::SummaryRows;
 use super::{addresses, tokens};
 use anyhow::{Context, ensure};
 use std::path::PathBuf;
-use tip5_gpu::miner::{Node, Nodes, SetupProblem};
+use tip5_gpu::miner::{Node, Nodes};
 
 #[derive(clap::Args)]
 pub struct NodeArgs {
@@ -51,37 +51,10 @@ fn no_pool(_: &str) -> Result<bool, &'static str> {
     )
 }
 
-/// What to type to mend a problem.
-pub fn advice(problem: SetupProblem) -> Option<&'static str> {
-    Some(match problem {
-        SetupProblem::Token => "give the right one with --token",
-        SetupProblem::Cookie => "name its .cookie file with --cookie",
-        SetupProblem::RemoteTarpc => "run `tip5-gpu relay` there and use http://",
-        SetupProblem::HttpPort => "put http:// before its name",
-        SetupProblem::Address => "give one with --address",
-        SetupProblem::RpcModules => "start the node with --rpc-modules node,chain,mining,archival",
-        SetupProblem::RpcTemplates => {
-            "use its --rpc-port (leave out --node), or run `tip5-gpu relay` beside it, or build \
-             it with --features serde_json/arbitrary_precision"
-        }
-        SetupProblem::Certificate => {
-            "check the relay's name, this machine's clock, and that the system's certificates are \
-             installed"
-        }
-        SetupProblem::WrongPayee => {
-            "the relay cheats, unless the network's rules have changed; use another relay"
-        }
-        SetupProblem::AddressKind => "get one with `neptune-cli next-receiving-address`",
-        _ => return None,
-    })
-}
-
 /// What the flags come to.
 pub struct Plan {
     pub nodes: Nodes,
     pub state_dir: Option<PathBuf>,
-    /// The name that an address had after it, as pools take it.
-    pub worker: Option<String>,
     /// Rows for the start-up summary.
     pub summary: SummaryRows,
     /// Its tokens are offered to each node that is reached by HTTP, and a relay demands one of its
@@ -100,13 +73,18 @@ fn split_worker(value: &str) -> (&str, Option<&str>) {
 }
 
 impl NodeArgs {
+    /// The name that an address has after it, as pools take it.
+    pub fn worker(&self) -> Option<String> {
+        let mut names = self.address.iter().filter_map(|it| split_worker(it).1);
+        names.next().map(str::to_owned)
+    }
+
     pub fn plan(&self) -> anyhow::Result<Plan> {
         let token_sources = self.token.iter().map(|value| tokens::read(value));
-        let named: Vec<_> = self.address.iter().map(|it| split_worker(it)).collect();
-        let worker = named.iter().find_map(|(_, name)| name.map(str::to_owned));
+        let named = Vec::from_iter(self.address.iter().map(|it| split_worker(it).0));
         let credentials = CredentialFlags {
             tokens: token_sources.collect::<anyhow::Result<_>>()?,
-            addresses: addresses::read(&Vec::from_iter(named.iter().map(|it| it.0)))?,
+            addresses: addresses::read(&named)?,
         };
         let addresses = addresses::merge(&credentials.addresses);
         let mut cookies = self.cookie.iter();
@@ -144,7 +122,7 @@ impl NodeArgs {
             ));
         }
         let lack = |error: &anyhow::Error| log::warn!("a crash could lose a block: {error}");
-        let state_dir = self.state.required().inspect_err(lack).ok();
+        let state_dir = self.state.to_write().inspect_err(lack).ok();
         if let Some(folder) = &state_dir {
             summary.push(("state", folder.display().to_string()));
             nodes = nodes.state_dir(folder);
@@ -152,7 +130,6 @@ impl NodeArgs {
         Ok(Plan {
             nodes,
             state_dir,
-            worker,
             summary,
             credentials,
         })

@@ -1,5 +1,6 @@
 //! The flags for watching `mine` or `relay`.
 
+use super::alerts::AlertArgs;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 
@@ -14,10 +15,8 @@ pub struct OutputArgs {
     /// Also append every line to this file
     #[arg(long, value_name = "FILE", value_parser = crate::paths::parser())]
     pub log_file: Option<PathBuf>,
-    /// Run this shell command for a block, a failed card, a silent rig, a lost node or a change in
-    /// health, with the event's JSON on its standard input
-    #[arg(long, value_name = "COMMAND")]
-    pub on_event: Option<String>,
+    #[command(flatten)]
+    pub alerts: AlertArgs,
 }
 
 fn address(text: &str) -> Result<SocketAddr, &'static str> {

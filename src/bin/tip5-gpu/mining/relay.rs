@@ -1,21 +1,23 @@
 //! `relay`: serves a node's puzzles to a farm, or to anyone.
 
-use super::attendant::Attendant;
+use super::alerts::send_test_alert;
+use super::attendant::{Attendant, Wish};
 use super::connections::StrangerRules;
 use super::figures;
 use super::gate::{GateWarnings, RelayGate};
 use super::http::Server;
-use super::journal::tally;
 use super::memory::keep_memory_flat;
 use super::miner::Miner;
+use super::narrator::Narrator;
 use super::nodes::NodeArgs;
 use super::outputs::OutputArgs;
-use super::tokens::{self, AcceptedTokens};
+use super::tokens;
+use super::words::{host_name, tally};
 use serde_json::json;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
-use tip5_gpu::miner::Relay;
+use tip5_gpu::miner::{Access, Relay};
 
 /// One for each rig.
 const CONNECTIONS: usize = 4096;
@@ -28,8 +30,8 @@ const STATUS_INTERVAL: Duration = Duration::from_secs(30);
 #[derive(clap::Args)]
 pub struct Args {
     /// Where rigs connect, such as 0.0.0.0:9790
-    #[arg(long, value_name = "ADDR")]
-    listen: SocketAddr,
+    #[arg(long, value_name = "ADDR", required_unless_present = "test_alert")]
+    listen: Option<SocketAddr>,
     /// Let each rig mine for its own address
     #[arg(long)]
     open: bool,
@@ -51,10 +53,14 @@ fn connection_limit(other_files: usize) -> std::io::Result<usize> {
 
 pub fn run(args: Args) -> anyhow::Result<()> {
     keep_memory_flat();
+    let narrator = Narrator::new(format!("relay on {}", host_name()), Vec::new());
+    let Some(listen) = args.listen.filter(|_| !args.outputs.alerts.test_alert) else {
+        return send_test_alert(&args.outputs.alerts, &narrator);
+    };
     let mut plan = args.nodes.plan()?;
-    let mut attendant = Attendant::prepare(&args.outputs, Vec::new())?;
+    let mut attendant = Attendant::prepare(&args.outputs, narrator)?;
     let connections = connection_limit(OWN_FILES + attendant.open_files())?;
-    let mut server = Server::bind(args.listen, connections)?;
+    let mut server = Server::bind(listen, connections)?;
     let proxies = Vec::from_iter(args.trust_proxy.iter().map(IpAddr::to_canonical));
     server.strangers = args.open.then(|| StrangerRules {
         connections_of_a_client: CONNECTIONS_OF_A_CLIENT,
@@ -66,9 +72,10 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         1 => "with the token".to_owned(),
         count => format!("with one of {count} tokens"),
     };
-    let accepted = (!tokens.is_empty()).then(Arc::<AcceptedTokens>::default);
-    if let Some(accepted) = &accepted {
-        accepted.set(tokens);
+    let access = Arc::new(Access::behind(proxies));
+    let needs_tokens = !tokens.is_empty();
+    if needs_tokens {
+        access.require_tokens(tokens);
     }
     plan.summary.extend([
         ("relay", format!("http://{}", server.address)),
@@ -85,20 +92,24 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     }
 
     let on_event = attendant.session.callback();
+    // Rigs know their relay by its port, so that tells it from another that shares its state folder.
+    let nodes = plan
+        .nodes
+        .logbook(format!("relay at port {}", server.address.port()));
     let relay = Arc::new(match args.open {
-        true => Relay::start_open(plan.nodes, on_event)?,
-        false => Relay::start(plan.nodes, on_event)?,
+        true => Relay::start_open(nodes, on_event)?,
+        false => Relay::start(nodes, on_event)?,
     });
     let miner = Miner::Relay(Arc::clone(&relay));
     attendant.session.stop_in_time(miner.clone(), || false);
-    let log = attendant.session.log();
+    let log = attendant.session.log.clone();
+    let demanding = needs_tokens.then(|| Arc::clone(&access));
     plan.credentials
-        .watch(miner.clone(), accepted.clone(), log.clone());
+        .watch(miner.clone(), demanding, log.clone());
     let gate = RelayGate {
         relay: Arc::clone(&relay),
         is_open: args.open,
-        tokens: accepted,
-        proxies,
+        access,
         warnings: GateWarnings::new(log),
     };
     server.serve(move |request, peer| gate.handle(&request, peer));
@@ -107,9 +118,10 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     attendant.attend(&miner, |journal, _| {
         if shown.elapsed() >= STATUS_INTERVAL {
             let status = relay.status();
-            journal.status(&status, &figures::of_relay(&status));
+            journal.figures("status", &status, &figures::of_relay(&status));
             shown = Instant::now();
         }
+        Wish::GoOn
     })?;
     let blocks = relay.blocks();
     let text = format!("stopped; blocks: {}", tally(&blocks, false));

@@ -1,14 +1,14 @@
 //! Hands a running rig or relay the new content of its token and address files.
 
 use super::addresses::{self, AddressSource};
+use super::log_line::Log;
 use super::miner::Miner;
-use super::session::LogLine;
-use super::tokens::{self, AcceptedTokens, TokenSource};
+use super::tokens::{self, TokenSource};
 use super::watched::Watched;
 use anyhow::{Result, ensure};
 use std::sync::Arc;
-use std::sync::mpsc::SyncSender;
 use std::time::Duration;
+use tip5_gpu::miner::Access;
 
 const INTERVAL: Duration = Duration::from_millis(500);
 
@@ -21,27 +21,22 @@ pub struct CredentialFlags {
 
 impl CredentialFlags {
     /// Watches the files until the process ends. New tokens go to the miner, which offers them to
-    /// its sources, and into `accepted`, which is what a relay demands of its rigs.
-    pub fn watch(
-        mut self,
-        miner: Miner,
-        accepted: Option<Arc<AcceptedTokens>>,
-        log: SyncSender<LogLine>,
-    ) {
+    /// its sources, and into a relay's `access`, which demands them of its rigs.
+    pub fn watch(mut self, miner: Miner, access: Option<Arc<Access>>, log: Log) {
         let has_files = self.tokens.iter().any(Watched::can_change)
             || self.addresses.iter().any(Watched::can_change);
         if !has_files {
             return;
         }
-        let tell = move |message| drop(log.try_send(LogLine::Notice(message)));
+        let tell = move |message| log.notice(message);
         std::thread::spawn(move || {
             loop {
                 std::thread::sleep(INTERVAL);
                 if refresh_all(&mut self.tokens, tokens::list, &tell) {
                     let tokens = tokens::merge(&self.tokens);
                     let count = tokens.len();
-                    if let Some(accepted) = &accepted {
-                        accepted.set(tokens.clone());
+                    if let Some(access) = &access {
+                        access.require_tokens(tokens.clone());
                     }
                     miner.set_tokens(tokens);
                     tell(format!("the tokens have changed, and now number {count}"));

@@ -1,44 +1,38 @@
 //! The main thread of a long-running command: events in, and the end of the run.
 
-use super::hooks::Hook;
+use super::alerts::{AlertArgs, Alerts};
+use super::log_line::{Log, LogLine};
 use super::miner::Miner;
+use super::narrator::Narrator;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::{self, Receiver, SyncSender};
+use std::sync::mpsc::Receiver;
 use std::time::Duration;
 use tip5_gpu::miner::Event;
 
-/// Events wait for a stalled terminal or pipe up to this many, and are then dropped, so that
-/// mining never waits for output.
-const BACKLOG: usize = 10_000;
 /// Signals this close together count as one: `timeout` signals a program, and then its group.
 const ECHO: Duration = Duration::from_millis(40);
 const TICK: Duration = Duration::from_millis(100);
 /// How long the last lines may wait for their reader, once the miner has stopped.
 const LAST_WORDS: Duration = Duration::from_secs(3);
 
-/// A line from the rig, or from another part of the program.
-pub enum LogLine {
-    Event(Event),
-    Notice(String),
-}
-
 pub struct Session {
     entries: Receiver<LogLine>,
-    log: SyncSender<LogLine>,
+    pub log: Log,
     /// Whether the run is to end, and whether the miner's thread has.
     is_over: Arc<AtomicBool>,
     has_ended: Arc<AtomicBool>,
     is_drained: bool,
-    hook: Option<Hook>,
+    pub alerts: Arc<Alerts>,
 }
 
 impl Session {
     /// From now on SIGINT, SIGTERM or SIGHUP ends the run. After that, the first two end the process.
-    pub fn start(on_event: Option<&str>) -> anyhow::Result<Self> {
-        let (log, entries) = mpsc::sync_channel(BACKLOG);
+    pub fn start(alerts: &AlertArgs, narrator: Arc<Narrator>) -> anyhow::Result<Self> {
+        let (log, entries) = Log::open();
+        let alerts = Arc::new(Alerts::start(alerts, narrator, &log)?);
         let [is_over, has_ended, is_signalled, armed] =
             [(); 4].map(|()| Arc::<AtomicBool>::default());
         for signal in [SIGINT, SIGTERM] {
@@ -58,20 +52,14 @@ impl Session {
             std::thread::sleep(ECHO);
             armed.store(true, Ordering::Relaxed);
         });
-        let warnings = log.clone();
-        let warn = move |message| drop(warnings.try_send(LogLine::Notice(message)));
         Ok(Self {
-            hook: on_event.map(|command| Hook::start(command, warn)),
+            alerts,
             entries,
             log,
             is_over,
             has_ended,
             is_drained: false,
         })
-    }
-
-    pub fn log(&self) -> SyncSender<LogLine> {
-        self.log.clone()
     }
 
     /// The miner's event callback. The miner drops it as its thread ends, even by a panic.
@@ -82,11 +70,14 @@ impl Session {
                 self.0.store(true, Ordering::Release);
             }
         }
-        let (log, ended) = (self.log(), SetOnDrop(Arc::clone(&self.has_ended)));
-        let hook = self.hook.clone();
+        let ended = SetOnDrop(Arc::clone(&self.has_ended));
+        let log = self.log.clone();
+        let alerts = Arc::clone(&self.alerts);
         move |event| {
-            hook.iter().for_each(|hook| hook.hear(&event));
-            drop((log.try_send(LogLine::Event(event)), &ended));
+            // Naming it here moves it into the callback, so that the two are dropped together.
+            let _ = &ended;
+            alerts.hear(&event);
+            log.event(event);
         }
     }
 
@@ -135,7 +126,7 @@ impl Session {
 
 impl Drop for Session {
     fn drop(&mut self) {
-        self.hook.iter().for_each(Hook::finish);
+        self.alerts.finish();
     }
 }
 

@@ -1,5 +1,6 @@
 //! `solve`: the proof of work for one puzzle in a file.
 
+use super::text_file::read_text;
 use anyhow::{Context, ensure};
 use std::io::Write;
 use std::num::NonZeroU128;
@@ -13,7 +14,7 @@ const MAX_DIFFICULTY: f64 = 1e19;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Solve at this difficulty, such as 6000 or 1e9, not the puzzle's own
+    /// Solve at this difficulty, such as 6000, 1e9 or 19.5T, not the puzzle's own
     #[arg(long, value_name = "D", value_parser = difficulty)]
     difficulty: Option<NonZeroU128>,
     /// A puzzle from the node's tarpc port, or its reply to mining_getBlockTemplate
@@ -21,21 +22,30 @@ pub struct Args {
     file: PathBuf,
 }
 
-/// Reads `1000000`, `1_000_000`, `1e6` or `2.5e6`, exactly.
+/// Reads `1000000`, `1_000_000`, `1e6` or `2.5e6` exactly, and `2.5M` as the log writes it.
 pub fn difficulty(text: &str) -> Result<NonZeroU128, &'static str> {
     let exact = || {
         let text = text.trim().replace('_', "").to_lowercase();
-        let (number, exponent) = text.split_once('e').unwrap_or((&text, "0"));
+        let prefixes = [('k', "3"), ('m', "6"), ('g', "9"), ('t', "12"), ('p', "15")];
+        let with_prefix =
+            |(letter, exponent)| Some((text.strip_suffix(letter)?.trim_end(), exponent));
+        let parts = prefixes
+            .into_iter()
+            .find_map(with_prefix)
+            .or(text.split_once('e'));
+        let (number, exponent) = parts.unwrap_or((&text, "0"));
         let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
         let zeros = (exponent.parse::<u32>().ok()?).checked_sub(fraction.len().try_into().ok()?)?;
         let digits: u128 = format!("{whole}{fraction}").parse().ok()?;
         NonZeroU128::new(digits.checked_mul(10u128.checked_pow(zeros)?)?)
     };
-    exact().ok_or("a difficulty is a whole number of guesses, from 1 to 1e19, such as 6000 or 1e9")
+    exact().ok_or(
+        "a difficulty is a whole number of guesses, from 1 to 1e19, such as 6000, 1e9 or 19.5T",
+    )
 }
 
 pub fn run(args: Args, devices: &DeviceArgs) -> anyhow::Result<()> {
-    let mut template = Template::from_json(&super::read_text(&args.file, 64)?)
+    let mut template = Template::from_json(&read_text(&args.file, 64)?)
         .with_context(|| format!("{} is not a puzzle", args.file.display()))?;
     if let Some(difficulty) = args.difficulty {
         template = template.with_difficulty(difficulty);

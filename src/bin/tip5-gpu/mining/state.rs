@@ -2,6 +2,7 @@
 
 use anyhow::Context;
 use std::path::PathBuf;
+use tip5_gpu::miner::default_state_dir;
 
 #[derive(clap::Args)]
 pub struct StateArgs {
@@ -11,12 +12,39 @@ pub struct StateArgs {
 }
 
 impl StateArgs {
-    pub fn required(&self) -> anyhow::Result<PathBuf> {
-        let named = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from);
-        let system = (named.filter(|it| it.is_absolute()))
-            .or_else(dirs::state_dir)
-            .or_else(dirs::data_local_dir);
-        let folder = (self.state_dir.clone()).or(system.map(|it| it.join("tip5-gpu")));
+    /// The folder for a miner. One that is named and is not there may be a slip of the hand.
+    pub fn to_write(&self) -> anyhow::Result<PathBuf> {
+        if let Some(named) = self.state_dir.as_ref().filter(|it| !it.exists()) {
+            log::warn!("the state folder {named:?} does not exist, so a new one is started there");
+        }
+        self.folder()
+    }
+
+    fn folder(&self) -> anyhow::Result<PathBuf> {
+        let folder = self.state_dir.clone().or_else(default_state_dir);
         folder.context("this user has no state folder, so name one with --state-dir")
+    }
+}
+
+/// The flags of a command that looks into a miner's state folder.
+#[derive(clap::Args)]
+pub struct MinersStateArgs {
+    #[command(flatten)]
+    state: StateArgs,
+    /// Take the state folder from the TOML file of `mine` or `relay`
+    #[arg(long, value_name = "FILE", value_parser = crate::paths::parser())]
+    config: Option<PathBuf>,
+}
+
+impl MinersStateArgs {
+    pub fn folder(&self) -> anyhow::Result<PathBuf> {
+        let folder = self.state.folder()?;
+        if folder.try_exists().is_ok_and(|exists| !exists) {
+            log::warn!(
+                "the state folder {folder:?} does not exist; name the miner's with --state-dir, \
+                 which under systemd is /var/lib/tip5-gpu"
+            );
+        }
+        Ok(folder)
     }
 }

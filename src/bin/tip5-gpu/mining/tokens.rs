@@ -2,10 +2,6 @@
 
 use super::watched::Watched;
 use anyhow::{Context, Result, ensure};
-use std::collections::HashMap;
-use std::hash::{BuildHasher, RandomState};
-use std::sync::RwLock;
-use subtle::ConstantTimeEq;
 
 const FORM: &str = "1 to 1,024 ASCII characters with no space";
 
@@ -59,30 +55,6 @@ pub fn list(text: &str) -> Result<Vec<String>> {
 pub fn merge(sources: &[TokenSource]) -> Vec<String> {
     let tokens = sources.iter().flat_map(|source| &source.content);
     tokens.cloned().collect()
-}
-
-/// The tokens that a relay takes. With none, it takes nobody.
-///
-/// A token is looked up by a hash with a secret key, and then compared in constant time. So the time
-/// of a refusal tells nothing, and does not grow with their number.
-#[derive(Default)]
-pub struct AcceptedTokens {
-    hasher: RandomState,
-    by_hash: RwLock<HashMap<u64, String>>,
-}
-
-impl AcceptedTokens {
-    pub fn set(&self, tokens: Vec<String>) {
-        let entry = |token: String| (self.hasher.hash_one(token.as_str()), token);
-        let by_hash = tokens.into_iter().map(entry).collect();
-        *self.by_hash.write().expect("nothing panics under it") = by_hash;
-    }
-
-    pub fn contains(&self, given: &str) -> bool {
-        let by_hash = self.by_hash.read().expect("nothing panics under it");
-        let token = by_hash.get(&self.hasher.hash_one(given));
-        token.is_some_and(|token| token.as_bytes().ct_eq(given.as_bytes()).into())
-    }
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! A flag's value, which after `@` names a file. Such a file is read again when it changes.
 
+use super::text_file::read_text;
 use anyhow::{Result, anyhow};
 use std::path::{Path, PathBuf};
 
@@ -33,7 +34,7 @@ impl<T> Watched<T> {
             });
         };
         let path = crate::paths::from_home(Path::new(path));
-        let text = super::read_text(&path, MAX_FILE_MIB)?;
+        let text = read_text(&path, MAX_FILE_MIB)?;
         Ok(Self {
             name,
             content: parse(&text)?,
@@ -59,7 +60,7 @@ impl<T> Watched<T> {
         let Some(file) = &mut self.file else {
             return Ok(false);
         };
-        let text = super::read_text(&file.path, MAX_FILE_MIB).map_err(|error| format!("{error:#}"));
+        let text = read_text(&file.path, MAX_FILE_MIB).map_err(|error| format!("{error:#}"));
         let is_steady = text == file.latest;
         file.latest = text;
         if !is_steady || file.latest == file.settled {

@@ -40,6 +40,9 @@ pub(super) enum Call<'a> {
         token: Token,
         key_type: KeyType,
     },
+    ListUtxos {
+        token: Token,
+    },
     PowPuzzleInternalKey {
         token: Token,
     },
@@ -71,6 +74,7 @@ impl Call<'_> {
             Self::BestProposal { .. } => "BestProposal",
             Self::ValidateAddress { .. } => "ValidateAddress",
             Self::LatestAddress { .. } => "LatestAddress",
+            Self::ListUtxos { .. } => "ListUtxos",
             Self::PowPuzzleInternalKey { .. } => "PowPuzzleInternalKey",
             Self::FullPowPuzzleExternalKey { .. } => "FullPowPuzzleExternalKey",
             Self::ProvidePowSolution { .. } => "ProvidePowSolution",
@@ -171,4 +175,23 @@ pub(super) enum ReadableAddress {
 pub(super) struct GenerationDigests {
     pub(super) receiver_postimage: Digest,
     pub(super) lock_postimage: Digest,
+}
+
+/// One amount that the node's wallet has received. It is the owner's business, so it has no `Debug`.
+#[derive(Deserialize)]
+pub(super) struct WalletEntry {
+    pub(super) received: WalletEvent,
+    /// In the chain's smallest unit.
+    pub(super) amount: i128,
+    /// The time from which it can be spent, if it is locked.
+    pub(super) release_date: Option<u64>,
+}
+
+#[derive(PartialEq, Deserialize)]
+pub(super) enum WalletEvent {
+    Confirmed { block_height: u64, timestamp: u64 },
+    Pending,
+    Expected,
+    Abandoned,
+    None,
 }

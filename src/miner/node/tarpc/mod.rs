@@ -3,6 +3,7 @@
 mod calls;
 mod fetch;
 mod memory;
+mod wallet;
 mod wire;
 
 pub(super) use memory::NodeMemory;
@@ -16,7 +17,7 @@ use crate::miner::runtime::Runtime;
 use crate::miner::timers::Timers;
 use crate::neptune::json;
 use crate::neptune::network::Network;
-use calls::{BestProposal, BlockSelector, Call, Peer, TarpcPow, TipHeader, Token};
+use calls::{BestProposal, BlockSelector, Call, Peer, TarpcPow, TipHeader, Token, WalletEntry};
 use fetch::Payment;
 use memory::AddressBook;
 use num_bigint::BigUint;
@@ -286,6 +287,21 @@ impl Client for Tarpc {
         }
         let cause = "the node finds it invalid, and its own log says why";
         Ok(Ruling::Invalid(cause.into()))
+    }
+
+    fn composer_reward(&mut self) -> Answer<Option<f64>> {
+        let call = Call::ListUtxos { token: self.token };
+        // The reply is read apart, as a message about a part that makes no sense would quote it.
+        let reply = self.wire.try_call::<Box<RawValue>>(&call)?;
+        let read = |text: Box<RawValue>| serde_json::from_str::<Vec<WalletEntry>>(text.get()).ok();
+        let (Some(entries), Some(known)) = (reply.ok().and_then(read), &self.tip) else {
+            return Ok(None);
+        };
+        Ok(wallet::composer_reward(
+            &entries,
+            known.tip.height,
+            known.timestamp,
+        ))
     }
 }
 

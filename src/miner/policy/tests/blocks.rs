@@ -183,6 +183,24 @@ fn an_earlier_runs_block_goes_to_any_node_that_may_want_it() {
 }
 
 #[test]
+fn the_parcel_of_a_settled_block_is_dropped_even_if_no_node_has_answered() {
+    let mut it = Bench::new(1, None);
+    let (mut record, parcel) = it.block(0, Form::Tarpc);
+    // No source of the bench is on this network.
+    record.network = crate::neptune::network::Network::Testnet(1);
+    record.fate = Some(Fate::Stale);
+    record.is_settled = true;
+    let block = record.hash;
+    it.policy.restore_block(record, vec![parcel], it.now);
+    it.pass(0);
+    let dropped = it.ordered(|action| match action {
+        Action::DropParcels(hash) => Some(hash),
+        _ => None,
+    });
+    assert_eq!(dropped, [block]);
+}
+
+#[test]
 fn only_the_newest_rejected_blocks_and_the_newest_records_are_kept() {
     let mut it = Bench::new(1, None);
     let blocks = Vec::from_iter((0..260).map(|_| {

@@ -5,6 +5,7 @@ mod soak;
 use super::opener::{DeviceOpener, find_again};
 use super::worker::{BATCH_LIMIT, Heartbeat};
 use crate::miner::{DeviceState, Event, Fate, Nodes, Rig, RigBuilder, Source, Waiting, lock};
+use crate::miner::{Reading, VerdictLevel};
 use crate::{Batch, DeviceChoice, Digest, Error, Hasher, Hit, Options, Result, Wait};
 use std::collections::HashSet;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -321,6 +322,49 @@ fn a_panic_in_the_callback_stops_the_devices_and_is_an_error() {
     assert_eq!(rig.status().trouble.unwrap(), "the rig has stopped");
     // The worker's thread holds the last copy of its device.
     until(|| Arc::strong_count(&batches) == 1);
+}
+
+#[test]
+fn a_hot_card_is_paused_with_an_alarm_while_its_neighbour_mines() {
+    let pair = Rig::builder(Source::demo()).device(cpu()).device(cpu());
+    let (rig, events) = start(pair.intensity(5));
+    let states = || Vec::from_iter(rig.status().devices.iter().map(|it| it.state));
+    let read = |celsius| {
+        let celsius = Some(celsius);
+        let reading = Reading {
+            celsius,
+            ..Reading::default()
+        };
+        rig.set_device_sensors(1, reading);
+    };
+    until(|| states() == [DeviceState::Mining; 2]);
+    rig.set_device_temperature_limit(1, 80.0);
+    read(80.0);
+    let alarm = events.next(|it| matches!(it, Event::Alarm { .. }));
+    assert!(
+        matches!(&alarm, Event::Alarm { reason, verdict: VerdictLevel::Degraded }
+            if reason.text.starts_with("1 of 2 cards paused by heat")),
+        "{alarm:?}"
+    );
+    assert_eq!(states(), [DeviceState::Mining, DeviceState::Paused]);
+
+    // Resuming the whole rig does not override the limit.
+    rig.pause();
+    until(|| states() == [DeviceState::Paused; 2]);
+    rig.resume();
+    until(|| states() == [DeviceState::Mining, DeviceState::Paused]);
+
+    read(70.0);
+    until(|| states() == [DeviceState::Mining; 2]);
+    events.next(|it| {
+        matches!(
+            it,
+            Event::AllClear {
+                verdict: VerdictLevel::Well,
+                ..
+            }
+        )
+    });
 }
 
 #[test]

@@ -13,13 +13,11 @@ impl World {
             let log = &process.expect("it has been started again").log;
             assert!(log.stopping_since.is_none(), "machine {index} never stops");
             if let Some(disk) = self.disk_of(index) {
-                let parcels = disk
-                    .files_at("state/unsent/")
-                    .filter(|it| it.0.ends_with(".json"));
-                assert_eq!(
-                    parcels.count(),
-                    0,
-                    "machine {index} keeps parcels that no node can take"
+                let files = disk.files_at("state/unsent/").map(|(path, _)| path);
+                let parcels = Vec::from_iter(files.filter(|path| path.ends_with(".json")));
+                assert!(
+                    parcels.is_empty(),
+                    "machine {index} keeps parcels that no node can take: {parcels:?}"
                 );
                 for (path, _) in disk.files_at("state/proofs/") {
                     let height: u64 = path.split('.').nth(1).unwrap().parse().unwrap();

@@ -114,6 +114,8 @@ impl World {
         let is_logged = activity.trouble == log.logged_trouble
             || activity.trouble.as_deref() == Some("starting");
         let looks_well = activity.trouble.is_none();
+        let has_fault = log.logged_trouble.is_some() || log.says_disk_fails;
+        let is_unheard = has_fault && log.open_alarms.is_empty();
         let has_no_work = activity.work.is_none() && now() - log.last_offer > SECOND / 2;
         let is_idle = has_no_work || !activity.is_ready;
 
@@ -128,6 +130,8 @@ impl World {
         self.limit(machine, state, has_bad_sign && looks_well, SECOND);
         let state = ("invariant 5: the log does not say its trouble", 0);
         self.limit(machine, state, !is_logged, 2 * SECOND);
+        let state = ("invariant 5: it knows of a fault, and gives no alarm", 0);
+        self.limit(machine, state, is_unheard, 10 * SECOND);
 
         let Blocks {
             found,

@@ -7,6 +7,7 @@
 //! 3. We are never idle while a source has usable work.
 //! 4. Each block's reported fate ends up true.
 //! 5. If we are earning nothing, we are in trouble within a stated time, and the log says why.
+//!    Trouble, or a failing disk, has an alarm within ten seconds.
 //! 6. Nothing that is not the node delays a found block or a new tip by more than a second, on any
 //!    one machine.
 //! 7. Speed that was given up after a fault comes back once the fault has passed.

@@ -61,7 +61,7 @@ impl Shelf {
     /// Notes the miner's rate, and gives it the next proof that it lacks.
     pub fn answer(&mut self, request: &ProofsRequest, now: Instant) -> ProofsReply {
         if self.body != Some(request.body) {
-            return ProofsReply::None("the prover's service has not proved this block".into());
+            return ProofsReply::UnknownBlock;
         }
         self.miners.retain(|_, it| now - it.heard < MINER_SILENCE);
         let miner = Miner {
@@ -114,6 +114,7 @@ fn each_miner_gets_each_proof_once_and_their_rates_add_up() {
         match shelf.answer(&request, start) {
             ProofsReply::Proof { number, words } => Ok((number - (1 << 20), words[0])),
             ProofsReply::None(cause) => Err(cause),
+            ProofsReply::UnknownBlock => Err("not proved".to_owned()),
         }
     };
     assert!(ask(&mut shelf, 1, None).unwrap_err().contains("not proved"));

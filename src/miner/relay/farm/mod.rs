@@ -1,14 +1,24 @@
 //! The rigs that a relay has heard from, and their shares. It reads no clock.
 
+mod memory;
+#[cfg(test)]
+mod tests;
+
+pub(super) use memory::BothClocks;
+
 use super::caller::{Caller, ClientId};
 use super::listed_rig::{ListedRig, trimmed};
 use super::rig_key::RigKey;
 use super::status::RigStatus;
 use crate::Digest;
 use crate::miner::Event;
+use crate::miner::logbook::{RIG_MEMORY, WorkDone};
 use crate::miner::protocol::{MemberKey, ReportAnswer, RigReport};
 use crate::miner::shares::check_name;
+use crate::miner::verdict::{RigCondition, SteadyWork};
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::ops::Add;
 use std::time::Duration;
 
 const MAX_RIGS: usize = 4096;
@@ -41,6 +51,10 @@ pub(super) struct Farm {
     /// A word of each share's hash, in two generations.
     seen: [HashSet<u64>; 2],
     events: Vec<Event>,
+    /// The shares that are yet to be entered into the logbook.
+    pub(super) work_done: WorkDone,
+    /// Whether one of the operator's rigs has come or gone since the logbook was last told.
+    pub(super) has_roll_changed: bool,
 }
 
 impl Farm {
@@ -72,6 +86,7 @@ impl Farm {
                     if is_new(&mut self.seen, share.hash) {
                         rig.difficulty.count(share.difficulty);
                         rig.credit(share.hash, share.difficulty as f64, now);
+                        self.work_done.add_share(share.hash);
                         accepted.push(share);
                         continue;
                     }
@@ -80,7 +95,7 @@ impl Farm {
                 ShareCheck::Good(_) | ShareCheck::Stale => (&mut rig.refused.stale, "stale"),
                 ShareCheck::Invalid => (&mut rig.refused.invalid, "invalid"),
             };
-            *count += 1;
+            *count = count.saturating_add(1);
             refused.push(reason.to_owned());
         }
         let mined = match report.is_mining {
@@ -89,7 +104,7 @@ impl Farm {
         };
         let report = trimmed(report);
         rig.difficulty.advance(mined.as_secs_f64(), report.speed);
-        rig.report = Some(report);
+        rig.take_report(report, now);
         let answer = ReportAnswer {
             difficulty: rig.difficulty.current,
             refused,
@@ -122,6 +137,7 @@ impl Farm {
         let own = rig.report.as_ref().map(|_| rig.difficulty.current as f64);
         let guesses = own.map_or(difficulty, |own| own.min(difficulty));
         rig.credit(hash, guesses, now);
+        self.work_done.add_share(hash);
         Some(guesses)
     }
 
@@ -134,15 +150,15 @@ impl Farm {
         if rig.address.as_deref() != caller.address {
             rig.address = caller.address.map(str::to_owned);
         }
-        rig.is_quiet = false;
-        if std::mem::take(&mut rig.is_silent) && !rig.is_guest {
+        if (rig.is_silent || rig.is_only_remembered()) && !rig.is_guest {
+            self.has_roll_changed = true;
             self.events.push(Event::RigJoined {
                 rig: key.name.clone(),
                 address: rig.address.clone(),
             });
         }
         let silence = rig.silence(now);
-        rig.heard = now;
+        rig.note_contact(now);
         Ok(silence)
     }
 
@@ -154,24 +170,30 @@ impl Farm {
         now: Duration,
     ) -> Result<(), String> {
         let mut runs = self.rigs.range(key.runs());
-        let earlier_run = runs.find(|(_, rig)| rig.silence(now) > key.quiet_after());
+        let has_ended =
+            |rig: &ListedRig| rig.is_only_remembered() || rig.silence(now) > key.quiet_after();
+        let earlier_run = runs.find(|(_, rig)| has_ended(rig));
         let earlier_run = earlier_run.map(|(old, _)| old.clone());
         if let Some(rig) = earlier_run.and_then(|old| self.rigs.remove(&old)) {
             self.rigs.insert(key.clone(), rig);
             return Ok(());
         }
-        self.make_room(client)?;
-        if let Some(client) = client {
+        let rig = ListedRig::new(client.cloned(), key.is_guest(), now);
+        self.add(key.clone(), rig, now)
+    }
+
+    fn add(&mut self, key: RigKey, rig: ListedRig, now: Duration) -> Result<(), String> {
+        self.make_room(rig.origin.as_ref(), now)?;
+        if let Some(client) = &rig.origin {
             *self.counts.entry(client.clone()).or_default() += 1;
         }
-        let rig = ListedRig::new(client.cloned(), key.is_guest(), now);
-        self.rigs.insert(key.clone(), rig);
+        self.rigs.insert(key, rig);
         Ok(())
     }
 
     /// Only a silent rig gives up its place: a guest before the operator's own, and one of the same
     /// client if that has its fill.
-    fn make_room(&mut self, client: Option<&ClientId>) -> Result<(), String> {
+    fn make_room(&mut self, client: Option<&ClientId>, now: Duration) -> Result<(), String> {
         let count = client.and_then(|client| self.counts.get(client));
         let has_its_fill = count.is_some_and(|&count| count >= MAX_RIGS_OF_A_CLIENT);
         if !has_its_fill && self.rigs.len() < MAX_RIGS {
@@ -180,7 +202,7 @@ impl Farm {
         let may_go =
             |rig: &ListedRig| rig.is_silent && (!has_its_fill || rig.origin.as_ref() == client);
         let candidates = self.rigs.iter().filter(|(_, rig)| may_go(rig));
-        let oldest = candidates.min_by_key(|(_, rig)| (!rig.is_guest, rig.heard));
+        let oldest = candidates.min_by_key(|(_, rig)| (!rig.is_guest, Reverse(rig.silence(now))));
         let Some(key) = oldest.map(|(key, _)| key.clone()) else {
             return Err(match has_its_fill {
                 true => format!("it lists {MAX_RIGS_OF_A_CLIENT} rigs of this client already"),
@@ -193,6 +215,7 @@ impl Farm {
 
     fn forget(&mut self, key: &RigKey) -> Option<ListedRig> {
         let rig = self.rigs.remove(key)?;
+        self.has_roll_changed |= !rig.is_guest;
         if let Some(client) = &rig.origin
             && let Some(count) = self.counts.get_mut(client)
         {
@@ -209,10 +232,15 @@ impl Farm {
         let mut lapsed = Vec::new();
         let mut long_gone = Vec::new();
         for (key, rig) in &mut self.rigs {
+            let memory = if rig.is_guest {
+                GUEST_MEMORY
+            } else {
+                RIG_MEMORY
+            };
             if rig.silence(now) >= key.quiet_after() && !rig.is_quiet {
                 rig.is_quiet = true;
                 lapsed.push((key.clone(), rig.heard));
-            } else if rig.is_guest && rig.silence(now) >= GUEST_MEMORY {
+            } else if rig.silence(now) >= memory {
                 long_gone.push(key.clone());
             }
         }
@@ -225,21 +253,61 @@ impl Farm {
                 .rigs
                 .range(key.runs())
                 .find(|(_, rig)| rig.joined > heard);
-            if let Some(next) = successor.map(|(next, _)| next.clone()) {
-                let shares = self.forget(&key).map_or(0, |old| old.shares);
-                self.rigs.entry(next).and_modify(|rig| rig.shares += shares);
+            if let Some(next) = successor.map(|(next, _)| next.clone())
+                && let Some(old) = self.forget(&key)
+            {
+                self.rigs.entry(next).and_modify(|rig| rig.inherit(old));
             }
         }
+        self.give_up(|rig| !rig.is_only_remembered() && rig.silence(now) >= silence);
+        std::mem::take(&mut self.events)
+    }
+
+    /// Marks these rigs as silent.
+    fn give_up(&mut self, is_lost: impl Fn(&ListedRig) -> bool) {
         for (key, rig) in &mut self.rigs {
-            if rig.silence(now) >= silence && !rig.is_silent {
+            if !rig.is_silent && is_lost(rig) {
                 rig.is_silent = true;
                 if !rig.is_guest {
+                    self.has_roll_changed = true;
                     let rig = key.name.clone();
                     self.events.push(Event::RigSilent { rig });
                 }
             }
         }
-        std::mem::take(&mut self.events)
+    }
+
+    /// How the operator's own rigs are, this many seconds after the last call. Those that have mined
+    /// steady work for all of `span` have their rates compared with the usual ones.
+    pub(super) fn survey(
+        &mut self,
+        steady: Option<SteadyWork>,
+        span: Duration,
+        seconds: f64,
+        now: Duration,
+    ) -> Vec<RigCondition> {
+        let mut conditions = Vec::new();
+        for (key, rig) in self.rigs.iter_mut().filter(|(_, rig)| !rig.is_guest) {
+            if let Some(work) = steady {
+                rig.compare_rate(work, span, seconds, now);
+            }
+            conditions.push(rig.condition(&key.name, now));
+        }
+        conditions
+    }
+
+    pub(super) fn guests_in_touch(&self) -> usize {
+        self.rigs
+            .values()
+            .filter(|rig| rig.is_guest && !rig.is_silent)
+            .count()
+    }
+
+    /// The farm's guesses a second, pauses included: as far as we believe them, and by its shares.
+    pub(super) fn rates(&self, now: Duration) -> (f64, f64) {
+        let believed = self.rigs.values().map(|rig| rig.believed_rate(now));
+        let measured = self.rigs.values().map(|rig| rig.measured_rate(now));
+        (believed.fold(0.0, f64::add), measured.fold(0.0, f64::add))
     }
 
     /// The guesses a second of the rigs that are mining our work. The prover's service plans by this,
@@ -298,93 +366,4 @@ fn is_new(seen: &mut [HashSet<u64>; 2], hash: Digest) -> bool {
     // Only the last element of a share's hash is small.
     let word = hash.0[0].value();
     !seen[1].contains(&word) && seen[0].insert(word)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::miner::RigState;
-
-    const SILENCE: Duration = Duration::from_secs(30);
-
-    fn hear(farm: &mut Farm, name: &str, instance: u32, second: u64) -> Result<(), String> {
-        hear_from(farm, None, name, instance, second)
-    }
-
-    /// With a client's IP address, as an open relay does.
-    fn hear_from(
-        farm: &mut Farm,
-        address: Option<&str>,
-        name: &str,
-        instance: u32,
-        second: u64,
-    ) -> Result<(), String> {
-        let report = RigReport {
-            name: name.to_owned(),
-            instance,
-            ..RigReport::default()
-        };
-        let caller = Caller {
-            name: None,
-            address,
-            client: address.map(|_| ClientId::of(address)),
-        };
-        let heard = farm.hear_report(report, Vec::new(), &caller, Duration::from_secs(second));
-        heard.map(drop)
-    }
-
-    fn states(farm: &mut Farm, second: u64) -> Vec<RigState> {
-        let now = Duration::from_secs(second);
-        farm.watch(SILENCE, now);
-        farm.status(true, now)
-            .iter()
-            .map(|(_, rig)| rig.state)
-            .collect()
-    }
-
-    #[test]
-    fn a_restarted_rig_is_listed_once_and_twins_twice() {
-        let mut farm = Farm::default();
-        hear(&mut farm, "a", 1, 0).unwrap();
-        hear(&mut farm, "a", 2, 1).unwrap();
-        hear(&mut farm, "a", 2, 4).unwrap();
-        assert_eq!(states(&mut farm, 4), [RigState::Waiting]);
-
-        hear(&mut farm, "a", 3, 5).unwrap();
-        hear(&mut farm, "a", 2, 6).unwrap();
-        hear(&mut farm, "a", 3, 7).unwrap();
-        assert_eq!(states(&mut farm, 35), [RigState::Waiting; 2]);
-        assert_eq!(states(&mut farm, 36), [RigState::Silent, RigState::Waiting]);
-    }
-
-    #[test]
-    fn a_full_list_makes_room_only_by_forgetting_a_silent_rig() {
-        let mut farm = Farm::default();
-        (0..MAX_RIGS).for_each(|it| drop(hear(&mut farm, &it.to_string(), 0, 0)));
-        assert!(hear(&mut farm, "late", 0, 1).is_err_and(|it| it.contains("4096 rigs")));
-        farm.watch(SILENCE, SILENCE);
-        hear(&mut farm, "late", 0, 31).unwrap();
-        assert_eq!(states(&mut farm, 31).len(), MAX_RIGS);
-    }
-
-    #[test]
-    fn a_stranger_can_neither_take_over_nor_push_out_the_rig_of_another() {
-        let [own, stranger] = [Some("10.0.0.1"), Some("192.0.2.1")];
-        let mut farm = Farm::default();
-        hear_from(&mut farm, own, "0", 1, 0).unwrap();
-        assert_eq!(farm.watch(SILENCE, SILENCE).len(), 2);
-        let flood = |farm: &mut Farm, names: std::ops::Range<usize>, second| {
-            let heard = names.map(|it| hear_from(farm, stranger, &it.to_string(), 1, second));
-            heard.filter(Result::is_ok).count()
-        };
-        assert_eq!(flood(&mut farm, 0..5000, 31), MAX_RIGS_OF_A_CLIENT);
-        assert_eq!(farm.watch(SILENCE, 3 * SILENCE), []);
-        assert_eq!(flood(&mut farm, 5000..9000, 91), MAX_RIGS_OF_A_CLIENT);
-        assert_eq!(states(&mut farm, 91).len(), 1 + MAX_RIGS_OF_A_CLIENT);
-
-        assert_eq!(states(&mut farm, 100).len(), 1 + MAX_RIGS_OF_A_CLIENT);
-        assert_eq!(states(&mut farm, 100_000), [RigState::Silent]);
-        assert_eq!(farm.status(true, SILENCE)[0].1.address.as_deref(), own);
-        assert_eq!(farm.counts.len(), 1);
-    }
 }

@@ -1,0 +1,146 @@
+//! Tells a person who is not watching: through their own command, and through webhooks.
+
+mod backlog;
+mod destination;
+mod hook;
+mod service;
+mod shell;
+mod trial;
+mod webhook;
+
+pub use trial::send_test_alert;
+
+use super::log_line::Log;
+use super::narrator::Narrator;
+use backlog::Alert;
+use destination::Destination;
+use hook::Hook;
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+use tip5_gpu::miner::{Event, VerdictLevel};
+use webhook::Webhook;
+
+/// How long an exit waits for the last alerts to leave.
+const LAST_CALL: Duration = Duration::from_secs(2);
+/// The most faults whose end is awaited. It is more than a relay has rigs.
+const MAX_OPEN_FAULTS: usize = 8192;
+
+#[derive(clap::Args)]
+pub struct AlertArgs {
+    /// Run this shell command for each block, fault, alarm and all-clear, with the event's JSON on
+    /// its standard input
+    #[arg(long, value_name = "COMMAND")]
+    on_event: Option<String>,
+    /// Post blocks, alarms and all-clears to this URL of Discord, Slack, Telegram or ntfy, or as JSON
+    /// to any other. @FILE has one a line, which keeps them out of the process list
+    #[arg(long, value_name = "URL")]
+    webhook: Vec<String>,
+    /// Send one alert to each webhook and to the command, say what happened, and exit
+    #[arg(long)]
+    pub test_alert: bool,
+}
+
+/// What a fault is about, so that its end can be known.
+#[derive(PartialEq, Eq, Hash)]
+enum Faulty {
+    Device(usize),
+    Node(String),
+    Rig(String),
+}
+
+pub struct Alerts {
+    narrator: Arc<Narrator>,
+    hook: Option<Hook>,
+    /// The faults that the command has heard of, and that have not ended.
+    open_faults: Mutex<HashSet<Faulty>>,
+    webhooks: Vec<Webhook>,
+}
+
+impl Alerts {
+    pub fn start(args: &AlertArgs, narrator: Arc<Narrator>, log: &Log) -> anyhow::Result<Self> {
+        let destinations = Destination::read_all(&args.webhook)?;
+        Ok(Self {
+            narrator,
+            hook: (args.on_event.as_deref()).map(|command| Hook::start(command, log)),
+            open_faults: Mutex::default(),
+            webhooks: destinations
+                .into_iter()
+                .map(|it| Webhook::start(it, log.clone()))
+                .collect(),
+        })
+    }
+
+    /// How the start-up summary names each webhook.
+    pub fn webhook_names(&self) -> impl Iterator<Item = &str> {
+        self.webhooks.iter().map(|it| it.name.as_str())
+    }
+
+    /// It never blocks.
+    pub fn hear(&self, event: &Event) {
+        let hook = self
+            .hook
+            .as_ref()
+            .filter(|_| self.is_for_the_command(event));
+        let is_for_webhooks = matches!(
+            event,
+            Event::Block { .. } | Event::Alarm { .. } | Event::AllClear { .. }
+        );
+        if hook.is_none() && !is_for_webhooks {
+            return;
+        }
+        let sentence = self.narrator.sentence(event);
+        let json = self.narrator.json(event, &sentence);
+        if let Some(hook) = hook {
+            hook.queue(json.clone());
+        }
+        if !is_for_webhooks {
+            return;
+        }
+        let alert = Alert {
+            text: self.narrator.signed(&sentence),
+            json,
+            is_urgent: matches!(
+                event,
+                Event::Alarm {
+                    verdict: VerdictLevel::NotEarning,
+                    ..
+                }
+            ),
+            topic: match event {
+                Event::Alarm { reason, .. } => Some(("alarm", reason.kind)),
+                Event::AllClear { reason, .. } => Some(("all-clear", reason.kind)),
+                _ => None,
+            },
+        };
+        self.webhooks.iter().for_each(|it| it.queue(alert.clone()));
+    }
+
+    /// The command also hears of each fault at once, however short it is, and then of its end.
+    fn is_for_the_command(&self, event: &Event) -> bool {
+        let mut open = self.open_faults.lock().expect("nothing panics under it");
+        let fault = match event {
+            Event::Found { .. } | Event::Block { .. } | Event::Health { .. } => return true,
+            Event::Alarm { .. } | Event::AllClear { .. } => return true,
+            Event::DeviceReady { device, .. } => return open.remove(&Faulty::Device(*device)),
+            Event::NodeUp { node, .. } => return open.remove(&Faulty::Node(node.clone())),
+            Event::RigJoined { rig, .. } => return open.remove(&Faulty::Rig(rig.clone())),
+            Event::DeviceFault { device, .. } => Faulty::Device(*device),
+            Event::NodeDown { node, .. } => Faulty::Node(node.clone()),
+            Event::RigSilent { rig, .. } => Faulty::Rig(rig.clone()),
+            _ => return false,
+        };
+        if open.len() < MAX_OPEN_FAULTS {
+            open.insert(fault);
+        }
+        true
+    }
+
+    /// Gives the last alerts a moment to leave.
+    pub fn finish(&self) {
+        let deadline = Instant::now() + LAST_CALL;
+        self.webhooks.iter().for_each(Webhook::hurry);
+        self.hook.iter().for_each(|hook| hook.finish(deadline));
+        self.webhooks.iter().for_each(|it| it.finish(deadline));
+    }
+}

@@ -1,0 +1,65 @@
+//! `/history`: the last day's rates, and the newest found blocks with their totals.
+
+use crate::mining::blocks::accounts;
+use serde_json::{Value, json};
+use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+use tip5_gpu::miner::{FoundBlock, History};
+
+const INTERVAL: Duration = Duration::from_secs(1);
+const MAX_BLOCKS: usize = 10;
+
+/// The blocks in the state folder. A thread of its own reads them, so that no request waits for the disk.
+#[derive(Default)]
+pub struct RecordedBlocks(Arc<Mutex<Arc<[FoundBlock]>>>);
+
+impl RecordedBlocks {
+    pub fn watch(state_dir: PathBuf) -> Self {
+        let recorded = Self::default();
+        let shared = Arc::clone(&recorded.0);
+        std::thread::spawn(move || {
+            let mut last_read = None;
+            loop {
+                let changed = FoundBlock::last_change(&state_dir);
+                if changed != last_read
+                    && let Ok(blocks) = FoundBlock::all(&state_dir)
+                {
+                    *shared.lock().expect("nothing panics under it") = blocks.into();
+                    last_read = changed;
+                }
+                std::thread::sleep(INTERVAL);
+            }
+        });
+        recorded
+    }
+
+    /// The reply. The running miner's word on a block counts over the folder's, which may be
+    /// behind or lack it.
+    pub fn reply(&self, history: &History) -> Value {
+        let recorded = Arc::clone(&self.0.lock().expect("nothing panics under it"));
+        let on_disk: HashSet<_> = recorded.iter().map(|block| block.hash).collect();
+        let by_hash: HashMap<_, _> = recorded
+            .iter()
+            .chain(&history.blocks)
+            .map(|it| (it.hash, it))
+            .collect();
+        let mut blocks = Vec::from_iter(by_hash.into_values());
+        blocks.sort_by_key(|block| (block.time, block.height, block.hash));
+
+        let object = |block: &&FoundBlock| {
+            let mut object = accounts::object(block);
+            object["is_saved"] = json!(on_disk.contains(&block.hash));
+            object
+        };
+        let totals = accounts::by_network(blocks.iter().copied());
+        json!({
+            "rates": history.rates,
+            "blocks": Vec::from_iter(blocks.iter().rev().take(MAX_BLOCKS).map(object)),
+            "block_count": blocks.len(),
+            "earned": accounts::earned(&totals),
+            "totals": totals,
+        })
+    }
+}
