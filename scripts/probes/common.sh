@@ -61,6 +61,13 @@ build_prover() {
     PROVER_SHADERS=${CARGO_TARGET_DIR:-$PWD/target}/debug/examples/shaders
 }
 
+# The same for STEERED_NODE, a scripted node that takes orders on its standard input.
+build_steered_node() {
+    [[ ${STEERED_NODE:-} ]] && return
+    cargo build --quiet --package test-support --example steered_node
+    STEERED_NODE=${CARGO_TARGET_DIR:-$PWD/target}/debug/examples/steered_node
+}
+
 # write_shaders FOLDER LANGUAGE [FLAG...]: writes every shader that the flags allow, as
 # FOLDER/KERNEL.ENTRY.LANGUAGE.
 write_shaders() {

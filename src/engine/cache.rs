@@ -1,6 +1,6 @@
 //! Timings kept between runs. Any failure here only costs a new timing.
 
-use super::race::Standing;
+use super::race::RaceStanding;
 use crate::DeviceInfo;
 use crate::kernel::{EntryPoint, Kernel};
 use serde::{Deserialize, Serialize};
@@ -50,8 +50,8 @@ pub(super) fn load(path: &Path, variants: &[Kernel]) -> Vec<(Kernel, f64)> {
     rows.iter().filter_map(named).collect()
 }
 
-pub(super) fn store(path: &Path, ranked: &[Standing]) {
-    let row = |standing: &Standing| {
+pub(super) fn store(path: &Path, ranked: &[RaceStanding]) {
+    let row = |standing: &RaceStanding| {
         Some(Row {
             kernel: standing.kernel.name.into(),
             workgroup_size: standing.kernel.workgroup_size,

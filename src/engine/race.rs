@@ -47,7 +47,7 @@ pub struct Candidate {
 }
 
 /// How a kernel with one workgroup size did in one race.
-pub(super) struct Standing {
+pub(super) struct RaceStanding {
     pub(super) kernel: Kernel,
     pub(super) start_time: Duration,
     pub(super) guesses_per_second: Result<f64>,
@@ -55,8 +55,8 @@ pub(super) struct Standing {
 
 impl Candidate {
     /// From the standings of the two races, which had the same entrants. The order is the chain's.
-    pub(super) fn all(of_chain: Vec<Standing>, of_last_step: &[Standing]) -> Vec<Self> {
-        let candidate = |standing: Standing| {
+    pub(super) fn all(of_chain: Vec<RaceStanding>, of_last_step: &[RaceStanding]) -> Vec<Self> {
+        let candidate = |standing: RaceStanding| {
             let last_step = of_last_step
                 .iter()
                 .find(|it| it.kernel == standing.kernel)?;
@@ -154,7 +154,7 @@ impl<'a> Race<'a> {
     }
 
     /// Every workgroup size of the named kernel, or of all of them.
-    pub(super) async fn run_all(mut self) -> Result<Vec<Standing>> {
+    pub(super) async fn run_all(mut self) -> Result<Vec<RaceStanding>> {
         let kernels = match &self.options.kernel {
             Some(name) => vec![self.named(name)?],
             None => self.kernels.clone(),
@@ -265,8 +265,8 @@ impl<'a> Race<'a> {
         )))
     }
 
-    pub(super) fn standings(&self) -> Vec<Standing> {
-        let standing = |entrant: &Entrant| Standing {
+    pub(super) fn standings(&self) -> Vec<RaceStanding> {
+        let standing = |entrant: &Entrant| RaceStanding {
             kernel: entrant.kernel,
             start_time: entrant.start_time,
             guesses_per_second: (entrant.racer.as_ref().map(|it| it.rate)).map_err(Error::clone),

@@ -254,13 +254,17 @@ fn activity(state: &FarmState) -> String {
             )
         }
     };
-    let crew = format!(
-        "{at_work} of {all} {unit}{}",
-        if all == 1 { "" } else { "s" }
-    );
+    let crew = match all {
+        0 => format!("0 {unit}s"),
+        1 => format!("{at_work} of 1 {unit}"),
+        _ => format!("{at_work} of {all} {unit}s"),
+    };
     match (&standing.network, standing.height, standing.waiting) {
         _ if standing.sources.is_empty() => format!("{crew} on the demo, which earns nothing"),
         (Some(network), Some(height), _) => format!("{crew} mining block {height} on {network}"),
+        (Some(network), None, _) if is_down_to_sources(standing) => {
+            format!("{crew} waiting on {network}")
+        }
         (Some(network), None, Some(reason)) => format!("{crew} waiting on {network}, as {reason}"),
         _ => format!("{crew} waiting for a node"),
     }

@@ -6,7 +6,7 @@ const BLOCKS_IN_SIGHT = 3;
 /** @type {(block: any) => HTMLElement} */
 function blockEntry(block) {
   const composing = block.composer_reward !== null && `and ${coins(block.composer_reward)} for composing`;
-  const title = make("b", "", `Block ${whole(block.height)}`, span("dim", ` on ${block.network}`));
+  const title = make("b", "", `Block ${whole(block.height)}`, span("dim", ` on\u00a0${block.network}`));
   return keyed(block.hash, make("div", "entry",
     make("div", "row", title, span(toneOf(block.fate), block.fate), span("", coins(block.reward)), span("", composing)),
     facts(new Date(block.time).toLocaleString(), block.rig && `by ${block.rig}`, block.address && `to ${block.address}`, block.reason)));
@@ -62,7 +62,8 @@ function rateTile({ rigs, reported_rate: reported, measured_rate: measured, rate
 /** @type {(status: any) => HTMLElement} */
 function outlookTile({ expected_block_seconds: seconds, expected_coins_per_day: daily, long_rate: rate }) {
   if (!seconds) return tile("A block every", "–", "known once there has been work");
-  return tile("A block every", duration(seconds), daily && `on average, or ${threeDigits(daily)} coins a day`,
+  const income = daily ? `, or ${threeDigits(daily)} coins a day` : "";
+  return tile("A block every", duration(seconds), `on average${income}`,
     `at ${si(rate)}, the mean of up to six hours, pauses included`);
 }
 
@@ -80,9 +81,9 @@ function proposalTile({ work, composition }) {
   if (!work) return tile("Proposal", "None", "after each block, a composer must first prove the next");
   if (!composition) return tile("Proposal", "The demo's", "a recorded puzzle, which pays nothing");
   const composer = { ours: "Our node's", other: "Someone else's" }[composition.composer];
+  const ownPart = composition.composer_reward === null ? "" : `, and our node at least ${coins(composition.composer_reward)}`;
   return tile("Proposal", composer ?? `Block ${whole(work.height)}`,
-    `pays its finder ${coins(work.reward)}`,
-    composition.composer_reward !== null && `and our node at least ${coins(composition.composer_reward)}`,
+    `pays its finder ${coins(work.reward)}${ownPart}`,
     composition.seconds !== null && `composed in ${duration(composition.seconds)}`,
     !composer && "its composer is known only beside the prover's service");
 }

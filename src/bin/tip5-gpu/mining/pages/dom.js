@@ -67,7 +67,8 @@ function update(parent, ...children) {
   for (const [identity, model] of wanted) {
     const node = present.get(identity) ?? model;
     if (node !== model) copyDifferences(model, node);
-    if (node === place) place = place.nextSibling;
+    // Moving a node ends a selection in it. So that one stays, and the others move around it.
+    if (node === place || node.contains(getSelection().anchorNode)) place = node.nextSibling;
     else parent.insertBefore(node, place);
   }
 }

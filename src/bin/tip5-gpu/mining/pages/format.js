@@ -35,7 +35,7 @@ function si(value, unit = "/s") {
 /** @type {(seconds: number) => string} */
 function duration(seconds) {
   const [size, name] = TIME_UNITS.find(([size]) => seconds >= 2 * size) ?? [1, "s"];
-  return `${(seconds / size).toFixed(size === 1 ? 0 : 1)} ${name}`;
+  return `${size === 1 ? whole(seconds) : threeDigits(seconds / size)} ${name}`;
 }
 
 /** @type {(text: string) => string} */
