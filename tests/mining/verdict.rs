@@ -423,6 +423,17 @@ fn with_no_service_the_nodes_wallet_tells_the_composers_part() {
 }
 
 #[test]
+fn a_rig_that_shares_its_relays_folder_shows_the_composers_part_too() {
+    let (node, (_folder, state)) = (Script::start(EASY), state());
+    node.world().difficulty = IMPOSSIBLE;
+    node.world().composer_reward = Some(64 * COIN);
+    let (_relay, url) = Program::relay(&node.place, &state);
+    let mut rig = Program::mine(&url, &format!("{API} {state}"));
+    rig.block("accepted");
+    until(|| rig.history()["totals"]["regtest"]["composed"] == 64.0);
+}
+
+#[test]
 fn absurd_readings_reach_neither_the_status_nor_the_metrics() {
     let node = Script::start(IMPOSSIBLE);
     let (mut relay, url) = Program::relay(&node.place, API);

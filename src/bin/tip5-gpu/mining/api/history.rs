@@ -2,7 +2,7 @@
 
 use crate::mining::blocks::accounts;
 use serde_json::{Value, json};
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -39,18 +39,21 @@ impl RecordedBlocks {
     /// behind or lack it.
     pub fn reply(&self, history: &History) -> Value {
         let recorded = Arc::clone(&self.0.lock().expect("nothing panics under it"));
-        let on_disk: HashSet<_> = recorded.iter().map(|block| block.hash).collect();
-        let by_hash: HashMap<_, _> = recorded
-            .iter()
-            .chain(&history.blocks)
-            .map(|it| (it.hash, it))
-            .collect();
+        let on_disk: HashMap<_, _> = recorded.iter().map(|block| (block.hash, block)).collect();
+        let mut in_memory = history.blocks.clone();
+        // Only a relay learns the composer's part, and its rig may share the folder.
+        for block in &mut in_memory {
+            let recorded_part = on_disk.get(&block.hash).and_then(|it| it.composer_reward);
+            block.composer_reward = block.composer_reward.or(recorded_part);
+        }
+        let mut by_hash = on_disk.clone();
+        by_hash.extend(in_memory.iter().map(|block| (block.hash, block)));
         let mut blocks = Vec::from_iter(by_hash.into_values());
         blocks.sort_by_key(|block| (block.time, block.height, block.hash));
 
         let object = |block: &&FoundBlock| {
             let mut object = accounts::object(block);
-            object["is_saved"] = json!(on_disk.contains(&block.hash));
+            object["is_saved"] = json!(on_disk.contains_key(&block.hash));
             object
         };
         let totals = accounts::by_network(blocks.iter().copied());
