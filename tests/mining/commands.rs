@@ -119,7 +119,8 @@ fn the_api_reports_and_changes_nothing() {
     let status = || get("/status").1.parse::<Value>().unwrap();
     until(|| status()["expected_coins_per_day"].is_f64());
     let now = status();
-    let (rate, work) = (now["long_rate"].as_f64().unwrap(), &now["work"]);
+    let rate = now["long_rate"].as_f64().unwrap();
+    let work = &now["work"];
     let coins = 64.0 * 86_400.0 * rate / work["difficulty"].as_f64().unwrap();
     assert!((now["expected_coins_per_day"].as_f64().unwrap() / coins - 1.0).abs() < 1e-9);
     assert_eq!(
