@@ -10,14 +10,14 @@ use std::sync::Arc;
 /// minute past its clock, which is at least that time unless a composer's was ahead.
 const CLOCK_LEAD: u64 = 45_000;
 
-pub(super) struct Job {
+pub(super) struct MiningJob {
     /// There is one or more.
     pub(super) variants: Vec<Variant>,
     /// Whether the timestamps were held back from our clock, to what the node is known to allow.
     is_held_back: bool,
 }
 
-impl Job {
+impl MiningJob {
     /// With a time on our clock, it gets about this many `headers` of our own, starting then.
     pub(super) fn new(proposal: &Arc<Proposal>, now: Option<u64>, headers: usize) -> Self {
         let node_time = proposal.node_clock.map_or(u64::MAX, |clock| clock.now());

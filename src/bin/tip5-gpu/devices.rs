@@ -5,7 +5,7 @@ use tip5_gpu::DeviceKind;
 use tip5_gpu::flags::{DeviceArgs, advise, describe};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct ListingArgs {
     /// Print an array of {index, name, backend, kernels, pci_bus_id}
     #[arg(long)]
     json: bool,
@@ -20,7 +20,7 @@ struct Row<'a> {
     pci_bus_id: Option<&'a str>,
 }
 
-pub fn run(args: Args, flags: &DeviceArgs) -> anyhow::Result<()> {
+pub fn run(args: ListingArgs, flags: &DeviceArgs) -> anyhow::Result<()> {
     let devices = flags.listed()?;
     if args.json {
         let rows: Vec<Row> = (devices.iter())

@@ -22,7 +22,7 @@ enum Mode {
 }
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct HashArgs {
     /// What each line holds
     #[arg(long, default_value = "varlen", ignore_case = true)]
     mode: Mode,
@@ -30,7 +30,7 @@ pub struct Args {
     input: InputArgs,
 }
 
-pub fn run(args: Args, flags: &DeviceArgs) -> Result<()> {
+pub fn run(args: HashArgs, flags: &DeviceArgs) -> Result<()> {
     let (lines, hasher) = args.input.open(flags)?;
     let outcome = match args.mode {
         Mode::Varlen => stream(lines, elements, |batch| {

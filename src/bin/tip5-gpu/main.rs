@@ -30,27 +30,27 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Mine Neptune Cash blocks for a node or a relay, or try it with --demo
-    Mine(mining::mine::Args),
+    Mine(mining::mine::MineArgs),
     /// Serve a node's puzzles to many rigs
-    Relay(mining::relay::Args),
+    Relay(mining::relay::RelayArgs),
     /// List the blocks that mine and relay have found, and the coins earned
-    Blocks(mining::blocks::Args),
+    Blocks(mining::blocks::BlocksArgs),
     /// Have a relay stop missing a rig that is gone for good
-    Forget(mining::forget::Args),
+    Forget(mining::forget::ForgetArgs),
     /// Find the proof of work for a puzzle in a file
-    Solve(mining::solve::Args),
+    Solve(mining::solve::SolveArgs),
     /// Hash each line of a file or of standard input
-    Hash(hash::Args),
+    Hash(hash::HashArgs),
     /// Print the Merkle root of a file of hex digests
-    Merkle(merkle::Args),
+    Merkle(merkle::MerkleArgs),
     /// List the devices and their kernels
-    Devices(devices::Args),
+    Devices(devices::ListingArgs),
     /// Test every kernel on every device
-    SelfTest(self_test::Args),
+    SelfTest(self_test::SelfTestArgs),
     /// Time each kernel beside twenty-first on all CPU cores
-    Bench(bench::Args),
+    Bench(bench::BenchArgs),
     /// Print the shader of the kernel that --kernel names
-    Shader(shader::Args),
+    Shader(shader::ShaderArgs),
     /// Time every kernel and workgroup size, and keep the fastest for later runs
     Tune,
 }

@@ -10,12 +10,12 @@ use tip5_gpu::{Digest, InputLine, Wait};
 const SUBTREE: usize = 1 << 18;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct MerkleArgs {
     #[command(flatten)]
     input: InputArgs,
 }
 
-pub fn run(args: Args, flags: &DeviceArgs) -> Result<()> {
+pub fn run(args: MerkleArgs, flags: &DeviceArgs) -> Result<()> {
     let (mut lines, hasher) = args.input.open(flags)?;
     let (mut leaves, mut roots) = (Vec::new(), Vec::new());
     while let Some(leaf) = lines.next(leaf)? {

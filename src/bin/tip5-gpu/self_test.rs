@@ -15,13 +15,13 @@ const HASH_OF_NOTHING: &str =
     "403651cf544769206972310ae1752412618ccc448b11612fcb220e193b03b81d0a331f441175cd52";
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct SelfTestArgs {
     /// Add what a bug report or a row of results needs: versions, drivers, features and timings
     #[arg(long)]
     report: bool,
 }
 
-pub fn run(args: Args, flags: &DeviceArgs) -> anyhow::Result<()> {
+pub fn run(args: SelfTestArgs, flags: &DeviceArgs) -> anyhow::Result<()> {
     if args.report {
         let version = env!("CARGO_PKG_VERSION");
         let profile = if cfg!(debug_assertions) {

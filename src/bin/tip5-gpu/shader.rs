@@ -15,7 +15,7 @@ enum LanguageName {
 }
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct ShaderArgs {
     /// List each kernel with each entry point instead, one pair a line
     #[arg(long, conflicts_with_all = ["entry", "lang"])]
     list: bool,
@@ -27,7 +27,7 @@ pub struct Args {
     lang: LanguageName,
 }
 
-pub fn run(args: Args, flags: &DeviceArgs) -> anyhow::Result<()> {
+pub fn run(args: ShaderArgs, flags: &DeviceArgs) -> anyhow::Result<()> {
     let shaders = Shader::all(&flags.options())?;
     let mut out = stdout().lock();
     if args.list {

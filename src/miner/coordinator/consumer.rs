@@ -1,7 +1,7 @@
 //! What passes between the coordinator and the consumer of its jobs.
 
 use crate::miner::block::{ProofSet, Proposal};
-use crate::miner::job::Job;
+use crate::miner::job::MiningJob;
 use crate::miner::logbook::{ForgetOrder, Roll, Totals, WorkDone};
 use crate::miner::policy::{Policy, Readiness};
 use crate::miner::store::{EarlierAccounts, ShareAccount};
@@ -44,7 +44,7 @@ pub(in crate::miner) struct TurnResult<'a> {
     pub(in crate::miner) policy: &'a Policy,
     pub(in crate::miner) overview: &'a Overview,
     /// What to mine from now on, or why there is nothing. `None` if that has not changed.
-    pub(in crate::miner) new_job: Option<Result<Arc<Job>, Waiting>>,
+    pub(in crate::miner) new_job: Option<Result<Arc<MiningJob>, Waiting>>,
     /// The further proofs for the newest job that there has been, as they are now.
     pub(in crate::miner) proofs: ProofSet,
     pub(in crate::miner) blocks_on_their_way: usize,

@@ -6,7 +6,7 @@
 
 use crate::Digest;
 use crate::miner::block::Parcel;
-use crate::miner::job::Job;
+use crate::miner::job::MiningJob;
 use crate::miner::store::{Clerk, Subject};
 use crate::miner::{Event, Waiting};
 use std::collections::VecDeque;
@@ -31,7 +31,7 @@ pub(super) struct Holds {
     saving: Vec<Held<Digest>>,
     /// Parcels to send, each with the number of its source.
     parcels: Vec<(usize, Arc<Parcel>)>,
-    job: Option<Held<Result<Arc<Job>, Waiting>>>,
+    job: Option<Held<Result<Arc<MiningJob>, Waiting>>>,
     /// In order. One that waits holds up those behind it.
     events: VecDeque<Held<Event>>,
 }
@@ -85,7 +85,7 @@ impl Holds {
 
     /// Replaces a job that is still held, and takes over its deadline. Otherwise a stream of new
     /// proposals on a slow disk could hold back all of them.
-    pub(super) fn queue_job(&mut self, job: Result<Arc<Job>, Waiting>, now: Duration) {
+    pub(super) fn queue_job(&mut self, job: Result<Arc<MiningJob>, Waiting>, now: Duration) {
         let earlier_deadline = self.job.take().map(|held| held.deadline);
         self.job = Some(Held {
             item: job,
@@ -97,7 +97,7 @@ impl Holds {
         &mut self,
         clerk: Option<&Clerk>,
         now: Duration,
-    ) -> Option<Result<Arc<Job>, Waiting>> {
+    ) -> Option<Result<Arc<MiningJob>, Waiting>> {
         let released = self.job.take_if(|held| match &held.item {
             Ok(job) => !held.waits_for(Subject::Proposal(job.proposal().id), clerk, now),
             Err(_) => true,

@@ -14,7 +14,7 @@ pub(super) use finds::Find;
 pub(super) use start::{Platform, Running};
 
 use super::block::{Proposal, ProvedBlock};
-use super::job::Job;
+use super::job::MiningJob;
 use super::link::SourceLink;
 use super::node::SharedCredentials;
 use super::policy::{Action, Assignment, Policy, ProofNews, Report};
@@ -65,7 +65,7 @@ pub(super) struct Coordinator {
     holds: Holds,
     unsealed: Vec<UnsealedFind>,
     /// The last job that was ordered, and the last notice that a job called for.
-    job: Option<Arc<Job>>,
+    job: Option<Arc<MiningJob>>,
     job_notice: Option<Event>,
     /// The proposal of the job that the consumer has. A newer one may be waiting for the disk.
     released: Option<Arc<Proposal>>,
@@ -249,7 +249,7 @@ impl Coordinator {
     fn assign(&mut self, order: Result<Assignment, Waiting>, now: Duration) {
         let job = order.map(|it| {
             let time = it.restamps.then(|| self.runtime.wall_clock());
-            Arc::new(Job::new(&it.proposal, time, self.headers))
+            Arc::new(MiningJob::new(&it.proposal, time, self.headers))
         });
         if let Ok(job) = &job {
             if self.job.as_ref().is_some_and(|old| job.repeats(old)) {

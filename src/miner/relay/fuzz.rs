@@ -5,7 +5,7 @@
 use super::Relay;
 use crate::Digest;
 use crate::miner::block::{Solution, Variant};
-use crate::miner::job::Job;
+use crate::miner::job::MiningJob;
 use crate::miner::node::{Answer, Client, Dialer, Failure, SharedCredentials};
 use crate::miner::node::{Transport, connect_json_rpc};
 use crate::miner::policy::{Action, Chain, Policy, Readiness, Report};
@@ -161,7 +161,7 @@ fn take_a_turn(client: &mut dyn Client) -> Answer<Vec<Variant>> {
     let mut variants = Vec::new();
     for action in policy.step(Readiness::Ready, now) {
         if let Action::Mine(Ok(assignment)) = action {
-            let job = Job::new(&assignment.proposal, None, 1);
+            let job = MiningJob::new(&assignment.proposal, None, 1);
             job.describe();
             variants = job.variants;
         }

@@ -2,7 +2,7 @@
 //! thousands of rigs ask for a new job in the same half second.
 
 use crate::miner::block::{Edit, Proposal, Variant};
-use crate::miner::job::Job;
+use crate::miner::job::MiningJob;
 use crate::miner::protocol::MemberOffer;
 use crate::neptune::Template;
 use crate::neptune::header::{Guesser, HEADERS_AT_ONCE, Header};
@@ -20,7 +20,7 @@ pub(super) struct MemberJob {
 
 impl MemberJob {
     /// `None` if the job cannot be made to pay any address.
-    pub(super) fn new(job: &Job) -> Option<Self> {
+    pub(super) fn new(job: &MiningJob) -> Option<Self> {
         let proposal = job.proposal();
         let stamper = proposal.stamper_for_members().ok()?;
         let earliest = *stamper.valid.start();

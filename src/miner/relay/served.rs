@@ -5,7 +5,7 @@ use super::ticket::ticket_for;
 use crate::Digest;
 use crate::miner::block::{Form, FurtherProof, ProofName, ProofSet, Proposal, Variant};
 use crate::miner::coordinator::Overview;
-use crate::miner::job::Job;
+use crate::miner::job::MiningJob;
 use crate::miner::policy::{BlockProofs, Chain, Tip};
 use crate::miner::protocol::{ListedVariant, NewsResult, OfferedBlock, ProofTag};
 use crate::miner::protocol::{ProofsNotice, ProofsResult, ProofsUpdate, RelayTicket, RelayTip};
@@ -50,7 +50,7 @@ fn offer_of(variant: &Variant) -> Box<RawValue> {
 
 impl ServedJob {
     /// `instance` is the number that this relay drew when it started.
-    pub(super) fn new(job: &Job, instance: u32) -> Self {
+    pub(super) fn new(job: &MiningJob, instance: u32) -> Self {
         let listed = |variant: &Variant| ListedVariant {
             block: ticket_for(variant),
             pow: variant.template.pow_path(),

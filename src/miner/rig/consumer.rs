@@ -6,7 +6,7 @@ use super::supervisor::DeviceSupervisor;
 use crate::Result;
 use crate::miner::block::ProofSet;
 use crate::miner::coordinator::{JobConsumer, Overview, Supervised, TurnResult};
-use crate::miner::job::Job;
+use crate::miner::job::MiningJob;
 use crate::miner::logbook::{Roll, WorkDone};
 use crate::miner::policy::Readiness;
 use crate::miner::timers::Timers;
@@ -67,7 +67,7 @@ impl RigConsumer {
     }
 
     /// Gives the devices a new job if there is one, and in the same instant the proofs for it.
-    fn assign(&mut self, new_job: Option<Result<Arc<Job>, Waiting>>, proofs: ProofSet) {
+    fn assign(&mut self, new_job: Option<Result<Arc<MiningJob>, Waiting>>, proofs: ProofSet) {
         if let Some(job) = &new_job {
             self.status.work = job.as_ref().ok().and_then(|job| job.describe());
             self.lack = job.as_ref().err().copied();

@@ -2,13 +2,13 @@
 
 use super::thermostat::Thermostat;
 use crate::miner::block::FurtherProof;
-use crate::miner::job::Job;
+use crate::miner::job::MiningJob;
 use crate::miner::lock;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
 pub(super) struct Controls {
-    pub(super) job: Option<Arc<Job>>,
+    pub(super) job: Option<Arc<MiningJob>>,
     /// That job's further proofs.
     pub(super) proofs: Arc<[FurtherProof]>,
     pub(super) paused: bool,
@@ -39,7 +39,7 @@ impl Controls {
         self.paused || self.resting[device] || self.thermostats[device].is_too_hot()
     }
 
-    pub(super) fn job_for(&self, device: usize) -> Option<&Arc<Job>> {
+    pub(super) fn job_for(&self, device: usize) -> Option<&Arc<MiningJob>> {
         let idle = self.stopping || self.is_paused(device);
         self.job.as_ref().filter(|_| !idle)
     }
@@ -69,7 +69,7 @@ impl SharedControls {
     }
 
     /// The next job for a device, and its further proofs. `None` when the rig stops.
-    pub(super) fn await_job(&self, device: usize) -> Option<(Arc<Job>, Arc<[FurtherProof]>)> {
+    pub(super) fn await_job(&self, device: usize) -> Option<(Arc<MiningJob>, Arc<[FurtherProof]>)> {
         let idle =
             |controls: &mut Controls| !controls.stopping && controls.job_for(device).is_none();
         let controls = self.changed.wait_while(lock(&self.current), idle);

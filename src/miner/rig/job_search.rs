@@ -1,7 +1,7 @@
 //! One search of one job, with the proofs and the share difficulty that it had at the start.
 
 use crate::miner::block::{FurtherProof, Variant};
-use crate::miner::job::Job;
+use crate::miner::job::MiningJob;
 use crate::miner::shares::threshold_of;
 use crate::{Batch, Digest, Element, Error, Hasher, Hit, Result, Search, SearchOptions, Wait};
 use std::sync::Arc;
@@ -13,7 +13,7 @@ const GROWTH_DIVISOR: usize = 8;
 const SHORTEST_RUN: Duration = Duration::from_secs(3);
 
 pub(super) struct JobSearch {
-    pub(super) job: Arc<Job>,
+    pub(super) job: Arc<MiningJob>,
     proofs: Arc<[FurtherProof]>,
     pub(super) share_difficulty: Option<u64>,
     pub(super) nonce: Digest,
@@ -27,7 +27,7 @@ impl JobSearch {
     /// The first search with further proofs may take seconds to choose its kernel.
     pub(super) fn start(
         hasher: &Hasher,
-        job: Arc<Job>,
+        job: Arc<MiningJob>,
         proofs: Arc<[FurtherProof]>,
         share_difficulty: Option<u64>,
     ) -> Result<Self> {

@@ -3,7 +3,7 @@
 use crate::Result;
 use crate::miner::block::ProofSet;
 use crate::miner::coordinator::{Find, JobConsumer, Message, Supervised, TurnResult};
-use crate::miner::job::Job;
+use crate::miner::job::MiningJob;
 use crate::miner::logbook::{Roll, WorkDone};
 use crate::miner::policy::Readiness;
 use crate::miner::runtime::Post;
@@ -16,11 +16,11 @@ const RECENT_JOBS: usize = 4;
 pub(super) struct ModelDevices {
     pub(super) post: Post<Message>,
     pub(super) readiness: Readiness,
-    pub(super) job: Option<Arc<Job>>,
+    pub(super) job: Option<Arc<MiningJob>>,
     pub(super) proofs: ProofSet,
     /// The last few jobs, on any of which a late hit may still come. Each has the last further
     /// proofs that it was given.
-    pub(super) recent_jobs: Vec<(Arc<Job>, ProofSet)>,
+    pub(super) recent_jobs: Vec<(Arc<MiningJob>, ProofSet)>,
     pub(super) is_stopping: bool,
     /// A block that the devices report at the last moment before they end.
     pub(super) last_find: Option<Find>,

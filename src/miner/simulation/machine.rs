@@ -10,7 +10,7 @@ use super::{World, clients, timers, with_world};
 use crate::Digest;
 use crate::miner::block::{ProofSet, Solution};
 use crate::miner::coordinator::{Coordinator, Find, Message, Platform};
-use crate::miner::job::Job;
+use crate::miner::job::MiningJob;
 use crate::miner::policy::Readiness;
 use crate::miner::protocol::BLOCK_DIGEST;
 use crate::miner::shares::Reporter;
@@ -250,7 +250,7 @@ impl World {
         }
     }
 
-    fn solve(&mut self, index: usize, job: &Job, proofs: &ProofSet) -> Find {
+    fn solve(&mut self, index: usize, job: &MiningJob, proofs: &ProofSet) -> Find {
         let mut variant = job.variants[self.dice.below(job.variants.len())].clone();
         if let Some(proof) = proofs
             .further

@@ -14,7 +14,7 @@ use tip5_prover::{Activity, Fallback, Job, ManagedProver, Progress};
 const SEED: [u8; 32] = [0xf7; 32];
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct ProofBenchArgs {
     /// The program's tables have two to this power of rows. A block's largest proof has 21
     #[arg(long, value_name = "N", default_value_t = 18, value_parser = 10..=23)]
     log2_height: i64,
@@ -106,7 +106,7 @@ fn further_seconds(
     Ok(seconds)
 }
 
-pub fn run(arguments: &Arguments, flags: &ProverArgs) -> Result<()> {
+pub fn run(arguments: &ProofBenchArgs, flags: &ProverArgs) -> Result<()> {
     ensure!(
         !flags.names_cpu(),
         "`bench` times a GPU, and --device names the CPU"

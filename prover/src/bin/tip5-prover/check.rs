@@ -24,14 +24,14 @@ const NODE_FLAGS: &str = "--compose --tx-proving-capability singleproof \
                           --guess --minimum-guesser-fraction 1 --guesser-threads 1";
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct CheckArgs {
     /// The most time to take. With less, more of the block's time is an estimate
     #[arg(long, value_name = "N", default_value_t = 100)]
     #[arg(value_parser = clap::value_parser!(u64).range(1..=86_400))]
     seconds: u64,
 }
 
-pub fn run(arguments: &Arguments, flags: &ProverArgs) -> Result<()> {
+pub fn run(arguments: &CheckArgs, flags: &ProverArgs) -> Result<()> {
     let deadline = Instant::now() + Duration::from_secs(arguments.seconds);
     let mut checker = Checker {
         prover: flags.prover()?.with_fallback(Fallback::None),

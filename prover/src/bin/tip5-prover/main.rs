@@ -22,9 +22,9 @@ use std::process::ExitCode;
 /// the proof to stdout. Start the node with NEPTUNE_PROVER_PROXY=tip5-prover.
 #[derive(Parser)]
 #[command(version)]
-struct Arguments {
+struct ProverCli {
     #[command(subcommand)]
-    command: Option<Command>,
+    command: Option<ProverCommand>,
     /// Work for the process that started this one
     #[arg(long, hide = true)]
     worker: bool,
@@ -33,20 +33,20 @@ struct Arguments {
 }
 
 #[derive(clap::Subcommand)]
-enum Command {
+enum ProverCommand {
     /// Tell whether this machine can compose blocks, and how to start the node
-    Check(check::Arguments),
+    Check(check::CheckArgs),
     /// Keep the GPU open for a node's jobs, and make further proofs of each block for miners
-    Serve(serve::Arguments),
+    Serve(serve::ServeArgs),
     /// Time a proof of a built-in program, beside the stock prover
-    Bench(bench::Arguments),
+    Bench(bench::ProofBenchArgs),
 }
 
 fn main() -> ExitCode {
     // SAFETY: no other Rust thread has started. jemalloc's own never read the environment.
     unsafe { tip5_prover::tip5_gpu::flags::quieten_mesa() };
     process::prepare();
-    let arguments = match Arguments::try_parse() {
+    let arguments = match ProverCli::try_parse() {
         Ok(arguments) => arguments,
         Err(error) => return failure::report_bad_flags(&error),
     };
@@ -56,8 +56,8 @@ fn main() -> ExitCode {
     }
 }
 
-fn run(arguments: Arguments) -> Result<()> {
-    if matches!(arguments.command, None | Some(Command::Serve(_))) {
+fn run(arguments: ProverCli) -> Result<()> {
+    if matches!(arguments.command, None | Some(ProverCommand::Serve(_))) {
         process::yield_to_the_node();
     }
     if arguments.worker {
@@ -66,9 +66,9 @@ fn run(arguments: Arguments) -> Result<()> {
         process::end_at_once(0);
     }
     match &arguments.command {
-        Some(Command::Check(check)) => check::run(check, &arguments.prover),
-        Some(Command::Serve(serve)) => serve::run(serve, &arguments.prover),
-        Some(Command::Bench(bench)) => bench::run(bench, &arguments.prover),
+        Some(ProverCommand::Check(check)) => check::run(check, &arguments.prover),
+        Some(ProverCommand::Serve(serve)) => serve::run(serve, &arguments.prover),
+        Some(ProverCommand::Bench(bench)) => bench::run(bench, &arguments.prover),
         None => proxy::run(&arguments.prover),
     }
 }

@@ -14,7 +14,7 @@ use tip5_gpu::flags::{DeviceArgs, describe};
 use tip5_gpu::{DeviceKind, Hasher, Wait};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct BenchArgs {
     /// What to time
     #[arg(long, default_value = "guess", ignore_case = true)]
     workload: Workload,
@@ -100,7 +100,7 @@ struct Row<'a> {
     per_second: f64,
 }
 
-impl Args {
+impl BenchArgs {
     fn print(&self, device: &str, kernel: &str, per_second: f64, peer: f64) -> Result<()> {
         let line = if self.json {
             let workload = self.workload;
@@ -121,7 +121,7 @@ impl Args {
     }
 }
 
-pub fn run(args: Args, flags: &DeviceArgs) -> Result<()> {
+pub fn run(args: BenchArgs, flags: &DeviceArgs) -> Result<()> {
     let mut devices = flags.cards()?;
     if flags.names_nothing() && devices[0].kind == DeviceKind::Software {
         devices.push(flags.cpu()?);

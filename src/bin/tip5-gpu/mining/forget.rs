@@ -4,7 +4,7 @@ use super::state::MinersStateArgs;
 use std::io::{Write, stdout};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct ForgetArgs {
     /// The name of each rig, as the dashboard shows it
     #[arg(required = true, value_name = "RIG")]
     rigs: Vec<String>,
@@ -12,7 +12,7 @@ pub struct Args {
     state: MinersStateArgs,
 }
 
-pub fn run(args: Args) -> anyhow::Result<()> {
+pub fn run(args: ForgetArgs) -> anyhow::Result<()> {
     let folder = args.state.folder()?;
     for rig in &args.rigs {
         tip5_gpu::miner::forget_rig(&folder, rig)?;

@@ -21,7 +21,7 @@ use tip5_gpu::miner::{Rig, Source, Status};
 const DEMO_SECONDS: u64 = 10;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct MineArgs {
     /// Mine a recorded puzzle for ten seconds, with no node and no reward
     #[arg(long)]
     demo: bool,
@@ -65,7 +65,7 @@ fn for_each_card(flag: &str, values: &[u8], cards: usize) -> anyhow::Result<Vec<
     Ok(values.iter().copied().cycle().take(cards).collect())
 }
 
-pub fn run(args: Args, devices: &DeviceArgs) -> anyhow::Result<()> {
+pub fn run(args: MineArgs, devices: &DeviceArgs) -> anyhow::Result<()> {
     keep_memory_flat();
     let name = args
         .worker
@@ -133,7 +133,7 @@ pub fn run(args: Args, devices: &DeviceArgs) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn conclude(args: &Args, status: &Status, journal: &mut Journal) {
+fn conclude(args: &MineArgs, status: &Status, journal: &mut Journal) {
     #[derive(serde::Serialize)]
     struct Summary<'a> {
         #[serde(flatten)]

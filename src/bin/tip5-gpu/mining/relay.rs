@@ -28,7 +28,7 @@ const OWN_FILES: usize = 64;
 const STATUS_INTERVAL: Duration = Duration::from_secs(30);
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct RelayArgs {
     /// Where rigs connect, such as 0.0.0.0:9790
     #[arg(long, value_name = "ADDR", required_unless_present = "test_alert")]
     listen: Option<SocketAddr>,
@@ -51,7 +51,7 @@ fn connection_limit(other_files: usize) -> std::io::Result<usize> {
     Ok(left.clamp(1, CONNECTIONS as u64) as usize)
 }
 
-pub fn run(args: Args) -> anyhow::Result<()> {
+pub fn run(args: RelayArgs) -> anyhow::Result<()> {
     keep_memory_flat();
     let narrator = Narrator::new(format!("relay on {}", host_name()), Vec::new());
     let Some(listen) = args.listen.filter(|_| !args.outputs.alerts.test_alert) else {

@@ -13,7 +13,7 @@ use tip5_gpu::{Digest, SearchOptions, Wait};
 const MAX_DIFFICULTY: f64 = 1e19;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct SolveArgs {
     /// Solve at this difficulty, such as 6000, 1e9 or 19.5T, not the puzzle's own
     #[arg(long, value_name = "D", value_parser = difficulty)]
     difficulty: Option<NonZeroU128>,
@@ -44,7 +44,7 @@ pub fn difficulty(text: &str) -> Result<NonZeroU128, &'static str> {
     )
 }
 
-pub fn run(args: Args, devices: &DeviceArgs) -> anyhow::Result<()> {
+pub fn run(args: SolveArgs, devices: &DeviceArgs) -> anyhow::Result<()> {
     let mut template = Template::from_json(&read_text(&args.file, 64)?)
         .with_context(|| format!("{} is not a puzzle", args.file.display()))?;
     if let Some(difficulty) = args.difficulty {

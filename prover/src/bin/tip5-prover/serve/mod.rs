@@ -29,7 +29,7 @@ const BLOCK_PROGRAM: &str =
 const REST: Duration = Duration::from_millis(200);
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct ServeArgs {
     /// The digest of the block program, should a fork change it. Further proofs reveal a job's
     /// secret input, so never name another program
     #[arg(long, value_name = "DIGEST", default_value = BLOCK_PROGRAM, hide_default_value = true)]
@@ -43,7 +43,7 @@ struct Service {
     block: Option<Block>,
 }
 
-pub fn run(arguments: &Arguments, flags: &ProverArgs) -> Result<()> {
+pub fn run(arguments: &ServeArgs, flags: &ProverArgs) -> Result<()> {
     let socket = ServiceSocket::listen().context("cannot listen")?;
     let first_number = getrandom::u32().context("no random numbers")?;
     let (sender, orders) = channel();

@@ -15,7 +15,7 @@ use tip5_gpu::miner::FoundBlock;
 const DAY: u64 = 86_400_000;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct BlocksArgs {
     #[command(flatten)]
     state: MinersStateArgs,
     /// Only blocks of this day or later, in UTC
@@ -41,7 +41,7 @@ fn start_of_day(text: &str) -> Result<u64, &'static str> {
     Ok(since_1970.as_millis() as u64)
 }
 
-pub fn run(args: Args) -> anyhow::Result<()> {
+pub fn run(args: BlocksArgs) -> anyhow::Result<()> {
     let span = args.from.unwrap_or(0)..=args.to.map_or(u64::MAX, |day| day + DAY - 1);
     ensure!(!span.is_empty(), "--from is later than --to");
     let folder = args.state.folder()?;
