@@ -3,7 +3,7 @@
 #[path = "src/air/format.rs"]
 mod format;
 
-use format::{Air, Circuit, Gate, Input};
+use format::{Air, Circuit, CircuitGate, CircuitInput};
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -13,7 +13,7 @@ use triton_constraint_circuit::{
     InputIndicator,
 };
 
-type Node<I> = Rc<RefCell<ConstraintCircuit<I>>>;
+type CircuitNode<I> = Rc<RefCell<ConstraintCircuit<I>>>;
 
 #[derive(Default)]
 struct Flattener {
@@ -21,11 +21,11 @@ struct Flattener {
     /// The gate of each node that has been seen, by its address.
     seen: HashMap<usize, usize>,
     /// The gates that stand in for derived columns.
-    inlined: HashMap<Input, usize>,
+    inlined: HashMap<CircuitInput, usize>,
 }
 
-fn input_of(input: &impl InputIndicator) -> Input {
-    Input {
+fn input_of(input: &impl InputIndicator) -> CircuitInput {
+    CircuitInput {
         is_aux: !input.is_main_table_column(),
         is_next: !input.is_current_row(),
         column: input.column(),
@@ -33,20 +33,24 @@ fn input_of(input: &impl InputIndicator) -> Input {
 }
 
 impl Flattener {
-    fn gate<I: InputIndicator>(&mut self, node: &Node<I>) -> usize {
+    fn gate<I: InputIndicator>(&mut self, node: &CircuitNode<I>) -> usize {
         if let Some(&gate) = self.seen.get(&Rc::as_ptr(node).addr()) {
             return gate;
         }
         let gate = match &node.borrow().expression {
-            Expression::BConst(value) => Gate::Constant([value.value(), 0, 0]),
-            Expression::XConst(value) => Gate::Constant(value.coefficients.map(|it| it.value())),
-            Expression::Challenge(index) => Gate::Challenge(*index),
+            Expression::BConst(value) => CircuitGate::Constant([value.value(), 0, 0]),
+            Expression::XConst(value) => {
+                CircuitGate::Constant(value.coefficients.map(|it| it.value()))
+            }
+            Expression::Challenge(index) => CircuitGate::Challenge(*index),
             Expression::Input(input) => match self.inlined.get(&input_of(input)) {
                 Some(&gate) => return gate,
-                None => Gate::Input(input_of(input)),
+                None => CircuitGate::Input(input_of(input)),
             },
-            Expression::BinOp(BinOp::Add, a, b) => Gate::Add(self.gate(a), self.gate(b)),
-            Expression::BinOp(BinOp::Mul, a, b) => Gate::Multiply(self.gate(a), self.gate(b)),
+            Expression::BinOp(BinOp::Add, a, b) => CircuitGate::Add(self.gate(a), self.gate(b)),
+            Expression::BinOp(BinOp::Mul, a, b) => {
+                CircuitGate::Multiply(self.gate(a), self.gate(b))
+            }
         };
         (self.seen).insert(Rc::as_ptr(node).addr(), self.circuit.gates.len());
         self.circuit.gates.push(gate);
@@ -65,7 +69,7 @@ fn constraints<I: InputIndicator>(constraints: &[Monad<I>]) -> Circuit {
 
 /// Takes rules of the form `column + (−1)·value`. The outputs are the values.
 fn definitions<I: InputIndicator>(rules: &[Monad<I>]) -> Circuit {
-    let operands = |node: &Node<I>| match &node.borrow().expression {
+    let operands = |node: &CircuitNode<I>| match &node.borrow().expression {
         Expression::BinOp(_, a, b) => (Rc::clone(a), Rc::clone(b)),
         _ => panic!("a derived column's rule has a new form"),
     };

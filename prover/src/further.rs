@@ -2,7 +2,7 @@
 //!
 //! Together they reveal some of the trace, so they are only for a job that holds no secret.
 
-use crate::gpu::Gpu;
+use crate::gpu::ProofGpu;
 use crate::monitor::{Monitor, Sign};
 use crate::prover::{fresh_seed, guarded, verify};
 use crate::stark::Commitments;
@@ -14,11 +14,11 @@ pub(crate) struct KeptProof {
     claim: Claim,
     log2_height: u32,
     commitments: Commitments,
-    gpu: Gpu,
+    gpu: ProofGpu,
 }
 
 impl KeptProof {
-    pub(crate) fn new(gpu: Gpu, commitments: Commitments, trace: &Trace) -> Self {
+    pub(crate) fn new(gpu: ProofGpu, commitments: Commitments, trace: &Trace) -> Self {
         Self {
             claim: trace.claim.clone(),
             log2_height: trace.log2_height(),

@@ -1,7 +1,7 @@
 //! A request for a proof, and the form in which a Neptune node sends one.
 //! It holds wallet secrets, so no message may quote it.
 
-use crate::trace::Run;
+use crate::trace::RunInputs;
 use crate::{Error, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::error::Category;
@@ -79,8 +79,8 @@ impl Job {
         Arc::ptr_eq(&self.0, &other.0)
     }
 
-    pub(crate) fn run(&self) -> Run<'_> {
-        Run {
+    pub(crate) fn run(&self) -> RunInputs<'_> {
+        RunInputs {
             claim: &self.0.claim,
             program: &self.0.program,
             secrets: &self.0.non_determinism,

@@ -2,7 +2,7 @@
 
 use crate::error::Setback;
 use crate::further::KeptProof;
-use crate::gpu::{Faults, Gpu, Pipelines, driver_budget, shader_sources};
+use crate::gpu::{Faults, Pipelines, ProofGpu, driver_budget, shader_sources};
 use crate::memory::{Plan, Room, free_host_bytes, needed_gib};
 use crate::monitor::{Monitor, Sign};
 use crate::stark::{Commitments, Seed, StageListener};
@@ -81,7 +81,7 @@ impl Prover {
     pub(crate) fn test(&self, pipelines: Pipelines) -> Result<()> {
         let plan = Plan::fastest(0, self.widest_binding());
         let monitor = Monitor::unattended();
-        guarded(|| self_test::run(&Gpu::new(self.wgpu_device(), pipelines, plan, monitor)))
+        guarded(|| self_test::run(&ProofGpu::new(self.wgpu_device(), pipelines, plan, monitor)))
     }
 
     /// The GPU in use.
@@ -209,8 +209,8 @@ impl Prover {
         })
     }
 
-    pub(crate) fn gpu(&self, plan: Plan, monitor: Monitor) -> Gpu {
-        Gpu::new(self.wgpu_device(), self.pipelines.clone(), plan, monitor)
+    pub(crate) fn gpu(&self, plan: Plan, monitor: Monitor) -> ProofGpu {
+        ProofGpu::new(self.wgpu_device(), self.pipelines.clone(), plan, monitor)
     }
 
     /// What the card and the host offer now.

@@ -4,7 +4,7 @@
 //! without saying why. The inputs here are words beside the carries, which random ones miss.
 
 use crate::field::{Base, Coset, Cubic, cubics, limbs, reversed};
-use crate::gpu::{Gpu, Matrix};
+use crate::gpu::{Matrix, ProofGpu};
 use crate::polynomials::{Polynomials, Transform, commit, evaluate, upload_coefficients};
 use crate::rows::{Graph, Points, Workspace, map_rows};
 use crate::{Error, Result};
@@ -14,7 +14,7 @@ use triton_vm::twenty_first::math::ntt::ntt;
 use triton_vm::twenty_first::prelude::{MerkleTree, Polynomial};
 
 /// Whether the GPU and the host agree.
-type Check = fn(&Gpu) -> Result<bool>;
+type Check = fn(&ProofGpu) -> Result<bool>;
 
 /// Each uses only shaders that those before it have tested, and its own.
 const CHECKS: [(&str, Check); 5] = [
@@ -25,7 +25,7 @@ const CHECKS: [(&str, Check); 5] = [
     ("commitments", commitment),
 ];
 
-pub(crate) fn run(gpu: &Gpu) -> Result<()> {
+pub(crate) fn run(gpu: &ProofGpu) -> Result<()> {
     for (name, check) in CHECKS {
         if !check(gpu)? {
             return Err(Error::Gpu(format!("its {name} failed the self-test")));
@@ -60,14 +60,14 @@ fn mixed_edges(count: usize) -> Vec<Base> {
 }
 
 /// From rows that lie end to end.
-pub(crate) fn matrix_of(gpu: &Gpu, cells: &[Base], width: usize) -> Result<Matrix> {
+pub(crate) fn matrix_of(gpu: &ProofGpu, cells: &[Base], width: usize) -> Result<Matrix> {
     let matrix = gpu.matrix(width, cells.len() / width)?;
     gpu.upload(cells, &[matrix.view()])?;
     Ok(matrix)
 }
 
 /// Each kind of instruction of a tape, on every pair of edges.
-fn arithmetic(gpu: &Gpu) -> Result<bool> {
+fn arithmetic(gpu: &ProofGpu) -> Result<bool> {
     let edges = edges();
     let points = Coset::subgroup(edges.len().pow(2).next_power_of_two());
     let thirds = mixed_edges(points.length);
@@ -116,7 +116,7 @@ fn arithmetic(gpu: &Gpu) -> Result<bool> {
 }
 
 /// A column that goes on from its last value, with a factor and a term in each row.
-fn scan(gpu: &Gpu) -> Result<bool> {
+fn scan(gpu: &ProofGpu) -> Result<bool> {
     const ROWS: usize = 1024;
     const COLUMN: usize = 6;
     let steps = mixed_edges(6 * ROWS);
@@ -138,7 +138,7 @@ fn scan(gpu: &Gpu) -> Result<bool> {
 
 /// Polynomials with a high part, on the GPU and on the host.
 fn table(
-    gpu: &Gpu,
+    gpu: &ProofGpu,
     width: usize,
     height: usize,
 ) -> Result<(Polynomials, Vec<Polynomial<'static, Base>>)> {
@@ -165,7 +165,7 @@ pub(crate) fn values_on(coset: Coset, polynomial: &Polynomial<'_, Base>) -> Vec<
 }
 
 /// To a coset and back, at the least height that takes two passes.
-fn transforms(gpu: &Gpu) -> Result<bool> {
+fn transforms(gpu: &ProofGpu) -> Result<bool> {
     let coset = Coset::subgroup(1 << 13).with_offset(Base::generator());
     let (table, polynomials) = table(gpu, 1, coset.length)?;
     let values = gpu.matrix(1, coset.length)?;
@@ -179,7 +179,7 @@ fn transforms(gpu: &Gpu) -> Result<bool> {
     Ok(there == values_on(coset, &polynomials[0]) && back == expected)
 }
 
-fn values_at_points(gpu: &Gpu) -> Result<bool> {
+fn values_at_points(gpu: &ProofGpu) -> Result<bool> {
     let (table, polynomials) = table(gpu, 5, 1 << 10)?;
     let points = cubics(&edges()[9..15]);
     let row_at = |&point: &Cubic| {
@@ -189,7 +189,7 @@ fn values_at_points(gpu: &Gpu) -> Result<bool> {
 }
 
 /// The root over rows that take two permutations each, and the opening of two leaves.
-fn commitment(gpu: &Gpu) -> Result<bool> {
+fn commitment(gpu: &ProofGpu) -> Result<bool> {
     const HEIGHT: usize = 128;
     let domain = Coset::subgroup(4 * HEIGHT).with_offset(Base::generator());
     let (table, polynomials) = table(gpu, 11, HEIGHT)?;

@@ -5,7 +5,7 @@ mod adapter;
 
 use crate::Prover;
 use crate::field::Base;
-use crate::gpu::Gpu;
+use crate::gpu::ProofGpu;
 use crate::memory::Plan;
 use crate::monitor::Monitor;
 use crate::self_test::edges;
@@ -30,7 +30,7 @@ pub(crate) fn provers() -> [Prover; 2] {
 
 impl Prover {
     /// For work on single matrices, with nothing spilled.
-    pub(crate) fn plain_gpu(&self) -> Gpu {
+    pub(crate) fn plain_gpu(&self) -> ProofGpu {
         let plan = Plan::fastest(16, self.room().widest_binding);
         self.gpu(plan, Monitor::unattended())
     }

@@ -25,22 +25,22 @@ pub(crate) struct Kinds {
 /// Each gate refers only to earlier ones.
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Circuit {
-    pub(crate) gates: Vec<Gate>,
+    pub(crate) gates: Vec<CircuitGate>,
     pub(crate) outputs: Vec<usize>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) enum Gate {
+pub(crate) enum CircuitGate {
     /// The canonical values of its coefficients.
     Constant([u64; 3]),
     Challenge(usize),
-    Input(Input),
+    Input(CircuitInput),
     Add(usize, usize),
     Multiply(usize, usize),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) struct Input {
+pub(crate) struct CircuitInput {
     pub(crate) is_aux: bool,
     pub(crate) is_next: bool,
     pub(crate) column: usize,

@@ -3,11 +3,11 @@
 mod format;
 pub(crate) mod recurrences;
 
-pub(crate) use format::{Circuit, Input, Kinds};
+pub(crate) use format::{Circuit, CircuitInput, Kinds};
 
 use crate::field::{Base, Cubic};
 use crate::rows::{Expr, Graph};
-use format::{Air, Gate};
+use format::{Air, CircuitGate};
 use std::ops::{Add, Mul};
 use std::sync::LazyLock;
 use triton_vm::table::master_table::{MasterAuxTable, MasterMainTable};
@@ -28,7 +28,7 @@ pub(crate) const fn aux_slot(column: usize) -> usize {
     MAIN_COLUMNS + 3 * column
 }
 
-impl Input {
+impl CircuitInput {
     pub(crate) fn in_graph(self, graph: &Graph) -> Expr<'_> {
         let slot = if self.is_aux {
             aux_slot(self.column)
@@ -45,16 +45,16 @@ impl Circuit {
         &self,
         challenges: &[Cubic],
         constant: impl Fn(Cubic) -> T,
-        input: impl Fn(Input) -> T,
+        input: impl Fn(CircuitInput) -> T,
     ) -> Vec<T> {
         let mut values: Vec<T> = Vec::with_capacity(self.gates.len());
         for gate in &self.gates {
             values.push(match *gate {
-                Gate::Constant(limbs) => constant(Cubic::new(limbs.map(Base::new))),
-                Gate::Challenge(index) => constant(challenges[index]),
-                Gate::Input(cell) => input(cell),
-                Gate::Add(a, b) => values[a] + values[b],
-                Gate::Multiply(a, b) => values[a] * values[b],
+                CircuitGate::Constant(limbs) => constant(Cubic::new(limbs.map(Base::new))),
+                CircuitGate::Challenge(index) => constant(challenges[index]),
+                CircuitGate::Input(cell) => input(cell),
+                CircuitGate::Add(a, b) => values[a] + values[b],
+                CircuitGate::Multiply(a, b) => values[a] * values[b],
             });
         }
         self.outputs.iter().map(|&gate| values[gate]).collect()

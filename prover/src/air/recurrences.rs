@@ -3,7 +3,7 @@
 //! Each constraint is linear in each such column y. So a row and the next give
 //! `y' = factor·y + term`, from whichever constraint has a coefficient on y' in that row.
 
-use super::{AIR, Circuit, Input, ORIGINAL_AUX_COLUMNS};
+use super::{AIR, Circuit, CircuitInput, ORIGINAL_AUX_COLUMNS};
 use crate::field::{Base, Cubic};
 use crate::rows::{Expr, Graph};
 use num_traits::{ConstOne, ConstZero};
@@ -19,7 +19,7 @@ struct Reads {
 
 impl Reads {
     fn of_each(circuit: &Circuit, challenges: &[Cubic]) -> Vec<Self> {
-        let input = |input: Input| {
+        let input = |input: CircuitInput| {
             let bit = if input.is_aux { 1 << input.column } else { 0 };
             let (current, next) = if input.is_next { (0, bit) } else { (bit, 0) };
             Self { current, next }
@@ -133,9 +133,9 @@ fn linear_in<'g>(
         current: zero,
         next: zero,
     };
-    let input = |input: Input| match input {
-        Input { is_aux: false, .. } => known(input.in_graph(graph)),
-        Input { is_next: true, .. } if input.column == column => Linear {
+    let input = |input: CircuitInput| match input {
+        CircuitInput { is_aux: false, .. } => known(input.in_graph(graph)),
+        CircuitInput { is_next: true, .. } if input.column == column => Linear {
             next: one,
             ..known(zero)
         },
@@ -173,7 +173,7 @@ pub(crate) fn first_row(main: &[Base], challenges: &[Cubic]) -> Vec<Cubic> {
     for column in 0..aux.len() {
         let [at_zero, at_one] = [Cubic::ZERO, Cubic::ONE].map(|guess| {
             aux[column] = guess;
-            let input = |it: Input| {
+            let input = |it: CircuitInput| {
                 if it.is_aux {
                     aux[it.column]
                 } else {

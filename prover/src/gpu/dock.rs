@@ -1,17 +1,17 @@
 //! Room on the card for one spilled matrix at a time.
 
-use super::{Gpu, Matrix};
+use super::{Matrix, ProofGpu};
 use crate::Result;
 
 pub(crate) struct Dock<'a> {
-    gpu: &'a Gpu,
+    gpu: &'a ProofGpu,
     room: Option<Matrix>,
 }
 
 impl<'a> Dock<'a> {
     /// For any of these, which are of one height. It takes no memory if none is spilled.
     pub(crate) fn new<'m>(
-        gpu: &'a Gpu,
+        gpu: &'a ProofGpu,
         matrices: impl IntoIterator<Item = &'m Matrix>,
     ) -> Result<Self> {
         let widest = matrices

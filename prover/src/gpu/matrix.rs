@@ -2,7 +2,7 @@
 
 use super::params::CopyParams;
 use super::pool::{Place, SharedPool};
-use super::{Gpu, Shader};
+use super::{ProofGpu, ProverShader};
 use std::ops::Range;
 use tip5_gpu::wgpu;
 
@@ -109,7 +109,7 @@ impl View<'_> {
     }
 }
 
-impl Gpu {
+impl ProofGpu {
     /// Fills the target, which is in another matrix. A shorter source repeats.
     pub(crate) fn copy(&self, source: View<'_>, target: View<'_>) {
         self.copy_from_row(source, 0, target);
@@ -130,7 +130,7 @@ impl Gpu {
         };
         let workgroups = [target.width, target.height.div_ceil(256)];
         self.dispatch(
-            Shader::Copy,
+            ProverShader::Copy,
             params,
             &[source.matrix, target.matrix],
             workgroups,

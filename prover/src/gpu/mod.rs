@@ -13,6 +13,6 @@ pub(crate) use budget::{Budget, driver_budget};
 pub(crate) use dock::Dock;
 pub(crate) use matrix::{Matrix, View};
 pub(crate) use pool::Place;
-pub(crate) use queue::{Faults, Gpu};
+pub(crate) use queue::{Faults, ProofGpu};
 pub use shaders::shader_sources;
-pub(crate) use shaders::{Pipelines, Shader};
+pub(crate) use shaders::{Pipelines, ProverShader};

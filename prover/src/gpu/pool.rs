@@ -3,7 +3,7 @@
 //! its size, and buffers can be ordered ahead, to be allocated while the card is busy.
 
 use super::queue::buffer;
-use super::{Gpu, Matrix};
+use super::{Matrix, ProofGpu};
 use crate::Result;
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -133,7 +133,7 @@ impl Pool {
     }
 }
 
-impl Gpu {
+impl ProofGpu {
     /// A matrix of zeros on the card.
     pub(crate) fn matrix(&self, width: usize, height: usize) -> Result<Matrix> {
         self.matrix_at(Place::Card, width, height)
@@ -249,7 +249,7 @@ mod tests {
     fn a_dropped_buffer_counts_until_the_driver_has_it_back() {
         let [prover, _] = crate::testing::provers();
         let plan = Plan::fastest(10, prover.room().widest_binding);
-        let ways_to_drop: [fn(&Gpu, Matrix); 2] = [
+        let ways_to_drop: [fn(&ProofGpu, Matrix); 2] = [
             |gpu, matrix| {
                 drop(matrix);
                 gpu.free_largest_idle_buffer();

@@ -2,7 +2,7 @@
 
 use super::pool::SharedPool;
 use super::transfer::Staging;
-use super::{Pipelines, Shader};
+use super::{Pipelines, ProverShader};
 use crate::memory::Plan;
 use crate::monitor::Monitor;
 use crate::{Error, Result};
@@ -31,7 +31,7 @@ const REAL_WAIT: Duration = Duration::from_micros(50);
 const WAIT_SLICE: Duration = Duration::from_millis(100);
 
 /// `None` if wgpu refused it.
-pub(crate) type Submission = Option<wgpu::SubmissionIndex>;
+pub(crate) type SubmissionId = Option<wgpu::SubmissionIndex>;
 
 /// Keeps the first error of a piece of work. Later ones only follow from it.
 #[derive(Clone)]
@@ -62,24 +62,24 @@ impl Faults {
 }
 
 /// The commands of the next submission.
-pub(super) struct Recording {
+pub(super) struct PendingCommands {
     pub(super) encoder: wgpu::CommandEncoder,
     params: Vec<u8>,
-    /// In the units of `Shader::work`.
+    /// In the units of `ProverShader::work`.
     work: usize,
 }
 
 /// After an error or a cancel, further work is skipped, and the next call that returns a `Result`
 /// reports it.
-pub(crate) struct Gpu {
+pub(crate) struct ProofGpu {
     pub(crate) plan: Plan,
     pub(crate) monitor: Monitor,
     pub(super) device: wgpu::Device,
     pub(super) queue: wgpu::Queue,
     pipelines: Pipelines,
     params: wgpu::Buffer,
-    pub(super) recording: RefCell<Recording>,
-    in_flight: RefCell<VecDeque<Submission>>,
+    pub(super) recording: RefCell<PendingCommands>,
+    in_flight: RefCell<VecDeque<SubmissionId>>,
     /// How many may be in flight.
     depth: Cell<usize>,
     pub(super) staging: RefCell<Staging>,
@@ -87,7 +87,7 @@ pub(crate) struct Gpu {
     faults: Faults,
 }
 
-impl Gpu {
+impl ProofGpu {
     pub(crate) fn new(
         (device, queue): (&wgpu::Device, &wgpu::Queue),
         pipelines: Pipelines,
@@ -103,7 +103,7 @@ impl Gpu {
             queue: queue.clone(),
             pipelines,
             params: buffer(device, params_bytes, Usage::UNIFORM | Usage::COPY_DST),
-            recording: RefCell::new(Recording::new(device)),
+            recording: RefCell::new(PendingCommands::new(device)),
             in_flight: RefCell::default(),
             depth: Cell::new(USUAL_DEPTH),
             staging: RefCell::default(),
@@ -120,7 +120,7 @@ impl Gpu {
     /// The parameters are binding 0, and the matrices follow them.
     pub(crate) fn dispatch(
         &self,
-        shader: Shader,
+        shader: ProverShader,
         params: impl bytemuck::Pod,
         matrices: &[&super::Matrix],
         workgroups: [usize; 2],
@@ -170,11 +170,11 @@ impl Gpu {
     }
 
     /// Gives the card what has been recorded.
-    pub(crate) fn submit(&self) -> Submission {
+    pub(crate) fn submit(&self) -> SubmissionId {
         self.monitor.on_gpu();
-        let Recording {
+        let PendingCommands {
             encoder, params, ..
-        } = self.recording.replace(Recording::new(&self.device));
+        } = self.recording.replace(PendingCommands::new(&self.device));
         if !params.is_empty() {
             self.queue.write_buffer(&self.params, 0, &params);
         }
@@ -209,7 +209,7 @@ impl Gpu {
     }
 
     /// A submission takes milliseconds, so a device that outlasts the monitor's patience has hung.
-    pub(super) fn wait_for(&self, submission: Submission) {
+    pub(super) fn wait_for(&self, submission: SubmissionId) {
         let start = Instant::now();
         while self.check().is_ok() {
             let outcome = self.device.poll(wgpu::PollType::Wait {
@@ -253,7 +253,7 @@ impl Gpu {
     }
 }
 
-impl Recording {
+impl PendingCommands {
     fn new(device: &wgpu::Device) -> Self {
         Self {
             encoder: device.create_command_encoder(&Default::default()),

@@ -11,7 +11,7 @@ macro_rules! wgsl {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Shader {
+pub(crate) enum ProverShader {
     Absorb,
     Parents,
     Copy,
@@ -24,10 +24,10 @@ pub(crate) enum Shader {
     Twiddles,
 }
 
-impl Shader {
+impl ProverShader {
     /// In the order of their discriminants.
     const ALL: [Self; 10] = {
-        use Shader::*;
+        use ProverShader::*;
         [
             Absorb, Parents, Copy, Dots, Forward, Gather, Inverse, Scan, Tape, Twiddles,
         ]
@@ -69,8 +69,8 @@ impl Shader {
 /// Each shader's name and WGSL, given the hasher's module. It is for the portability checks.
 #[doc(hidden)]
 pub fn shader_sources(features: Features, tip5: &str) -> Vec<(String, String)> {
-    let named = |it: Shader| (format!("{it:?}").to_lowercase(), it.source(features, tip5));
-    Shader::ALL.map(named).into()
+    let named = |it: ProverShader| (format!("{it:?}").to_lowercase(), it.source(features, tip5));
+    ProverShader::ALL.map(named).into()
 }
 
 #[derive(Clone)]
@@ -89,7 +89,7 @@ impl Pipelines {
         Self(sources.par_iter().map(compile).collect())
     }
 
-    pub(super) fn get(&self, shader: Shader) -> &wgpu::ComputePipeline {
+    pub(super) fn get(&self, shader: ProverShader) -> &wgpu::ComputePipeline {
         &self.0[shader as usize]
     }
 }

@@ -1,8 +1,8 @@
 //! Moving words between the host and the GPU.
 
 use super::params::GatherParams;
-use super::queue::{Submission, buffer};
-use super::{Gpu, Matrix, Shader, View};
+use super::queue::{SubmissionId, buffer};
+use super::{Matrix, ProofGpu, ProverShader, View};
 use crate::field::Base;
 use crate::{Error, Result};
 use num_traits::ConstZero;
@@ -21,12 +21,12 @@ const STAGING_BUFFERS: usize = 3;
 /// Buffers that the host fills in turn. Each is mapped again once its submission has ended.
 /// Reusing them is over twice as fast as `write_buffer`.
 #[derive(Default)]
-pub(super) struct Staging(VecDeque<(wgpu::Buffer, Submission)>);
+pub(super) struct Staging(VecDeque<(wgpu::Buffer, SubmissionId)>);
 
 /// Given the index of a row, writes it and the rows after it end to end into cells that hold zeros.
 pub(crate) type RowSource<'a> = &'a (dyn Fn(usize, &mut [Base]) + Sync);
 
-impl Gpu {
+impl ProofGpu {
     /// One column of any words.
     pub(crate) fn list(&self, words: &[u64]) -> Result<Matrix> {
         let matrix = self.matrix(1, words.len())?;
@@ -148,7 +148,7 @@ impl Gpu {
             };
             let workgroups = [rows.len().div_ceil(256), width];
             self.dispatch(
-                Shader::Gather,
+                ProverShader::Gather,
                 params,
                 &[&list, matrix, &outbox],
                 workgroups,

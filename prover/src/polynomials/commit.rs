@@ -4,7 +4,7 @@ use super::{Polynomials, Transform, Tree};
 use crate::Result;
 use crate::field::Coset;
 use crate::gpu::params::AbsorbParams;
-use crate::gpu::{Gpu, Matrix, Place, Shader};
+use crate::gpu::{Matrix, Place, ProofGpu, ProverShader};
 use triton_vm::prelude::{Digest, tip5};
 
 /// The most rows of one submission.
@@ -16,7 +16,7 @@ const LONGEST_RUN: usize = 1 << 21;
 /// as it is, and read once. Every group but the last is a multiple of ten wide, and none is wider
 /// than the first.
 pub(crate) fn commit(
-    gpu: &Gpu,
+    gpu: &ProofGpu,
     table: &[Polynomials],
     values_on: Option<Coset>,
     domain: Coset,
@@ -30,7 +30,7 @@ pub(crate) fn commit(
 }
 
 /// Orders the buffers that every commitment uses and then passes on to the next.
-pub(crate) fn order_scratch(gpu: &Gpu, height: usize, coset_count: usize) {
+pub(crate) fn order_scratch(gpu: &ProofGpu, height: usize, coset_count: usize) {
     gpu.order(Place::Card, gpu.plan.group_width, height);
     gpu.order(Place::Card, gpu.plan.group_width, height);
     if gpu.plan.spills_leaves {
@@ -41,7 +41,7 @@ pub(crate) fn order_scratch(gpu: &Gpu, height: usize, coset_count: usize) {
 }
 
 /// Orders the buffers that one commitment's tree keeps.
-pub(crate) fn order_leaves(gpu: &Gpu, height: usize, coset_count: usize) {
+pub(crate) fn order_leaves(gpu: &ProofGpu, height: usize, coset_count: usize) {
     for _ in 0..coset_count {
         if gpu.plan.spills_leaves {
             gpu.order(Place::Host, Digest::LEN, height);
@@ -54,7 +54,7 @@ pub(crate) fn order_leaves(gpu: &Gpu, height: usize, coset_count: usize) {
 /// For each coset of the domain, a matrix whose rows begin with the digests of the table's.
 /// The extension exists for only one group on one coset at a time.
 fn hash_rows(
-    gpu: &Gpu,
+    gpu: &ProofGpu,
     table: &[Polynomials],
     values_on: Option<Coset>,
     domain: Coset,
@@ -94,7 +94,7 @@ fn hash_rows(
     Ok(sponges)
 }
 
-fn absorb(gpu: &Gpu, values: &Matrix, width: usize, is_last: bool, sponges: &Matrix) {
+fn absorb(gpu: &ProofGpu, values: &Matrix, width: usize, is_last: bool, sponges: &Matrix) {
     let height = values.height;
     for first_row in (0..height).step_by(LONGEST_RUN) {
         let params = AbsorbParams {
@@ -104,6 +104,6 @@ fn absorb(gpu: &Gpu, values: &Matrix, width: usize, is_last: bool, sponges: &Mat
             first_row: first_row as u32,
         };
         let workgroups = [height.min(LONGEST_RUN) / 128, 1];
-        gpu.dispatch(Shader::Absorb, params, &[values, sponges], workgroups);
+        gpu.dispatch(ProverShader::Absorb, params, &[values, sponges], workgroups);
     }
 }

@@ -8,7 +8,7 @@ use super::Polynomials;
 use crate::Result;
 use crate::field::{Base, Coset, Cubic, reversed};
 use crate::gpu::params::DotsParams;
-use crate::gpu::{Dock, Gpu, Matrix, Shader};
+use crate::gpu::{Dock, Matrix, ProofGpu, ProverShader};
 use num_traits::{ConstOne, ConstZero};
 use rayon::prelude::*;
 use std::borrow::Borrow;
@@ -28,7 +28,7 @@ const TILE: usize = 4;
 /// For each point, the value of each polynomial.
 /// Given groups that it owns, it drops each as soon as the card has been told to read it.
 pub(crate) fn evaluate(
-    gpu: &Gpu,
+    gpu: &ProofGpu,
     table: Vec<impl Borrow<Polynomials>>,
     points: &[Cubic],
 ) -> Result<Vec<Vec<Cubic>>> {
@@ -60,7 +60,7 @@ pub(crate) fn evaluate(
         parts.push((layout, own));
         unread = rest;
     }
-    let values_of = |(layout, sums): (Layout, &[Base])| layout.values(sums, points);
+    let values_of = |(layout, sums): (SumsLayout, &[Base])| layout.values(sums, points);
     let values: Vec<_> = parts.into_par_iter().map(values_of).collect();
 
     let mut rows = vec![Vec::new(); points.len()];
@@ -80,7 +80,7 @@ pub(crate) fn evaluate(
 /// With a block for each point, x^blocks is the same all over the coset. So one list of weights
 /// gives the column's remainder modulo the coset, and the host transforms that.
 pub(crate) fn values_on_small_coset(
-    gpu: &Gpu,
+    gpu: &ProofGpu,
     matrices: &[&Matrix],
     coset: Coset,
 ) -> Result<Vec<Vec<Base>>> {
@@ -147,7 +147,7 @@ fn reversed_powers<T: Copy + ConstOne + MulAssign>(point: T, length: usize) -> V
 
 /// How the sums of a matrix's blocks lie: by column, then by block, then by point and limb.
 #[derive(Clone, Copy)]
-struct Layout {
+struct SumsLayout {
     blocks: usize,
     /// The words for each block. The points' limbs are padded to a multiple of `TILE`.
     lists: usize,
@@ -155,7 +155,7 @@ struct Layout {
     limbs: usize,
 }
 
-impl Layout {
+impl SumsLayout {
     /// For each point, the value of each column.
     fn values(self, sums: &[Base], points: &[Cubic]) -> Vec<Vec<Cubic>> {
         let at_point = |(index, &point): (usize, &Cubic)| {
@@ -176,16 +176,16 @@ impl Layout {
 
 /// The weights within a block, for columns of one height.
 struct Weights {
-    layout: Layout,
+    layout: SumsLayout,
     /// A list for each limb of each point, and then lists of zeros.
     lists: Matrix,
 }
 
 impl Weights {
-    fn new(gpu: &Gpu, points: &[Cubic], height: usize, blocks: usize) -> Result<Self> {
+    fn new(gpu: &ProofGpu, points: &[Cubic], height: usize, blocks: usize) -> Result<Self> {
         let are_in_base_field = points.iter().all(|it| it.unlift().is_some());
         let limbs = if are_in_base_field { 1 } else { 3 };
-        let layout = Layout {
+        let layout = SumsLayout {
             blocks,
             lists: (limbs * points.len()).next_multiple_of(TILE),
             limbs,
@@ -213,8 +213,8 @@ impl Weights {
     }
 
     /// One column, in this layout.
-    fn block_sums(&self, gpu: &Gpu, matrix: &Matrix, dock: &Dock<'_>) -> Result<Matrix> {
-        let Layout { blocks, lists, .. } = self.layout;
+    fn block_sums(&self, gpu: &ProofGpu, matrix: &Matrix, dock: &Dock<'_>) -> Result<Matrix> {
+        let SumsLayout { blocks, lists, .. } = self.layout;
         let length = self.lists.height / lists;
         assert_eq!(matrix.height, length * blocks);
         let vector_count = matrix.width * blocks;
@@ -231,7 +231,7 @@ impl Weights {
             let vectors = run.min(vector_count - first_vector);
             let workgroups = [lists / TILE, vectors.div_ceil(TILE)];
             gpu.dispatch(
-                Shader::Dots,
+                ProverShader::Dots,
                 params,
                 &[on_card, &self.lists, &sums],
                 workgroups,

@@ -14,7 +14,7 @@ pub(crate) use tree::Tree;
 
 use crate::Result;
 use crate::field::{Base, Cubic, reversed};
-use crate::gpu::{Gpu, Matrix, Place, View};
+use crate::gpu::{Matrix, Place, ProofGpu, View};
 use crate::rows::{Graph, Points, map_rows};
 
 /// A column stands for `low + x^N·high`, where N is the height of `low`.
@@ -28,7 +28,7 @@ pub(crate) struct Polynomials {
 
 impl Polynomials {
     pub(crate) fn zeros(
-        gpu: &Gpu,
+        gpu: &ProofGpu,
         width: usize,
         height: usize,
         high_height: usize,
@@ -41,7 +41,7 @@ impl Polynomials {
 
     /// Zeros, in groups of the plan's width. The first `spilled` columns are in the host's memory.
     pub(crate) fn table(
-        gpu: &Gpu,
+        gpu: &ProofGpu,
         width: usize,
         height: usize,
         high_height: usize,
@@ -58,7 +58,7 @@ impl Polynomials {
     }
 
     /// Orders the large buffers of such a table.
-    pub(crate) fn order_table(gpu: &Gpu, width: usize, height: usize, spilled: usize) {
+    pub(crate) fn order_table(gpu: &ProofGpu, width: usize, height: usize, spilled: usize) {
         for (place, width) in groups(gpu, width, spilled) {
             gpu.order(place, width, height);
         }
@@ -73,7 +73,7 @@ impl Polynomials {
     }
 
     /// One cubic polynomial: the sum of each of the table's times its weight.
-    pub(crate) fn combine(gpu: &Gpu, table: &[Self], weights: &[Cubic]) -> Result<Self> {
+    pub(crate) fn combine(gpu: &ProofGpu, table: &[Self], weights: &[Cubic]) -> Result<Self> {
         let tallest_high = table
             .iter()
             .map(|group| group.high.height)
@@ -94,7 +94,7 @@ impl Polynomials {
 }
 
 /// The place and the width of each group of a table.
-fn groups(gpu: &Gpu, width: usize, spilled: usize) -> impl Iterator<Item = (Place, usize)> {
+fn groups(gpu: &ProofGpu, width: usize, spilled: usize) -> impl Iterator<Item = (Place, usize)> {
     let group_width = gpu.plan.group_width;
     (0..width).step_by(group_width).map(move |first| {
         let place = if first < spilled {
@@ -107,7 +107,11 @@ fn groups(gpu: &Gpu, width: usize, spilled: usize) -> impl Iterator<Item = (Plac
 }
 
 /// Stores coefficients in targets that hold zeros. Row i of `rows` has coefficient i of each column.
-pub(crate) fn upload_coefficients(gpu: &Gpu, rows: &[Base], targets: &[View<'_>]) -> Result<()> {
+pub(crate) fn upload_coefficients(
+    gpu: &ProofGpu,
+    rows: &[Base],
+    targets: &[View<'_>],
+) -> Result<()> {
     let width = View::total_width(targets);
     // In bit-reversed order, the lowest `length` coefficients lie evenly spread over a column.
     let length = (rows.len() / width).next_power_of_two();

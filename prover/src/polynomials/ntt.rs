@@ -4,31 +4,36 @@ use super::Polynomials;
 use crate::Result;
 use crate::field::{Base, Coset};
 use crate::gpu::params::{NttParams, TwiddlesParams, word};
-use crate::gpu::{Dock, Gpu, Matrix, Shader};
+use crate::gpu::{Dock, Matrix, ProofGpu, ProverShader};
 
 /// The stages that `ntt.wgsl` can make in one pass.
 const TILE_BITS: u32 = 12;
 
 /// The way to one coset's values, or back from them.
 pub(crate) struct Transform<'a> {
-    gpu: &'a Gpu,
-    shader: Shader,
+    gpu: &'a ProofGpu,
+    shader: ProverShader,
     coset: Coset,
     twiddles: Matrix,
 }
 
 impl<'a> Transform<'a> {
     /// From a polynomial's low coefficients to its values on the coset.
-    pub(crate) fn to_values(gpu: &'a Gpu, coset: Coset) -> Result<Self> {
-        Self::new(gpu, Shader::Forward, coset, coset)
+    pub(crate) fn to_values(gpu: &'a ProofGpu, coset: Coset) -> Result<Self> {
+        Self::new(gpu, ProverShader::Forward, coset, coset)
     }
 
     /// From the values on the coset to the low coefficients, given the high ones.
-    pub(crate) fn to_coefficients(gpu: &'a Gpu, coset: Coset) -> Result<Self> {
-        Self::new(gpu, Shader::Inverse, coset, coset.inverse())
+    pub(crate) fn to_coefficients(gpu: &'a ProofGpu, coset: Coset) -> Result<Self> {
+        Self::new(gpu, ProverShader::Inverse, coset, coset.inverse())
     }
 
-    fn new(gpu: &'a Gpu, shader: Shader, coset: Coset, twiddle_points: Coset) -> Result<Self> {
+    fn new(
+        gpu: &'a ProofGpu,
+        shader: ProverShader,
+        coset: Coset,
+        twiddle_points: Coset,
+    ) -> Result<Self> {
         let twiddles = gpu.matrix(1, coset.length)?;
         let params = TwiddlesParams {
             offset: word(twiddle_points.offset),
@@ -36,7 +41,7 @@ impl<'a> Transform<'a> {
             log_height: coset.length.ilog2(),
         };
         let workgroups = [coset.length.div_ceil(256), 1];
-        gpu.dispatch(Shader::Twiddles, params, &[&twiddles], workgroups);
+        gpu.dispatch(ProverShader::Twiddles, params, &[&twiddles], workgroups);
         Ok(Self {
             gpu,
             shader,
@@ -57,7 +62,7 @@ impl<'a> Transform<'a> {
 
     /// Puts the values in the first columns of `values`, and leaves the coefficients as they are.
     pub(crate) fn extend(&self, low: &Matrix, high: &Matrix, values: &Matrix) {
-        assert_eq!(self.shader, Shader::Forward);
+        assert_eq!(self.shader, ProverShader::Forward);
         self.passes(values, high.width, Some(high), Some(low));
     }
 
@@ -66,7 +71,7 @@ impl<'a> Transform<'a> {
         let bits = self.coset.length.ilog2();
         let cell_count = width * self.coset.length;
         let mut first_stages: Vec<u32> = (0..bits).step_by(TILE_BITS as usize).collect();
-        if self.shader == Shader::Inverse {
+        if self.shader == ProverShader::Inverse {
             first_stages.reverse();
         }
         for first_stage in first_stages {
@@ -100,7 +105,7 @@ impl<'a> Transform<'a> {
 /// Takes each group through these transforms in place. A spilled one comes to the card once for
 /// all of them.
 pub(crate) fn transform_table(
-    gpu: &Gpu,
+    gpu: &ProofGpu,
     table: &[Polynomials],
     transforms: &[Transform<'_>],
 ) -> Result<()> {

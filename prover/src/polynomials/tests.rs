@@ -5,7 +5,7 @@ use super::{
     values_on_small_coset,
 };
 use crate::field::{Base, Coset, Cubic, cubics, dot, joined};
-use crate::gpu::Gpu;
+use crate::gpu::ProofGpu;
 use crate::self_test::values_on;
 use crate::testing::{provers, values};
 use triton_vm::prelude::Tip5;
@@ -13,7 +13,7 @@ use triton_vm::twenty_first::prelude::{MerkleTree, Polynomial};
 
 /// Seeded polynomials, on the GPU and on the host.
 fn table(
-    gpu: &Gpu,
+    gpu: &ProofGpu,
     width: usize,
     height: usize,
     high_height: usize,

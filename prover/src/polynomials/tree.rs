@@ -3,7 +3,7 @@
 use crate::Result;
 use crate::field::Base;
 use crate::gpu::params::ParentsParams;
-use crate::gpu::{Gpu, Matrix, Place, Shader};
+use crate::gpu::{Matrix, Place, ProofGpu, ProverShader};
 use rayon::prelude::*;
 use std::collections::{BTreeSet, HashMap};
 use triton_vm::prelude::Digest;
@@ -33,7 +33,7 @@ fn digest(words: &[Base]) -> Digest {
 
 impl Tree {
     /// Takes a power of two of leaves, and at least a subtree's.
-    pub(crate) fn new(gpu: &Gpu, parts: Vec<Matrix>, leaf_width: usize) -> Result<Self> {
+    pub(crate) fn new(gpu: &ProofGpu, parts: Vec<Matrix>, leaf_width: usize) -> Result<Self> {
         let subtree_count = parts.len() * parts[0].height / SUBTREE;
         let mut level = match &parts[..] {
             [leaves] => parents(gpu, Children::Neighbours(leaves), leaf_width)?,
@@ -56,7 +56,7 @@ impl Tree {
     }
 
     /// Moves the leaves to the host's memory.
-    pub(super) fn spill(&mut self, gpu: &Gpu) -> Result<()> {
+    pub(super) fn spill(&mut self, gpu: &ProofGpu) -> Result<()> {
         for part in &mut self.parts {
             let spilled = gpu.matrix_at(Place::Host, self.leaf_width, part.height)?;
             gpu.copy_columns(part, &spilled);
@@ -66,7 +66,11 @@ impl Tree {
     }
 
     /// These leaves, and the nodes that prove them.
-    pub(crate) fn open(&self, gpu: &Gpu, indices: &[usize]) -> Result<(Vec<Digest>, Vec<Digest>)> {
+    pub(crate) fn open(
+        &self,
+        gpu: &ProofGpu,
+        indices: &[usize],
+    ) -> Result<(Vec<Digest>, Vec<Digest>)> {
         let subtrees = self.subtrees_with(gpu, indices)?;
 
         // Node 1 is the root, and node n has the children 2n and 2n + 1.
@@ -89,7 +93,11 @@ impl Tree {
     }
 
     /// The subtrees that hold these leaves, by their numbers.
-    fn subtrees_with(&self, gpu: &Gpu, indices: &[usize]) -> Result<HashMap<usize, MerkleTree>> {
+    fn subtrees_with(
+        &self,
+        gpu: &ProofGpu,
+        indices: &[usize],
+    ) -> Result<HashMap<usize, MerkleTree>> {
         let numbers = Vec::from_iter(BTreeSet::from_iter(indices.iter().map(|it| it / SUBTREE)));
         let part_count = self.parts.len();
         let rows_each = SUBTREE / part_count;
@@ -124,7 +132,7 @@ enum Children<'a> {
 }
 
 /// For each row, the root above the leaves that two or more parts have in that row.
-fn roots_of_rows(gpu: &Gpu, parts: &[Matrix], leaf_width: usize) -> Result<Matrix> {
+fn roots_of_rows(gpu: &ProofGpu, parts: &[Matrix], leaf_width: usize) -> Result<Matrix> {
     if let [left, right] = parts {
         return parents(gpu, Children::SideBySide(left, right), leaf_width);
     }
@@ -134,7 +142,7 @@ fn roots_of_rows(gpu: &Gpu, parts: &[Matrix], leaf_width: usize) -> Result<Matri
     parents(gpu, Children::SideBySide(&left, &right), Digest::LEN)
 }
 
-fn parents(gpu: &Gpu, children: Children<'_>, child_width: usize) -> Result<Matrix> {
+fn parents(gpu: &ProofGpu, children: Children<'_>, child_width: usize) -> Result<Matrix> {
     let (lefts, rights, row_step) = match children {
         Children::SideBySide(lefts, rights) => (lefts, rights, 1),
         Children::Neighbours(both) => (both, both, 2),
@@ -152,7 +160,7 @@ fn parents(gpu: &Gpu, children: Children<'_>, child_width: usize) -> Result<Matr
         };
         let workgroups = [(end - first).div_ceil(128), 1];
         gpu.dispatch(
-            Shader::Parents,
+            ProverShader::Parents,
             params,
             &[lefts, rights, &parents],
             workgroups,

@@ -13,7 +13,7 @@ pub(super) enum Binary {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Node {
+pub(super) enum ExprNode {
     Constant(Cubic),
     Cell { slot: usize, is_next: bool },
     Point,
@@ -23,9 +23,9 @@ pub(super) enum Node {
 }
 
 /// Each node, and whether its value may lie outside the base field.
-pub(super) type Nodes = indexmap::IndexSet<(Node, bool), foldhash::fast::RandomState>;
+pub(super) type ExprNodes = indexmap::IndexSet<(ExprNode, bool), foldhash::fast::RandomState>;
 
-pub(crate) struct Graph(pub(super) RefCell<Nodes>);
+pub(crate) struct Graph(pub(super) RefCell<ExprNodes>);
 
 /// Every graph begins with these constants.
 const ZERO: usize = 0;
@@ -51,18 +51,18 @@ impl Graph {
         Expr { graph: self, index }
     }
 
-    fn intern(&self, node: Node, is_cubic: bool) -> Expr<'_> {
+    fn intern(&self, node: ExprNode, is_cubic: bool) -> Expr<'_> {
         self.at(self.0.borrow_mut().insert_full((node, is_cubic)).0)
     }
 
     pub(crate) fn constant(&self, value: impl Into<Cubic>) -> Expr<'_> {
         let value = value.into();
-        self.intern(Node::Constant(value), value.unlift().is_none())
+        self.intern(ExprNode::Constant(value), value.unlift().is_none())
     }
 
     /// A cubic cell takes three slots.
     pub(crate) fn cell(&self, slot: usize, is_cubic: bool, is_next: bool) -> Expr<'_> {
-        self.intern(Node::Cell { slot, is_next }, is_cubic)
+        self.intern(ExprNode::Cell { slot, is_next }, is_cubic)
     }
 
     /// The cubic column with this index, in a workspace that has only such columns.
@@ -72,7 +72,7 @@ impl Graph {
 
     /// The row's point.
     pub(crate) fn point(&self) -> Expr<'_> {
-        self.intern(Node::Point, false)
+        self.intern(ExprNode::Point, false)
     }
 
     /// The sum of each term times its weight.
@@ -87,7 +87,7 @@ impl Graph {
 }
 
 impl<'g> Expr<'g> {
-    fn node(self) -> Node {
+    fn node(self) -> ExprNode {
         self.graph.0.borrow()[self.index].0
     }
 
@@ -97,31 +97,31 @@ impl<'g> Expr<'g> {
 
     /// Zero gives zero.
     pub(crate) fn inverse(self) -> Self {
-        (self.graph).intern(Node::Inverse(self.index), self.is_cubic())
+        (self.graph).intern(ExprNode::Inverse(self.index), self.is_cubic())
     }
 
     /// One or zero.
     pub(crate) fn is_zero(self) -> Self {
-        self.graph.intern(Node::IsZero(self.index), false)
+        self.graph.intern(ExprNode::IsZero(self.index), false)
     }
 
     /// x, if this is −x.
     fn negated(self) -> Option<Self> {
         match self.node() {
-            Node::Binary(Binary::Subtract, ZERO, x) => Some(self.graph.at(x)),
+            ExprNode::Binary(Binary::Subtract, ZERO, x) => Some(self.graph.at(x)),
             _ => None,
         }
     }
 
     fn binary(self, operation: Binary, other: Self) -> Self {
-        if let (Node::Constant(a), Node::Constant(b)) = (self.node(), other.node()) {
+        if let (ExprNode::Constant(a), ExprNode::Constant(b)) = (self.node(), other.node()) {
             return self.graph.constant(match operation {
                 Binary::Add => a + b,
                 Binary::Subtract => a - b,
                 Binary::Multiply => a * b,
             });
         }
-        let node = Node::Binary(operation, self.index, other.index);
+        let node = ExprNode::Binary(operation, self.index, other.index);
         self.graph.intern(node, self.is_cubic() || other.is_cubic())
     }
 }

@@ -10,5 +10,5 @@ mod tests;
 mod workspace;
 
 pub(crate) use graph::{Expr, Graph};
-pub(crate) use tape::{Output, Tape, opcodes_in_wgsl};
+pub(crate) use tape::{Tape, TapeOutput, opcodes_in_wgsl};
 pub(crate) use workspace::{Points, Workspace, map_rows};

@@ -3,7 +3,7 @@
 //! It goes depth first, so that most values stay in the one register. The others go to spare slots
 //! of the workspace, and the slot freed last is reused first, while it is still in the cache.
 
-use super::graph::{Binary, Expr, Node, Nodes};
+use super::graph::{Binary, Expr, ExprNode, ExprNodes};
 use crate::field::Cubic;
 
 macro_rules! opcodes {
@@ -42,13 +42,13 @@ impl Operand {
 }
 
 /// A value, and where it goes. No expression of the same tape may read those slots.
-pub(crate) struct Output<'g> {
+pub(crate) struct TapeOutput<'g> {
     value: Expr<'g>,
     slot: usize,
     is_cubic: bool,
 }
 
-impl<'g> Output<'g> {
+impl<'g> TapeOutput<'g> {
     /// Side by side from a slot on.
     pub(crate) fn all(values: &[Expr<'g>], first_slot: usize, is_cubic: bool) -> Vec<Self> {
         let slots = (first_slot..).step_by(width(is_cubic));
@@ -74,11 +74,11 @@ pub(crate) struct Tape {
 
 impl Tape {
     /// The slots from `first_spare` on are its own. There is at least one output.
-    pub(crate) fn compile(outputs: &[Output<'_>], first_spare: usize) -> Self {
+    pub(crate) fn compile(outputs: &[TapeOutput<'_>], first_spare: usize) -> Self {
         let nodes = outputs[0].value.graph.0.borrow();
-        let place = |&(node, _): &(Node, bool)| match node {
-            Node::Constant(value) => Some(Operand::Constant(value)),
-            Node::Cell { slot, is_next } => Some(Operand::Cell { slot, is_next }),
+        let place = |&(node, _): &(ExprNode, bool)| match node {
+            ExprNode::Constant(value) => Some(Operand::Constant(value)),
+            ExprNode::Cell { slot, is_next } => Some(Operand::Cell { slot, is_next }),
             _ => None,
         };
         let mut compiler = Compiler {
@@ -120,14 +120,14 @@ impl Tape {
 }
 
 /// A node comes after its operands, so one pass backwards finds all that the outputs need.
-fn count_uses(nodes: &Nodes, outputs: &[Output<'_>]) -> Vec<usize> {
+fn count_uses(nodes: &ExprNodes, outputs: &[TapeOutput<'_>]) -> Vec<usize> {
     let mut uses = vec![0; nodes.len()];
     outputs.iter().for_each(|it| uses[it.value.index] += 1);
     for (index, &(node, _)) in nodes.iter().enumerate().rev() {
         match node {
             _ if uses[index] == 0 => {}
-            Node::Inverse(a) | Node::IsZero(a) => uses[a] += 1,
-            Node::Binary(_, a, b) => [a, b].into_iter().for_each(|it| uses[it] += 1),
+            ExprNode::Inverse(a) | ExprNode::IsZero(a) => uses[a] += 1,
+            ExprNode::Binary(_, a, b) => [a, b].into_iter().for_each(|it| uses[it] += 1),
             _ => {}
         }
     }
@@ -135,7 +135,7 @@ fn count_uses(nodes: &Nodes, outputs: &[Output<'_>]) -> Vec<usize> {
 }
 
 struct Compiler<'a> {
-    nodes: &'a Nodes,
+    nodes: &'a ExprNodes,
     uses_left: Vec<usize>,
     /// Where each node's value can be read, if anywhere.
     places: Vec<Option<Operand>>,
@@ -199,16 +199,16 @@ impl Compiler<'_> {
 
     fn compute(&mut self, node: usize) {
         match self.nodes[node].0 {
-            Node::Point => self.emit(POINT),
-            Node::Inverse(a) => {
+            ExprNode::Point => self.emit(POINT),
+            ExprNode::Inverse(a) => {
                 self.load(a);
                 self.emit(INVERT);
             }
-            Node::IsZero(a) => {
+            ExprNode::IsZero(a) => {
                 self.load(a);
                 self.emit(IS_ZERO);
             }
-            Node::Binary(operation, a, b) => {
+            ExprNode::Binary(operation, a, b) => {
                 if self.places[a].is_none() && self.places[b].is_none() {
                     self.compute(a);
                     self.keep(a);
@@ -219,7 +219,9 @@ impl Compiler<'_> {
                 let kinds = (self.is_cubic(register), self.is_cubic(operand));
                 self.emit_with(opcode(operation, is_swapped, kinds), operand);
             }
-            Node::Constant(_) | Node::Cell { .. } => unreachable!("these always have a place"),
+            ExprNode::Constant(_) | ExprNode::Cell { .. } => {
+                unreachable!("these always have a place")
+            }
         }
     }
 }

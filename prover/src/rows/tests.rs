@@ -3,7 +3,7 @@
 use super::{Expr, Graph, Points, map_rows};
 use crate::air::{AIR, AUX_COLUMNS, MAIN_COLUMNS, aux_slot};
 use crate::field::{Base, Coset, Cubic, cubics, limbs, reversed};
-use crate::gpu::Gpu;
+use crate::gpu::ProofGpu;
 use crate::self_test::{edges, matrix_of};
 use crate::testing::{provers, values};
 use num_traits::Zero;
@@ -15,7 +15,7 @@ use triton_vm::twenty_first::prelude::Inverse;
 
 /// The values in each row of the cells.
 fn run(
-    gpu: &Gpu,
+    gpu: &ProofGpu,
     cells: &[Base],
     width: usize,
     values: &[Expr<'_>],

@@ -1,10 +1,10 @@
 //! A run of rows from many matrices, side by side in the one buffer that a tape can address.
 
-use super::{Expr, Output, Tape};
+use super::{Expr, Tape, TapeOutput};
 use crate::Result;
 use crate::field::Coset;
 use crate::gpu::params::{ScanParams, TapeParams, word};
-use crate::gpu::{Gpu, Matrix, Shader, View};
+use crate::gpu::{Matrix, ProofGpu, ProverShader, View};
 use crate::memory::WORKSPACE_SLOTS;
 
 /// Every step but those over the whole main table fits this many slots.
@@ -27,7 +27,7 @@ pub(crate) enum Points {
 }
 
 pub(crate) struct Workspace<'a> {
-    gpu: &'a Gpu,
+    gpu: &'a ProofGpu,
     /// A column for each slot.
     cells: Matrix,
     /// The rows of a chunk: a power of two.
@@ -36,7 +36,7 @@ pub(crate) struct Workspace<'a> {
 
 impl<'a> Workspace<'a> {
     /// For chunks of a table whose height is a power of two.
-    pub(crate) fn new(gpu: &'a Gpu, slots: usize, height: usize) -> Result<Self> {
+    pub(crate) fn new(gpu: &'a ProofGpu, slots: usize, height: usize) -> Result<Self> {
         // Workspaces come in two sizes, so that one's buffer can serve the next.
         let (slots, wanted) = if slots <= NARROW_SLOTS {
             (NARROW_SLOTS, NARROW_ROWS)
@@ -92,7 +92,7 @@ impl<'a> Workspace<'a> {
         };
         let workgroups = [self.rows.div_ceil(128), 1];
         self.gpu
-            .dispatch(Shader::Tape, params, &[tape, &self.cells], workgroups);
+            .dispatch(ProverShader::Tape, params, &[tape, &self.cells], workgroups);
         if tape.height > LONG_TAPE {
             self.gpu.submit();
         }
@@ -110,7 +110,7 @@ impl<'a> Workspace<'a> {
             first_step: first_step as u32,
         };
         (self.gpu).dispatch(
-            Shader::Scan,
+            ProverShader::Scan,
             params,
             &[columns, &self.cells],
             [columns.height, 1],
@@ -123,7 +123,7 @@ impl<'a> Workspace<'a> {
 ///
 /// A target may also be a source, if no value reads the next row.
 pub(crate) fn map_rows(
-    gpu: &Gpu,
+    gpu: &ProofGpu,
     sources: &[View<'_>],
     values: &[Expr<'_>],
     targets: &[View<'_>],
@@ -131,7 +131,7 @@ pub(crate) fn map_rows(
 ) -> Result<()> {
     let [inputs, outputs] = [sources, targets].map(View::total_width);
     let tape = Tape::compile(
-        &Output::all(values, inputs, outputs > values.len()),
+        &TapeOutput::all(values, inputs, outputs > values.len()),
         inputs + outputs,
     );
     let workspace = Workspace::new(gpu, tape.slots, targets[0].height)?;

@@ -5,7 +5,7 @@ use crate::Result;
 use crate::air::{AIR, AUX_COLUMNS, MAIN_COLUMNS, ORIGINAL_AUX_COLUMNS, aux_slot, recurrences};
 use crate::field::{Cubic, limbs};
 use crate::polynomials::Polynomials;
-use crate::rows::{Graph, Output, Points, Tape, Workspace};
+use crate::rows::{Graph, Points, Tape, TapeOutput, Workspace};
 
 /// A wave's factors and terms follow the columns in the workspace.
 const FIRST_STEP: usize = aux_slot(AUX_COLUMNS);
@@ -34,7 +34,7 @@ impl Context<'_> {
         let waves = recurrences::waves(&graph, challenges);
         let compile = |wave: &recurrences::Wave<'_>| {
             Tape::compile(
-                &Output::all(&wave.steps, FIRST_STEP, true),
+                &TapeOutput::all(&wave.steps, FIRST_STEP, true),
                 FIRST_STEP + 3 * wave.steps.len(),
             )
         };
@@ -43,7 +43,7 @@ impl Context<'_> {
             .derived_aux
             .derived_columns(&graph, challenges, self.last_point());
         let derived = Tape::compile(
-            &Output::all(&derived, aux_slot(ORIGINAL_AUX_COLUMNS), true),
+            &TapeOutput::all(&derived, aux_slot(ORIGINAL_AUX_COLUMNS), true),
             FIRST_STEP,
         );
 

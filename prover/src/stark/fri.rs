@@ -4,7 +4,7 @@
 
 use crate::Result;
 use crate::field::{Base, Coset, Cubic, cubics};
-use crate::gpu::{Gpu, Matrix};
+use crate::gpu::{Matrix, ProofGpu};
 use crate::polynomials::Tree;
 use crate::rows::{Graph, Points, map_rows};
 use triton_vm::fri::Fri;
@@ -17,7 +17,7 @@ use triton_vm::twenty_first::prelude::Polynomial;
 /// Takes the codeword's values on each coset of the domain.
 /// Returns the indices that the verifier asks about.
 pub(super) fn prove(
-    gpu: &Gpu,
+    gpu: &ProofGpu,
     fri: Fri,
     domain: Coset,
     codeword: Vec<Matrix>,
@@ -52,7 +52,7 @@ pub(super) fn prove(
 
 /// The value at the challenge of the line through (x, f(x)) and (−x, f(−x)).
 /// The points are dealt out to the parts in turn, so x and −x lie half a part apart.
-fn fold(gpu: &Gpu, parts: &[Matrix], points: Coset, challenge: Cubic) -> Result<Matrix> {
+fn fold(gpu: &ProofGpu, parts: &[Matrix], points: Coset, challenge: Cubic) -> Result<Matrix> {
     let graph = Graph::new();
     let here = graph.cubic(0);
     let opposite = graph.cubic(1);
@@ -71,7 +71,7 @@ fn fold(gpu: &Gpu, parts: &[Matrix], points: Coset, challenge: Cubic) -> Result<
     Ok(folded)
 }
 
-fn response(gpu: &Gpu, tree: &Tree, indices: &[usize]) -> Result<Item> {
+fn response(gpu: &ProofGpu, tree: &Tree, indices: &[usize]) -> Result<Item> {
     let (leaves, auth_structure) = tree.open(gpu, indices)?;
     let value = |Digest([a, b, c, ..]): Digest| Cubic::new([a, b, c]);
     let revealed_leaves = leaves.into_iter().map(value).collect();

@@ -13,7 +13,7 @@ pub(crate) use randomness::Seed;
 
 use crate::air::{AIR, AUX_COLUMNS, MAIN_COLUMNS, ORIGINAL_MAIN_COLUMNS};
 use crate::field::{Base, Coset};
-use crate::gpu::{Gpu, View};
+use crate::gpu::{ProofGpu, View};
 use crate::polynomials::{Polynomials, Tree, commit, order_leaves, order_scratch};
 use crate::rows::{Graph, Points, map_rows};
 use crate::{Error, Result, Stage, Trace};
@@ -33,7 +33,7 @@ pub(crate) const LEAST_HEIGHT: usize = 512;
 
 /// What every step works with.
 struct Context<'a> {
-    gpu: &'a Gpu,
+    gpu: &'a ProofGpu,
     /// The points of the trace's rows, and those of the commitments' leaves.
     rows: Coset,
     domain: Coset,
@@ -41,7 +41,7 @@ struct Context<'a> {
 }
 
 impl<'a> Context<'a> {
-    fn new(gpu: &'a Gpu, fri: Fri, randomness: &'a Randomness) -> Self {
+    fn new(gpu: &'a ProofGpu, fri: Fri, randomness: &'a Randomness) -> Self {
         Self {
             gpu,
             rows: rows_of(fri),
@@ -105,7 +105,7 @@ fn rows_of(fri: Fri) -> Coset {
 /// Is told of each stage as it begins.
 pub(crate) type StageListener<'a> = &'a mut dyn FnMut(Stage);
 
-fn begin(stage: Stage, gpu: &Gpu, listener: StageListener<'_>) -> Result<()> {
+fn begin(stage: Stage, gpu: &ProofGpu, listener: StageListener<'_>) -> Result<()> {
     gpu.finish()?;
     listener(stage);
     Ok(())
@@ -133,7 +133,7 @@ struct Queried {
 
 impl Commitments {
     pub(crate) fn new(
-        gpu: &Gpu,
+        gpu: &ProofGpu,
         trace: &Trace,
         seed: Seed,
         listener: StageListener<'_>,
@@ -183,7 +183,7 @@ impl Commitments {
 
     /// A proof whose randomisers were all on the card. It has not been verified yet. The card's
     /// memory goes back to the driver during the last stage.
-    pub(crate) fn into_proof(self, gpu: &Gpu, listener: StageListener<'_>) -> Result<Proof> {
+    pub(crate) fn into_proof(self, gpu: &ProofGpu, listener: StageListener<'_>) -> Result<Proof> {
         let mut queried = self.query(gpu, listener)?;
         let [main_tree, aux_tree] = self.trees;
         Context::new(gpu, self.fri, &self.randomness).open(
@@ -197,7 +197,7 @@ impl Commitments {
     }
 
     /// The same proof, but everything stays on the card for another.
-    pub(crate) fn proof(&self, gpu: &Gpu, listener: StageListener<'_>) -> Result<Proof> {
+    pub(crate) fn proof(&self, gpu: &ProofGpu, listener: StageListener<'_>) -> Result<Proof> {
         let mut queried = self.query(gpu, listener)?;
         let [main_tree, aux_tree] = &self.trees;
         Context::new(gpu, self.fri, &self.randomness).open(
@@ -214,14 +214,14 @@ impl Commitments {
     ///
     /// That proof opens the same tables at other rows. The randomisers hide only the rows of one
     /// proof, so two such proofs reveal some of the trace. After an error, this is of no more use.
-    pub(crate) fn redraw(&mut self, gpu: &Gpu, seed: Seed) -> Result<()> {
+    pub(crate) fn redraw(&mut self, gpu: &ProofGpu, seed: Seed) -> Result<()> {
         self.randomness.redraw_last_segment(seed);
         let segments = self.table.last().expect("the segments are the last group");
         Context::new(gpu, self.fri, &self.randomness).randomise_again(segments)
     }
 
     /// The stages from the quotient's commitment to the start of the openings.
-    fn query(&self, gpu: &Gpu, listener: StageListener<'_>) -> Result<Queried> {
+    fn query(&self, gpu: &ProofGpu, listener: StageListener<'_>) -> Result<Queried> {
         let context = Context::new(gpu, self.fri, &self.randomness);
         let (table, segments) = self.table.split_at(self.table.len() - 1);
         let mut stream = self.stream.clone();

@@ -10,7 +10,7 @@
 
 use super::{Context, LEAST_HEIGHT};
 use crate::Result;
-use crate::air::{AIR, Circuit, Input, aux_slot};
+use crate::air::{AIR, Circuit, CircuitInput, aux_slot};
 use crate::field::{Base, Coset, Cubic, dot, limbs, reversed};
 use crate::gpu::Matrix;
 use crate::polynomials::{
@@ -65,7 +65,7 @@ impl<'a> Weighted<'a> {
 
     /// The sum in one row of the tables, for constraints that do not read the next.
     fn in_row(self, row: &[Base]) -> Cubic {
-        let cell = |input: Input| {
+        let cell = |input: CircuitInput| {
             if input.is_aux {
                 Cubic::new(super::array(&row[aux_slot(input.column)..][..3]))
             } else {

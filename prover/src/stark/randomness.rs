@@ -9,7 +9,7 @@
 
 use crate::air::{AUX_COLUMNS, MAIN_COLUMNS};
 use crate::field::{Base, Coset, Cubic, limbs, reversed};
-use crate::gpu::Gpu;
+use crate::gpu::ProofGpu;
 use crate::polynomials::{Polynomials, upload_coefficients};
 use crate::{Error, Result};
 use num_traits::{ConstOne, ConstZero};
@@ -86,18 +86,23 @@ impl Randomness {
     }
 
     /// With zeros for its values.
-    pub(super) fn main_table(&self, gpu: &Gpu) -> Result<Vec<Polynomials>> {
+    pub(super) fn main_table(&self, gpu: &ProofGpu) -> Result<Vec<Polynomials>> {
         let spilled = gpu.plan.spilled_main_columns();
         self.table(gpu, &self.columns[..MAIN_COLUMNS], spilled)
     }
 
     /// All but the mask, with zeros for their values.
-    pub(super) fn aux_table(&self, gpu: &Gpu) -> Result<Vec<Polynomials>> {
+    pub(super) fn aux_table(&self, gpu: &ProofGpu) -> Result<Vec<Polynomials>> {
         let spilled = gpu.plan.spilled_aux_columns();
         self.table(gpu, &self.columns[MAIN_COLUMNS..], spilled)
     }
 
-    fn table(&self, gpu: &Gpu, columns: &[Vec<Base>], spilled: usize) -> Result<Vec<Polynomials>> {
+    fn table(
+        &self,
+        gpu: &ProofGpu,
+        columns: &[Vec<Base>],
+        spilled: usize,
+    ) -> Result<Vec<Polynomials>> {
         let length = columns[0].len();
         let high_height = length.next_power_of_two();
         let table = Polynomials::table(gpu, columns.len(), self.rows.length, high_height, spilled)?;
@@ -123,7 +128,7 @@ impl Randomness {
     }
 
     /// Its values on the trace's rows.
-    pub(super) fn mask(&self, gpu: &Gpu) -> Result<Polynomials> {
+    pub(super) fn mask(&self, gpu: &ProofGpu) -> Result<Polynomials> {
         let height = self.rows.length;
         let mask = Polynomials::zeros(gpu, 3, height, height)?;
         let values = self.mask_values();
@@ -141,7 +146,7 @@ impl Randomness {
     }
 
     /// Takes the main table and the aux table, without the mask.
-    pub(super) fn check_columns(&self, gpu: &Gpu, table: &[Polynomials]) -> Result<()> {
+    pub(super) fn check_columns(&self, gpu: &ProofGpu, table: &[Polynomials]) -> Result<()> {
         let high_height = table[0].high.height;
         let words = gpu.download_columns(table.iter().map(|group| &group.high))?;
         assert_eq!(words.len(), self.columns.len() * high_height);

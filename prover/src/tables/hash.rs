@@ -1,8 +1,8 @@
 //! The hash table, and the two tables that look up its 16-bit limbs and their bytes.
 
-use super::{Writer, row};
+use super::{TableWriter, row};
 use crate::field::{Base, inverses};
-use crate::trace::{HashPart, HashStep, State};
+use crate::trace::{HashPart, HashStep, Tip5State};
 use crate::{Result, Trace};
 use num_traits::{ConstOne, ConstZero};
 use triton_vm::air::table::hash::HashTableMode;
@@ -20,7 +20,7 @@ const WIDTH: usize = HASH_TABLE_END - HASH_TABLE_START;
 
 /// What one row of the hash table follows from.
 struct HashRow {
-    state: State,
+    state: Tip5State,
     round: u32,
     opcode: u32,
 }
@@ -29,7 +29,7 @@ fn mapped(byte: u8) -> u8 {
     LOOKUP_TABLE[usize::from(byte)]
 }
 
-pub(super) fn write_hash(writer: &Writer<'_>, trace: &Trace) -> Result<()> {
+pub(super) fn write_hash(writer: &TableWriter<'_>, trace: &Trace) -> Result<()> {
     use HashTableMode::{Hash, Pad, ProgramHashing, Sponge};
     let mut start = 0;
     for (mode, part) in [ProgramHashing, Sponge, Hash].into_iter().zip(&trace.hash) {
@@ -41,7 +41,7 @@ pub(super) fn write_hash(writer: &Writer<'_>, trace: &Trace) -> Result<()> {
         start += part.rows;
     }
     let padding = HashRow {
-        state: State::default(),
+        state: Tip5State::default(),
         round: 0,
         opcode: Instruction::Hash.opcode(),
     };
@@ -116,7 +116,7 @@ fn fill(cells: &mut [[Base; WIDTH]], mode: HashTableMode, rows: &[HashRow]) {
 }
 
 /// The cascade table has each limb that occurs, and looks its two bytes up in the lookup table.
-pub(super) fn write_lookups(writer: &Writer<'_>, trace: &Trace) -> Result<()> {
+pub(super) fn write_lookups(writer: &TableWriter<'_>, trace: &Trace) -> Result<()> {
     use {CascadeMainColumn as Cascade, LookupMainColumn as Lookup};
     writer.generate::<6>(Cascade::IsPadding, 0..trace.limbs.len(), |index| {
         let [low, high] = trace.limbs[index].to_le_bytes();

@@ -1,7 +1,7 @@
 //! The op stack, the jump stack and the RAM. Each table lists its accesses by address, and then by
 //! clock.
 
-use super::{Writer, row};
+use super::{TableWriter, row};
 use crate::field::{Base, inverses};
 use crate::{Result, Trace};
 use num_traits::{ConstOne, ConstZero};
@@ -14,17 +14,20 @@ use triton_vm::isa::op_stack::NUM_OP_STACK_REGISTERS;
 use triton_vm::table::ram::bezout_coefficient_polynomials_coefficients as bezout_coefficients;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Access {
+struct MemoryAccess {
     address: u64,
     clock: u32,
     /// Its place in the trace.
     index: u32,
 }
 
-fn sorted(count: usize, address_and_clock: impl Fn(usize) -> (u64, u32) + Sync) -> Vec<Access> {
+fn sorted(
+    count: usize,
+    address_and_clock: impl Fn(usize) -> (u64, u32) + Sync,
+) -> Vec<MemoryAccess> {
     let access = |index| {
         let (address, clock) = address_and_clock(index);
-        Access {
+        MemoryAccess {
             address,
             clock,
             index: index as u32,
@@ -43,17 +46,17 @@ pub(super) struct Memories {
 
 /// Each table's accesses, in its own order.
 struct Sorted {
-    op_stack: Vec<Access>,
+    op_stack: Vec<MemoryAccess>,
     /// It has one for each of the processor's rows, padding included.
-    jump_stack: Vec<Access>,
-    ram: Vec<Access>,
+    jump_stack: Vec<MemoryAccess>,
+    ram: Vec<MemoryAccess>,
     /// How often each number of cycles lies between two accesses to an address. The processor's
     /// row with that clock vouches for them.
     clock_jumps: Vec<u32>,
 }
 
 impl Sorted {
-    fn new(trace: &Trace, height: usize, ram: Vec<Access>) -> Self {
+    fn new(trace: &Trace, height: usize, ram: Vec<MemoryAccess>) -> Self {
         let op_stack = sorted(trace.op_stack.len(), |index| {
             let entry = &trace.op_stack[index];
             (entry.pointer.into(), entry.clock)
@@ -118,7 +121,7 @@ impl Memories {
         Self { sorted, regions }
     }
 
-    pub(super) fn write(&self, writer: &Writer<'_>, trace: &Trace) -> Result<()> {
+    pub(super) fn write(&self, writer: &TableWriter<'_>, trace: &Trace) -> Result<()> {
         self.write_op_stack(writer, trace)?;
         self.write_jump_stack(writer, trace)?;
         self.write_ram(writer, trace)?;
@@ -127,7 +130,7 @@ impl Memories {
         writer.generate(column, 0..writer.height, count)
     }
 
-    fn write_op_stack(&self, writer: &Writer<'_>, trace: &Trace) -> Result<()> {
+    fn write_op_stack(&self, writer: &TableWriter<'_>, trace: &Trace) -> Result<()> {
         use OpStackMainColumn::*;
         let accesses = &self.sorted.op_stack;
         let row_at = |place: usize| -> [Base; 4] {
@@ -146,7 +149,7 @@ impl Memories {
         writer.pad(CLK, accesses.len(), &padding)
     }
 
-    fn write_jump_stack(&self, writer: &Writer<'_>, trace: &Trace) -> Result<()> {
+    fn write_jump_stack(&self, writer: &TableWriter<'_>, trace: &Trace) -> Result<()> {
         use JumpStackMainColumn::*;
         writer.generate::<5>(CLK, 0..writer.height, |place| {
             let clock = self.sorted.jump_stack[place].clock;
@@ -161,7 +164,7 @@ impl Memories {
         })
     }
 
-    fn write_ram(&self, writer: &Writer<'_>, trace: &Trace) -> Result<()> {
+    fn write_ram(&self, writer: &TableWriter<'_>, trace: &Trace) -> Result<()> {
         use RamMainColumn::*;
         let count = self.sorted.ram.len();
         let batch = |first: usize, rows: &mut [[Base; 7]]| self.fill_ram(trace, first, rows);

@@ -9,7 +9,7 @@ mod u32;
 pub(crate) use u32::section_height as u32_section_height;
 
 use crate::field::Base;
-use crate::gpu::{Gpu, View};
+use crate::gpu::{ProofGpu, View};
 use crate::polynomials::Polynomials;
 use crate::{Result, Trace};
 use num_traits::ConstZero;
@@ -18,14 +18,14 @@ use std::sync::OnceLock;
 use triton_vm::air::table_column::MasterMainColumn;
 
 /// The main table on the GPU, which starts as zeros. A later write replaces an earlier one.
-struct Writer<'a> {
-    gpu: &'a Gpu,
+struct TableWriter<'a> {
+    gpu: &'a ProofGpu,
     columns: Vec<View<'a>>,
     height: usize,
 }
 
-impl<'a> Writer<'a> {
-    fn new(gpu: &'a Gpu, table: &'a [Polynomials]) -> Self {
+impl<'a> TableWriter<'a> {
+    fn new(gpu: &'a ProofGpu, table: &'a [Polynomials]) -> Self {
         Self {
             gpu,
             columns: Polynomials::lows(table),
@@ -100,7 +100,7 @@ fn row<C: MasterMainColumn, const WIDTH: usize>(
 ///
 /// The memory tables take longest to prepare, so other cores start on them before anything else.
 pub(crate) fn fill(
-    gpu: &Gpu,
+    gpu: &ProofGpu,
     trace: &Trace,
     height: usize,
     allocate: impl FnOnce() -> Result<Vec<Polynomials>>,
@@ -111,7 +111,7 @@ pub(crate) fn fill(
             memories.get_or_init(|| memory::Memories::new(trace, height));
         });
         let table = allocate().and_then(|table| {
-            write_all_but_memories(&Writer::new(gpu, &table), trace)?;
+            write_all_but_memories(&TableWriter::new(gpu, &table), trace)?;
             while memories.get().is_none() && gpu.fill_an_order() {}
             Ok(table)
         });
@@ -120,11 +120,11 @@ pub(crate) fn fill(
     })?;
     gpu.monitor.on_gpu();
     let memories = memories.get().expect("a scope waits for its tasks");
-    memories.write(&Writer::new(gpu, &table), trace)?;
+    memories.write(&TableWriter::new(gpu, &table), trace)?;
     Ok(table)
 }
 
-fn write_all_but_memories(writer: &Writer<'_>, trace: &Trace) -> Result<()> {
+fn write_all_but_memories(writer: &TableWriter<'_>, trace: &Trace) -> Result<()> {
     processor::write_program(writer, trace)?;
     processor::write_processor(writer, trace)?;
     hash::write_hash(writer, trace)?;

@@ -1,6 +1,6 @@
 //! The program table and the processor table.
 
-use super::{Writer, row};
+use super::{TableWriter, row};
 use crate::field::{Base, inverses};
 use crate::trace::Cycle;
 use crate::{Result, Trace};
@@ -26,7 +26,7 @@ impl Trace {
     }
 }
 
-pub(super) fn write_program(writer: &Writer<'_>, trace: &Trace) -> Result<()> {
+pub(super) fn write_program(writer: &TableWriter<'_>, trace: &Trace) -> Result<()> {
     use ProgramMainColumn::*;
     let inverses: [Base; RATE] =
         std::array::from_fn(|it| Base::from(RATE - 1 - it).inverse_or_zero());
@@ -52,7 +52,7 @@ pub(super) fn write_program(writer: &Writer<'_>, trace: &Trace) -> Result<()> {
 
 /// All but the count of clock jumps, which comes from the memory tables. The padding repeats the
 /// last row while the clock runs on.
-pub(super) fn write_processor(writer: &Writer<'_>, trace: &Trace) -> Result<()> {
+pub(super) fn write_processor(writer: &TableWriter<'_>, trace: &Trace) -> Result<()> {
     use ProcessorMainColumn::{CLK, IsPadding};
     let count = trace.cycles.len();
     writer.generate_batches(CLK, 0..count, |first, rows| fill(trace, first, rows))?;

@@ -1,6 +1,6 @@
 //! The u32 table. Each distinct call has a section, whose every row drops the operands' lowest bit.
 
-use super::{Writer, row};
+use super::{TableWriter, row};
 use crate::field::{Base, inverses};
 use crate::{Result, Trace};
 use num_traits::{ConstOne, ConstZero};
@@ -54,7 +54,7 @@ fn result(call: &Call, dropped: usize) -> Base {
     }
 }
 
-pub(super) fn write(writer: &Writer<'_>, trace: &Trace) -> Result<()> {
+pub(super) fn write(writer: &TableWriter<'_>, trace: &Trace) -> Result<()> {
     use Column::*;
     let bit_inverses: [Base; TOO_MANY_BITS] =
         std::array::from_fn(|bits| (Base::from(bits) - Base::from(TOO_MANY_BITS)).inverse());

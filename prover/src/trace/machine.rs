@@ -4,7 +4,7 @@
 //! says whether a step fails. The stock VM is then asked why.
 
 use super::ram::Ram;
-use super::{Cycle, HashPart, Run, StackAccess, Trace};
+use super::{Cycle, HashPart, RunInputs, StackAccess, Trace};
 use crate::field::{Base, Cubic};
 use num_traits::{ConstOne, ConstZero, Zero};
 use std::slice::Iter;
@@ -23,7 +23,7 @@ struct Frame {
     destination: usize,
 }
 
-pub(super) struct Machine<'a> {
+pub(super) struct RecordingVm<'a> {
     pub(super) trace: Trace,
     pub(super) has_halted: bool,
     pub(super) input: Iter<'a, Base>,
@@ -39,9 +39,9 @@ pub(super) struct Machine<'a> {
     sponge: Option<Tip5>,
 }
 
-impl<'a> Machine<'a> {
+impl<'a> RecordingVm<'a> {
     /// The program's digest lies at the bottom of the stack.
-    pub(super) fn new(run: Run<'a>, trace: Trace) -> Self {
+    pub(super) fn new(run: RunInputs<'a>, trace: Trace) -> Self {
         let mut stack = run.claim.program_digest.reversed().values().to_vec();
         stack.resize(REGISTERS, Base::ZERO);
         Self {

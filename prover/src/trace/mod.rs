@@ -9,7 +9,7 @@ mod recorder;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use recorder::{Recording, Run};
+pub(crate) use recorder::{Recording, RunInputs};
 
 use crate::field::Base;
 use crate::memory::{TRACE_BYTES_PER_ROW, free_host_bytes, needed_gib, offered_gib};
@@ -24,7 +24,7 @@ use triton_vm::table::{ram::RamTableCall, u32::U32TableEntry};
 /// A taller run is counted to its end before any of it is kept, as it may be an endless loop.
 const MOST_LOG2_KEPT_AT_FIRST: u32 = 22;
 
-pub(crate) type State = [Base; tip5::STATE_SIZE];
+pub(crate) type Tip5State = [Base; tip5::STATE_SIZE];
 
 /// The machine before one instruction.
 pub(crate) struct Cycle {
@@ -52,7 +52,7 @@ pub(crate) struct StackAccess {
 /// A permutation, which has a row before each round and one after, or a reset of the sponge, which
 /// has one row.
 pub(crate) struct HashStep {
-    pub(crate) input: State,
+    pub(crate) input: Tip5State,
     pub(crate) opcode: u32,
     /// Counted from the start of its part.
     pub(crate) first_row: u32,
@@ -111,7 +111,7 @@ impl Trace {
     /// claim's output, the claim has its digest and the supported proof version, and the host has
     /// the memory for the trace.
     pub fn record(claim: &Claim, program: Program, secrets: NonDeterminism) -> Result<Self> {
-        let run = Run {
+        let run = RunInputs {
             claim,
             program: &program,
             secrets: &secrets,
@@ -166,7 +166,7 @@ impl Trace {
     }
 }
 
-impl Run<'_> {
+impl RunInputs<'_> {
     /// Keeps all of a run that has been counted, if the host has room for it.
     pub(crate) fn record_again(
         self,

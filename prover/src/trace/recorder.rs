@@ -1,7 +1,7 @@
 //! Runs a program to its end, and notes what each step adds to the tables.
 
-use super::machine::Machine;
-use super::{Cycle, HashPart, HashStep, Heights, StackAccess, State, Trace};
+use super::machine::RecordingVm;
+use super::{Cycle, HashPart, HashStep, Heights, StackAccess, Tip5State, Trace};
 use crate::field::Base;
 use crate::{Error, Result};
 use triton_vm::isa::instruction::Instruction;
@@ -26,13 +26,13 @@ pub(crate) enum Recording {
 
 /// A program and its inputs.
 #[derive(Clone, Copy)]
-pub(crate) struct Run<'a> {
+pub(crate) struct RunInputs<'a> {
     pub(crate) claim: &'a Claim,
     pub(crate) program: &'a Program,
     pub(crate) secrets: &'a NonDeterminism,
 }
 
-impl Run<'_> {
+impl RunInputs<'_> {
     /// Keeps tables of up to `2^log2_kept` rows, and only counts the rows of taller ones.
     /// `watch` is often told the logarithm of the height so far, and may end the run.
     pub(crate) fn record(
@@ -52,7 +52,7 @@ impl Run<'_> {
         if trace.hash_program() != self.claim.program_digest {
             return invalid("the claim is about another program");
         }
-        let mut machine = Machine::new(self, trace);
+        let mut machine = RecordingVm::new(self, trace);
         while !machine.has_halted {
             if machine.step().is_none() {
                 return Err(self.failure_within(machine.trace.heights.cycles + 1));
@@ -181,7 +181,7 @@ impl Trace {
         *count += 1;
     }
 
-    pub(super) fn add_sponge_reset(&mut self, state: State) {
+    pub(super) fn add_sponge_reset(&mut self, state: Tip5State) {
         self.hash[HashPart::SPONGE].push(Instruction::SpongeInit, &[state]);
     }
 
@@ -190,7 +190,7 @@ impl Trace {
         &mut self,
         part: usize,
         instruction: Instruction,
-        states: &[State],
+        states: &[Tip5State],
     ) {
         for state in &states[..tip5::NUM_ROUNDS] {
             let split_lanes = &state[..tip5::NUM_SPLIT_AND_LOOKUP];
@@ -208,7 +208,7 @@ impl Trace {
 
 impl HashPart {
     /// Adds a row for each state, of which it keeps only the first.
-    fn push(&mut self, instruction: Instruction, states: &[State]) {
+    fn push(&mut self, instruction: Instruction, states: &[Tip5State]) {
         self.steps.push(HashStep {
             input: states[0],
             opcode: instruction.opcode(),

@@ -1,6 +1,6 @@
 //! The machine against the stock VM, and counting a run that cannot be kept.
 
-use super::{Recording, Run};
+use super::{Recording, RunInputs};
 use crate::field::Base;
 use crate::self_test::edges;
 use crate::{Error, Result, Trace};
@@ -17,7 +17,7 @@ fn record(
     mut watch: impl FnMut(u32) -> Result<()>,
 ) -> Result<Recording> {
     let program = Program::from_code(code).unwrap();
-    let run = Run {
+    let run = RunInputs {
         claim: &Claim::about_program(&program),
         program: &program,
         secrets: &NonDeterminism::default(),
