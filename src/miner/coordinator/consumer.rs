@@ -1,4 +1,5 @@
-//! What passes between the coordinator and the consumer of its jobs.
+//! The interface between the coordinator and the *consumer* of its mining jobs, which is a rig's
+//! devices or a relay's rigs.
 
 use crate::miner::block::{ProofSet, Proposal};
 use crate::miner::job::MiningJob;
@@ -12,17 +13,18 @@ use std::sync::Arc;
 
 /// What takes the jobs: a rig's devices, or a relay's rigs.
 pub(in crate::miner) trait JobConsumer: Supervised {
-    /// Looks after itself, and says how fit it is to mine.
+    /// Does the consumer's upkeep at the start of a turn, such as restarting a failed device.
+    /// Returns how ready the consumer is to mine.
     fn tend(&mut self, events: &mut Vec<Event>) -> Readiness;
 
-    /// A relay must honour tickets for this proposal, or with `None` no longer.
+    /// Has a relay accept work on the proposal with this id, or stop doing so if given `None`.
     fn honour(&mut self, _id: Digest, _proposal: Option<Arc<Proposal>>) {}
 
-    /// An open relay lists each block under the address that it pays. This one is new, or has a
-    /// new fate.
+    /// Tells of a block that is new, or has a new fate. An open relay lists each block under the
+    /// address that it pays.
     fn note_block(&mut self, _record: &FoundBlock) {}
 
-    /// An open relay takes up the shares and the blocks of its earlier runs.
+    /// Gives an open relay the shares and the blocks of its earlier runs.
     fn restore_accounts(&mut self, _earlier: EarlierAccounts) {}
 
     /// An open relay's shares by address, if it is time to write them.
@@ -30,22 +32,23 @@ pub(in crate::miner) trait JobConsumer: Supervised {
         None
     }
 
-    /// Takes up the result of a turn, and shows it to its users. True once it has stopped, and will
-    /// find no more.
+    /// Acts on the result of a turn, and updates the public status. Returns true once the consumer
+    /// has stopped, and will find no more blocks.
     fn publish(&mut self, turn: TurnResult, events: &mut Vec<Event>) -> Result<bool>;
 
-    /// The guesses a second that it is making now.
+    /// The consumer's present rate, in guesses a second.
     fn rate(&self) -> f64;
 
     fn stop(&mut self);
 }
 
+/// What the coordinator hands to the consumer at the end of each turn.
 pub(in crate::miner) struct TurnResult<'a> {
     pub(in crate::miner) policy: &'a Policy,
     pub(in crate::miner) overview: &'a Overview,
     /// What to mine from now on, or why there is nothing. `None` if that has not changed.
     pub(in crate::miner) new_job: Option<Result<Arc<MiningJob>, Waiting>>,
-    /// The further proofs for the newest job that there has been, as they are now.
+    /// The present further proofs for the consumer's job, which is `new_job` if there is one.
     pub(in crate::miner) proofs: ProofSet,
     pub(in crate::miner) blocks_on_their_way: usize,
     /// Whether a relay has yet to read the proposals and proofs of its earlier runs.
@@ -54,14 +57,14 @@ pub(in crate::miner) struct TurnResult<'a> {
 
 /// What a consumer tells of itself for the verdict and the logbook.
 pub(in crate::miner) trait Supervised {
-    /// The work of this many seconds, which have passed since the last call.
+    /// Returns the work done since the last call, which was `seconds` ago.
     fn take_work_done(&mut self, seconds: f64) -> WorkDone;
 
-    /// How its cards or rigs are, this many seconds after the last call. With steady work, it also
-    /// compares their rates with the usual ones.
+    /// Returns the condition of the consumer's cards or rigs. `seconds` is the time since the last
+    /// call. If the work is `steady`, their rates are also compared with their usual rates.
     fn survey(&mut self, steady: Option<SteadyWork>, seconds: f64) -> Crew;
 
-    /// What it wants to remember in its next run.
+    /// What the logbook should keep for the next run: a rig's usual speed, or a relay's rigs.
     fn roll(&self) -> Roll;
 
     fn restore_roll(&mut self, roll: Roll);
@@ -76,18 +79,20 @@ pub(in crate::miner) trait Supervised {
         false
     }
 
+    /// Has a relay carry out the operator's orders to forget rigs.
     fn forget(&mut self, _orders: &[ForgetOrder]) {}
 }
 
-/// What the statuses of a rig and of a relay both show of the whole.
+/// The figures that a rig's status and a relay's status have in common.
 #[derive(Clone, Default)]
 pub(in crate::miner) struct Overview {
     pub(in crate::miner) verdict: Option<Verdict>,
     pub(in crate::miner) network: Option<String>,
     pub(in crate::miner) composition: Option<Composition>,
-    /// Of all runs on that network, once any work has been done on it.
+    /// The totals of all runs on `network`. It is `None` until work has been done on that network.
     pub(in crate::miner) totals: Option<Totals>,
-    /// The guesses a second over a long span, and what follows from that rate.
+    /// The mean guesses a second over the last six hours of running. The next two fields are
+    /// estimated from this rate.
     pub(in crate::miner) long_rate: f64,
     pub(in crate::miner) block_seconds: Option<f64>,
     pub(in crate::miner) coins_per_day: Option<f64>,

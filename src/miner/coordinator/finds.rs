@@ -1,5 +1,8 @@
-//! The way from a solution to a parcel. A relay may first have to read the proposal's body or a
-//! further proof from its state folder.
+//! Turns a *find*, which is a solution and its finder, into a parcel that can be stored and sent.
+//! That step is called *sealing*.
+//!
+//! Sealing needs the proposal's body, and the words of any further proof that was used. A relay may
+//! first have to read those from its state folder.
 
 use super::Coordinator;
 use crate::Digest;
@@ -15,13 +18,14 @@ use std::time::Duration;
 pub(in crate::miner) struct Find {
     pub(in crate::miner) solution: Solution,
     pub(in crate::miner) rig: Option<String>,
-    /// The device, if it is one of ours.
+    /// The index of the device that found it. It is `None` for a find that a relay's rig sent.
     pub(in crate::miner) device: Option<usize>,
 }
 
-/// A find that waits for its turn, or for the state folder.
+/// A find that waits for its turn to be sealed, or for a read from the state folder.
 pub(super) struct UnsealedFind {
     find: Find,
+    /// The proposal's body. It is `None` while that is being read.
     body: Option<Arc<RawValue>>,
     since: Duration,
 }
@@ -41,6 +45,8 @@ impl UnsealedFind {
 }
 
 impl Coordinator {
+    /// Queues a find for sealing, and starts to read what it lacks. A find that is queued already,
+    /// or that the policy has no use for, is dropped.
     pub(super) fn take_find(&mut self, find: Find, now: Duration) {
         let hash = find.solution.hash;
         let is_unsealed = self.unsealed.iter().any(|it| it.find.solution.hash == hash);
@@ -71,7 +77,7 @@ impl Coordinator {
         }
     }
 
-    /// The same for a further proof.
+    /// Gives a further proof to the finds that wait for it, or gives them up if there is none.
     pub(super) fn hear_proof(&mut self, name: ProofName, proof: Option<FurtherProof>) {
         let lacks_it = |unsealed: &UnsealedFind| unsealed.unread_proof() == Some(name);
         if proof.is_none() {
@@ -83,6 +89,8 @@ impl Coordinator {
         }
     }
 
+    /// Drops the finds that `is_hopeless` picks, and reports each as lost. `what` names the missing
+    /// file for the message.
     fn give_up(&mut self, is_hopeless: impl Fn(&UnsealedFind) -> bool, what: &str) {
         let hopeless = Vec::from_iter(self.unsealed.extract_if(.., |it| is_hopeless(it)));
         for unsealed in hopeless {
@@ -107,8 +115,9 @@ impl Coordinator {
         self.unsealed.iter().any(UnsealedFind::is_ready)
     }
 
-    /// A turn seals only one. On a test chain that takes longer than finding the next, and only the
-    /// rest of the turn stops the devices and sends the first.
+    /// Seals the oldest find that is ready. A turn seals only one, because on a test chain sealing
+    /// takes longer than finding the next block. The rest of the turn must get to run, as it is
+    /// what stops the devices and sends the first block.
     pub(super) fn seal_next_find(&mut self) {
         let next = self.unsealed.extract_if(.., |it| it.is_ready()).next();
         if let Some(unsealed) = next
@@ -134,6 +143,7 @@ impl Coordinator {
         }
     }
 
+    /// How many blocks an exit should wait for: those being sent, and recent unsealed finds.
     pub(super) fn blocks_on_their_way(&self, now: Duration) -> usize {
         let is_recent = |it: &&UnsealedFind| now - it.since < EXIT_PATIENCE;
         self.policy.blocks_on_their_way(now) + self.unsealed.iter().filter(is_recent).count()

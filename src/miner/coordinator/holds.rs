@@ -1,8 +1,9 @@
-//! What waits a moment for the disk before it leaves the miner.
+//! Holds back blocks, jobs and events for a moment, until the disk has written what they rest on.
 //!
 //! A block should be on disk before it is sent or announced, and a relay's proposal before it is
-//! served, so that a crash loses neither. But a late block is lost too. So each waits only while the
-//! disk is working on it, and for at most [`Timers::disk`](crate::miner::timers::Timers::disk).
+//! served, so that a crash loses neither. But a block that is sent late is lost too. So an item
+//! waits only while the disk is working on its file, and for at most
+//! [`Timers::disk`](crate::miner::timers::Timers::disk).
 
 use crate::Digest;
 use crate::miner::block::Parcel;
@@ -13,26 +14,28 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-/// Something that goes on by `deadline` at the latest.
+/// An item that is released by `deadline` at the latest.
 struct Held<T> {
     item: T,
     deadline: Duration,
 }
 
 impl<T> Held<T> {
+    /// Whether the item should go on waiting for the clerk's chore about `subject`.
     fn waits_for(&self, subject: Subject, clerk: Option<&Clerk>, now: Duration) -> bool {
         now < self.deadline && clerk.is_some_and(|clerk| clerk.expects_soon(subject, now))
     }
 }
 
 pub(super) struct Holds {
+    /// The longest that any item is held.
     patience: Duration,
     /// The blocks whose parcels are being written.
     saving: Vec<Held<Digest>>,
     /// Parcels to send, each with the number of its source.
     parcels: Vec<(usize, Arc<Parcel>)>,
     job: Option<Held<Result<Arc<MiningJob>, Waiting>>>,
-    /// In order. One that waits holds up those behind it.
+    /// Oldest first. An event that waits holds up those behind it, so that the order is kept.
     events: VecDeque<Held<Event>>,
 }
 
@@ -59,7 +62,8 @@ impl Holds {
         self.parcels.push((source, parcel));
     }
 
-    /// The parcels that may be sent now. A block that has not reached the disk gets a warning.
+    /// Returns the parcels that may be sent now, each with the index of its source. If a block's
+    /// wait ends before it is on disk, a warning is added to `events`.
     pub(super) fn release_parcels(
         &mut self,
         clerk: Option<&Clerk>,
@@ -83,8 +87,8 @@ impl Holds {
         released.collect()
     }
 
-    /// Replaces a job that is still held, and takes over its deadline. Otherwise a stream of new
-    /// proposals on a slow disk could hold back all of them.
+    /// Holds a new job. It replaces a job that is still held, and takes over that job's deadline.
+    /// Otherwise a stream of new proposals on a slow disk could hold back all of them.
     pub(super) fn queue_job(&mut self, job: Result<Arc<MiningJob>, Waiting>, now: Duration) {
         let earlier_deadline = self.job.take().map(|held| held.deadline);
         self.job = Some(Held {
@@ -93,6 +97,7 @@ impl Holds {
         });
     }
 
+    /// Returns the held job, if it need wait no longer. A reason to stop mining never waits.
     pub(super) fn release_job(
         &mut self,
         clerk: Option<&Clerk>,
@@ -111,8 +116,10 @@ impl Holds {
             .extend(events.map(|item| Held { item, deadline }));
     }
 
-    /// An event about a block waits for that block's record, so that whoever hears it finds the
-    /// same in the history. The record is written after the parcel.
+    /// Passes the events that need wait no longer to `on_event`, in order.
+    ///
+    /// An event about a block waits until that block's record is written, so that whoever hears the
+    /// event finds the same facts in the history. The record is written after the parcel.
     pub(super) fn release_events(
         &mut self,
         clerk: Option<&Clerk>,

@@ -1,6 +1,12 @@
-//! The thread of a rig or a relay. It feeds the policy, and does what that orders.
+//! The main loop of a rig or a relay. It passes news to the policy, and carries out the actions
+//! that the policy returns.
 //!
-//! It never waits for a source or a disk: links and the clerk do that, on threads of their own.
+//! One pass of the loop is a *turn*. The mining jobs that result go to a [`JobConsumer`], which is
+//! a rig's devices or a relay's rigs. A solution that comes back is a *find*. It is *sealed* into a
+//! *parcel*, which holds all that it takes to store and send the block.
+//!
+//! The loop never waits for a source or a disk. Each [`SourceLink`] and the [`Clerk`] do that on
+//! threads of their own, and post a [`Message`] with the result.
 
 mod consumer;
 mod finds;
@@ -35,9 +41,13 @@ const LAST_WRITES: Duration = Duration::from_secs(2);
 /// The most messages that are taken in between two turns.
 const MESSAGES_PER_TURN: usize = 4096;
 
+/// What other threads post to the coordinator.
 pub(super) enum Message {
+    /// News from the link to the source with this index.
     Source(usize, Report),
+    /// News from the prover's service about this block's further proofs.
     Prover(ProvedBlock, ProofNews),
+    /// The clerk has tried a chore.
     Store(ChoreOutcome),
     Found(Box<Find>),
     /// A rig asked its relay for the block at this height.
@@ -51,32 +61,34 @@ pub(super) enum Message {
 pub(super) struct Coordinator {
     policy: Policy,
     runtime: Arc<dyn Runtime>,
-    /// What its links connect with. The demo has none.
+    /// The addresses and tokens that the links connect with. The demo has none.
     credentials: Option<Arc<SharedCredentials>>,
     timers: Timers,
-    /// How many headers of our own a job gets.
+    /// How many headers a job gets when we may write our own.
     headers: usize,
     mailbox: Mailbox<Message>,
     links: Vec<SourceLink>,
-    /// Without a state folder there is neither of these.
+    /// The clerk and the prover's link both need a state folder, and are `None` without one.
     clerk: Option<Clerk>,
     prover: Option<ProverLink>,
     overseer: Overseer,
     holds: Holds,
     unsealed: Vec<UnsealedFind>,
-    /// The last job that was ordered, and the last notice that a job called for.
+    /// The last job that the policy ordered. It may still be waiting in `holds`.
     job: Option<Arc<MiningJob>>,
+    /// The last job's [notice](MiningJob::notice), so that the next job does not repeat it.
     job_notice: Option<Event>,
     /// The proposal of the job that the consumer has. A newer one may be waiting for the disk.
     released: Option<Arc<Proposal>>,
-    /// That job, as the status shows it.
+    /// The consumer's job, as the status shows it.
     released_work: Option<Work>,
     /// This turn's events.
     events: Vec<Event>,
 }
 
 impl Coordinator {
-    /// Runs until the consumer has stopped and no block is on its way.
+    /// Runs turns until the consumer has stopped and no found block is still being sent. Returns
+    /// the first error that made the miner stop itself.
     fn run(
         mut self,
         consumer: &mut impl JobConsumer,
@@ -122,10 +134,10 @@ impl Coordinator {
         }
     }
 
-    /// Waits for a message until the deadline, and then takes in those that have come.
+    /// Waits for a first message until the deadline, and then handles the messages that are queued.
+    /// Returns whether it emptied the mailbox.
     ///
-    /// It stops after many, so that no stream of them can keep a turn from coming. Returns whether it
-    /// has left none.
+    /// It handles at most [`MESSAGES_PER_TURN`], so that a flood cannot put off the next turn.
     fn take_messages(&mut self, consumer: &mut impl JobConsumer, mut deadline: Duration) -> bool {
         for _ in 0..MESSAGES_PER_TURN {
             let Some(message) = self.mailbox.next_before(deadline) else {
@@ -146,7 +158,8 @@ impl Coordinator {
         false
     }
 
-    /// Returns what [`JobConsumer::publish`] does.
+    /// Has the policy decide, carries out its actions, and hands the result to the consumer.
+    /// Returns true once the consumer has stopped.
     fn turn(&mut self, consumer: &mut impl JobConsumer, now: Duration) -> Result<bool> {
         let readiness = consumer.tend(&mut self.events);
         for action in self.policy.step(readiness, now) {
@@ -167,26 +180,27 @@ impl Coordinator {
             self.released = job.as_ref().ok().map(|job| Arc::clone(job.proposal()));
             self.released_work = job.as_ref().ok().and_then(|job| job.describe());
         }
-        let proofs = (self.released.as_ref()).map(|it| self.policy.proofs_for(it, now));
-        let proofs = proofs.unwrap_or_default();
+        let proofs = match &self.released {
+            Some(proposal) => self.policy.proofs_for(proposal, now),
+            None => Default::default(),
+        };
+        // The composer's own proof counts too.
+        let proofs_in_use = 1 + proofs.further.len();
         if let Some(prover) = &self.prover {
             prover.set_pace(MiningPace {
                 rate: consumer.rate(),
-                proofs_in_use: 1 + proofs.further.len(),
+                proofs_in_use,
             });
         }
         let facts = TurnFacts {
-            work: self
-                .released_work
-                .as_ref()
-                .map(|it| (it, 1 + proofs.further.len())),
+            work: self.released_work.as_ref().map(|it| (it, proofs_in_use)),
             store_fault: clerk.and_then(Clerk::fault),
             now,
         };
-        for chore in self
+        let chores = self
             .overseer
-            .look(&self.policy, facts, consumer, &mut self.events)
-        {
+            .look(&self.policy, facts, consumer, &mut self.events);
+        for chore in chores {
             self.store(chore);
         }
         let is_unread = |subject| self.clerk.as_ref().is_some_and(|it| it.has_open(subject));
@@ -240,12 +254,15 @@ impl Coordinator {
         }
     }
 
+    /// Queues a chore for the disk. Without a state folder the chore is dropped.
     fn store(&mut self, chore: Chore) {
         if let Some(clerk) = &mut self.clerk {
             clerk.add(chore);
         }
     }
 
+    /// Makes a job of the policy's order, and queues it for the consumer unless it repeats the last
+    /// job. An `Err` is the reason why there is nothing to mine.
     fn assign(&mut self, order: Result<Assignment, Waiting>, now: Duration) {
         let job = order.map(|it| {
             let time = it.restamps.then(|| self.runtime.wall_clock());
@@ -266,6 +283,7 @@ impl Coordinator {
         self.holds.queue_job(job, now);
     }
 
+    /// Tells the clerk that a chore has ended, and passes on what the chore read or stored.
     fn hear_store(
         &mut self,
         outcome: ChoreOutcome,

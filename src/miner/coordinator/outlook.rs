@@ -1,13 +1,15 @@
-//! The mean time to a block, and the mean income.
+//! Estimates the mean time to a block and the mean income, from the latest work and a rate.
 
 use crate::miner::{Composition, Work};
 use std::time::Duration;
 
-/// A node that composes offers other composers' blocks until its own is ready. So the pay of its
-/// last own block stands for this long, which is several blocks.
+/// How long the pay of our node's own block stays in the estimate after that block was last mined.
+/// It spans several blocks, because at each height a node that composes offers other composers'
+/// blocks until its own is ready.
 const OWN_PAY_LASTS: Duration = Duration::from_secs(1800);
 
-/// What the last block that was mined takes and pays. It stays through a pause.
+/// The difficulty and the pay of the block that was last being mined. They are kept through a
+/// pause.
 #[derive(Default)]
 pub(super) struct Outlook {
     difficulty: Option<f64>,

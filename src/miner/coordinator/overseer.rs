@@ -1,5 +1,5 @@
-//! Looks over the whole rig or farm about once a second: it has the verdict made, keeps the
-//! logbook, and says when to write that.
+//! Watches over the whole rig or farm. Each turn it enters the work done into the logbook. About
+//! once a second it also has the verdict made, and decides whether the logbook should be saved.
 
 use super::consumer::{Overview, Supervised};
 use super::outlook::Outlook;
@@ -19,7 +19,7 @@ const PROVER_MEMORY: u64 = 86_400_000;
 const LOSS_MEMORY: Duration = Duration::from_secs(3600);
 const MAX_LOSSES: usize = 16;
 
-/// What the coordinator knows at one turn, beside its policy.
+/// What the overseer needs to know of a turn, beyond what the policy can tell it.
 pub(super) struct TurnFacts<'a> {
     /// The work that the consumer has, and the number of proofs that it is mined with.
     pub(super) work: Option<(&'a Work, usize)>,
@@ -30,8 +30,8 @@ pub(super) struct TurnFacts<'a> {
 pub(super) struct Overseer {
     runtime: Arc<dyn Runtime>,
     timers: Timers,
-    /// The name of its logbook in the state folder, once that has been read. Until then nothing is
-    /// written, as it would replace what is there.
+    /// The name to save the logbook under. It is `None` until the earlier logbook has been read, as
+    /// a write before then would replace it.
     saved_as: Option<Arc<str>>,
     /// The name of a logbook that is still being read.
     unread: Option<Arc<str>>,
@@ -44,10 +44,13 @@ pub(super) struct Overseer {
     losses: Vec<(UnsentBlock, Duration)>,
     /// When the prover's service last answered, in milliseconds since 1970.
     prover_heard: Option<u64>,
+    /// When work was last entered into the logbook.
     counted: Duration,
+    /// When the verdict was last made.
     judged: Option<Duration>,
+    /// When the logbook was last handed over to be written.
     saved: Option<Duration>,
-    /// Whether something has changed that a crash should not undo.
+    /// Whether the logbook has a change that a crash should not undo, and so is saved early.
     has_news: bool,
 }
 
@@ -72,12 +75,12 @@ impl Overseer {
         }
     }
 
-    /// The chore that reads the logbook of this name. Its finding goes to [`Self::restore`].
+    /// Returns the chore that reads the logbook of this name. Pass its result to [`Self::restore`].
     pub(super) fn open_logbook(&mut self, name: &str) -> Chore {
         Chore::ReadLogbook(Arc::clone(self.unread.insert(name.into())))
     }
 
-    /// Adds what earlier runs have left to what this one has counted.
+    /// Adds the logbook of earlier runs to what this run has counted so far.
     pub(super) fn restore(&mut self, saved: SavedLogbook, consumer: &mut impl Supervised) {
         let mut logbook = lock(&self.logbook);
         logbook
@@ -97,8 +100,8 @@ impl Overseer {
         self.losses.insert(0, (block, self.runtime.now()));
     }
 
-    /// Brings the overview up to date. `events` are this turn's so far. Returns what to ask of the
-    /// state folder.
+    /// Brings the overview up to date, and returns any chores for the state folder. `events` must
+    /// hold this turn's events so far, as found blocks are counted from them.
     pub(super) fn look(
         &mut self,
         policy: &Policy,
@@ -116,10 +119,8 @@ impl Overseer {
                 .note(work, self.overview.composition.as_ref(), now);
         }
         self.count(consumer, events, now);
-        if self
-            .judged
-            .is_some_and(|at| now - at < self.timers.judgement())
-        {
+        let judgement_interval = self.timers.judgement();
+        if self.judged.is_some_and(|at| now - at < judgement_interval) {
             return Vec::new();
         }
         self.estimate();
@@ -150,7 +151,7 @@ impl Overseer {
         let done = consumer.take_work_done(seconds);
         let time = self.runtime.wall_clock();
         let mut logbook = lock(&self.logbook);
-        // Opening the devices and finding the rigs again are no part of the rate.
+        // Start-up, when devices are opened and rigs reconnect, is left out of the rate.
         if self.overview.verdict.is_some() || done.guesses > 0.0 {
             logbook.chart.add(RatePoint {
                 time: time / 1000,
@@ -191,12 +192,13 @@ impl Overseer {
         events: &mut Vec<Event>,
     ) {
         let now = facts.now;
-        let since_last = now - self.judged.replace(now).unwrap_or(now);
+        let last_judged = self.judged.replace(now).unwrap_or(now);
+        let since_last = now - last_judged;
         let steady = self.work_watch.steady_for(self.timers.steady, now);
         let crew = consumer.survey(steady, since_last.as_secs_f64());
         let mut standing = policy.standing(now);
         self.losses.retain(|(_, at)| now - *at < LOSS_MEMORY);
-        // A rig may send a block again, and it may get through then.
+        // A lost block stops counting if its rig sends it again and the policy then has it.
         let is_still_lost = |block: &&UnsentBlock| policy.blocks().all(|it| it.hash != block.hash);
         let losses = self.losses.iter().map(|(block, _)| block);
         standing
@@ -217,7 +219,8 @@ impl Overseer {
         self.has_news |= events.len() > earlier_events;
     }
 
-    /// Most miners have no prover's service, so only one that has lately answered can be lost.
+    /// Why the prover's service fails, if it has answered within the last day. Most miners have no
+    /// such service, so one that has never answered is no fault.
     fn prover_fault(&mut self, policy: &Policy) -> Option<String> {
         let time = self.runtime.wall_clock();
         match policy.prover_service()? {
@@ -233,7 +236,8 @@ impl Overseer {
         }
     }
 
-    /// The chore that writes the logbook as it is now, if there is one to write.
+    /// Returns the chore that writes the logbook as it is now. It is `None` without a state folder,
+    /// and until the earlier logbook has been read.
     pub(super) fn save(&mut self, consumer: &impl Supervised) -> Option<Chore> {
         let name = self.saved_as.clone()?;
         self.saved = Some(self.runtime.now());

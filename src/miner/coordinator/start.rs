@@ -18,7 +18,8 @@ use crate::neptune::header::HEADERS_AT_ONCE;
 use crate::{Error, Result};
 use std::sync::{Arc, Mutex};
 
-/// All that a miner needs from outside itself. The simulation has one of its own.
+/// All that a miner needs from the outside world: clocks, threads, a disk, and ways to reach its
+/// sources and the prover's service. The simulation supplies models of these.
 pub(in crate::miner) struct Platform {
     pub(in crate::miner) runtime: Arc<dyn Runtime>,
     pub(in crate::miner) disk: Arc<dyn Disk>,
@@ -38,8 +39,8 @@ impl Platform {
 }
 
 impl Coordinator {
-    /// Starts a link to each node, and to read what an earlier run left in the state folder. A
-    /// relay has a `role`, and a rig has a `reporter`.
+    /// Starts a link to each node, and starts reading what earlier runs left in the state folder. A
+    /// relay passes its `role`, and a rig passes its `reporter`.
     pub(in crate::miner) fn for_nodes(
         platform: Platform,
         nodes: Nodes,
@@ -149,7 +150,7 @@ impl Coordinator {
         self.mailbox.post()
     }
 
-    /// Runs it on a thread of this name. [`Event::Stopped`] is that thread's last event.
+    /// Runs the coordinator on a new thread of this name. [`Event::Stopped`] is its last event.
     pub(in crate::miner) fn spawn(
         self,
         name: &str,
@@ -201,7 +202,7 @@ impl Running {
         Ok(())
     }
 
-    /// The next request to each relay uses them, so no new connection is needed.
+    /// Replaces the tokens. The next request to each relay uses them, with no new connection.
     pub(in crate::miner) fn set_tokens(&self, tokens: Tokens) {
         if let Some(credentials) = &self.credentials {
             credentials.set_tokens(tokens);
