@@ -15,25 +15,30 @@ use crate::miner::{Card, DeviceState, Event, Proofs, Rates, Status, Waiting, loc
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-/// How often a rig whose thread has panicked looks whether its workers have ended.
+/// How often a dropped consumer checks whether the workers have ended. It has to wait for them only
+/// if the rig's thread has panicked.
 const WORKER_POLL: Duration = Duration::from_millis(10);
 
 pub(super) struct RigConsumer {
     supervisor: DeviceSupervisor,
     shares: ShareCounter,
     controls: Arc<SharedControls>,
+    /// The copy of `status` that the rig's handle reads. It is updated each turn.
     published: Arc<Mutex<Status>>,
     status: Status,
     block_limit: Option<u64>,
-    /// Why there is no job, and whether there is a new one that has not been announced.
+    /// Why there is no job.
     lack: Option<Waiting>,
+    /// Whether the job has yet to be announced by an event.
     is_job_new: bool,
+    /// When [`Self::measure`] last ran.
     measured: Instant,
     usual: UsualSpeed,
-    /// How long a rate must have been undisturbed to be compared with the usual one, and for how
-    /// many seconds every card has been mining at the same intensity.
+    /// How long mining must have been undisturbed before its rate is compared with the usual one.
     steady_span: Duration,
+    /// How long every card has been mining with no change of intensity.
     undisturbed_seconds: f64,
+    /// Each card's intensity at the last survey.
     intensities: Vec<u8>,
     is_stopping: bool,
 }
@@ -66,7 +71,8 @@ impl RigConsumer {
         }
     }
 
-    /// Gives the devices a new job if there is one, and in the same instant the proofs for it.
+    /// Gives the devices the latest proofs, and any new job. Both change under one lock, so that no
+    /// device gets a job with another job's proofs.
     fn assign(&mut self, new_job: Option<Result<Arc<MiningJob>, Waiting>>, proofs: ProofSet) {
         if let Some(job) = &new_job {
             self.status.work = job.as_ref().ok().and_then(|job| job.describe());
@@ -82,22 +88,27 @@ impl RigConsumer {
                 controls.job = job.ok();
                 controls.proofs = proofs.further;
             }),
-            // A device that has the job looks at this after each batch, and needs no waking.
+            // A worker that has the job checks the proofs after each batch, and needs no waking.
             None => lock(&self.controls.current).proofs = proofs.further,
         }
     }
 
+    /// Adds an event if the rig has new work, has resumed, or waits for a new reason.
     fn announce(&mut self, events: &mut Vec<Event>) {
         let is_paused = lock(&self.controls.current).paused;
         let waiting = is_paused.then_some(Waiting::Paused).or(self.lack);
         let has_changed = std::mem::replace(&mut self.status.waiting, waiting) != waiting;
-        events.extend(match (waiting, std::mem::take(&mut self.is_job_new)) {
-            (Some(reason), _) => has_changed.then_some(Event::Waiting { reason }),
-            (None, is_new) if is_new || has_changed => self.status.work.clone().map(Event::Work),
-            (None, _) => None,
-        });
+        let is_job_new = std::mem::take(&mut self.is_job_new);
+        match waiting {
+            Some(reason) if has_changed => events.push(Event::Waiting { reason }),
+            None if is_job_new || has_changed => {
+                events.extend(self.status.work.clone().map(Event::Work))
+            }
+            _ => {}
+        }
     }
 
+    /// Copies the overview's figures into the status.
     fn show(&mut self, overview: &Overview) {
         let status = &mut self.status;
         let totals = overview.totals.unwrap_or_default();
@@ -130,15 +141,16 @@ impl RigConsumer {
         events.extend(messages.into_iter().map(Event::notice));
     }
 
-    /// Adds the time since the last call to the figures.
+    /// Brings the status's times, rates and devices up to date, and counts the new shares.
     fn measure(&mut self, now: Instant) {
         let span = (now - std::mem::replace(&mut self.measured, now)).as_secs_f64();
-        let (status, controls) = (&mut self.status, lock(&self.controls.current));
+        let status = &mut self.status;
+        let controls = lock(&self.controls.current);
         let is_idle = controls.paused || controls.job.is_none();
         status.intensity = controls.intensities.iter().copied().max().unwrap_or(100);
         drop(controls);
         status.uptime_seconds += span;
-        // The rates that a rig ends with are those of its work, not of its winding down.
+        // The rates are frozen at a stop, so that the final ones leave out the winding down.
         if self.is_stopping {
             return;
         }
@@ -177,10 +189,12 @@ impl JobConsumer for RigConsumer {
         self.show(turn.overview);
         // A demo's blocks have no fate, and count as soon as they are found.
         let unpaid = blocks.pending + blocks.rejected + blocks.stale + blocks.orphaned;
-        if (self.block_limit).is_some_and(|limit| blocks.found - unpaid >= limit) {
+        if let Some(limit) = self.block_limit
+            && blocks.found - unpaid >= limit
+        {
             self.stop();
         }
-        // The limit is checked first, so that no device gets a job that lies past it.
+        // The block limit was checked first, so that no device gets a job once it is reached.
         if !self.is_stopping {
             self.assign(turn.new_job, turn.proofs);
         }
@@ -220,10 +234,9 @@ impl Supervised for RigConsumer {
             self.undisturbed_seconds = 0.0;
             self.intensities = intensities;
         }
-        if let Some(work) =
-            steady.filter(|_| self.undisturbed_seconds > self.steady_span.as_secs_f64())
-        {
-            // A lower intensity is its owner's choice, so each rate counts as at the full one.
+        let is_undisturbed = self.undisturbed_seconds > self.steady_span.as_secs_f64();
+        if is_undisturbed && let Some(work) = steady {
+            // A low intensity is the owner's choice and no fault, so each rate is scaled to 100%.
             let rates = devices
                 .iter()
                 .map(|it| it.rates.last_60s * 100.0 / f64::from(it.intensity));

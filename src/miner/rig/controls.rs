@@ -1,4 +1,4 @@
-//! What a rig's workers are to do, and their means to wait for it to change.
+//! The settings that tell a rig's workers what to do, and the means to wait for them to change.
 
 use super::thermostat::Thermostat;
 use crate::miner::block::FurtherProof;
@@ -9,10 +9,10 @@ use std::time::Duration;
 
 pub(super) struct Controls {
     pub(super) job: Option<Arc<MiningJob>>,
-    /// That job's further proofs.
+    /// The further proofs for `job`.
     pub(super) proofs: Arc<[FurtherProof]>,
     pub(super) paused: bool,
-    /// Whether each device is paused by itself.
+    /// Whether each device has been paused on its own, whatever `paused` says.
     pub(super) resting: Vec<bool>,
     pub(super) thermostats: Vec<Thermostat>,
     pub(super) intensities: Vec<u8>,
@@ -39,6 +39,7 @@ impl Controls {
         self.paused || self.resting[device] || self.thermostats[device].is_too_hot()
     }
 
+    /// The job that a device should mine now. It is `None` while the device should be idle.
     pub(super) fn job_for(&self, device: usize) -> Option<&Arc<MiningJob>> {
         let idle = self.stopping || self.is_paused(device);
         self.job.as_ref().filter(|_| !idle)
@@ -68,7 +69,8 @@ impl SharedControls {
         self.changed.notify_all();
     }
 
-    /// The next job for a device, and its further proofs. `None` when the rig stops.
+    /// Waits until there is a job for a device, and returns it with its further proofs. Returns
+    /// `None` when the rig stops.
     pub(super) fn await_job(&self, device: usize) -> Option<(Arc<MiningJob>, Arc<[FurtherProof]>)> {
         let idle =
             |controls: &mut Controls| !controls.stopping && controls.job_for(device).is_none();
@@ -78,13 +80,15 @@ impl SharedControls {
         Some((job, Arc::clone(&controls.proofs)))
     }
 
-    /// Rests so that work is `intensity` percent of the time.
+    /// Rests after working for `worked`, so that work is `intensity` percent of the time. The rest
+    /// lasts at most 2 s, and ends early if the rig stops or the intensity changes.
     pub(super) fn rest(&self, device: usize, worked: Duration, intensity: u8) {
         let rest = worked * u32::from(100 - intensity) / u32::from(intensity);
         let unchanged = |controls: &mut Controls| {
             !controls.stopping && controls.intensities[device] == intensity
         };
         let rest = rest.min(Duration::from_secs(2));
-        drop((self.changed).wait_timeout_while(lock(&self.current), rest, unchanged));
+        let controls = lock(&self.current);
+        drop(self.changed.wait_timeout_while(controls, rest, unchanged));
     }
 }

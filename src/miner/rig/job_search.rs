@@ -1,4 +1,5 @@
-//! One search of one job, with the proofs and the share difficulty that it had at the start.
+//! One device's search of one job. Its further proofs and its share difficulty are fixed when it
+//! starts, so a change of either needs a new search.
 
 use crate::miner::block::{FurtherProof, Variant};
 use crate::miner::job::MiningJob;
@@ -7,9 +8,10 @@ use crate::{Batch, Digest, Element, Error, Hasher, Hit, Result, Search, SearchOp
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-/// Starting a search costs a card some milliseconds. So it starts again for more proofs only once
-/// they have grown by this part, or it has run for this long.
+/// Starting a search costs a card some milliseconds, so not every new proof restarts it. It
+/// restarts when the number of proofs has grown by more than one part in this many.
 const GROWTH_DIVISOR: usize = 8;
+/// A search that has run this long restarts for any new proof.
 const SHORTEST_RUN: Duration = Duration::from_secs(3);
 
 pub(super) struct JobSearch {
@@ -24,7 +26,8 @@ pub(super) struct JobSearch {
 }
 
 impl JobSearch {
-    /// The first search with further proofs may take seconds to choose its kernel.
+    /// Starts a search whose hits are blocks, and also shares if there is a `share_difficulty`. A
+    /// hasher's first search with further proofs may take seconds to choose its kernel.
     pub(super) fn start(
         hasher: &Hasher,
         job: Arc<MiningJob>,
@@ -48,7 +51,9 @@ impl JobSearch {
             let mut siblings = vec![first.proof_digest()];
             siblings.extend(proofs.iter().map(|proof| proof.digest));
             let head = first.head(nonce);
-            (hasher.search_siblings(&head, &tails, &siblings, options)).wait()?
+            hasher
+                .search_siblings(&head, &tails, &siblings, options)
+                .wait()?
         };
         Ok(Self {
             job,
@@ -61,7 +66,7 @@ impl JobSearch {
         })
     }
 
-    /// Whether it should make way for a search of the same job with these proofs.
+    /// Whether this search should be replaced by a search of the same job with these proofs.
     pub(super) fn is_outdated_by(&self, proofs: &[FurtherProof]) -> bool {
         is_outdated(&self.proofs, proofs, self.started.elapsed())
     }
@@ -92,7 +97,9 @@ impl JobSearch {
     }
 }
 
-/// A proof that has been withdrawn is given up at once.
+/// Whether a search of this `age` should restart with the `offered` proofs. If a proof in use has
+/// been withdrawn, it restarts at once. If proofs were only added, it restarts when that is worth
+/// the cost.
 fn is_outdated(in_use: &[FurtherProof], offered: &[FurtherProof], age: Duration) -> bool {
     let still_offered = in_use.iter().zip(offered);
     let kept = still_offered.take_while(|(old, new)| old.digest == new.digest);

@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 
 const LONGEST_WINDOW: Duration = Duration::from_secs(15 * 60);
 
-/// Counts guesses, and keeps the total at each second of the longest window.
+/// Counts guesses. It samples the total once a second, and keeps the samples of the last 15
+/// minutes.
 pub(super) struct RateMeter {
     start: Instant,
     total: u128,
@@ -28,7 +29,8 @@ impl RateMeter {
 
     /// The rates at `now`. It must be called at least about once a second.
     pub(super) fn read(&mut self, now: Instant) -> Rates {
-        if (self.samples.back()).is_none_or(|last| now - last.0 >= Duration::from_secs(1)) {
+        let last_sample = self.samples.back();
+        if last_sample.is_none_or(|(at, _)| now - *at >= Duration::from_secs(1)) {
             self.samples.retain(|(at, _)| now - *at <= LONGEST_WINDOW);
             self.samples.push_back((now, self.total));
         }

@@ -1,4 +1,8 @@
-//! The handle to a running rig.
+//! A *rig* mines on one machine's devices. This file has its public handle and its builder.
+//!
+//! Each device has a thread, its *worker*, which searches the present job. The supervisor starts
+//! the workers, and replaces those that fail. The consumer joins all this to the coordinator's
+//! loop.
 
 mod consumer;
 mod controls;
@@ -23,10 +27,13 @@ use share_counter::ShareCounter;
 use std::sync::{Arc, Mutex};
 use supervisor::DeviceSupervisor;
 
-/// Devices mining on their own threads. Dropping it is the same as [`stop`](Self::stop).
+/// Devices that mine on threads of their own. Dropping the rig calls [`stop`](Self::stop).
 ///
 /// A device that is lost, hangs or computes wrongly is opened again while the others go on. A
 /// found block is sent until a node's chain shows what became of it.
+///
+/// Methods that take a `device` count from 0, in the order in which the devices were added to the
+/// [`RigBuilder`].
 ///
 /// Call [`join`](Self::join) before the process exits: a driver can crash if a thread is still
 /// releasing its device then.
@@ -53,15 +60,18 @@ impl RigBuilder {
         self
     }
 
-    /// Adds one of the [`devices`](crate::devices) that these options list. Should it drop off the
-    /// bus before it first opens, it is waited for, and no other is taken in its place.
+    /// Adds one of the devices that [`devices`](crate::devices) lists for these options. If the
+    /// device drops off the bus before it first opens, the rig waits for it, and takes no other in
+    /// its place.
     pub fn listed_device(mut self, options: Options, device: DeviceInfo) -> Self {
-        (self.devices).push(DeviceOpener::chosen_by(options, Some(device)));
+        let opener = DeviceOpener::chosen_by(options, Some(device));
+        self.devices.push(opener);
         self
     }
 
-    /// Names the rig, to its relays and in the [history](super::FoundBlock) of its blocks. A name
-    /// has 1 to 64 characters, and no control character.
+    /// Names the rig. Its relays list it by this name, and the [record](super::FoundBlock) of each
+    /// block that it finds holds the name too. A name has 1 to 64 characters and no control
+    /// character, or else [`start`](Self::start) fails.
     pub fn name(mut self, name: impl Into<String>) -> Self {
         self.name = Some(name.into());
         self
@@ -75,7 +85,8 @@ impl RigBuilder {
         self
     }
 
-    /// See [`Rig::set_intensity`]. The default is 100.
+    /// Sets the percentage of the time that each device works, as [`Rig::set_intensity`] does. The
+    /// default is 100.
     pub fn intensity(mut self, percent: u8) -> Self {
         self.intensity = percent.clamp(1, 100);
         self
@@ -109,12 +120,10 @@ impl RigBuilder {
             trouble: Some("starting".to_owned()),
             ..Status::default()
         }));
-        let timers = self
-            .source
-            .0
-            .as_ref()
-            .map(|nodes| nodes.timers)
-            .unwrap_or_default();
+        let timers = match &self.source.0 {
+            Some(nodes) => nodes.timers,
+            None => Default::default(),
+        };
         let coordinator = match self.source.0 {
             Some(nodes) => Coordinator::for_nodes(platform, nodes, None, Some(reporter))?,
             None => Coordinator::for_demo(platform, Arc::clone(&status))?,
@@ -143,7 +152,7 @@ impl RigBuilder {
 }
 
 impl Rig {
-    /// Starts to describe a rig that mines what `source` gives.
+    /// Returns a builder for a rig that mines the work from `source`.
     pub fn builder(source: Source) -> RigBuilder {
         RigBuilder {
             source,
@@ -154,12 +163,12 @@ impl Rig {
         }
     }
 
-    /// Its state now.
+    /// Returns a snapshot of the rig's state, rates and counts.
     pub fn status(&self) -> Status {
         lock(&self.status).clone()
     }
 
-    /// Its rate over the last day, and this run's blocks.
+    /// Returns the rig's rate over the last day, and this run's blocks.
     pub fn history(&self) -> History {
         self.thread.history()
     }
@@ -174,7 +183,8 @@ impl Rig {
         self.control(|controls| controls.paused = false);
     }
 
-    /// Pauses or resumes one device, apart from the rig. A number that it lacks does nothing.
+    /// Pauses or resumes one device. This is separate from [`pause`](Self::pause): a device mines
+    /// only if neither it nor the rig is paused. Does nothing if there is no such device.
     pub fn set_device_paused(&self, device: usize, paused: bool) {
         self.control(|controls| {
             if let Some(resting) = controls.resting.get_mut(device) {
@@ -183,13 +193,15 @@ impl Rig {
         });
     }
 
-    /// Works for this percentage of the time, clamped to 1–100. Below 100, each batch is shorter
-    /// than a frame and is followed by a rest, so that a desktop stays smooth.
+    /// Has every device work for this percentage of the time, clamped to 1–100. Below 100, each
+    /// batch is shorter than a display's frame and is followed by a rest, so that a desktop stays
+    /// smooth.
     pub fn set_intensity(&self, percent: u8) {
         self.control(|controls| controls.intensities.fill(percent.clamp(1, 100)));
     }
 
-    /// The same for one device. A number that it lacks does nothing.
+    /// As [`set_intensity`](Self::set_intensity), for one device. Does nothing if there is no such
+    /// device.
     pub fn set_device_intensity(&self, device: usize, percent: u8) {
         self.control(|controls| {
             if let Some(intensity) = controls.intensities.get_mut(device) {
@@ -208,8 +220,9 @@ impl Rig {
         self.set_device_sensors(device, reading);
     }
 
-    /// Gives what a device's sensors read, for its status, its relays and its temperature limit. A
-    /// number that the rig lacks does nothing.
+    /// Tells the rig what a device's sensors read, as the rig reads no sensor itself. The reading
+    /// is shown in the status, reported to relays, and compared with the device's temperature
+    /// limit. Does nothing if there is no such device.
     pub fn set_device_sensors(&self, device: usize, reading: Reading) {
         if let Some(thermostat) = lock(&self.controls.current).thermostats.get_mut(device) {
             thermostat.reading = Some(reading);
@@ -217,20 +230,20 @@ impl Rig {
     }
 
     /// Pauses a device whenever its [sensors](Self::set_device_sensors) reach this temperature,
-    /// until it is 10 °C cooler. A number that the rig lacks does nothing.
+    /// until it is 10 °C below that. Does nothing if there is no such device.
     pub fn set_device_temperature_limit(&self, device: usize, celsius: f64) {
         if let Some(thermostat) = lock(&self.controls.current).thermostats.get_mut(device) {
             thermostat.limit = Some(celsius);
         }
     }
 
-    /// Replaces its [addresses](super::Nodes::addresses), from the next proposal that each source
-    /// gives. On an error the old ones stay.
+    /// Replaces the [addresses](super::Nodes::addresses) that the rig's blocks pay. The change
+    /// takes effect with the next proposal from each source. On an error the old addresses stay.
     pub fn set_addresses(&self, addresses: impl IntoIterator<Item = Address>) -> Result<()> {
         self.thread.set_addresses(addresses.into_iter().collect())
     }
 
-    /// Replaces the [tokens](super::Nodes::tokens) that it offers to relays.
+    /// Replaces the [tokens](super::Nodes::tokens) that the rig offers to relays.
     pub fn set_tokens(&self, tokens: impl IntoIterator<Item = String>) {
         self.thread.set_tokens(tokens.into_iter().collect());
     }
@@ -241,8 +254,8 @@ impl Rig {
         self.control(|controls| controls.stopping = true);
     }
 
-    /// Waits until it has stopped. The first call fails if the rig stopped itself, because no
-    /// device would open or no node was set up to give it work.
+    /// Waits until the rig has stopped. The first call returns an error if the rig stopped itself,
+    /// because no device would open or no node was set up to give it work.
     pub fn join(&self) -> Result<()> {
         self.thread.join()
     }

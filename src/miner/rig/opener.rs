@@ -1,4 +1,4 @@
-//! Opening the same device, at the start and after each fault.
+//! Opens one of a rig's devices, and finds the same device again after each fault.
 
 use crate::{DeviceChoice, DeviceInfo, Error, Hasher, Options, Result, Wait};
 use std::sync::{Arc, OnceLock};
@@ -31,8 +31,9 @@ impl DeviceOpener {
         }
     }
 
-    /// The `known` device, or else the one that `options` opens first. When a card drops off the
-    /// bus, the same options would open its neighbour or a software adapter.
+    /// An opener that keeps to one device: the `known` one, or else the first that `options` opens.
+    /// It must remember the device, because when a card drops off the bus the same options would
+    /// open its neighbour or a software adapter.
     pub(super) fn chosen_by(options: Options, known: Option<DeviceInfo>) -> Self {
         let label = known.as_ref().map(DeviceInfo::label);
         let first = known.map_or_else(OnceLock::new, OnceLock::from);
@@ -40,14 +41,15 @@ impl DeviceOpener {
             let gone = || Error::Unavailable("the device is no longer listed".to_owned());
             let choice = match first.get().map(|first| (first, first.index)) {
                 Some((first, Some(_))) => {
-                    let index = find_again(first, &crate::devices(&options).wait());
-                    (options.clone()).device(DeviceChoice::Index(index.ok_or_else(gone)?))
+                    let listed = crate::devices(&options).wait();
+                    let index = find_again(first, &listed).ok_or_else(gone)?;
+                    options.clone().device(DeviceChoice::Index(index))
                 }
                 Some((_, None)) => options.clone().device(DeviceChoice::Cpu),
                 None => options.clone(),
             };
             let hasher = wait_unless(Hasher::open(&choice), is_stopping)?;
-            // The list may have changed again while it was being opened.
+            // The list of devices may have changed again while this one was being opened.
             let is_same = is_twin(
                 first.get_or_init(|| hasher.device().clone()),
                 hasher.device(),
@@ -58,8 +60,8 @@ impl DeviceOpener {
     }
 }
 
-/// Blocks on a call, but gives it up at its next pause once the rig is stopping. A device's first
-/// opening times every kernel, which takes seconds.
+/// Blocks on `call`, but cancels it at its next await point once the rig is stopping. A device's
+/// first opening times every kernel, which takes seconds.
 fn wait_unless<T>(call: impl Future<Output = Result<T>>, is_stopping: IsStopping) -> Result<T> {
     let mut call = std::pin::pin!(call);
     let unless_stopping = std::future::poll_fn(|context| match is_stopping() {
@@ -69,6 +71,7 @@ fn wait_unless<T>(call: impl Future<Output = Result<T>>, is_stopping: IsStopping
     unless_stopping.wait()
 }
 
+/// Whether two descriptions have the same name, backend and PCI address.
 fn is_twin(a: &DeviceInfo, b: &DeviceInfo) -> bool {
     (&a.name, a.backend, &a.pci_bus_id) == (&b.name, b.backend, &b.pci_bus_id)
 }

@@ -1,4 +1,5 @@
-//! A rig's shares, and what it reports to relays.
+//! Counts a rig's shares, chooses their difficulty, and keeps the rig's report to relays up to
+//! date.
 
 use super::worker::FoundShare;
 use crate::miner::protocol::Share;
@@ -6,14 +7,15 @@ use crate::miner::shares::{MAX_CARDS, MAX_SHARES, Reporter, ShareDifficulty, spe
 use crate::miner::{Card, DeviceState, ReasonKind, Status, lock};
 use std::sync::Arc;
 
-/// How long the rate is measured before shares are first asked of the devices.
+/// How long the rate is measured before the devices start to search for shares.
 const MEASURING_SECONDS: f64 = 1.0;
 /// A rig ignores a relay's difficulty that would give it more shares a second than this.
 const MAX_SHARES_A_SECOND: f64 = 4.0;
 
 pub(super) struct ShareCounter {
     reporter: Arc<Reporter>,
-    /// For work that no relay sets a difficulty for. There is none until the rate is measured.
+    /// The rig's own choice of difficulty, for work that has none from a relay. It is `None` until
+    /// the rate has been measured.
     own: Option<ShareDifficulty>,
 }
 
@@ -25,7 +27,8 @@ impl ShareCounter {
         }
     }
 
-    /// Counts a share toward its difficulty, and leaves it for its relay. A block goes there by itself.
+    /// Counts a share for the control of the rig's own difficulty, and queues it for the relay that
+    /// gave the work, if any. A block is skipped, as it is submitted separately.
     pub(super) fn count(&mut self, found: FoundShare) {
         let Some(difficulty) = found.difficulty else {
             return;
@@ -49,11 +52,13 @@ impl ShareCounter {
         }
     }
 
-    /// Brings the report up to date, this many seconds after the last call. Returns the difficulty
-    /// that the devices should use.
+    /// Brings the report and the status's share figures up to date. `seconds` is the time since the
+    /// last call. Returns the share difficulty for the devices, or `None` if they should search for
+    /// blocks alone.
     pub(super) fn update(&mut self, status: &mut Status, seconds: f64) -> Option<u64> {
         let source = status.work.as_ref().and_then(|work| work.node.clone());
-        let (speed, mut shared) = (speed(&status.rates), lock(&self.reporter.shared));
+        let speed = speed(&status.rates);
+        let mut shared = lock(&self.reporter.shared);
         let set_by_relay = source
             .as_ref()
             .and_then(|it| Some(shared.relays.get(it)?.0));
@@ -82,6 +87,7 @@ impl ShareCounter {
             .iter()
             .any(|it| it.state == DeviceState::Mining);
         shared.trouble = status.trouble.clone();
+        // A relay cannot see these faults for itself.
         let mut reasons = status.verdict.iter().flat_map(|it| &it.reasons);
         let unseen = reasons
             .find(|it| matches!(it.kind, ReasonKind::BlockUnsent | ReasonKind::StoreFailing));
@@ -98,9 +104,11 @@ impl ShareCounter {
 #[test]
 fn a_speed_is_reported_only_once_it_is_measured() {
     let reporter = Arc::new(Reporter::new("rig".to_owned(), 0));
-    let (mut counter, mut status) = (ShareCounter::new(Arc::clone(&reporter)), Status::default());
+    let mut counter = ShareCounter::new(Arc::clone(&reporter));
+    let mut status = Status::default();
     for (seconds, rate, reported) in [(1e-5, 1e9, 0.0), (1.0, 1e4, 1e4)] {
-        (status.mining_seconds, status.rates.average) = (seconds, rate);
+        status.mining_seconds = seconds;
+        status.rates.average = rate;
         counter.update(&mut status, 0.0);
         assert_eq!(reporter.report("relay").speed, reported);
     }

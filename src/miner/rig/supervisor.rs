@@ -1,4 +1,5 @@
-//! The watchdog: starts each device's worker, notices its faults, and starts another.
+//! The watchdog of a rig's devices. It starts a worker thread for each device, and replaces a
+//! worker that fails or hangs.
 
 use super::controls::SharedControls;
 use super::meter::RateMeter;
@@ -15,12 +16,13 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-/// A gap this long between two looks means that the process was stopped, and its devices with it.
+/// A longer gap between two calls of `watch` means that the whole process was suspended. The
+/// workers were too, so that time does not count toward a hang.
 const STANDSTILL: Duration = Duration::from_secs(1);
 /// A device that has run this long since its last fault starts its back-off afresh.
 const FORGIVEN: Duration = Duration::from_secs(60);
-/// A hung thread cannot be killed, and holds its device's memory. With this many, a device waits
-/// for one of them to end.
+/// A hung thread cannot be killed, and holds its device's memory. So a device with this many hung
+/// threads gets no new worker until one of them ends.
 const MAX_HUNG: usize = 4;
 
 /// The wait after a run of `faults` faults: 1, 2, 4 … 60 seconds.
@@ -37,8 +39,12 @@ struct WorkerMessage {
 
 enum WorkerState {
     Opening(Arc<Heartbeat>),
+    /// The device has been open since this time.
     Ready(Arc<Heartbeat>, Instant),
-    Off { until: Instant },
+    /// There is no worker, and the next starts at `until`.
+    Off {
+        until: Instant,
+    },
 }
 
 struct WorkerThread {
@@ -53,7 +59,7 @@ struct SupervisedDevice {
     threads: Vec<WorkerThread>,
     faults_in_a_row: u32,
     last_error: Option<String>,
-    /// From when it was first ready.
+    /// Made when the device is first ready, so `None` means that it has never opened.
     meter: Option<RateMeter>,
     status: DeviceStatus,
 }
@@ -66,8 +72,12 @@ impl SupervisedDevice {
         }
     }
 
+    /// Dismisses the worker after a fault, and sets the time of the next try. Returns the event
+    /// that reports this.
     fn fail(&mut self, device: usize, error: String, now: Instant) -> Event {
-        self.heartbeat().inspect(|heartbeat| heartbeat.dismiss());
+        if let Some(heartbeat) = self.heartbeat() {
+            heartbeat.dismiss();
+        }
         if matches!(self.state, WorkerState::Ready(_, since) if now - since > FORGIVEN) {
             self.faults_in_a_row = 0;
         }
@@ -93,14 +103,16 @@ pub(super) struct DeviceSupervisor {
     coordinator: Post<Message>,
     sender: Sender<WorkerMessage>,
     messages: Receiver<WorkerMessage>,
+    /// When [`Self::watch`] last ran.
     looked: Instant,
-    /// The shares that have come in, and the work that is yet to be entered into the logbook.
+    /// The shares that have come in, for the consumer to take.
     pub(super) shares: Vec<FoundShare>,
+    /// The work that is yet to be entered into the logbook.
     pub(super) work_done: WorkDone,
 }
 
 impl DeviceSupervisor {
-    /// `name` is the rig's.
+    /// `name` is the rig's name, for the records of its blocks. No device is opened yet.
     pub(super) fn new(
         devices: Vec<DeviceOpener>,
         name: Option<String>,
@@ -142,12 +154,16 @@ impl DeviceSupervisor {
     }
 
     fn hear(&mut self, message: WorkerMessage, now: Instant, events: &mut Vec<Event>) {
-        let (device, supervised) = (message.device, &mut self.devices[message.device]);
+        let device = message.device;
+        let supervised = &mut self.devices[device];
         match message.report {
+            // A block goes straight to the coordinator, and never comes this way.
             WorkerReport::Found(_) => {}
             _ if message.heartbeat.is_dismissed() => {}
             WorkerReport::Guessed(count, blocks) => {
-                supervised.meter.iter_mut().for_each(|it| it.add(count));
+                if let Some(meter) = &mut supervised.meter {
+                    meter.add(count);
+                }
                 self.work_done.guesses += count as f64;
                 self.work_done.expected_blocks += blocks;
             }
@@ -165,7 +181,8 @@ impl DeviceSupervisor {
                 supervised.state = WorkerState::Ready(message.heartbeat, now);
                 supervised.meter.get_or_insert_with(|| RateMeter::new(now));
                 let status = &mut supervised.status;
-                (status.name, status.kernel) = (name.clone(), kernel.clone());
+                status.name = name.clone();
+                status.kernel = kernel.clone();
                 status.pci_bus_id = pci_bus_id;
                 events.push(Event::DeviceReady {
                     device,
@@ -176,7 +193,7 @@ impl DeviceSupervisor {
         }
     }
 
-    /// Gives up on workers that hang, and starts those that are due.
+    /// Gives up on workers that hang, and starts a worker for each device whose wait is over.
     pub(super) fn watch(&mut self, now: Instant, events: &mut Vec<Event>) {
         let gap = now - std::mem::replace(&mut self.looked, now);
         for (index, supervised) in self.devices.iter_mut().enumerate() {
@@ -196,8 +213,10 @@ impl DeviceSupervisor {
             if !due || supervised.threads.len() >= MAX_HUNG {
                 continue;
             }
-            let (heartbeat, name) = (Arc::<Heartbeat>::default(), self.name.clone());
-            let (coordinator, sender) = (self.coordinator.clone(), self.sender.clone());
+            let heartbeat = Arc::<Heartbeat>::default();
+            let name = self.name.clone();
+            let coordinator = self.coordinator.clone();
+            let sender = self.sender.clone();
             supervised.state = WorkerState::Opening(Arc::clone(&heartbeat));
             let watched = Arc::clone(&heartbeat);
             let worker = Worker {
@@ -205,7 +224,7 @@ impl DeviceSupervisor {
                 device: supervised.device.clone(),
                 controls: Arc::clone(&self.controls),
                 heartbeat: Arc::clone(&heartbeat),
-                // After the rig has stopped, nobody listens.
+                // A failed send is ignored, as it only means that the rig has stopped.
                 report: move |report| match report {
                     WorkerReport::Found(solution) => {
                         coordinator.send(Message::Found(Box::new(Find {
@@ -247,6 +266,7 @@ impl DeviceSupervisor {
         }
     }
 
+    /// The readiness of the device that is most ready.
     pub(super) fn readiness(&self) -> Readiness {
         let controls = lock(&self.controls.current);
         let of_one = |(index, it): (usize, &SupervisedDevice)| match it.state {
@@ -265,14 +285,14 @@ impl DeviceSupervisor {
             .any(|supervised| supervised.meter.is_some())
     }
 
-    /// Whether every worker has ended or hung. Until then one may report a block, and a driver can
-    /// crash if the process exits.
+    /// Whether every worker has ended or hung. Until then a worker may still report a block, and a
+    /// driver can crash if the process exits.
     pub(super) fn has_ended(&mut self, now: Instant) -> bool {
         let mut has_ended = true;
         for supervised in &mut self.devices {
             let is_finished = |thread: &mut WorkerThread| thread.handle.is_finished();
             for thread in supervised.threads.extract_if(.., is_finished) {
-                // The driver's own clean-up of a thread runs after it counts as finished.
+                // Join it anyway, as the driver cleans up a thread after it counts as finished.
                 let _ = thread.handle.join();
             }
             has_ended &= supervised
@@ -301,7 +321,9 @@ impl DeviceSupervisor {
                 WorkerState::Ready(..) if controls.job.is_none() => DeviceState::Waiting,
                 WorkerState::Ready(..) => DeviceState::Mining,
             },
-            rates: (supervised.meter.as_mut())
+            rates: supervised
+                .meter
+                .as_mut()
                 .map_or_else(Default::default, |meter| meter.read(now)),
             ..supervised.status.clone()
         };
@@ -319,16 +341,19 @@ mod tests {
     #[test]
     fn a_standstill_of_the_whole_process_is_no_hang() {
         // A device that is being opened for as long as the test runs.
-        let ((began, has_begun), (_end, ended)) = (mpsc::channel(), mpsc::channel::<()>());
+        let (began, has_begun) = mpsc::channel();
+        let (_end, ended) = mpsc::channel::<()>();
         let ended = std::sync::Mutex::new(ended);
         let device = DeviceOpener::new(move |_| {
-            let _ = (began.send(()), lock(&ended).recv());
+            let _ = began.send(());
+            let _ = lock(&ended).recv();
             Err(Error::OutOfMemory)
         });
         let controls = Arc::new(SharedControls::new(Controls::new(vec![100])));
         let post = Mailbox::new(&Platform::system().runtime).post();
         let mut supervisor = DeviceSupervisor::new(vec![device], None, controls, post);
-        let (mut now, mut events) = (Instant::now(), Vec::new());
+        let mut now = Instant::now();
+        let mut events = Vec::new();
         supervisor.watch(now, &mut events);
         has_begun.recv().unwrap();
 

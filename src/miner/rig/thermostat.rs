@@ -10,9 +10,9 @@ enum Heat {
     #[default]
     Cool,
     Hot,
-    /// It was resumed while it was asleep, and has given no temperature since.
+    /// The card was resumed because it had gone to sleep, and has given no temperature since.
     Waking,
-    /// It has no thermometer, and the operator has been told.
+    /// The card gives no temperature, and the operator has been told so.
     Unknown,
 }
 
@@ -30,11 +30,11 @@ impl Thermostat {
         self.heat == Heat::Hot
     }
 
-    /// Acts on the last reading. If the operator should know what it did, it says so in words that
-    /// follow the card's name.
+    /// Pauses or resumes the card, by its last reading. Returns any message for the operator,
+    /// worded to follow the card's name, such as "resumes at 70 °C".
     ///
-    /// A hot card whose sensor fails stays paused, unless it has gone to sleep: it then gives no
-    /// reading until it has work.
+    /// A hot card whose sensor fails stays paused. But a card that has gone to sleep is resumed, as
+    /// it gives no reading until it has work again.
     pub(super) fn regulate(&mut self) -> Option<String> {
         let (Some(limit), Some(reading)) = (self.limit, self.reading) else {
             self.heat = Heat::Cool;

@@ -1,4 +1,5 @@
-//! One thread for each device: it opens the device and searches the present job.
+//! A *worker* is the thread of one device. It opens the device, searches the present job, and
+//! reports what it finds.
 
 use super::controls::SharedControls;
 use super::job_search::JobSearch;
@@ -10,15 +11,17 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-/// Opening compiles, tests and times every kernel. So does the first search with further proofs.
+/// The time allowed for opening a device, which compiles, tests and times every kernel. The first
+/// search with further proofs does the same, so such a search gets this long to start.
 const OPEN_LIMIT: Duration = Duration::from_secs(180);
 /// A batch takes about 50 ms, so a device that has not answered in this long has hung.
 pub(super) const BATCH_LIMIT: Duration = Duration::from_secs(8);
 
-/// Shared by one worker and the watchdog.
+/// Lets the watchdog see that a worker hangs, and tell that worker to end.
 #[derive(Default)]
 pub(super) struct Heartbeat {
-    /// While the worker is in a call to its device, when that call counts as hung.
+    /// When the worker's present call to its device counts as hung. It is `None` while the worker
+    /// waits for a job.
     deadline: Mutex<Option<Instant>>,
     dismissed: AtomicBool,
 }
@@ -28,7 +31,7 @@ impl Heartbeat {
         lock(&self.deadline).is_some_and(|deadline| now > deadline)
     }
 
-    /// Gives back time in which the whole process stood still.
+    /// Moves the deadline back by a time in which the whole process stood still.
     pub(super) fn postpone(&self, lost: Duration) {
         let mut deadline = lock(&self.deadline);
         *deadline = deadline.map(|deadline| deadline + lost);
@@ -43,6 +46,7 @@ impl Heartbeat {
         self.dismissed.load(Ordering::Relaxed)
     }
 
+    /// Sets the deadline to `limit` from now, or removes it.
     pub(super) fn allow(&self, limit: Option<Duration>) {
         *lock(&self.deadline) = limit.map(|limit| Instant::now() + limit);
     }
@@ -53,7 +57,7 @@ pub(super) struct FoundShare {
     pub(super) nonce: Digest,
     pub(super) root: Digest,
     pub(super) hash: Digest,
-    /// What it was searched at, unless it is a block.
+    /// The share difficulty of the search that found it. It is `None` if the hit is a block.
     pub(super) difficulty: Option<u64>,
 }
 
@@ -69,7 +73,7 @@ pub(super) enum WorkerReport {
     Share(Box<FoundShare>),
     Notice(String),
     Found(Box<Solution>),
-    /// Its last report.
+    /// The worker has met this error, and ends.
     Failed(String),
 }
 
@@ -114,7 +118,7 @@ impl<F: Fn(WorkerReport)> Worker<F> {
         while !self.heartbeat.is_dismissed() {
             self.heartbeat.allow(None);
             let job = self.controls.await_job(self.index);
-            // With no job the device is released, which can hang too.
+            // If there is no job, the device is released next, and that can hang too.
             self.heartbeat.allow(Some(BATCH_LIMIT));
             let Some((job, mut proofs)) = job else { break };
             if !takes_proofs {
@@ -127,7 +131,8 @@ impl<F: Fn(WorkerReport)> Worker<F> {
             let share_difficulty = lock(&self.controls.current).share_difficulty;
             match JobSearch::start(&hasher, job, proofs, share_difficulty) {
                 Ok(search) => self.search(search, takes_proofs)?,
-                // No kernel for the last step works here. Opening the device again would not help.
+                // No kernel for further proofs works on this device. Opening it again would not
+                // help.
                 Err(error) if has_proofs && error.blames_kernels() => {
                     takes_proofs = false;
                     let name = &hasher.device().name;
@@ -140,8 +145,9 @@ impl<F: Fn(WorkerReport)> Worker<F> {
         Ok(())
     }
 
-    /// Searches until the controls change.
+    /// Runs a search until the controls call for another search or for none.
     fn search(&self, mut run: JobSearch, takes_proofs: bool) -> Result<()> {
+        // How many more batches to collect, once overlapping stops, so that none is left in flight.
         let mut in_flight = 0u8;
         while !self.heartbeat.is_dismissed() {
             let controls = lock(&self.controls.current);
@@ -149,8 +155,8 @@ impl<F: Fn(WorkerReport)> Worker<F> {
             let wanted = current.is_some_and(|job| Arc::ptr_eq(job, &run.job))
                 && controls.share_difficulty == run.share_difficulty
                 && !(takes_proofs && run.is_outdated_by(&controls.proofs));
-            let same_parent =
-                (controls.job.as_ref()).is_some_and(|job| job.parent() == run.job.parent());
+            let newest_parent = controls.job.as_ref().map(|job| job.parent());
+            let same_parent = newest_parent == Some(run.job.parent());
             let intensity = controls.intensities[self.index];
             drop(controls);
             // A batch in flight may hold a block, which is good while its parent is the tip.
@@ -169,7 +175,8 @@ impl<F: Fn(WorkerReport)> Worker<F> {
             } else {
                 (2 * intensity).min(12)
             };
-            (run.search).set_batch_time(Duration::from_millis(millis.into()));
+            run.search
+                .set_batch_time(Duration::from_millis(millis.into()));
             run.search.set_overlap(overlapped);
 
             self.heartbeat.allow(Some(BATCH_LIMIT));
@@ -186,9 +193,11 @@ impl<F: Fn(WorkerReport)> Worker<F> {
         Ok(())
     }
 
-    /// Checks a batch apart from the search's own checks, by the whole 39-permutation hash.
+    /// Reports a batch's block, shares and guesses. A block is first checked with the whole
+    /// 39-permutation hash, independently of the search's own checks.
     fn take(&self, run: &mut JobSearch, batch: &Batch) -> Result<()> {
-        // A batch's blocks have one parent, so only one can be on the chain.
+        // A batch's blocks have one parent, so only one can be on the chain. Report the lowest
+        // hash.
         let blocks = batch.hits.iter().filter(|hit| run.is_block(hit));
         if let Some(hit) = blocks.min_by_key(|hit| hit.hash) {
             let pow = run.job.first().template.pow(run.nonce, hit.nonce);

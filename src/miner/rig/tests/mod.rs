@@ -14,14 +14,15 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 use test_support::script::{self, EASY, IMPOSSIBLE, Script, until};
 
-type Outcome = Result<Option<Batch>>;
-pub(super) type Tamper = Arc<dyn Fn(&Arc<Heartbeat>, Outcome) -> Outcome + Send + Sync>;
+/// What a search returns when it is asked for its next batch.
+type NextBatch = Result<Option<Batch>>;
+pub(super) type Tamper = Arc<dyn Fn(&Arc<Heartbeat>, NextBatch) -> NextBatch + Send + Sync>;
 
 pub(super) fn tampered(
     device: &DeviceOpener,
     heartbeat: &Arc<Heartbeat>,
-    outcome: Outcome,
-) -> Outcome {
+    outcome: NextBatch,
+) -> NextBatch {
     match &device.tamper {
         Some(tamper) => tamper(heartbeat, outcome),
         None => outcome,
@@ -32,7 +33,8 @@ pub(super) fn tampered(
 enum Fault {
     Lost,
     Panic,
-    /// Until the watchdog gives it up. Its deadline is brought forward, so that takes no time.
+    /// The worker blocks until the watchdog gives it up. Its deadline is brought forward, so the
+    /// test need not wait.
     Hang,
     SkippedBatch,
     /// The search's own check of a submission fails.
@@ -50,7 +52,7 @@ impl Fault {
         (Self::FalseHit, "does not solve"),
     ];
 
-    fn strike(self, heartbeat: &Heartbeat, mut batch: Batch) -> Outcome {
+    fn strike(self, heartbeat: &Heartbeat, mut batch: Batch) -> NextBatch {
         match self {
             Self::Lost => return Err(Error::DeviceLost("injected".to_owned())),
             Self::WrongDigest => return Err(Error::WrongResult("injected".to_owned())),
@@ -64,11 +66,10 @@ impl Fault {
             }
             Self::SkippedBatch => batch.counters.start += 1,
             Self::FalseHit => {
-                let (counter, nonce, hash) = (0, Digest::MAX, Digest::ZERO);
                 batch.hits = vec![Hit {
-                    counter,
-                    nonce,
-                    hash,
+                    counter: 0,
+                    nonce: Digest::MAX,
+                    hash: Digest::ZERO,
                     tail: 0,
                     sibling: 0,
                 }];
@@ -82,7 +83,8 @@ type Trap = Arc<Mutex<Option<Fault>>>;
 
 /// Adds a device whose next batch suffers whatever is put in the trap.
 fn with_trap(rig: RigBuilder, options: Options) -> (RigBuilder, Trap) {
-    let (mut rig, trap) = (rig.device(options), Trap::default());
+    let mut rig = rig.device(options);
+    let trap = Trap::default();
     let set = Arc::clone(&trap);
     rig.devices.last_mut().unwrap().tamper = Some(Arc::new(move |heartbeat, outcome| {
         let fault = lock(&set).take();
@@ -106,7 +108,9 @@ fn for_node(node: &Script) -> RigBuilder {
 struct Events(Receiver<Event>);
 
 fn start(mut rig: RigBuilder) -> (Rig, Events) {
-    (rig.devices.iter_mut()).for_each(|device| device.back_off_divisor = 100);
+    for device in &mut rig.devices {
+        device.back_off_divisor = 100;
+    }
     let (sender, events) = mpsc::channel();
     let rig = rig.start(move |event| drop(sender.send(event)));
     (rig.unwrap(), Events(events))
@@ -128,14 +132,20 @@ impl Events {
 #[test]
 fn each_fault_is_noticed_and_the_device_restarts_while_the_others_go_on() {
     let node = Script::start(IMPOSSIBLE);
-    let (mut rig, mut traps) = (for_node(&node), Vec::new());
+    let mut rig = for_node(&node);
+    let mut traps = Vec::new();
     for _ in Fault::ALL {
         let trap;
         (rig, trap) = with_trap(rig, cpu());
         traps.push(trap);
     }
     let (rig, events) = start(rig.device(cpu()).intensity(4));
-    let all_mining = || (rig.status().devices.iter()).all(|it| it.state == DeviceState::Mining);
+    let all_mining = || {
+        rig.status()
+            .devices
+            .iter()
+            .all(|it| it.state == DeviceState::Mining)
+    };
     for (index, (fault, expected)) in Fault::ALL.into_iter().enumerate() {
         until(all_mining);
         *lock(&traps[index]) = Some(fault);
@@ -208,7 +218,8 @@ fn a_destroyed_wgpu_device_is_replaced() {
 fn a_card_is_found_again_when_its_neighbour_has_gone() {
     let card = |index, bus: &str| {
         let mut info = Hasher::open(&cpu()).wait().unwrap().device().clone();
-        (info.index, info.pci_bus_id) = (Some(index), bus.to_owned());
+        info.index = Some(index);
+        info.pci_bus_id = bus.to_owned();
         info
     };
     let find = find_again;
@@ -221,12 +232,14 @@ fn a_card_is_found_again_when_its_neighbour_has_gone() {
 fn a_hit_counts_although_its_job_was_replaced_meanwhile() {
     let node = Script::start(EASY);
     let (solved, _) = node.world().proposal.unwrap();
-    let ((held, holding), (release, released)) = (mpsc::channel(), mpsc::channel::<()>());
+    let (held, holding) = mpsc::channel();
+    let (release, released) = mpsc::channel::<()>();
     let released = Mutex::new(released);
     let mut rig = for_node(&node).device(cpu()).blocks(1);
     rig.devices[0].tamper = Some(Arc::new(move |_, outcome| {
         if matches!(&outcome, Ok(Some(batch)) if !batch.hits.is_empty()) {
-            let _ = (held.send(()), lock(&released).recv());
+            let _ = held.send(());
+            let _ = lock(&released).recv();
         }
         outcome
     }));
@@ -263,7 +276,8 @@ fn devices_idle_while_paused_or_without_work() {
     let node = Script::start(IMPOSSIBLE);
     let batches = Arc::new(AtomicUsize::new(0));
     let heartbeat = Arc::new(OnceLock::new());
-    let (counter, kept_heartbeat) = (Arc::clone(&batches), Arc::clone(&heartbeat));
+    let counter = Arc::clone(&batches);
+    let kept_heartbeat = Arc::clone(&heartbeat);
     let mut rig = for_node(&node).hasher(Hasher::open(&cpu()).wait().unwrap());
     rig.devices[0].tamper = Some(Arc::new(move |heartbeat, outcome| {
         kept_heartbeat.get_or_init(|| Arc::clone(heartbeat));
@@ -307,11 +321,13 @@ fn devices_idle_while_paused_or_without_work() {
 #[test]
 fn a_panic_in_the_callback_stops_the_devices_and_is_an_error() {
     let batches = Arc::new(());
-    let (held, mut rig) = (
-        Arc::clone(&batches),
-        Rig::builder(Source::demo()).device(cpu()),
-    );
-    rig.devices[0].tamper = Some(Arc::new(move |_, outcome| (&held, outcome).1));
+    let held = Arc::clone(&batches);
+    let mut rig = Rig::builder(Source::demo()).device(cpu());
+    rig.devices[0].tamper = Some(Arc::new(move |_, outcome| {
+        // The closure owns `held`, so the count of `batches` shows when the device is dropped.
+        let _captured = &held;
+        outcome
+    }));
     let rig = rig.intensity(5).start(|event| {
         if matches!(event, Event::Found { .. }) {
             std::panic::resume_unwind(Box::new(()));

@@ -1,5 +1,7 @@
-//! Twenty minutes of mining while devices and the node fail in turn, on Linux. The variable sets
-//! what `mine` sets for itself: `MALLOC_TRIM_THRESHOLD_=131072 cargo test --lib soak -- --ignored --nocapture`.
+//! Twenty minutes of mining while devices and the node fail in turn, on Linux.
+//!
+//! Run it with the allocator setting that the `mine` command gives itself:
+//! `MALLOC_TRIM_THRESHOLD_=131072 cargo test --lib soak -- --ignored --nocapture`.
 
 use super::{Fault, start, with_trap};
 use crate::Options;
@@ -34,7 +36,8 @@ fn trouble(node: &Script, round: usize) {
         (Mood::Hung, Intake::Accept, 12),
     ][round % 7];
     let mut world = node.world();
-    (world.mood, world.intake) = (mood, intake);
+    world.mood = mood;
+    world.intake = intake;
     drop(world);
     sleep(Duration::from_secs(seconds));
     let mut world = node.world();
@@ -59,17 +62,21 @@ fn soak() {
     until(|| rig.status().rates.average > 0.0);
     println!("on {}", rig.status().devices[0].name);
 
-    let (began, mut memory, mut rounds) = (Instant::now(), Vec::new(), 0);
+    let began = Instant::now();
+    let mut memory = Vec::new();
+    let mut rounds = 0;
     while began.elapsed().as_secs() < MINUTES * 60 {
         if rounds % 4 == 0 {
-            let (turn, traps) = (rounds / 4, [&first, &second]);
+            let turn = rounds / 4;
+            let traps = [&first, &second];
             *lock(traps[turn % 2]) = Some(Fault::ALL[turn / 2 % 6].0);
         }
         trouble(&node, rounds);
         sleep(Duration::from_secs(7));
         rounds += 1;
         let [mib, threads, files] = footprint();
-        let (at, blocks) = (began.elapsed().as_secs(), rig.status().blocks);
+        let at = began.elapsed().as_secs();
+        let blocks = rig.status().blocks;
         println!("{at:4} s: {mib} MiB, {threads} threads, {files} files, {blocks:?}");
         memory.push(mib);
     }
@@ -77,8 +84,10 @@ fn soak() {
     rig.join().unwrap();
 
     // Nobody else mines here, so a block may lose its height only to another of ours.
-    let (status, chain) = (rig.status(), node.world().chain.clone());
-    let (mut fates, mut found) = (HashMap::new(), Vec::new());
+    let status = rig.status();
+    let chain = node.world().chain.clone();
+    let mut fates = HashMap::new();
+    let mut found = Vec::new();
     for event in events.0.try_iter() {
         match event {
             Event::Found { height, hash, .. } => found.push((height, hash)),
