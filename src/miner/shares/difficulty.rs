@@ -1,7 +1,7 @@
-//! One rig's share difficulty. A relay sets it for each of its rigs, and a lone rig for itself. It
-//! reads no clock.
+//! Adjusts one rig's share difficulty, so that the rig finds about one share in five seconds. A
+//! relay does this for each of its rigs, and a lone rig for itself. It reads no clock.
 
-/// The mean time between a rig's shares.
+/// The mean time between a rig's shares that the difficulty aims at.
 const SHARE_SECONDS: f64 = 5.0;
 /// This many shares give a rate to within about a third.
 const SAMPLE: u32 = 12;
@@ -9,10 +9,12 @@ const SAMPLE: u32 = 12;
 const DROUGHT: f64 = 5.0 * SHARE_SECONDS;
 /// The most seconds that a share should take on average, at the speed that a rig claims.
 const LONGEST_GAP: f64 = 16.0;
-/// For how many seconds of mining a share at the difficulty before is still good.
+/// For this many seconds of mining after a change, shares at the previous difficulty are still
+/// good.
 const OVERLAP: f64 = 10.0;
 
-/// The power of two nearest to this many guesses, from 2^4 to 2^52, so that JSON holds it exactly.
+/// The power of two nearest to this many guesses. It is at least 2^4, and at most 2^52 so that JSON
+/// holds it exactly.
 fn difficulty_of(guesses: f64) -> u64 {
     1 << (guesses.log2().round() as u32).clamp(4, 52)
 }
@@ -20,7 +22,7 @@ fn difficulty_of(guesses: f64) -> u64 {
 pub(crate) struct ShareDifficulty {
     pub(crate) current: u64,
     previous: u64,
-    /// Seconds of mining since it last changed.
+    /// Seconds of mining since `current` last changed.
     age: f64,
     /// The shares of the present sample, and its seconds of mining.
     shares: u32,
@@ -28,7 +30,7 @@ pub(crate) struct ShareDifficulty {
 }
 
 impl ShareDifficulty {
-    /// It starts at the least.
+    /// Starts at the lowest difficulty.
     pub(crate) fn new() -> Self {
         let least = difficulty_of(0.0);
         Self {
@@ -45,12 +47,16 @@ impl ShareDifficulty {
         difficulty == self.current || difficulty == self.previous && self.age < OVERLAP
     }
 
+    /// Adds a share to the sample, if it is at the current difficulty.
     pub(crate) fn count(&mut self, difficulty: u64) {
         self.shares += u32::from(difficulty == self.current);
     }
 
-    /// Adds seconds in which the rig mined, and adjusts. What it claims as its `speed` only sets
-    /// bounds: a new rig does not flood us, and one that has slowed is not long without a share.
+    /// Adds `seconds` in which the rig mined, and adjusts the difficulty to the rate of its shares.
+    ///
+    /// `speed` is the rate that the rig claims, and only sets bounds. The lower bound keeps a new
+    /// rig from flooding us. The upper one keeps a rig that has slowed from going long without a
+    /// share.
     pub(crate) fn advance(&mut self, seconds: f64, speed: f64) {
         self.age += seconds;
         self.seconds += seconds;
@@ -83,7 +89,7 @@ impl ShareDifficulty {
 
 #[test]
 fn a_rig_of_any_speed_soon_shows_a_share_and_settles_near_one_in_five_seconds() {
-    // The last one has lost most of its cards since its first minutes.
+    // The rig in the last case loses most of its cards after five minutes.
     for (early, late) in [
         (50.0, 50.0),
         (4e4, 4e4),
@@ -91,7 +97,9 @@ fn a_rig_of_any_speed_soon_shows_a_share_and_settles_near_one_in_five_seconds() 
         (1e12, 1e12),
         (4e9, 4e7),
     ] {
-        let (mut difficulty, mut owed, mut times) = (ShareDifficulty::new(), 0.0, Vec::new());
+        let mut difficulty = ShareDifficulty::new();
+        let mut owed = 0.0;
+        let mut times = Vec::new();
         for second in 0..2000 {
             let speed = if second < 300 { early } else { late };
             difficulty.advance(1.0, speed);

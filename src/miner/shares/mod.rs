@@ -16,6 +16,7 @@ pub(super) const MAX_SHARES: usize = 32;
 pub(super) const MAX_CARDS: usize = 32;
 pub(super) const MAX_NAME_CHARS: usize = 64;
 
+/// The greatest hash that meets a share difficulty. A difficulty of 0 counts as 1.
 pub(super) fn threshold_of(difficulty: u64) -> Digest {
     Digest::threshold(NonZeroU128::new(difficulty.into()).unwrap_or(NonZeroU128::MIN))
 }
@@ -30,7 +31,7 @@ pub(super) fn speed(rates: &Rates) -> f64 {
     rates.last_10s.max(rates.last_60s).max(rates.average)
 }
 
-/// Why a name cannot be a rig's, if it cannot.
+/// Checks that a rig may have this name. The error states the rule.
 pub(super) fn check_name(name: &str) -> Result<(), String> {
     let is_fit =
         (1..=MAX_NAME_CHARS).contains(&name.chars().count()) && !name.contains(char::is_control);
@@ -44,18 +45,19 @@ pub(super) fn check_name(name: &str) -> Result<(), String> {
 #[serde(default)]
 #[non_exhaustive]
 pub struct Card {
-    /// What its rig calls it, such as `#0`. An older rig gives none.
+    /// What the rig calls the card, such as `#0`. It is empty if the rig is too old to say.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub label: String,
-    /// Its name.
+    /// The device's name, as in [`DeviceStatus::name`].
     pub name: String,
-    /// A [`DeviceState`], as in JSON. A card that is being opened again after a fault is `failed`.
+    /// The name of a [`DeviceState`] as JSON has it, such as `mining`. A card that is being opened
+    /// again after a fault is `failed`.
     pub state: String,
     /// Its guesses a second over the last minute.
     pub rate: f64,
-    /// Its temperature, if the rig can read that.
+    /// The card's temperature in degrees Celsius, if the rig can read it.
     pub celsius: Option<f64>,
-    /// Its power, likewise.
+    /// The power that the card draws in watts, if the rig can read it.
     pub watts: Option<f64>,
     /// Whether it is paused until it has cooled.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -91,7 +93,7 @@ impl Card {
         self.state == "mining"
     }
 
-    /// Its label, or else one from its place among its rig's cards.
+    /// The card's label. If it has none, this makes one from `place`, its index in its rig.
     pub(super) fn label_at(&self, place: usize) -> String {
         match self.label.is_empty() {
             true => format!("#{place}"),

@@ -1,4 +1,5 @@
-//! What passes between a rig's thread and its links to relays.
+//! The state that a rig's thread shares with its links to relays. The rig writes its figures and
+//! shares here. Each link makes reports of them, and writes back its relay's answers.
 
 use super::{Card, speed};
 use crate::miner::protocol::{ReportAnswer, RigReport, Share};
@@ -8,14 +9,16 @@ use std::sync::Mutex;
 
 pub(crate) struct Reporter {
     pub(crate) name: String,
+    /// A random number that tells this run of the rig from others of the same name.
     instance: u32,
     pub(crate) shared: Mutex<Reported>,
 }
 
 #[derive(Default)]
 pub(crate) struct Reported {
-    /// The source whose work the rig has, and whether a device is at it.
+    /// The source whose work the rig has.
     pub(crate) source: Option<String>,
+    /// Whether any device is mining that work.
     pub(crate) is_mining: bool,
     pub(crate) trouble: Option<String>,
     pub(crate) warning: Option<String>,
@@ -23,6 +26,7 @@ pub(crate) struct Reported {
     pub(crate) cards: Vec<Card>,
     /// By the relay's name: the difficulty that it has set, and the shares that wait for it.
     pub(crate) relays: HashMap<String, (u64, Vec<Share>)>,
+    /// How many shares relays have refused, in all.
     pub(crate) refused: u64,
 }
 
@@ -35,7 +39,7 @@ impl Reporter {
         }
     }
 
-    /// What to tell this relay now. It takes the shares that wait for it.
+    /// Makes the next report for this relay, and moves the shares that wait for the relay into it.
     pub(crate) fn report(&self, relay: &str) -> RigReport {
         let mut shared = lock(&self.shared);
         let is_standing_by = shared.source.as_ref().is_some_and(|source| source != relay);
@@ -56,6 +60,7 @@ impl Reporter {
         }
     }
 
+    /// Notes the difficulty that a relay has set, and the shares that it has refused.
     pub(crate) fn hear(&self, relay: &str, answer: &ReportAnswer) {
         let mut shared = lock(&self.shared);
         shared.relays.entry(relay.to_owned()).or_default().0 = answer.difficulty;
