@@ -11,9 +11,9 @@ use subtle::ConstantTimeEq;
 #[derive(Default)]
 pub struct Access {
     /// A token is looked up by a hash with a secret key, and then compared in constant time. So the
-    /// time of a refusal tells nothing, and does not grow with their number.
+    /// time that a refusal takes reveals nothing, and does not grow with the number of tokens.
     hasher: RandomState,
-    /// `None` while it asks for no token.
+    /// `None` while no token is required.
     tokens_by_hash: RwLock<Option<HashMap<u64, String>>>,
     proxies: Vec<IpAddr>,
 }
@@ -22,16 +22,17 @@ pub struct Access {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Denial {
-    /// It has no `Authorization` header.
+    /// The request has no `Authorization` header.
     #[error("no token")]
     NoToken,
-    /// That header holds none of the tokens.
+    /// The request's `Authorization` header holds none of the required tokens.
     #[error("a wrong token")]
     WrongToken,
 }
 
 impl Access {
-    /// It believes the `X-Forwarded-For` header of the reverse proxies at these addresses.
+    /// Checks for a server behind reverse proxies at these addresses. The `X-Forwarded-For` header
+    /// is believed only on connections from them.
     pub fn behind(proxies: impl IntoIterator<Item = IpAddr>) -> Self {
         Self {
             proxies: proxies.into_iter().map(|it| it.to_canonical()).collect(),
@@ -39,8 +40,8 @@ impl Access {
         }
     }
 
-    /// From now on it admits only requests with one of these bearer tokens. With none, it admits
-    /// nobody.
+    /// From now on, admits only requests that have one of these bearer tokens. They replace any
+    /// earlier tokens, and an empty list admits nobody.
     pub fn require_tokens(&self, tokens: impl IntoIterator<Item = String>) {
         let entry = |token: String| (self.hasher.hash_one(token.as_str()), token);
         let by_hash = tokens.into_iter().map(entry).collect();
@@ -50,7 +51,9 @@ impl Access {
             .unwrap_or_else(PoisonError::into_inner) = Some(by_hash);
     }
 
-    /// Takes the value of a request's `Authorization` header, if it has one.
+    /// Checks a request's token. `authorization` is the value of the request's `Authorization`
+    /// header, if it has one. Every request passes until [`require_tokens`](Self::require_tokens)
+    /// is called.
     pub fn admit(&self, authorization: Option<&[u8]>) -> Result<(), Denial> {
         let tokens = self
             .tokens_by_hash
@@ -68,13 +71,15 @@ impl Access {
         }
     }
 
-    /// Whether a connection from this address speaks for other clients.
+    /// Whether `peer` is one of the trusted proxies, whose connections carry other clients'
+    /// requests.
     pub fn is_proxy(&self, peer: IpAddr) -> bool {
         self.proxies.contains(&peer.to_canonical())
     }
 
-    /// Whom a request is from. It takes the address of the connection, and the value of the request's
-    /// last `X-Forwarded-For` header, if it has one.
+    /// Returns the IP address that a request is from. `peer` is the address of the connection, and
+    /// `forwarded_for` is the value of the request's last `X-Forwarded-For` header, if it has one.
+    /// The header counts only if `peer` is a trusted proxy.
     pub fn client(&self, peer: IpAddr, forwarded_for: Option<&[u8]>) -> IpAddr {
         let believed = forwarded_for.filter(|_| self.is_proxy(peer));
         believed
@@ -83,8 +88,9 @@ impl Access {
             .to_canonical()
     }
 
-    /// What limits should be counted by: an IPv4 address, or the /64 of an IPv6 one. One subscriber
-    /// gets a whole /64, and could send each request from another address in it.
+    /// Returns the address to count a client's limits by: an IPv4 address as it is, or the /64
+    /// prefix of an IPv6 one. One subscriber gets a whole /64, and could send each request from
+    /// another address in it.
     pub fn subscriber(client: IpAddr) -> IpAddr {
         match client.to_canonical() {
             IpAddr::V6(ip) if !ip.is_loopback() => {
@@ -100,7 +106,8 @@ fn bearer_token(header: &[u8]) -> Option<&str> {
     scheme.eq_ignore_ascii_case("bearer").then_some(token)
 }
 
-/// A proxy adds its own client's address at the end, so all before that is only that client's word.
+/// The last address in an `X-Forwarded-For` header. A proxy appends the address of its own client.
+/// All before that came from the client, and may be false.
 fn last_address(forwarded_for: &[u8]) -> Option<IpAddr> {
     // The client's part may be any bytes, and must not make the proxy's part unreadable.
     let last = forwarded_for.rsplit(|&byte| byte == b',').next()?;
@@ -139,7 +146,7 @@ mod tests {
         for round in 0..rounds(20_000) {
             let claim = mutator.bytes(samples[round % samples.len()].as_bytes());
             assert!(access.admit(Some(&claim)).is_err() || claim.ends_with(b" s3cret"));
-            // Read alone, the claim may come to any address, but never to a panic.
+            // The claim alone may parse as any address, but must not cause a panic.
             access.client(proxy, Some(&claim));
             assert_eq!(access.client(client, Some(&claim)), client);
             let appended = [&claim, &b", 192.0.2.7"[..]].concat();

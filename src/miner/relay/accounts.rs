@@ -1,7 +1,10 @@
 //! An open relay's shares and blocks, by the address that they pay. It reads no clock.
 //!
-//! Nothing here is needed to give work or to take a block. An address that is not listed is paid
-//! all the same.
+//! An address is known by two hashes. Its *leaf* is the hash that stands for it in a block header's
+//! tree. Its *key* is the short name that a member's reports and page use.
+//!
+//! Accounts are only for display. Giving work and taking a block need none, so an address that is
+//! not listed is paid all the same.
 
 use super::caller::ClientId;
 use super::status::AddressStatus;
@@ -22,9 +25,10 @@ const IDLE: Duration = Duration::from_secs(600);
 
 struct Account {
     totals: ShareAccount,
-    /// The client that gave its address in this run, if that made the account.
+    /// The client whose request made this account, and whose limit it counts against. It is `None`
+    /// for the relay's own addresses and for accounts of earlier runs.
     introducer: Option<ClientId>,
-    /// When a rig last named it in this run, or else the start of the run.
+    /// When a rig last named the address in this run, or else the start of the run.
     used: Duration,
 }
 
@@ -33,7 +37,7 @@ pub(super) struct Accounts {
     /// By the leaf of each address.
     accounts: HashMap<Digest, Account>,
     leaves: HashMap<MemberKey, Digest>,
-    /// By the same leaf, oldest first. A block needs no account, and stays if that goes.
+    /// The blocks that pay each leaf, oldest first. They need no account, and outlast one.
     blocks: HashMap<Digest, Vec<FoundBlock>>,
     /// Nothing is saved before the earlier totals have been read, as it would replace them.
     is_restored: bool,
@@ -68,8 +72,11 @@ impl Accounts {
         Ok(())
     }
 
-    /// A client that has its fill must give up an account of its own. So it takes many clients to
-    /// fill the list, and even then the idle account with the least work is the one that goes.
+    /// Evicts an account if the list is full, or if this client has reached its own limit. Fails if
+    /// no account may go.
+    ///
+    /// A client at its limit can evict only an account of its own, so it takes many clients to fill
+    /// the list. In either case the idle account with the least work is the one that goes.
     fn make_room(&mut self, client: &ClientId, now: Duration) -> Result<(), String> {
         let is_its_own = |account: &&Account| account.introducer.as_ref() == Some(client);
         let has_its_fill =
@@ -154,18 +161,21 @@ impl Accounts {
             totals.guesses += old.guesses;
             totals.last_share = totals.last_share.or(old.last_share);
         }
-        // What this run has noted of a block is newer than its record on disk.
+        // This run's notes of a block are newer than its record on disk, so they are applied last.
         let noted = std::mem::take(&mut self.blocks);
         for record in earlier.blocks {
             if let Some(leaf) = record.payee {
                 self.blocks.entry(leaf).or_default().push(record);
             }
         }
-        noted.values().flatten().for_each(|it| self.note_block(it));
+        for record in noted.values().flatten() {
+            self.note_block(record);
+        }
         self.is_restored = true;
     }
 
-    /// The accounts that have a share, if any has got one since the last call that gave them.
+    /// Returns every account that has a share, to be saved. It is `None` if no share has come since
+    /// they were last returned, or if the earlier totals have not been read yet.
     pub(super) fn take_unsaved(&mut self) -> Option<Arc<[ShareAccount]>> {
         if !self.is_restored || !std::mem::take(&mut self.has_unsaved_shares) {
             return None;
@@ -244,7 +254,8 @@ impl Accounts {
         status
     }
 
-    /// Each address with a share or a block, by its work. `time` is in milliseconds since 1970.
+    /// Each address that has a share or a block, with the most work first. `time` is the present,
+    /// in milliseconds since 1970.
     pub(super) fn status(&self, network: Option<Network>, time: u64) -> Vec<AddressStatus> {
         let has_no_account = |leaf: &&Digest| !self.accounts.contains_key(leaf);
         let leaves = self
@@ -312,7 +323,9 @@ mod tests {
             accounts.add_own(digest(number), None, Duration::ZERO);
             accounts.credit(digest(number), number as f64, 0);
         }
-        (0..3).for_each(|number| add(&mut accounts, number, 0, Duration::ZERO).unwrap());
+        for number in 0..3 {
+            add(&mut accounts, number, 0, Duration::ZERO).unwrap();
+        }
         assert!(add(&mut accounts, MAX_ACCOUNTS, 1, IDLE / 2).is_err());
         assert!(accounts.touch(MemberKey::of(digest(0)), IDLE));
         add(&mut accounts, MAX_ACCOUNTS, 1, IDLE).unwrap();
@@ -323,7 +336,9 @@ mod tests {
     fn shares_that_come_before_the_earlier_ones_are_read_add_to_them() {
         let mut first_run = Accounts::default();
         first_run.restore(EarlierAccounts::default());
-        (1..=3).for_each(|number| add(&mut first_run, number, 0, Duration::ZERO).unwrap());
+        for number in 1..=3 {
+            add(&mut first_run, number, 0, Duration::ZERO).unwrap();
+        }
         first_run.credit(digest(1), 16.0, 5);
         first_run.credit(digest(2), 64.0, 5);
         let saved = first_run.take_unsaved().unwrap();

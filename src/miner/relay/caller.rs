@@ -6,8 +6,9 @@ use std::net::IpAddr;
 pub(super) struct Caller<'a> {
     /// A rig gives its name as the request's id.
     pub(super) name: Option<String>,
+    /// The client's IP address, or whatever the embedding program gave in its place.
     pub(super) address: Option<&'a str>,
-    /// Only an open relay tells its clients apart.
+    /// The identity that limits are counted by. Only an open relay sets it.
     pub(super) client: Option<ClientId>,
 }
 
@@ -28,7 +29,8 @@ impl ClientId {
         }
     }
 
-    /// Whether it is on this machine or on a private network, and so most likely the operator's.
+    /// Whether the client is on this machine or a private network, and so most likely the
+    /// operator's.
     pub(super) fn is_local(&self) -> bool {
         match self {
             Self::Ip(IpAddr::V4(ip)) => ip.is_loopback() || ip.is_private(),

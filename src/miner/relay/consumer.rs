@@ -1,4 +1,5 @@
-//! A relay's side of the coordinator: it keeps up to date what rigs are told.
+//! A relay's side of the coordinator. Each turn it copies the job and the policy's state into
+//! [`Served`], from which requests are answered.
 
 use super::farm::{BothClocks, Farm};
 use super::members::OpenDoors;
@@ -16,7 +17,8 @@ use crate::{Digest, Result};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-/// Anyone who reaches the relay can make it refuse a block, so the log gets at most one so often.
+/// The least time between two refused blocks in the log. Anyone who reaches the relay can cause a
+/// refusal, and could otherwise flood the log.
 const REFUSAL_INTERVAL: Duration = Duration::from_secs(1);
 
 pub(super) struct RelayConsumer {
@@ -33,7 +35,8 @@ pub(super) struct RelayConsumer {
     pub(super) next_save: Duration,
     /// The farm's rates at the last survey, as [`Farm::rates`] gives them.
     pub(super) rates: (f64, f64),
-    /// That of the last job. The rates lag behind the work, so they still count in a pause.
+    /// The difficulty of the last job. It is kept through a pause, as the rigs' rates lag behind
+    /// their work and so are still being counted then.
     pub(super) difficulty: Option<f64>,
 }
 
@@ -106,7 +109,7 @@ impl JobConsumer for RelayConsumer {
         if let Some(Event::Work(work)) = &event {
             self.difficulty = Some(work.difficulty);
         }
-        // Writing out a job takes milliseconds, which requests must not wait for.
+        // Encoding a job takes milliseconds, so do it before taking the lock that requests need.
         let new_job = turn
             .new_job
             .map(|job| job.map(|job| ServedJob::new(&job, self.instance)));

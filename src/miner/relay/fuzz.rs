@@ -1,4 +1,5 @@
-//! Feeds mutated messages to all that reads a stranger's bytes: an open relay, and its rigs.
+//! Feeds mutated messages to the code that reads a stranger's bytes. An open relay gets mutated
+//! requests, and a rig gets mutated replies.
 //!
 //! `FUZZ_FACTOR=100 cargo test --lib fuzz::` runs a hundred times as many.
 
@@ -90,7 +91,7 @@ fn a_relay_answers_any_request_and_sends_no_false_block() {
     for round in 0..rounds(13_000) {
         let kind = round % samples.len();
         let request = mutator.json(&samples[kind]);
-        // From so many clients, few requests are over a limit and go unread.
+        // Use many clients, so that few requests are refused unread for being over a limit.
         let client = format!("client {}", round % 20_000);
         let reply = relay.answer_from(&request, &client);
         let shown = || format!("round {round}: {}", String::from_utf8_lossy(&request));
@@ -115,7 +116,8 @@ fn a_relay_answers_any_request_and_sends_no_false_block() {
     assert!(status.work.is_some() && status.measured_rate.is_finite());
 }
 
-/// A real relay, whose replies are spoiled on the way: half of those with work, and some others.
+/// A connection to a real relay that mutates its replies: half of those that hold work, and one in
+/// twelve of the others.
 struct SpoilingLine {
     relay: Arc<Relay>,
     mutator: Arc<Mutex<Mutator>>,
@@ -136,7 +138,7 @@ impl Transport for SpoilingLine {
             "\"counter\":1",
         );
         let mut reply: Value = reply.parse().unwrap();
-        // Few random changes would be of just the digest that names the address.
+        // Random mutations would seldom hit just the digest that names the payee, so aim at it.
         let payee = reply.pointer_mut("/result/template/metadata/pow_mast_paths/pow/1");
         if let Some(payee) = payee.filter(|_| mutator.below(3) == 0) {
             *payee = json!(Digest::MAX);
@@ -169,7 +171,8 @@ fn take_a_turn(client: &mut dyn Client) -> Answer<Vec<Variant>> {
     Ok(variants)
 }
 
-/// Sends the block of a variant whose threshold any guess meets, to have the reply to that spoiled.
+/// Makes a block by lowering a variant's difficulty to 1, and submits it. The purpose is to get a
+/// mutated reply to a submission.
 fn submit_any_block(client: &mut dyn Client, mut variant: Variant) -> Answer<()> {
     variant.template = variant.template.with_difficulty(std::num::NonZeroU128::MIN);
     let pow = variant.template.pow(Digest::ZERO, Digest::ZERO);

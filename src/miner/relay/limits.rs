@@ -7,22 +7,25 @@ use super::caller::ClientId;
 use std::collections::HashMap;
 use std::time::Duration;
 
-/// Past this many clients with a bucket that is not full, further ones share one set of buckets.
+/// The most clients that are tracked. Further ones share one set of buckets. A client whose buckets
+/// are all full is dropped at the next sweep.
 const MAX_CLIENTS: usize = 65_536;
 const SWEEP_INTERVAL: Duration = Duration::from_secs(10);
 
+/// The things that a client is limited in. Each has a bucket of its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Allowance {
     /// The relay's time and traffic, in the units of [`cost`].
     Requests,
     NewAddresses,
-    /// Work that was hashed, and does not meet its threshold. An honest rig sends none. The two
-    /// are apart so that a miner with a fault in its shares can still send a block.
+    /// Work that does not meet its threshold. An honest rig sends none. Shares and blocks have
+    /// separate buckets, so that a miner with a fault in its shares can still send a block.
     FalseShares,
     FalseBlocks,
 }
 
-/// What things take of [`Allowance::Requests`]. A member's rig uses about three units a second.
+/// What each step costs, in units of [`Allowance::Requests`]. A member's rig uses about three units
+/// a second.
 pub(super) mod cost {
     pub(in crate::miner::relay) const REQUEST: u32 = 1;
     /// A request and its reply take one more unit for each this many bytes.
@@ -76,7 +79,8 @@ impl ClientLimits {
         full_at.saturating_sub(now) <= interval * (size - 1)
     }
 
-    /// Takes units, even those that the client does not have. It must then wait all the longer.
+    /// Takes units from a client's bucket, even if it has too few. The client must then wait all
+    /// the longer.
     pub(super) fn charge(
         &mut self,
         client: &ClientId,

@@ -1,4 +1,7 @@
 //! What a relay knows of one rig. It reads no clock.
+//!
+//! A rig is *quiet* once it has missed a report, which may only mean that it has restarted. It is
+//! *silent* once the relay has given it up as missing.
 
 use super::caller::ClientId;
 use super::rig_key::RigKey;
@@ -18,23 +21,28 @@ const STEP: Duration = Duration::from_secs(5);
 
 pub(super) struct ListedRig {
     pub(super) address: Option<String>,
-    /// At an open relay: the client that it first came from, whose limit it counts against.
+    /// At an open relay, the client that the rig first came from. The rig counts against that
+    /// client's limit.
     pub(super) origin: Option<ClientId>,
     pub(super) is_guest: bool,
     pub(super) joined: Duration,
+    /// The time of its last contact. For a rig that is only remembered, the time it was restored.
     pub(super) heard: Duration,
-    /// Whether it has missed a report, and whether it has been given up.
+    /// Whether it has missed a report.
     pub(super) is_quiet: bool,
+    /// Whether it has been given up as missing.
     pub(super) is_silent: bool,
     /// Its last report, without the shares.
     pub(super) report: Option<RigReport>,
     pub(super) difficulty: ShareDifficulty,
     pub(super) shares: u64,
     pub(super) refused: RefusedShares,
+    /// The greatest difficulty that one of its shares has met.
     best: f64,
-    /// The guesses that its shares stand for, by the start of each step.
+    /// For each recent step, its start and the guesses that its shares stand for.
     credits: VecDeque<(Duration, f64)>,
-    /// If only an earlier run has heard from it: how long that was before `heard`.
+    /// If only an earlier run of the relay has heard from the rig: how long before `heard` that
+    /// was.
     earlier_silence: Option<Duration>,
     usual: UsualSpeed,
     /// Since when all its cards have been mining our work, with no report missed.
@@ -63,7 +71,8 @@ impl ListedRig {
         }
     }
 
-    /// A rig of an earlier run, which has not been heard from for this long.
+    /// Lists a rig that an earlier run of the relay remembered. `silence` is the time since its
+    /// last contact.
     pub(super) fn remembered(
         old: RememberedRig,
         origin: Option<ClientId>,
@@ -79,7 +88,7 @@ impl ListedRig {
         Self {
             address: old.address,
             is_silent: old.is_missing,
-            // A rig of the first release has no instance, and sends no report.
+            // A rig of early 0.1.0 has no instance, and sends no report.
             report: old.instance.map(|_| trimmed(report)),
             shares: old.shares,
             refused: RefusedShares {
@@ -94,7 +103,8 @@ impl ListedRig {
         }
     }
 
-    /// `heard` is the time of its last contact, in milliseconds since 1970.
+    /// The rig's entry for the logbook. `heard` is the time of its last contact, in milliseconds
+    /// since 1970.
     pub(super) fn to_remember(&self, key: &RigKey, heard: u64) -> RememberedRig {
         let report = self.report.as_ref();
         RememberedRig {
@@ -149,7 +159,9 @@ impl ListedRig {
         self.report = Some(report);
     }
 
-    /// Compares its rate with its usual one, if all of that rate's `span` was undisturbed.
+    /// Compares the rig's reported rate with its usual one. That rate is a mean over `span`, so
+    /// nothing is compared unless all cards have mined for that long. `seconds` is the time since
+    /// the last survey.
     pub(super) fn compare_rate(
         &mut self,
         mut work: SteadyWork,
@@ -157,15 +169,10 @@ impl ListedRig {
         seconds: f64,
         now: Duration,
     ) {
-        let is_undisturbed = self
-            .mining_since
-            .is_some_and(|since| now.saturating_sub(since) >= span);
-        if let Some(report) = self
-            .report
-            .as_ref()
-            .filter(|_| is_undisturbed && !self.is_quiet)
-        {
-            // The releases that give no version use no further proofs either.
+        let mining_for = self.mining_since.map(|since| now.saturating_sub(since));
+        let is_undisturbed = !self.is_quiet && mining_for.is_some_and(|time| time >= span);
+        if is_undisturbed && let Some(report) = &self.report {
+            // A rig that gives no version is of version 0.1.0, which uses no further proofs.
             if report.version.is_none() {
                 work.proofs = 1;
             }
@@ -189,7 +196,8 @@ impl ListedRig {
         condition
     }
 
-    /// Its guesses a second on our work. Only the operator's own rigs are taken at their word.
+    /// The rig's guesses a second on our work. The operator's own rigs count by the rate that they
+    /// report. A guest, or a rig that sends no report, counts by its shares.
     pub(super) fn believed_rate(&self, now: Duration) -> f64 {
         match &self.report {
             _ if self.is_silent => 0.0,
@@ -199,6 +207,7 @@ impl ListedRig {
         }
     }
 
+    /// Counts an accepted share, which stands for this many guesses.
     pub(super) fn credit(&mut self, hash: Digest, guesses: f64, now: Duration) {
         self.shares = self.shares.saturating_add(1);
         self.best = self.best.max(difficulty_met(hash));
@@ -250,7 +259,8 @@ impl ListedRig {
     }
 }
 
-/// What is kept of a report: within our limits, with no control character in its text and no absurd number.
+/// Makes a rig's report safe to keep and show. It cuts texts and lists to our limits, removes
+/// control characters, and clamps or drops absurd numbers. The shares and the members are left out.
 pub(super) fn trimmed(mut report: RigReport) -> RigReport {
     let trim = |text: &mut String, chars: usize| {
         *text = text

@@ -1,5 +1,5 @@
-//! A job as an open relay's members get it. All that does not depend on the address is made once, as
-//! thousands of rigs ask for a new job in the same half second.
+//! A mining job as an open relay's members get it. The parts that do not depend on a member's
+//! address are computed once, as thousands of rigs ask for a new job in the same half second.
 
 use crate::miner::block::{Edit, Proposal, Variant};
 use crate::miner::job::MiningJob;
@@ -48,6 +48,7 @@ impl MemberJob {
         self.proposal.apply(Edit::Member { timestamp, guesser })
     }
 
+    /// The job as `relay_getWork` offers it, with a header and a puzzle that pay this member.
     pub(super) fn offer(&self, guesser: Guesser) -> MemberOffer<Fields> {
         let path = self
             .header

@@ -16,7 +16,7 @@ use std::sync::Mutex;
 const MAX_RIGS_SHOWN: usize = 256;
 const MAX_BLOCKS_SHOWN: usize = 50;
 
-/// What an open relay has beyond any other.
+/// The state that only an open relay has.
 #[derive(Default)]
 pub(super) struct OpenDoors {
     pub(super) accounts: Mutex<Accounts>,
@@ -48,7 +48,8 @@ impl Relay {
         }
     }
 
-    /// `None` if the relay is not open, or this is not one of its methods for members.
+    /// Answers one of the methods for members. Returns `None` if the relay is not open, or `method`
+    /// is not such a method.
     pub(super) fn call_as_member(
         &self,
         method: &str,
@@ -85,8 +86,8 @@ impl Relay {
         Ok(to_json(&JoinResult { key }))
     }
 
-    /// The result of `mining_getBlockTemplate` for an address that is not the relay's own. So a
-    /// miner that is written for a node can mine here too.
+    /// Answers `mining_getBlockTemplate` for an address that is not the relay's own. This lets a
+    /// miner that was written for a node be a member too.
     pub(super) fn template_for(&self, open: &OpenDoors, address: &str, caller: &Caller) -> Reply {
         self.charge(caller, Allowance::Requests, 2 * cost::HASHING);
         let (key, payee) = self.read_address(address)?;
@@ -126,6 +127,7 @@ impl Relay {
         added.map_err(|cause| error(protocol::REFUSED, cause))
     }
 
+    /// Answers `relay_getMembers` with what a member's page shows.
     fn members(&self, open: &OpenDoors, params: &str, caller: &Caller) -> Reply {
         let [mut keys]: [Vec<MemberKey>; 1] = arguments(params)?;
         if keys.len() > MAX_MEMBER_ADDRESSES {
@@ -185,7 +187,7 @@ fn rig_for_its_owner(rig: RigStatus) -> MemberRig {
 }
 
 fn block_for_its_owner(block: &FoundBlock) -> MemberBlock {
-    // A rig that gives no name is recorded by its IP address.
+    // A rig that gives no name is recorded by its IP address, which the page must not show.
     let is_a_name = |rig: &String| rig.parse::<std::net::IpAddr>().is_err();
     MemberBlock {
         time: block.time,

@@ -1,4 +1,10 @@
-//! Serves nodes' puzzles to many rigs, so that none of them holds a cookie.
+//! A *relay* serves its nodes' puzzles to many rigs, so that no rig holds a node's cookie.
+//!
+//! A rig gets a small *ticket* in place of a block, and sends the ticket back with its solution.
+//! The relay then builds the whole block, and sends it to the nodes.
+//!
+//! An *open* relay also serves *members*, who mine for addresses of their own. Rigs that are not
+//! the operator's are its *guests*, and it limits what each *client*, or IP address, may ask.
 
 mod access;
 mod accounts;
@@ -33,18 +39,20 @@ use served::Served;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-/// With no state folder, the most that the proposals which it honours may take.
+/// The most bytes of proposals that a relay keeps if it has no state folder, and so must keep them
+/// all in memory.
 const KEPT_BYTES_WITHOUT_DISK: u64 = 256 << 20;
 
-/// Answers the node's JSON-RPC mining methods from memory, whatever the number of rigs.
+/// Stands between nodes and many rigs. It answers a node's JSON-RPC mining methods from memory,
+/// however many rigs ask, and sends the blocks that they find to the nodes.
 ///
-/// It has no socket of its own: pass each request's body to [`answer`](Self::answer). It stops
-/// when dropped, once its found blocks are sent.
+/// It has no socket of its own: pass each request's body to [`answer`](Self::answer). Dropping the
+/// relay calls [`stop`](Self::stop), so its thread ends once the found blocks are sent.
 pub struct Relay {
     served: Arc<Mutex<Served>>,
     farm: Arc<Mutex<Farm>>,
     runtime: Arc<dyn Runtime>,
-    /// Only an open relay has this.
+    /// The accounts and the limits of an open relay. Any other relay has `None`.
     open: Option<Arc<OpenDoors>>,
     thread: Running,
 }
@@ -56,10 +64,11 @@ impl Relay {
         Self::start_on(Platform::system(), nodes, false, on_event)
     }
 
-    /// As [`start`](Self::start), for a relay that also gives each rig work for that rig's own
-    /// address. One of the nodes must be reached by tarpc.
+    /// As [`start`](Self::start), but for an *open* relay, which also gives each rig work that pays
+    /// the rig's own address. Fails unless one of the nodes is reached by tarpc.
     ///
-    /// It limits what each client may ask, so pass it requests by [`answer_from`](Self::answer_from).
+    /// An open relay limits what each client may ask. Pass it requests by
+    /// [`answer_from`](Self::answer_from), so that it can tell its clients apart.
     pub fn start_open(nodes: Nodes, on_event: impl FnMut(Event) + Send + 'static) -> Result<Self> {
         if nodes.list.iter().all(Node::is_http) {
             return Err(Error::invalid(
@@ -110,19 +119,19 @@ impl Relay {
         })
     }
 
-    /// The JSON-RPC reply to one request. The caller limits its size: a rig's are under 32 KiB.
-    /// It never waits for a node or a disk.
+    /// Returns the JSON-RPC reply to the body of one request. It never waits for a node or a disk.
+    /// The caller must limit the size of requests: a rig's are under 32 KiB.
     pub fn answer(&self, request: &[u8]) -> String {
         self.reply(request, None)
     }
 
-    /// As [`answer`](Self::answer), for a request from this address. A rig that gives no name is
-    /// listed by it, and an open relay counts its limits by it.
+    /// As [`answer`](Self::answer), for a request from the client with this IP address. A rig that
+    /// gives no name is listed under the address, and an open relay counts its limits by it.
     pub fn answer_from(&self, request: &[u8], address: &str) -> String {
         self.reply(request, Some(address))
     }
 
-    /// Its state now, and its rigs'.
+    /// Returns a snapshot of the state of the relay and of its rigs.
     pub fn status(&self) -> RelayStatus {
         let served = lock(&self.served);
         let work = served.work();
@@ -171,34 +180,36 @@ impl Relay {
         }
     }
 
-    /// Its farm's rate over the last day, and this run's blocks.
+    /// Returns the combined rate of the relay's rigs over the last day, and this run's blocks.
     pub fn history(&self) -> History {
         self.thread.history()
     }
 
-    /// What became of the blocks that rigs have sent.
+    /// Counts the blocks that rigs have sent to this run, by what became of them.
     pub fn blocks(&self) -> Blocks {
         lock(&self.served).counts
     }
 
-    /// Replaces its own [addresses](Nodes::addresses), from the next proposal that each source
-    /// gives. Work that it has handed out stays good. On an error the old ones stay.
+    /// Replaces the relay's own [addresses](Nodes::addresses). The change takes effect with the
+    /// next proposal from each source, and work that was handed out stays good. On an error the old
+    /// addresses stay.
     pub fn set_addresses(&self, addresses: impl IntoIterator<Item = Address>) -> Result<()> {
         self.thread.set_addresses(addresses.into_iter().collect())
     }
 
-    /// Replaces the [tokens](Nodes::tokens) that it offers to other relays.
+    /// Replaces the [tokens](Nodes::tokens) that this relay offers to sources that are relays too.
     pub fn set_tokens(&self, tokens: impl IntoIterator<Item = String>) {
         self.thread.set_tokens(tokens.into_iter().collect());
     }
 
-    /// Stops handing out work. [`Event::Stopped`] follows when no found block is on its way.
+    /// Stops handing out work. [`Event::Stopped`] follows when no found block is still being sent.
     pub fn stop(&self) {
         lock(&self.served).is_stopping = true;
         self.thread.post.send(Message::Wake);
     }
 
-    /// Waits until it has stopped. The first call fails if no node was set up to give it work.
+    /// Waits until the relay has stopped. The first call returns an error if the relay stopped
+    /// itself, because no node was set up to give it work.
     pub fn join(&self) -> Result<()> {
         self.thread.join()
     }

@@ -102,6 +102,8 @@ impl Relay {
         Ok(lock(&self.served).template())
     }
 
+    /// Answers `archival_getBlockDigest`. For a deep block that is not in memory, the answer is
+    /// null and the sources are asked, so that a later request can succeed.
     fn block_digest(&self, [height]: [u64; 1], caller: &Caller) -> Reply {
         let tip = self.chain()?.tip;
         let digest = lock(&self.served).block_at(height);
@@ -144,6 +146,7 @@ pub(super) fn error(code: i64, message: impl ToString) -> RpcError {
     }
 }
 
+/// The error that tells a rig to try again. `cause` must read on from "the relay".
 pub(super) fn later(cause: &str) -> RpcError {
     error(protocol::TRY_AGAIN, format!("the relay {cause}"))
 }

@@ -5,12 +5,13 @@ use crate::miner::protocol::MemberKey;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-/// A rig reports each second, and a member's every ten. One that has not for this long may have
-/// restarted.
+/// A rig reports each second, so one that has not reported for this long may have restarted.
 const QUIET: Duration = Duration::from_millis(2500);
+/// The same limit for a member's rig, which reports every ten seconds.
 const QUIET_MEMBER: Duration = Duration::from_secs(13);
 
-/// Whose a rig is. Rigs of one name are taken for each other only if they have the same owner.
+/// Who owns a rig. A rig can take over the entry of another of the same name only if both have the
+/// same owner.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 enum RigOwner {
     /// Every rig of a relay that is not open.
@@ -20,12 +21,14 @@ enum RigOwner {
     Client(ClientId),
 }
 
-/// The order of the fields keeps the runs of one rig next to each other in the list.
+/// Names one run of one rig. `instance` is the last field, so that a rig's runs sort next to each
+/// other.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct RigKey {
     pub(super) name: String,
     owner: RigOwner,
-    /// A rig of the first release gives none, and has its IP address for a name.
+    /// The random number that the rig drew at its start. A rig of early 0.1.0 gives none, and has
+    /// its IP address for a name.
     pub(super) instance: Option<u32>,
 }
 
@@ -56,7 +59,8 @@ impl RigKey {
         }
     }
 
-    /// Whether it is somebody else's rig, which its relay's operator need not hear of.
+    /// Whether the rig is somebody else's, so that the relay's operator gets no events or alarms
+    /// about it.
     pub(super) fn is_guest(&self) -> bool {
         match &self.owner {
             RigOwner::Operator => false,

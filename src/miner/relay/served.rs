@@ -25,12 +25,15 @@ pub(super) fn to_json(result: &impl Serialize) -> Box<RawValue> {
 pub(super) struct ServedJob {
     proposal: Arc<Proposal>,
     work: Option<Work>,
-    /// The JSON of its first variant's [`OfferedBlock`], and that one's ticket.
+    /// The JSON of the first variant's [`OfferedBlock`].
     template: Box<RawValue>,
+    /// The first variant's ticket, by which a rig asks for the other variants.
     ticket: RelayTicket,
     has_variants: bool,
     /// The JSON of its [`VariantsResult`].
     variants: Box<RawValue>,
+    /// The instance number of each relay that the job has passed, ending with ours. It lets a relay
+    /// recognise its own work if that comes back to it.
     via: Vec<u32>,
     /// `None` if it cannot be made to pay an open relay's members.
     for_members: Option<MemberJob>,
@@ -72,7 +75,7 @@ impl ServedJob {
     }
 }
 
-/// All that a member's work depends on, beside the job.
+/// The facts other than the job that a member's work depends on. A change starts a new revision.
 #[derive(Default, PartialEq)]
 struct Headline {
     tip: Option<Tip>,
@@ -83,12 +86,13 @@ struct Headline {
 
 pub(super) struct Served {
     is_open: bool,
-    /// It counts the changes of the job and of the headline.
+    /// Goes up whenever the job or the headline changes. Members poll it to learn of new work.
     revision: u64,
     headline: Headline,
     pub(super) job: Result<ServedJob, Waiting>,
-    /// The job's further proofs, and all those that tickets may name.
+    /// The job's further proofs.
     pub(super) proofs: ProofSet,
+    /// All the further proofs that a ticket may name, including those of earlier jobs.
     pub(super) stored_proofs: Vec<BlockProofs>,
     /// The chain that rigs are shown, as each source that is on it knows it.
     pub(super) chains: Vec<Arc<Chain>>,
@@ -96,14 +100,14 @@ pub(super) struct Served {
     pub(super) doubt: Option<String>,
     /// The proposals whose tickets are good, by id.
     pub(super) honoured: HashMap<Digest, Arc<Proposal>>,
-    /// Whether those of earlier runs are yet to be read.
+    /// Whether the proposals and proofs of earlier runs are yet to be read.
     pub(super) is_restoring: bool,
     pub(super) blocks: Vec<FoundBlock>,
     pub(super) counts: Blocks,
     pub(super) on_their_way: usize,
     pub(super) trouble: Option<String>,
     pub(super) overview: Overview,
-    /// A refusal that is yet to be logged.
+    /// The log's line about a refused block, until the relay's thread takes it.
     pub(super) refusal: Option<String>,
     pub(super) is_stopping: bool,
 }
@@ -113,7 +117,8 @@ impl Served {
     pub(super) fn new(instance: u32, is_open: bool) -> Self {
         Self {
             is_open,
-            // So a restart gives other revisions. They stay below 2^53, which any JSON reader holds.
+            // Start from the random instance, so that a restart does not repeat revisions. They
+            // stay below 2^53, which any JSON reader holds exactly.
             revision: u64::from(instance) << 20,
             headline: Headline::default(),
             job: Err(Waiting::NoNode),
@@ -156,8 +161,8 @@ impl Served {
         self.chains.iter().find_map(|chain| chain.at(height))
     }
 
-    /// The job to hand out. The one for a new tip waits a moment for the disk, and meanwhile that
-    /// for the old tip is not served.
+    /// The job, if it builds on the present tip. The job for a new tip waits a moment for the disk,
+    /// and the old tip's job must not be served meanwhile.
     fn live_job(&self) -> Result<&ServedJob, Waiting> {
         let job = self.job.as_ref().map_err(|reason| *reason)?;
         let tip = self.chain().map(|chain| chain.tip.hash);
@@ -185,7 +190,8 @@ impl Served {
         to_json(&result)
     }
 
-    /// The same for a member whose miner knows no other method. It gets one header.
+    /// The result of `mining_getBlockTemplate`, for a member whose miner knows no other method. The
+    /// member gets only one header.
     pub(super) fn template_for(&self, guesser: Guesser) -> Box<RawValue> {
         let offer =
             |job: &ServedJob| Some(offer_of(&job.for_members.as_ref()?.first_variant(guesser)?));
@@ -227,7 +233,8 @@ impl Served {
         }
     }
 
-    /// `offer` makes the job's template. It gives `None` for a member whom the job cannot pay.
+    /// Builds the result that the methods which give work have in common. `offer` makes the
+    /// template from the job, and returns `None` if the job cannot pay the member who asks.
     fn result_with<'a, T>(
         &'a self,
         offer: impl FnOnce(&'a ServedJob) -> Option<T>,
@@ -261,7 +268,10 @@ impl Served {
     }
 
     pub(super) fn proofs_in_use(&self) -> Proofs {
-        (self.live_job()).map_or_else(|_| Proofs::default(), |_| Proofs::of(&self.proofs))
+        match self.live_job() {
+            Ok(_) => Proofs::of(&self.proofs),
+            Err(_) => Proofs::default(),
+        }
     }
 
     /// The result of `relay_getProofs`, for the block whose body has this digest.
@@ -275,13 +285,14 @@ impl Served {
         ProofsResult { proofs }
     }
 
-    /// The further proof of a proposal that a ticket names, if we may have handed it out.
+    /// Looks up the further proof that a ticket names by its digest. Returns `None` if we cannot
+    /// have handed out such a proof for this proposal, or no longer have it.
     pub(super) fn proof(&self, proposal: &Proposal, digest: Digest) -> Option<FurtherProof> {
         let block = proposal.proved_block();
         let name = ProofName { block, digest };
         match proposal.form {
             Form::Tarpc => self.stored_proofs.iter().find_map(|it| it.find(name)),
-            // The relay that it came from has the proof, and is the judge of that.
+            // The proposal came from another relay, which holds the proof and will judge it.
             Form::Ticket => Some(FurtherProof::without_words(digest)),
             Form::Id | Form::JsonRpc | Form::Demo => None,
         }
@@ -297,7 +308,8 @@ impl Served {
         }
     }
 
-    /// A proposal that has been served. The present one is honoured whatever the bounds.
+    /// Looks up a proposal that has been served. The present job's is always found, even if the
+    /// bounds on kept proposals leave no room for it.
     pub(super) fn proposal(&self, id: Digest) -> Option<Arc<Proposal>> {
         let present = self.job.as_ref().ok().map(|job| &job.proposal);
         let found = present.filter(|it| it.id == id).or(self.honoured.get(&id));

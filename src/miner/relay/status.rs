@@ -3,52 +3,53 @@
 use crate::miner::{Blocks, Card, Composition, Proofs, Verdict, Waiting, Work};
 use serde::Serialize;
 
-/// A relay's state, and its rigs'.
+/// A snapshot of the state of a relay and of its rigs, from
+/// [`Relay::status`](super::Relay::status).
 #[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct RelayStatus {
     /// How the farm is doing. There is none while the relay is starting.
     pub verdict: Option<Verdict>,
-    /// The network that it serves, such as `main`, once a source has answered.
+    /// The network that the relay serves, such as `main`, once a source has answered.
     pub network: Option<String>,
-    /// The time since it started.
+    /// The time since the relay started.
     pub uptime_seconds: f64,
-    /// The puzzle that it serves, if there is one.
+    /// The puzzle that the relay serves, if there is one.
     pub work: Option<Work>,
     /// How the puzzle's block was composed.
     pub composition: Option<Composition>,
-    /// The proofs that its rigs are given for that puzzle.
+    /// The proofs that rigs are given to mine the puzzle with.
     pub proofs: Proofs,
-    /// Why it serves none, if it does not.
+    /// Why the relay serves no puzzle, if it serves none.
     pub waiting: Option<Waiting>,
-    /// Why it fails the health check, if it does.
+    /// Why the relay fails the health check, if it does.
     pub trouble: Option<String>,
-    /// The guesses a second of all rigs, by their shares.
+    /// The guesses a second of all rigs, measured from their shares.
     pub measured_rate: f64,
-    /// The same by their own word, without those that are silent or on standby.
+    /// The sum of the rates that the rigs report, without rigs that are silent or on standby.
     pub reported_rate: f64,
     /// The farm's rate over its last six hours of running, pauses included. A guest, or a rig that
     /// reports no rate, counts by its shares.
     pub long_rate: f64,
-    /// The mean time to a block, at that rate.
+    /// The mean time to a block, at `long_rate`.
     pub expected_block_seconds: Option<f64>,
-    /// The mean income at that rate, with the composer's part if our own node composes.
+    /// The mean income at `long_rate`, with the composer's part if our own node composes.
     pub expected_coins_per_day: Option<f64>,
     /// What became of the blocks that rigs have sent to this run.
     pub blocks: Blocks,
-    /// When it began to count the three figures below, in milliseconds since 1970. With a state
-    /// folder they cover all its runs on this network.
+    /// When counting began for `counted_blocks`, `expected_blocks` and `luck`, in milliseconds
+    /// since 1970. With a state folder they cover all the relay's runs on this network.
     pub counted_since: Option<u64>,
-    /// How many blocks rigs have sent since then.
+    /// How many blocks rigs have sent since `counted_since`.
     pub counted_blocks: u64,
-    /// How many blocks their guesses since then would find on average.
+    /// How many blocks the rigs' guesses since `counted_since` would find on average.
     pub expected_blocks: f64,
-    /// The first of those two numbers over the second, once there has been a guess.
+    /// `counted_blocks` divided by `expected_blocks`, once there has been a guess.
     pub luck: Option<f64>,
-    /// Each rig that it has heard from or remembers, by name.
+    /// Each rig that the relay has heard from or remembers, sorted by name.
     pub rigs: Vec<RigStatus>,
-    /// If it is open: each address that has a share or a block, across restarts. The one with the
-    /// most work comes first.
+    /// At an open relay, each address that has a share or a block, across restarts. The address
+    /// with the most work comes first. Any other relay has `None`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub addresses: Option<Vec<AddressStatus>>,
 }
@@ -57,17 +58,17 @@ pub struct RelayStatus {
 #[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct AddressStatus {
-    /// The address, abbreviated. The node's own has no text.
+    /// The address, abbreviated. It is `None` for the node's own address.
     pub address: Option<String>,
-    /// How many shares were accepted for it.
+    /// How many shares were accepted for the address.
     pub shares: u64,
-    /// The guesses that those stand for.
+    /// The guesses that those shares stand for, which is the sum of their difficulties.
     pub guesses: f64,
-    /// The time since the last of them.
+    /// The time since the last share.
     pub last_share_seconds: Option<f64>,
-    /// What became of the blocks that pay it, on the relay's present network.
+    /// What became of the blocks that pay the address, on the relay's present network.
     pub blocks: Blocks,
-    /// The coins of those that were accepted.
+    /// The guesser's reward of the accepted blocks, in coins.
     pub earned: f64,
 }
 
@@ -75,13 +76,14 @@ pub struct AddressStatus {
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct RigStatus {
-    /// Its name. A rig of the first release goes by its address.
+    /// The rig's name. A rig of early 0.1.0 gives none, and goes by its IP address.
     pub name: String,
-    /// Where it last connected from.
+    /// The IP address that the rig last connected from, if the relay was told.
     pub address: Option<String>,
-    /// The version of its program, by its own word. The first two releases give none.
+    /// The version of its program, as the rig reports it. Rigs of version 0.1.0 report none.
     pub version: Option<String>,
-    /// At an open relay, the first address that it mines for, abbreviated, if it has its own.
+    /// For a rig that mines for addresses of its own at an open relay, the first of them,
+    /// abbreviated.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pays: Option<String>,
     /// Whether it is somebody else's rig at an open relay. Such a rig causes no event.
@@ -89,19 +91,20 @@ pub struct RigStatus {
     pub is_guest: bool,
     /// What it is doing.
     pub state: RigState,
-    /// Why it is earning nothing, by its own word.
+    /// Why the rig is earning nothing, as it reports that itself.
     pub trouble: Option<String>,
     /// How many of its shares were accepted.
     pub shares: u64,
-    /// How many were not.
+    /// How many of its shares were refused, by reason.
     pub refused_shares: RefusedShares,
-    /// The guesses that one of its shares takes on average.
+    /// The guesses that one of its shares takes on average. It is `None` for a rig that sends no
+    /// reports.
     pub share_difficulty: Option<f64>,
-    /// The greatest difficulty that one of them has met.
+    /// The greatest difficulty that one of its shares has met.
     pub best_share: f64,
-    /// Its guesses a second over ten minutes, by its shares.
+    /// Its guesses a second over the last ten minutes, measured from its shares.
     pub measured_rate: f64,
-    /// Its guesses a second over a minute, by its own word.
+    /// Its guesses a second over the last minute, as the rig reports them.
     pub reported_rate: Option<f64>,
     /// The time since it was last heard from.
     pub last_contact_seconds: f64,
@@ -128,10 +131,10 @@ pub enum RigState {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct RefusedShares {
-    /// For an earlier tip, or at a difficulty that no longer holds.
+    /// Shares for an earlier tip, or at a difficulty that no longer holds.
     pub stale: u64,
-    /// Sent before.
+    /// Shares that had been sent before.
     pub duplicate: u64,
-    /// They do not meet their difficulty.
+    /// Shares that do not meet their difficulty, or whose ticket is not valid.
     pub invalid: u64,
 }

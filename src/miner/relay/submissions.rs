@@ -20,7 +20,7 @@ use crate::neptune::{Pow, json::printable};
 use serde_json::value::RawValue;
 use std::sync::Arc;
 
-/// Past this many blocks on their way, a rig is told to try again.
+/// While this many blocks are being sent, a rig with another is told to try again.
 const MAX_ON_THEIR_WAY: usize = 64;
 
 /// Why a rig's block is not taken.
@@ -29,12 +29,14 @@ enum Refusal {
     Unknown(&'static str),
     /// The node has rejected it, for this reason.
     Invalid(String),
+    /// The proof of work does not meet the threshold.
     Weak,
-    /// The relay cannot take it now. This says what the relay is doing.
+    /// The relay cannot take the block now. The text says why, and reads on from "the relay".
     Later(&'static str),
 }
 
 impl Relay {
+    /// Answers `relay_report`. It checks and credits the shares, and tells the rig its difficulty.
     pub(super) fn hear_report(&self, [mut report]: [RigReport; 1], caller: &Caller) -> Reply {
         let now = self.runtime.now();
         report.members.truncate(MAX_MEMBER_ADDRESSES);
@@ -59,7 +61,7 @@ impl Relay {
         }
         let heard = lock(&self.farm).hear_report(report, checks, caller, now);
         let (mut answer, accepted) = heard.map_err(|cause| {
-            // Looking for room took a pass over all rigs.
+            // The failed search for room in the list took a pass over all rigs, so charge for it.
             self.charge(caller, Allowance::Requests, cost::SLOW_STEP);
             error(protocol::REFUSED, cause)
         })?;
@@ -76,8 +78,9 @@ impl Relay {
         }
     }
 
-    /// The variant that a ticket names. At an open relay it gets the label of a member's address,
-    /// and one of the relay's own addresses gets an account.
+    /// The variant that a ticket names, or `None` if we cannot have given it. At an open relay, a
+    /// member's variant also gets its address's label, and an address of the relay's own gets an
+    /// account.
     fn variant_of(&self, ticket: &RelayTicket, proposal: &Arc<Proposal>) -> Option<Variant> {
         let time = self.runtime.wall_clock();
         let mut variant = variant_for(ticket, proposal, time, self.open.is_some())?;
@@ -121,6 +124,7 @@ impl Relay {
         }
     }
 
+    /// Answers `mining_submitBlock`.
     pub(super) fn submit(&self, (block, pow): (Box<RawValue>, Pow), caller: &Caller) -> Reply {
         self.check_limit(caller, Allowance::FalseBlocks)?;
         self.charge(caller, Allowance::Requests, cost::SLOW_STEP);
@@ -137,7 +141,7 @@ impl Relay {
         }
     }
 
-    /// The solution that a ticket, any further proof and a proof of work come to.
+    /// Rebuilds the variant from a ticket and any further proof, and checks that `pow` solves it.
     fn check(
         &self,
         ticket: &RelayTicket,
@@ -171,8 +175,10 @@ impl Relay {
         }
     }
 
-    /// Hands a solution to the relay's thread, which has its block made, stored and sent. It gets
-    /// one that it knows too, as after a crash it may have no more than that block's record.
+    /// Hands a solution to the relay's thread, which has its block made, stored and sent.
+    ///
+    /// A block that is known already is handed over again, as after a crash the thread may have
+    /// only its record, and no parcel to send.
     fn take(
         &self,
         solution: Solution,

@@ -1,4 +1,5 @@
-//! Between a variant, and the ticket that names it to a rig.
+//! Converts between a variant, which is a block under one header, and the small *ticket* that names
+//! it to a rig. The rig sends the ticket back with each share or block.
 
 use crate::miner::block::{Edit, Proposal, Variant};
 use crate::miner::protocol::RelayTicket;
@@ -27,8 +28,8 @@ pub(super) fn ticket_for(variant: &Variant) -> RelayTicket {
     ticket
 }
 
-/// The variant that a ticket names, if we can have given that by the time `now` on the wall clock.
-/// Only an open relay pays the address that a ticket itself holds.
+/// The variant that a ticket names, or `None` if we cannot have given that ticket by `now`, in
+/// milliseconds since 1970. Only an open relay pays an address that the ticket itself holds.
 pub(super) fn variant_for(
     ticket: &RelayTicket,
     proposal: &Arc<Proposal>,

@@ -27,6 +27,7 @@ impl BothClocks {
 }
 
 impl Farm {
+    /// The operator's own rigs, as the logbook keeps them.
     pub(in crate::miner::relay) fn roll(&self, now: BothClocks) -> Vec<RememberedRig> {
         let own = self.rigs.iter().filter(|(_, rig)| !rig.is_guest);
         own.map(|(key, rig)| rig.to_remember(key, now.last_contact(rig)))
@@ -55,7 +56,7 @@ impl Farm {
                 remembered.push((key, ListedRig::remembered(rig, origin, silence, now.uptime)));
             }
         }
-        // A rig whose own process is back takes its entry before another of its name can.
+        // Match rigs whose very process is back first, so that no namesake takes their entries.
         remembered.sort_by_key(|(key, _)| !self.rigs.contains_key(key));
         let mut unclaimed = BTreeSet::from_iter(self.rigs.keys().cloned());
         for (key, old) in remembered {
@@ -65,7 +66,7 @@ impl Farm {
                     unclaimed.remove(&heir);
                     self.rigs.entry(heir).and_modify(|rig| rig.inherit(old));
                 }
-                // The list is full only of rigs that are in touch, which matter more.
+                // This fails only if the list is full of rigs that are in touch, which matter more.
                 None => _ = self.add(key, old, now.uptime),
             }
         }
@@ -78,7 +79,7 @@ impl Farm {
             .any(|rig| rig.is_only_remembered() && !rig.is_silent)
     }
 
-    /// Gives up on those rigs.
+    /// Gives up on the remembered rigs that have not come back, and marks them as silent.
     pub(in crate::miner::relay) fn end_roll_call(&mut self) {
         self.give_up(ListedRig::is_only_remembered);
     }
@@ -87,6 +88,7 @@ impl Farm {
         self.rigs.values().any(|rig| rig.is_quiet && !rig.is_guest)
     }
 
+    /// Forgets each quiet rig that an order names, unless it has been heard from since that order.
     pub(in crate::miner::relay) fn obey(&mut self, orders: &[ForgetOrder], now: BothClocks) {
         let is_meant = |key: &RigKey, rig: &ListedRig| {
             let names_it =

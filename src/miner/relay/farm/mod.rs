@@ -25,10 +25,11 @@ const MAX_RIGS: usize = 4096;
 const MAX_RIGS_OF_A_CLIENT: usize = 256;
 /// A guest that has been silent this long is no longer listed.
 const GUEST_MEMORY: Duration = Duration::from_secs(86_400);
-/// A duplicate is known among the last half a million shares or more, which take 20 MB.
+/// How many shares one generation of `Farm::seen` holds. So a duplicate is recognised among the
+/// last half a million shares or more, which take 20 MB.
 const REMEMBERED: usize = 1 << 19;
 
-/// What the work of a share came to.
+/// The result of hashing a share, before its rig's difficulty and duplicates are considered.
 pub(super) enum ShareCheck {
     Good(GoodShare),
     Stale,
@@ -37,7 +38,7 @@ pub(super) enum ShareCheck {
 
 pub(super) struct GoodShare {
     pub(super) hash: Digest,
-    /// What it claims, and meets.
+    /// The difficulty that the share claims, which its hash meets.
     pub(super) difficulty: u64,
     /// The leaf of the address that its header pays, if that is known.
     pub(super) payee: Option<Digest>,
@@ -46,9 +47,9 @@ pub(super) struct GoodShare {
 #[derive(Default)]
 pub(super) struct Farm {
     rigs: BTreeMap<RigKey, ListedRig>,
-    /// How many of them each client of an open relay has brought.
+    /// How many of the listed rigs each client of an open relay has brought.
     counts: HashMap<ClientId, usize>,
-    /// A word of each share's hash, in two generations.
+    /// One word of each recent share's hash, to catch duplicates. The newer generation comes first.
     seen: [HashSet<u64>; 2],
     events: Vec<Event>,
     /// The shares that are yet to be entered into the logbook.
@@ -65,7 +66,8 @@ impl Farm {
         }
     }
 
-    /// Takes a rig's report, with what each of its shares came to. Also returns those it accepts.
+    /// Takes a rig's report, and the result of checking each of its shares. Returns the answer for
+    /// the rig, and the accepted shares. Fails if the rig's name is bad or the list has no room.
     pub(super) fn hear_report(
         &mut self,
         report: RigReport,
@@ -113,8 +115,9 @@ impl Farm {
         Ok((answer, accepted))
     }
 
-    /// A block is a share too, of the lower of the two difficulties. Returns that, unless the rig is
-    /// not listed or the block has been counted.
+    /// Credits a block to its rig as a share, at the lower of the block's difficulty and the rig's
+    /// share difficulty. Returns that difficulty, or `None` if the rig is not listed or the block
+    /// has been counted before.
     pub(super) fn credit_block(
         &mut self,
         name: &str,
@@ -141,7 +144,8 @@ impl Farm {
         Some(guesses)
     }
 
-    /// Notes contact, and returns the time since the last.
+    /// Notes contact with a rig, and lists it if it is new. Returns the time since its last
+    /// contact.
     fn meet(&mut self, key: &RigKey, caller: &Caller, now: Duration) -> Result<Duration, String> {
         if !self.rigs.contains_key(key) {
             self.list(key, caller.client.as_ref(), now)?;
@@ -162,7 +166,8 @@ impl Farm {
         Ok(silence)
     }
 
-    /// Adds a rig to the list. If an earlier run of it has gone quiet, it takes over that entry.
+    /// Adds a rig to the list. If an earlier run of the same rig has gone quiet, the new run takes
+    /// over that entry.
     fn list(
         &mut self,
         key: &RigKey,
@@ -191,8 +196,11 @@ impl Farm {
         Ok(())
     }
 
-    /// Only a silent rig gives up its place: a guest before the operator's own, and one of the same
-    /// client if that has its fill.
+    /// Evicts a rig if the list is full, or if this client has reached its own limit. Fails if no
+    /// rig may go.
+    ///
+    /// Only a silent rig is evicted: a guest before one of the operator's, and then the one that
+    /// has been silent longest. A client at its limit can evict only a rig of its own.
     fn make_room(&mut self, client: Option<&ClientId>, now: Duration) -> Result<(), String> {
         let count = client.and_then(|client| self.counts.get(client));
         let has_its_fill = count.is_some_and(|&count| count >= MAX_RIGS_OF_A_CLIENT);
@@ -227,7 +235,8 @@ impl Farm {
         Some(rig)
     }
 
-    /// Notices rigs that have been silent this long, and returns the events since the last call.
+    /// Marks rigs as quiet or, after `silence`, as silent. It also forgets rigs that are long gone.
+    /// Returns the events since the last call.
     pub(super) fn watch(&mut self, silence: Duration, now: Duration) -> Vec<Event> {
         let mut lapsed = Vec::new();
         let mut long_gone = Vec::new();
@@ -247,7 +256,8 @@ impl Farm {
         for key in long_gone {
             self.forget(&key);
         }
-        // A rig that joined under the same name just as one went quiet is that one, restarted.
+        // If a rig of the same name joined just as one went quiet, that was a restart. Merge the
+        // two.
         for (key, heard) in lapsed {
             let successor = self
                 .rigs
@@ -263,7 +273,7 @@ impl Farm {
         std::mem::take(&mut self.events)
     }
 
-    /// Marks these rigs as silent.
+    /// Marks the rigs that `is_lost` picks as silent, with an event for each that is not a guest.
     fn give_up(&mut self, is_lost: impl Fn(&ListedRig) -> bool) {
         for (key, rig) in &mut self.rigs {
             if !rig.is_silent && is_lost(rig) {
@@ -277,8 +287,9 @@ impl Farm {
         }
     }
 
-    /// How the operator's own rigs are, this many seconds after the last call. Those that have mined
-    /// steady work for all of `span` have their rates compared with the usual ones.
+    /// Returns the condition of each of the operator's own rigs. `seconds` is the time since the
+    /// last call. A rig that has mined steady work for all of `span` also has its rate compared
+    /// with its usual one.
     pub(super) fn survey(
         &mut self,
         steady: Option<SteadyWork>,
@@ -303,15 +314,17 @@ impl Farm {
             .count()
     }
 
-    /// The farm's guesses a second, pauses included: as far as we believe them, and by its shares.
+    /// The farm's guesses a second, pauses included. The first figure sums
+    /// [`ListedRig::believed_rate`], and the second is measured from shares alone.
     pub(super) fn rates(&self, now: Duration) -> (f64, f64) {
         let believed = self.rigs.values().map(|rig| rig.believed_rate(now));
         let measured = self.rigs.values().map(|rig| rig.measured_rate(now));
         (believed.fold(0.0, f64::add), measured.fold(0.0, f64::add))
     }
 
-    /// The guesses a second of the rigs that are mining our work. The prover's service plans by this,
-    /// so a guest counts by its shares, and only the operator's own rigs by their word.
+    /// The guesses a second of the rigs that are mining our work. The prover's service plans by
+    /// this figure, so only the operator's own rigs count by what they claim. A guest counts by its
+    /// shares.
     pub(super) fn speed(&self, now: Duration) -> f64 {
         let speed = |rig: &ListedRig| {
             let report = rig
@@ -330,8 +343,8 @@ impl Farm {
         self.rigs.values().any(|rig| !rig.is_silent)
     }
 
-    /// By name, each with the member that it mines for. `has_work` says whether the relay has a
-    /// puzzle to give.
+    /// Each rig's status, sorted by name, with the key of any member that it mines for. `has_work`
+    /// says whether the relay has a puzzle to give.
     pub(super) fn status(
         &self,
         has_work: bool,
@@ -352,18 +365,20 @@ impl Farm {
     ) -> Vec<RigStatus> {
         let is_theirs = |key: &RigKey| key.member().is_some_and(|it| members.contains(&it));
         let rigs = self.rigs.iter().filter(|(key, _)| is_theirs(key));
-        // Each has reported whether it is mining, so the relay's own work does not matter.
+        // `has_work` matters only for a rig that sends no report, and a member's rig sends one.
         let statuses = rigs.map(|(key, rig)| rig.status(&key.name, false, now));
         statuses.take(count).collect()
     }
 }
 
+/// Notes a share's hash, and returns whether it had not been seen. When the newer generation is
+/// full, the older one is dropped.
 fn is_new(seen: &mut [HashSet<u64>; 2], hash: Digest) -> bool {
     if seen[0].len() >= REMEMBERED {
         seen.swap(0, 1);
         seen[0].clear();
     }
-    // Only the last element of a share's hash is small.
+    // A threshold makes only the last element of a hash small, so the first is still random.
     let word = hash.0[0].value();
     !seen[1].contains(&word) && seen[0].insert(word)
 }

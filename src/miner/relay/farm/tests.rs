@@ -9,7 +9,7 @@ fn hear(farm: &mut Farm, name: &str, instance: u32, second: u64) -> Result<(), S
     hear_from(farm, None, name, instance, second)
 }
 
-/// With a client's IP address, as an open relay does.
+/// As `hear`, but at an open relay if the client's IP `address` is given.
 fn hear_from(
     farm: &mut Farm,
     address: Option<&str>,
@@ -58,7 +58,9 @@ fn a_restarted_rig_is_listed_once_and_twins_twice() {
 #[test]
 fn a_full_list_makes_room_only_by_forgetting_a_silent_rig() {
     let mut farm = Farm::default();
-    (0..MAX_RIGS).for_each(|it| drop(hear(&mut farm, &it.to_string(), 0, 0)));
+    for number in 0..MAX_RIGS {
+        let _ = hear(&mut farm, &number.to_string(), 0, 0);
+    }
     assert!(hear(&mut farm, "late", 0, 1).is_err_and(|it| it.contains("4096 rigs")));
     farm.watch(SILENCE, SILENCE);
     hear(&mut farm, "late", 0, 31).unwrap();
@@ -67,7 +69,8 @@ fn a_full_list_makes_room_only_by_forgetting_a_silent_rig() {
 
 #[test]
 fn a_stranger_can_neither_take_over_nor_push_out_the_rig_of_another() {
-    let [own, stranger] = [Some("10.0.0.1"), Some("192.0.2.1")];
+    let own = Some("10.0.0.1");
+    let stranger = Some("192.0.2.1");
     let mut farm = Farm::default();
     hear_from(&mut farm, own, "0", 1, 0).unwrap();
     assert_eq!(farm.watch(SILENCE, SILENCE).len(), 2);
@@ -88,7 +91,7 @@ fn a_stranger_can_neither_take_over_nor_push_out_the_rig_of_another() {
 
 const WALL: u64 = 1_800_000_000_000;
 
-/// The clocks of a run that started this many seconds after the first.
+/// The clocks at `second` of a run that began `started` seconds after the first run did.
 fn clocks(started: u64, second: u64) -> BothClocks {
     BothClocks {
         uptime: Duration::from_secs(second),
@@ -103,7 +106,9 @@ fn a_restart_misses_the_dead_awaits_the_living_and_lists_each_once() {
     for (name, second) in [("dead", 0), ("dies", 40), ("quick", 40), ("slow", 40)] {
         hear(&mut earlier, name, 1, second).unwrap();
     }
-    earlier.rigs.values_mut().for_each(|rig| rig.shares = 5);
+    for rig in earlier.rigs.values_mut() {
+        rig.shares = 5;
+    }
     states(&mut earlier, 41);
 
     let mut farm = Farm::default();
