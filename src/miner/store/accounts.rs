@@ -16,14 +16,14 @@ const ACCOUNTS: &str = "shares.json";
 pub(in crate::miner) struct ShareAccount {
     /// The leaf of the address in a header's tree.
     pub(in crate::miner) payee: Digest,
-    /// It is known once a member has given the whole address.
+    /// The address's key. It is known once a member has given the whole address.
     pub(in crate::miner) key: Option<MemberKey>,
     /// Abbreviated. The node's own address has no text.
     pub(in crate::miner) address: Option<String>,
     pub(in crate::miner) shares: u64,
     /// The guesses that those shares stand for.
     pub(in crate::miner) guesses: f64,
-    /// When the last of them came, in milliseconds since 1970.
+    /// When the last share came, in milliseconds since 1970.
     pub(in crate::miner) last_share: Option<u64>,
 }
 
@@ -44,7 +44,7 @@ struct AccountsFile<A> {
 impl Store {
     pub(super) fn accounts(&self, skipped: &mut Skipped) -> Result<EarlierAccounts> {
         let blocks = self.history(skipped)?;
-        // A chore that fails is done again, and its finding must then be heard only once.
+        // A failed chore is done again. Return nothing now, or the totals would be added twice.
         if let Some(failure) = skipped.failure.take() {
             return Err(failure);
         }
@@ -78,7 +78,8 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let store = Store::new(Arc::new(SystemDisk::default()), folder.path());
         let text_of = |name| fs::read_to_string(folder.path().join(name)).unwrap();
-        // Returns the accounts that it has read and then saved, and any warning.
+        // Writes `text` as the file, reads it and saves it again. Returns the accounts and any
+        // warning.
         let read_and_save = |text: &str| {
             fs::write(folder.path().join(ACCOUNTS), text).unwrap();
             let mut skipped = Skipped::default();

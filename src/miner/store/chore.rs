@@ -1,4 +1,5 @@
-//! One piece of work for the disk, as the miner's thread hands it over.
+//! A *chore* is one piece of work for the disk, which the miner's thread hands to the clerk. What
+//! the miner learns from it comes back as a *finding*.
 
 use super::{EarlierAccounts, ShareAccount, Skipped, Store, UnsettledBlock};
 use crate::miner::FoundBlock;
@@ -10,6 +11,7 @@ use std::sync::Arc;
 
 #[derive(Clone)]
 pub(in crate::miner) enum Chore {
+    /// Checks that the folder can be written.
     Probe,
     /// Holds space for a block of this many bytes.
     Reserve(u64),
@@ -35,8 +37,8 @@ pub(in crate::miner) enum Chore {
     ReadForgetOrders,
 }
 
-/// What a chore is about. A block is named by its hash, a proposal by its id, and a
-/// proof by its digest.
+/// What a chore is about. It lets the miner wait for a chore, and a later chore replace an earlier
+/// one. A block is named by its hash, a proposal by its id, and a proof by its digest.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(in crate::miner) enum Subject {
     Probe,
@@ -72,7 +74,8 @@ pub(in crate::miner) enum Finding {
     /// A proof with its words, or `None` if it is lost.
     Proof(ProofName, Option<FurtherProof>),
     Accounts(EarlierAccounts),
-    /// It comes with the orders that were given while its relay was not running.
+    /// The saved logbook, and the orders to forget rigs, which may have been given while the relay
+    /// was not running.
     Logbook(Box<SavedLogbook>, Vec<ForgetOrder>),
     ForgetOrders(Vec<ForgetOrder>),
 }
@@ -113,12 +116,13 @@ impl Chore {
         matches!(self, Self::SaveParcel(..))
     }
 
-    /// Whether this chore leaves no need for an earlier one. A block can have several parcels.
+    /// Whether this chore makes an earlier one needless. Saving a parcel never does, as a block can
+    /// have several parcels.
     pub(super) fn supersedes(&self, earlier: &Self) -> bool {
         self.subject() == earlier.subject() && !self.saves_a_parcel()
     }
 
-    /// Does it, however long the disk takes.
+    /// Does the chore, and blocks for as long as the disk takes.
     pub(super) fn perform(&self, store: &Store, lane: usize) -> ChoreOutcome {
         let mut skipped = Skipped::default();
         let finding = self.attempt(store, &mut skipped).unwrap_or_else(|error| {
@@ -160,7 +164,8 @@ impl Chore {
             Self::SaveAccounts(accounts) => store.save_accounts(accounts)?,
             Self::ReadLogbook(name) => {
                 let orders = store.forget_orders(skipped)?;
-                // A chore that fails is done again, and its finding must then be heard only once.
+                // A failed chore is done again. Give no finding then, or the logbook's totals would
+                // be added twice.
                 if skipped.failure.is_none() {
                     let logbook = store.logbook(name, skipped)?;
                     finding = Some(Finding::Logbook(Box::new(logbook), orders));

@@ -12,15 +12,15 @@ use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
-/// The lanes, each with a thread. So writing megabytes of a proposal holds up neither a found
-/// block's parcel, nor the reading of the body that a found block needs. A stream of further
-/// proofs holds up none of these.
+/// A *lane* is a queue of chores with a thread of its own. So writing megabytes of a proposal holds
+/// up neither a found block's parcel, nor the reading of the body that a found block needs. A
+/// stream of further proofs holds up none of these.
 const BLOCK_LANE: usize = 0;
 const PROPOSAL_LANE: usize = 1;
 const READING_LANE: usize = 2;
 const PROOF_LANE: usize = 3;
-/// A lane with more chores than this forgets its oldest, but never a parcel. Only a disk that has
-/// been dead for thousands of blocks comes to it.
+/// A lane with this many chores drops its oldest to take another, but never the saving of a parcel.
+/// That happens only if the disk has been dead for thousands of blocks.
 const MAX_BACKLOG: usize = 4096;
 /// A chore that takes this many times [`Timers::disk`] gets a warning.
 const HUNG_FACTOR: u32 = 5;
@@ -52,7 +52,8 @@ impl Lane {
         now.saturating_sub(started.unwrap_or(now))
     }
 
-    /// A new parcel goes first, then the other new chores, and then those that have failed.
+    /// Takes the chore to run next. A new parcel goes first, then the other new chores. Failed
+    /// chores come last, and only once `next_retry` has come.
     fn take_next(&mut self, now: Duration) -> Option<Queued> {
         let is_new = |queued: &Queued| !queued.has_failed;
         let is_new_parcel = |queued: &Queued| is_new(queued) && queued.chore.saves_a_parcel();
@@ -69,15 +70,16 @@ pub(in crate::miner) struct Clerk {
     timers: Timers,
     lanes: [Lane; 4],
     report: Arc<dyn Fn(ChoreOutcome) + Send + Sync>,
-    /// Why the folder is failing, from the warning of that until it works again.
+    /// Why the folder is failing. It is set with the first warning, and cleared when all works
+    /// again.
     fault: Option<String>,
-    /// The warnings about single files that have been given.
+    /// The warnings about single files that have been given, so that none is given twice.
     skipped_files: HashSet<String>,
 }
 
 impl Clerk {
-    /// Each outcome goes to `report` on one of the clerk's threads, and must then be brought to
-    /// [`Self::hear`].
+    /// Starts the lanes' threads. They call `report` with the outcome of each chore, which must
+    /// then be passed to [`Self::hear`].
     pub(in crate::miner) fn start(
         store: Store,
         runtime: &Arc<dyn Runtime>,
@@ -102,6 +104,7 @@ impl Clerk {
         })
     }
 
+    /// Queues a chore in place of any that it supersedes. It starts at a later [`Self::tend`].
     pub(in crate::miner) fn add(&mut self, chore: Chore) {
         let queue = &mut self.lanes[lane_of(chore.subject())].queue;
         queue.retain(|earlier| !chore.supersedes(&earlier.chore));
@@ -174,20 +177,20 @@ impl Clerk {
         self.fault.as_deref()
     }
 
-    /// Whether a chore about this has yet to succeed.
+    /// Whether a chore about this subject has yet to succeed.
     pub(in crate::miner) fn has_open(&self, subject: Subject) -> bool {
         self.chores().any(|it| it.chore.subject() == subject)
     }
 
-    /// Whether a chore about this is worth waiting for: it has not failed, and its thread is not
-    /// stuck.
+    /// Whether a chore about this subject is worth waiting for: it has not failed, and its thread
+    /// is not stuck.
     pub(in crate::miner) fn expects_soon(&self, subject: Subject, now: Duration) -> bool {
         let lane = &self.lanes[lane_of(subject)];
         let is_hopeful = |it: &Queued| it.chore.subject() == subject && !it.has_failed;
         lane.chores().any(is_hopeful) && lane.busy_for(now) < self.timers.disk
     }
 
-    /// Whether some chore has not had its first try to the end.
+    /// Whether any chore has yet to finish its first try.
     pub(in crate::miner) fn has_untried(&self) -> bool {
         self.chores().any(|it| !it.has_failed)
     }
@@ -196,7 +199,7 @@ impl Clerk {
         self.lanes.iter().flat_map(Lane::chores)
     }
 
-    /// Warns of the first of a run of faults.
+    /// Warns that the folder is failing, unless it has been failing since the last warning.
     fn warn(&mut self, cause: &str, events: &mut Vec<Event>) {
         if self.fault.is_none() {
             self.fault = Some(cause.to_owned());

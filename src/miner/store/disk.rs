@@ -1,4 +1,4 @@
-//! The file operations that the store needs, behind the seam that lets the simulation supply a
+//! The file operations that the store needs. They are a trait, so that the simulation can supply a
 //! disk of its own.
 
 use crate::miner::lock;
@@ -8,9 +8,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::Duration;
 
-/// A reply of a node is at most 64 MiB, so no file of ours is near this.
+/// The most that is read of a file. A node's reply is at most 64 MiB, so no file of ours is near
+/// it.
 const MAX_FILE: u64 = 128 << 20;
-/// Enough for each of the store's four threads, and one that another thread may snatch.
+/// One for each of the store's four threads, and one more in case another thread takes a freed
+/// handle first.
 const SPARE_HANDLES: usize = 5;
 
 /// What a file survives once it has been written.
@@ -28,7 +30,7 @@ pub(crate) struct ListedFile {
     pub(crate) age: Duration,
 }
 
-/// Any of these calls may block for ever.
+/// A file system. Any of these calls may block for ever.
 pub(crate) trait Disk: Send + Sync {
     /// A folder's files, oldest first.
     fn list(&self, folder: &Path) -> io::Result<Vec<ListedFile>>;
@@ -54,7 +56,8 @@ pub(crate) trait Disk: Send + Sync {
 /// The real file system.
 #[derive(Default)]
 pub(crate) struct SystemDisk {
-    /// Handles that are held only to be closed when the process may open no more.
+    /// Handles that are held in reserve. One is closed to make room when the process has reached
+    /// its limit of open files.
     spare_handles: Mutex<Vec<PipeReader>>,
 }
 
@@ -77,7 +80,7 @@ impl SystemDisk {
     fn replenish(&self) {
         let mut spares = lock(&self.spare_handles);
         while spares.len() < SPARE_HANDLES {
-            // A pipe takes two handles for a moment, and a copy of one only takes one.
+            // A new pipe takes two handles for a moment, so copy an existing spare if there is one.
             let spare = match spares.first() {
                 Some(first) => first.try_clone(),
                 None => io::pipe().map(|(reader, _writer)| reader),
@@ -90,7 +93,8 @@ impl SystemDisk {
     }
 }
 
-/// The standard library has no kind for "too many open files", so this rules out the common others.
+/// Whether an error may mean "too many open files". The standard library has no kind for that, so
+/// this rules out the other common errors.
 fn may_lack_handles(error: &io::Error) -> bool {
     use ErrorKind::{FileTooLarge, InvalidData, NotFound, QuotaExceeded, StorageFull};
     !matches!(

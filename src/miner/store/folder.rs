@@ -1,4 +1,4 @@
-//! What a program may do with a state folder, beside a miner or without one.
+//! The public functions on a state folder. They work whether or not a miner is using it.
 
 use super::{Skipped, Store, SystemDisk};
 use crate::error::quoted;
@@ -8,18 +8,21 @@ use crate::{Error, Result};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-/// The [state folder](crate::miner::Nodes::state_dir) that the `tip5-gpu` program uses unless it is
-/// told another. It is `None` for a user with no home.
+/// Returns the [state folder](crate::miner::Nodes::state_dir) that the `tip5-gpu` program uses by
+/// default. It is `None` for a user with no home folder.
 pub fn default_state_dir() -> Option<PathBuf> {
     let named = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from);
-    let system = (named.filter(|it| it.is_absolute()))
+    let system = named
+        .filter(|it| it.is_absolute())
         .or_else(dirs::state_dir)
         .or_else(dirs::data_local_dir);
     system.map(|it| it.join("tip5-gpu"))
 }
 
-/// Has the relays of a state folder stop missing the rig of this name, unless they hear from it
-/// again. One that is running does so within seconds. It fails if none remembers such a rig.
+/// Retires a rig, so that the relays which use this state folder no longer report it as missing.
+///
+/// A running relay forgets the rig within seconds, and lists it again if it comes back. Fails if no
+/// relay of the folder remembers a rig of this name.
 pub fn forget_rig(state_dir: impl AsRef<Path>, name: &str) -> Result<()> {
     let folder = state_dir.as_ref();
     let store = Store::new(Arc::new(SystemDisk::default()), folder);

@@ -29,7 +29,8 @@ pub(super) struct RecordFile {
     block: StoredRecord,
 }
 
-/// It repeats the record, so that this one file is enough to send the block.
+/// A parcel's file. It repeats the block's record, so that this one file is enough to send the
+/// block.
 #[derive(Serialize, Deserialize)]
 pub(super) struct ParcelFile {
     version: u32,
@@ -37,7 +38,8 @@ pub(super) struct ParcelFile {
     parcel: StoredParcel,
 }
 
-/// The proposal's body is in a file of its own, which is read only for a found block.
+/// A proposal's description. The body is in a file of its own, which is read only for a found
+/// block.
 #[derive(Serialize, Deserialize)]
 pub(super) struct ProposalFile {
     version: u32,
@@ -58,7 +60,7 @@ struct StoredRecord {
     parent: Digest,
     timestamp: Option<u64>,
     is_settled: bool,
-    /// Release 1cd768d writes none of these three, and ignores them.
+    /// Late 0.1.0 writes none of these three fields, and ignores them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     composer_reward: Option<f64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -166,7 +168,7 @@ struct StoredStamper {
     payees: Vec<StoredPayee>,
 }
 
-/// It includes its end.
+/// A range of timestamps that includes its end.
 #[derive(Serialize, Deserialize)]
 struct StoredSpan {
     start: u64,
@@ -251,7 +253,8 @@ impl ProposalFile {
         }
     }
 
-    /// It keeps the id that it was stored with, as that is what its tickets name.
+    /// The proposal keeps the id that it was stored with, as its tickets name that id. It has no
+    /// body.
     pub(super) fn into_proposal(self) -> Proposal {
         let stored = self.proposal;
         Proposal {
@@ -379,7 +382,8 @@ impl StoredEdits {
                 network: stored.network,
                 valid: stored.valid.start..=stored.valid.end,
                 payees: stored.payees.into_iter().map(payee).collect(),
-                // A stored proposal is never served again. It only takes the work that was given.
+                // This matters only for serving, and a stored proposal is never served again. It
+                // only takes solutions to the work that was given.
                 has_unknown_lock_script: false,
             })),
             Self::Relayed(stored) => {

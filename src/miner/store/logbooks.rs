@@ -17,11 +17,12 @@ const FORGET_ORDERS: &str = "forgotten";
 #[derive(Serialize, Deserialize)]
 struct LogbookFile {
     version: u32,
-    /// Whose it is. The file's name follows from this.
+    /// The name of the rig or relay whose logbook this is. The file's name is a hash of it.
     name: String,
     totals: BTreeMap<String, Totals>,
     roll: Roll,
-    /// Each is a [`StoredAlarm`]. One of a kind that a later program has added is passed over.
+    /// Each is a [`StoredAlarm`]. They are parsed one by one, so that an alarm of a kind that a
+    /// later version has added can be skipped.
     alarms: Vec<serde_json::Value>,
     prover_heard: Option<u64>,
     chart: Vec<RatePoint>,
@@ -42,7 +43,7 @@ struct ForgetFile {
 }
 
 impl Store {
-    /// An empty one if there is none, or it cannot be used.
+    /// Reads the logbook of this name. Returns an empty one if there is none, or it cannot be used.
     pub(super) fn logbook(&self, name: &str, skipped: &mut Skipped) -> Result<SavedLogbook> {
         let path = self.named_path(LOGBOOKS, name);
         let Some(file) = self.read_or_set_aside::<LogbookFile>(&path, skipped)? else {
@@ -95,13 +96,15 @@ impl Store {
         Ok(rigs.map(|rig| rig.name).collect())
     }
 
-    /// An order stays after it is carried out, as several relays may share the folder.
+    /// Reads the orders to forget rigs. An order stays on disk after it is carried out, as several
+    /// relays may share the folder.
     pub(super) fn forget_orders(&self, skipped: &mut Skipped) -> Result<Vec<ForgetOrder>> {
         let files: Vec<ForgetFile> = self.read_all(FORGET_ORDERS, skipped)?;
         Ok(files.into_iter().map(|file| file.forget).collect())
     }
 
-    /// It also removes the orders whose rigs every relay has forgotten by now in any case.
+    /// Writes an order. It also removes orders older than [`RIG_MEMORY`], as every relay has
+    /// forgotten their rigs by now in any case.
     pub(in crate::miner) fn add_forget_order(&self, order: ForgetOrder) -> Result<()> {
         for old in self.forget_orders(&mut Skipped::default())? {
             if u128::from(order.time.saturating_sub(old.time)) > RIG_MEMORY.as_millis() {

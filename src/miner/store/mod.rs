@@ -1,6 +1,10 @@
 //! The state folder: found blocks, further proofs, the proposals that a relay has served, each
 //! miner's logbook, and an open relay's shares by address.
 //!
+//! A found block has two kinds of file. Its *record* is its line in the history, and is kept for
+//! good. A *parcel* holds all that it takes to send the block, and is dropped once that is
+//! pointless.
+//!
 //! Each file is written whole under another name and then renamed, and its name follows from its
 //! content. So a crash leaves the old file or the new one, and processes can share the folder with
 //! no lock. A file of a later format is never replaced or removed.
@@ -43,9 +47,9 @@ use std::time::{Duration, SystemTime};
 const RECORDS: &str = "blocks";
 const PARCELS: &str = "unsent";
 const PROPOSALS: &str = "proposals";
-/// A file that only holds space, and gives it up when a block finds the disk full.
+/// A file that only holds space. It is removed to make room when a block finds the disk full.
 const RESERVE: &str = "reserve";
-/// More than a parcel's file and a record take, beside the block itself.
+/// The space reserved beyond the block itself. It covers the rest of a parcel's file, and a record.
 const RESERVE_MARGIN: u64 = 32 << 10;
 /// A temporary file this old was left by a crash.
 const ABANDONED: Duration = Duration::from_secs(3600);
@@ -66,7 +70,7 @@ pub(super) struct UnsettledBlock {
 /// What went wrong while folders were read. The other files were read all the same.
 #[derive(Default)]
 pub(super) struct Skipped {
-    /// About each file or folder that will be no better at another try.
+    /// A warning for each file or folder that another try would not read either.
     pub(super) warnings: Vec<String>,
     /// A failure that may pass, such as a disk that does not answer.
     pub(super) failure: Option<Error>,
@@ -97,6 +101,7 @@ impl Store {
         self.write(&path, &zeros, Survives::Crash)
     }
 
+    /// Writes and syncs a parcel. If the disk is full, it gives up the reserve and tries again.
     fn save_parcel(&self, record: &FoundBlock, parcel: &Parcel) -> Result<()> {
         let path = self.parcel_path(parcel);
         if self.is_of_later_format(&path)? {
@@ -112,6 +117,7 @@ impl Store {
         outcome.map_err(|error| failed("write", &path, error))
     }
 
+    /// Removes every parcel of the block with this hash.
     fn drop_parcels(&self, hash: Digest) -> Result<()> {
         let folder = self.root.join(PARCELS);
         let listed = if_present(self.disk.list(&folder));
@@ -132,8 +138,8 @@ impl Store {
         if is_later_format(&old_text) {
             return Ok(());
         }
-        // A rig and its relay may both record it. The first knows the rig's name best, and the
-        // second may be late with a block that already has a fate.
+        // A rig and its relay may both record a block, so merge the two. The first writer knows the
+        // rig's name best. The second may be late, and must not erase a fate.
         let mut record = record.clone();
         if let Ok(old) = parse_file(&old_text).map(RecordFile::into_record) {
             record.rig = old.rig.or(record.rig);
@@ -156,7 +162,7 @@ impl Store {
         Ok(records)
     }
 
-    /// Oldest first.
+    /// The blocks whose fate may still change or that still have a parcel, oldest first.
     fn unsettled_blocks(&self, skipped: &mut Skipped) -> Vec<UnsettledBlock> {
         let parcel_files = self.read_all::<ParcelFile>(PARCELS, skipped);
         let records = self.history(skipped);
@@ -198,7 +204,7 @@ impl Store {
 
     fn sync_proposal(&self, id: Digest) -> Result<()> {
         for path in self.proposal_paths(id) {
-            // It is gone if its parent has been buried meanwhile.
+            // The file is gone if the chain has passed the proposal meanwhile.
             if_present(self.disk.sync(&path)).map_err(|error| failed("sync", &path, error))?;
         }
         Ok(())
@@ -213,14 +219,14 @@ impl Store {
         self.remove(&body)
     }
 
-    /// Oldest first, and without their bodies.
+    /// The stored proposals, oldest first and without their bodies.
     fn proposals(&self, skipped: &mut Skipped) -> Vec<Proposal> {
         let files = self.read_all(PROPOSALS, skipped);
         let files = skipped.or_empty(files).into_iter();
         files.map(ProposalFile::into_proposal).collect()
     }
 
-    /// `None` if the file is gone, or is not JSON.
+    /// Reads a proposal's body. Returns `None` if the file is gone, or is not JSON.
     fn body_of(&self, id: Digest) -> Result<Option<Box<RawValue>>> {
         let [_, body] = self.proposal_paths(id);
         let text = self.read(&body)?;
@@ -246,7 +252,8 @@ impl Store {
         self.path(PARCELS, parcel.hash, &format!("{form}.{tag:.16}.json"))
     }
 
-    /// A folder's JSON files, oldest first. It also clears what a crash has left there.
+    /// Reads a folder's JSON files, oldest first. It also removes what a crash has left there: old
+    /// temporary files, and old bodies with no description.
     fn read_all<T: DeserializeOwned>(&self, folder: &str, skipped: &mut Skipped) -> Result<Vec<T>> {
         let folder = self.root.join(folder);
         let listed = if_present(self.disk.list(&folder));
@@ -287,8 +294,9 @@ impl Store {
         None
     }
 
-    /// Reads a file of running counts, which the next write replaces. So one that makes no sense is
-    /// first copied aside. That gives `None`, as does one that is absent or of a later format.
+    /// Reads a file of running counts. The next write will replace it, so a file that cannot be
+    /// parsed is first copied aside. Returns `None` for such a file, and for one that is absent or
+    /// of a later format.
     fn read_or_set_aside<T: DeserializeOwned>(
         &self,
         path: &Path,
@@ -338,7 +346,8 @@ impl Store {
     }
 }
 
-/// When a record in this state folder last changed. Every change is a rename in their folder.
+/// When a block's record in this state folder last changed. Every write is a rename, which updates
+/// the time of the records' folder.
 pub(super) fn history_changed(root: &Path) -> Option<SystemTime> {
     root.join(RECORDS).metadata().ok()?.modified().ok()
 }
@@ -352,7 +361,8 @@ impl Skipped {
         }
     }
 
-    /// The files of a folder, or none if it could not be listed, which is then noted.
+    /// Returns a folder's files. If the folder could not be listed, it notes the failure and
+    /// returns none.
     fn or_empty<T>(&mut self, files: Result<Vec<T>>) -> Vec<T> {
         files.unwrap_or_else(|error| {
             self.failure = Some(error);

@@ -1,7 +1,8 @@
 //! The files of further proofs, in version 1 of the state folder's format.
 //!
 //! A proof is `proofs/NETWORK.HEIGHT.TAG.DIGEST.proof`, and holds only its canonical values, eight
-//! little-endian bytes each. Its name says all that a listing needs, and vouches for its content.
+//! little-endian bytes each. So listing the proofs needs only their names, and the digest in the
+//! name shows whether a file is damaged.
 
 use super::{ABANDONED, Store, Survives, failed, if_present};
 use crate::miner::block::{FurtherProof, ProofName, ProvedBlock};
@@ -34,7 +35,8 @@ impl Store {
         self.remove(&self.proof_path(name))
     }
 
-    /// Oldest first. It also clears what a crash has left there.
+    /// Lists the stored proofs, oldest first. It also removes old temporary files that a crash
+    /// left.
     pub(super) fn proof_names(&self) -> Result<Vec<ProofName>> {
         let folder = self.root.join(PROOFS);
         let listed = if_present(self.disk.list(&folder));
@@ -61,7 +63,7 @@ impl Store {
     }
 }
 
-/// `None` for any other file.
+/// Parses the name of a proof's file. Returns `None` for any other file.
 fn name_of(path: &Path) -> Option<ProofName> {
     let parts = Vec::from_iter(path.file_name()?.to_str()?.split('.'));
     let [network, height, body_tag, digest, "proof"] = parts[..] else {

@@ -1,3 +1,5 @@
+//! The store on a real folder, and the clerk on a disk that is made to fail.
+
 use super::disk::ListedFile;
 use super::*;
 use crate::miner::block::{AllowedEdits, Edit, Form, Origin, Solution};
@@ -42,7 +44,7 @@ fn proposal(form: Form, body: &str) -> Arc<Proposal> {
     ))
 }
 
-/// Each has the same hash, whatever its form.
+/// A found block and its parcel. The hash is the same whatever the form and the body.
 fn block(form: Form, body: &str) -> (FoundBlock, Parcel) {
     let proposal = proposal(form, body);
     let pow = proposal.template.pow(Digest::ZERO, Digest::ZERO);
@@ -59,7 +61,7 @@ fn names(store: &Store, folder: &str) -> Vec<String> {
     names
 }
 
-/// The real disk, but a call fails if this says so of its name and path.
+/// The real disk, but a call fails if the function returns an error for the call's name and path.
 struct FussyDisk(fn(&str, &Path) -> Option<ErrorKind>);
 
 impl FussyDisk {
@@ -95,7 +97,7 @@ impl Disk for FussyDisk {
 }
 
 #[test]
-fn every_file_of_the_second_release_is_written_again_to_the_byte() {
+fn every_file_of_late_0_1_0_is_written_again_to_the_byte() {
     let store = Store::new(
         Arc::new(SystemDisk::default()),
         test_support::STATE_1.as_ref(),
@@ -234,7 +236,7 @@ fn only_old_leavings_of_a_crash_are_cleared() {
 
 #[test]
 fn a_parcel_takes_the_reserved_space_on_a_full_disk() {
-    // It has room only for the reserve, or for what takes its place.
+    // The disk is full for as long as the reserve exists.
     let (_folder, store) = store_on(FussyDisk(|call, path| {
         let is_full = path.ancestors().any(|it| it.join(RESERVE).exists());
         (call == "write" && is_full).then_some(ErrorKind::StorageFull)
@@ -338,7 +340,8 @@ fn a_parcel_goes_before_older_chores_and_a_failure_waits_behind_new_ones() {
     it.do_one(5000);
     assert_eq!(open(&it), [false, false, true]);
 
-    // It is tried once a second, and not warned of again. Had it started, it would now seem hung.
+    // The probe is tried only once a second, with no further warning. Had it started at 5999 ms,
+    // its lane would seem hung at 99 s.
     it.do_one(5000);
     it.tend(5999);
     it.clerk.add(Chore::SaveRecord(block(Form::Tarpc, "1").0));
@@ -372,7 +375,9 @@ fn a_backlog_is_bounded_but_loses_no_parcel() {
     it.clerk
         .add(Chore::SaveParcel(record.clone(), Arc::new(parcel)));
     let hash = |number| Digest([crate::Element::new(number); 5]);
-    (0..4096).for_each(|number| it.clerk.add(Chore::DropParcels(hash(number))));
+    for number in 0..4096 {
+        it.clerk.add(Chore::DropParcels(hash(number)));
+    }
     let open =
         [record.hash, hash(0), hash(1)].map(|hash| it.clerk.has_open(Subject::Parcels(hash)));
     assert_eq!(open, [true, false, true]);
@@ -386,7 +391,9 @@ fn a_lane_that_is_stuck_holds_up_no_other() {
         let mut it = ClerkUnderTest::new(FussyDisk(|_, _| None));
         it.clerk.add(chores[stuck].clone());
         it.tend(0);
-        chores.iter().for_each(|chore| it.clerk.add(chore.clone()));
+        for chore in &chores {
+            it.clerk.add(chore.clone());
+        }
         let expected =
             subjects.map(|subject| it.clerk.expects_soon(subject, Duration::from_secs(9)));
         assert_eq!(expected, std::array::from_fn(|lane| lane != stuck));
