@@ -3,11 +3,12 @@
 use serde::{Deserialize, Serialize};
 use std::collections::VecDeque;
 
-/// These are all in seconds.
+/// The least running time that one sample covers.
 const SAMPLE_SECONDS: f64 = 5.0;
+/// In seconds.
 const DAY: u64 = 86_400;
-/// Estimates rest on this much running time. It holds about 36 blocks, each with its pause and its
-/// proving, and still follows a farm that grows within a day.
+/// Estimates rest on this many seconds of running. That is about 36 blocks, each with its pause and
+/// its proving, yet short enough to follow a farm that grows within a day.
 const LONG_SPAN: f64 = 6.0 * 3600.0;
 const MAX_POINTS: u64 = 360;
 
@@ -17,24 +18,26 @@ const MAX_POINTS: u64 = 360;
 pub struct RatePoint {
     /// When the stretch ended, in seconds since 1970.
     pub time: u64,
-    /// How long the program ran in it.
+    /// For how many seconds of the stretch the program was running.
     pub seconds: f64,
-    /// The guesses a second.
+    /// The mean guesses a second while it was running.
     pub rate: f64,
-    /// For a relay, the same by its rigs' shares.
+    /// For a relay, the mean guesses a second as measured from its rigs' shares. A rig has `None`.
     pub measured_rate: Option<f64>,
 }
 
 impl RatePoint {
-    /// Makes it the mean of itself and of the stretch that follows it.
+    /// Extends this point over the stretch that follows it. Each rate becomes the mean of the two,
+    /// weighted by their seconds.
     fn absorb(&mut self, next: Self) {
         self.time = next.time;
         self.seconds += next.seconds;
         let weight = next.seconds / self.seconds;
         let mean = |old: f64, new: f64| old + (new - old) * weight;
         self.rate = mean(self.rate, next.rate);
-        self.measured_rate =
-            (next.measured_rate).map(|new| mean(self.measured_rate.unwrap_or(new), new));
+        self.measured_rate = next
+            .measured_rate
+            .map(|new| mean(self.measured_rate.unwrap_or(new), new));
     }
 }
 
@@ -55,17 +58,14 @@ impl Chart {
         if self.open.seconds < SAMPLE_SECONDS {
             return;
         }
-        // A clock that has been set back leaves samples in the future.
-        while self
-            .samples
-            .pop_back_if(|it| it.time > stretch.time)
-            .is_some()
-        {}
-        while self
-            .samples
-            .pop_front_if(|it| stretch.time - it.time > DAY)
-            .is_some()
-        {}
+        // Drop the samples that lie in the future, as they do after the clock has been set back.
+        while self.samples.back().is_some_and(|it| it.time > stretch.time) {
+            self.samples.pop_back();
+        }
+        let is_too_old = |sample: &RatePoint| stretch.time - sample.time > DAY;
+        while self.samples.front().is_some_and(is_too_old) {
+            self.samples.pop_front();
+        }
         self.samples.push_back(std::mem::take(&mut self.open));
     }
 

@@ -1,5 +1,5 @@
-//! What a rig or a relay keeps of its own past, across restarts: its rate over the last day, its
-//! shares and its luck. Nothing here reads a clock.
+//! The *logbook* is what a rig or a relay keeps of its own past, across restarts: its rate over the
+//! last day, its shares and its luck. Nothing here reads a clock.
 
 mod chart;
 mod roll;
@@ -21,22 +21,22 @@ const MAX_BLOCKS: usize = 4096;
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct History {
-    /// Up to 360 means of its rate over the last 24 hours, oldest first. There is none for a time in
-    /// which it was not running.
+    /// The rate over the last 24 hours, as up to 360 means, oldest first. There is no point for a
+    /// time in which the program was not running.
     pub rates: Vec<RatePoint>,
     /// The newest blocks that this run has found or given a new fate, even if the state folder could
     /// not take them. [`FoundBlock::all`] has those of every run.
     pub blocks: Vec<FoundBlock>,
 }
 
-/// Work that has been done since it was last asked about.
+/// The work that has been done since the logbook last took it.
 #[derive(Default)]
 pub(super) struct WorkDone {
     pub(super) guesses: f64,
-    /// How many blocks those find on average.
+    /// How many blocks those guesses find on average.
     pub(super) expected_blocks: f64,
     pub(super) shares: u64,
-    /// The greatest difficulty that one of those has met.
+    /// The greatest difficulty that one of those shares has met.
     pub(super) best_share: f64,
     /// For a relay, its rigs' guesses a second by their shares.
     pub(super) measured_rate: Option<f64>,
@@ -61,7 +61,7 @@ pub(super) struct Totals {
 }
 
 impl Totals {
-    /// The blocks that were found, over those that were to be expected.
+    /// The number of blocks found, divided by the number expected. It is `None` before any guess.
     pub(super) fn luck(&self) -> Option<f64> {
         (self.expected_blocks > 0.0).then(|| self.blocks as f64 / self.expected_blocks)
     }
@@ -82,7 +82,7 @@ pub(super) struct SavedLogbook {
     /// By the network's name.
     pub(super) totals: BTreeMap<String, Totals>,
     pub(super) roll: Roll,
-    /// Those that have had no all-clear.
+    /// The alarms that have had no all-clear.
     pub(super) alarms: Vec<Reason>,
     /// When the prover's service last answered, in milliseconds since 1970.
     pub(super) prover_heard: Option<u64>,

@@ -1,4 +1,5 @@
-//! Whom a relay remembers across restarts. The names of the fields are names on disk.
+//! The *roll* is what the logbook keeps about those who guess: a relay's own rigs, or a rig's usual
+//! speed. The names of the fields are names on disk.
 
 use crate::miner::Card;
 use serde::{Deserialize, Serialize};
@@ -18,7 +19,7 @@ pub(crate) struct Roll {
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct RememberedRig {
     pub(crate) name: String,
-    /// The number that its process drew. A rig of the first release has none.
+    /// The random number that the rig drew at its start. A rig of early 0.1.0 has none.
     pub(crate) instance: Option<u32>,
     pub(crate) address: Option<String>,
     pub(crate) version: Option<String>,
@@ -26,7 +27,7 @@ pub(crate) struct RememberedRig {
     pub(crate) heard: u64,
     pub(crate) is_missing: bool,
     pub(crate) shares: u64,
-    /// Those that were refused as stale, as duplicates and as invalid.
+    /// How many shares were refused as stale, as duplicates and as invalid, in that order.
     pub(crate) refused_shares: [u64; 3],
     pub(crate) best_share: f64,
     /// In permutations a second.
@@ -34,7 +35,8 @@ pub(crate) struct RememberedRig {
     pub(crate) cards: Vec<Card>,
 }
 
-/// The operator's word that a rig is gone for good. It does not count for a rig that is heard later.
+/// The operator's order to forget a rig that is gone for good. It does not apply to a rig that has
+/// been heard from after `time`.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct ForgetOrder {
     pub(crate) rig: String,
