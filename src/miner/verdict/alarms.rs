@@ -1,21 +1,25 @@
 //! Keeps the verdict from flickering, and gives each of its reasons an alarm and an all-clear.
+//!
+//! A reason enters the verdict, with an *alarm*, once it has lasted for the *settling time*. It
+//! leaves, with an *all-clear*, once it has been gone for as long.
 
 use super::reason::{Reason, ReasonKind, Verdict, VerdictLevel};
 use crate::miner::Event;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-/// A reason that has this many alarms within [`FLAPPING_WINDOW`] is on and off, as with a card that
-/// overheats again and again. It then stays until it has been gone for [`FLAPPING_LINGER`], so that
-/// it does not ring its owner's phone every minute.
+/// A reason that has this many alarms within [`FLAPPING_WINDOW`] is *flapping*, as with a card that
+/// overheats again and again. It then stays in the verdict until it has been gone for
+/// [`FLAPPING_LINGER`], so that it does not ring the owner's phone every minute.
 const FLAPPING_ALARMS: usize = 3;
-/// These are multiples of the settling time. With the usual one they are ten and five minutes.
+/// This and the next are multiples of the settling time. With the usual 3 s they are ten and five
+/// minutes.
 const FLAPPING_WINDOW: u32 = 200;
 const FLAPPING_LINGER: u32 = 100;
-/// What the text of such a reason starts with while it is off.
+/// What the text of a flapping reason starts with while its fault is absent.
 const ON_AND_OFF: &str = "on and off: ";
 /// Faults may take turns, each too short to count, as when a node keeps crashing as it starts. The
-/// present one counts once they have lasted this many settling times together.
+/// present fault counts once such a run has lasted this many settling times.
 const RUN_OF_FAULTS: u32 = 2;
 
 /// What tells one reason from another.
@@ -30,7 +34,7 @@ struct SeenReason {
     reason: Reason,
     first_seen: Duration,
     last_seen: Duration,
-    /// What its last alarm said. It is in the verdict once it has had one.
+    /// The reason as its last alarm gave it. Only a reason that has had an alarm is in the verdict.
     told: Option<Reason>,
     is_flapping: bool,
 }
@@ -42,10 +46,12 @@ pub(crate) struct Alarms {
     /// Reasons that have had an alarm and no all-clear, and of which we cannot tell whether they
     /// still hold. They are an earlier run's, or are about a rig that has since gone missing.
     in_doubt: BTreeMap<ReasonKey, Reason>,
-    /// When each recent alarm of a new reason was raised.
+    /// The times of each reason's recent alarms, to notice flapping. A change of level does not
+    /// count.
     raised: BTreeMap<ReasonKey, Vec<Duration>>,
     /// Since when each judgement has been worse than the verdict that is shown.
     worse_since: Option<Duration>,
+    /// Whether start-up is far enough along for a verdict to be shown.
     has_verdict: bool,
 }
 
@@ -74,8 +80,9 @@ impl Alarms {
         told.chain(self.in_doubt.values()).cloned().collect()
     }
 
-    /// Takes the latest judgement, and returns the verdict to show. There is none at the start,
-    /// until all that it is made from is known or something is known to be wrong.
+    /// Takes the latest judgement, adds any alarms and all-clears to `events`, and returns the
+    /// verdict to show. At the start that is `None`, until all its inputs are known or something is
+    /// known to be wrong.
     pub(crate) fn update(
         &mut self,
         mut judged: Verdict,
@@ -106,7 +113,8 @@ impl Alarms {
         self.has_verdict.then_some(verdict)
     }
 
-    /// It is never so for a judgement that is well, and so has no reason.
+    /// Whether the judgements have been worse than the shown verdict for a whole run of faults. It
+    /// is never true of a judgement that is well, so if it is true the judgement has a reason.
     fn has_long_been_worse(&mut self, judged: VerdictLevel, now: Duration) -> bool {
         let told = self.seen.values().filter_map(|it| it.told.as_ref());
         let shown = told.map(|it| it.level).max().unwrap_or(VerdictLevel::Well);
@@ -117,7 +125,8 @@ impl Alarms {
         now - *self.worse_since.get_or_insert(now) >= self.settle * RUN_OF_FAULTS
     }
 
-    /// The reasons come worst first. Of two rigs with one name and one fault, the worse counts.
+    /// Records that these reasons hold now. They come worst first and are entered in reverse, so
+    /// that of two rigs with one name and one fault, the worse counts.
     fn note(&mut self, reasons: Vec<Reason>, now: Duration) {
         for reason in reasons.into_iter().rev() {
             let seen = self
@@ -184,7 +193,7 @@ impl Alarms {
             if seen.told.replace(reason.clone()).is_none() {
                 let times = self.raised.entry(key.clone()).or_default();
                 times.push(now);
-                // Its owner may pause a rig as often as they like.
+                // The owner may pause a rig as often as they like, so that is never flapping.
                 seen.is_flapping = times.len() >= FLAPPING_ALARMS && key.0 != ReasonKind::Paused;
                 self.in_doubt.remove(key);
             }
@@ -193,7 +202,8 @@ impl Alarms {
         due
     }
 
-    /// Returns the reasons in doubt that have had the chance to show themselves, and have not.
+    /// Removes and returns the reasons in doubt that get an all-clear. Those have had the chance to
+    /// show themselves again, and have not.
     fn end_doubts(&mut self, now: Duration) -> Vec<Reason> {
         if now < self.settle {
             return Vec::new();
@@ -205,7 +215,8 @@ impl Alarms {
             .collect()
     }
 
-    /// Whether it is about a rig that is missing, and so may hold without our seeing it.
+    /// Whether a reason is about a rig that is missing, and so may still hold without our seeing
+    /// it.
     fn is_hidden(&self, (kind, subject): &ReasonKey) -> bool {
         let missing = (ReasonKind::RigMissing, subject.clone());
         kind.needs_a_rigs_word() && self.seen.contains_key(&missing)

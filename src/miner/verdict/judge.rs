@@ -1,4 +1,5 @@
-//! The pure function from a farm's state to a verdict.
+//! The pure function from a farm's state to a verdict. Each `of_…` function gives the reasons that
+//! come from one part of that state.
 
 use super::reason::VerdictLevel::{Degraded, NotEarning};
 use super::reason::{Reason, ReasonKind, Verdict};
@@ -37,7 +38,8 @@ pub(crate) fn judge(state: &FarmState) -> Verdict {
     Verdict::new(reasons, activity(state))
 }
 
-/// Whether there is no work because of the sources' faults. Those then say why.
+/// Whether there is no work because the sources have faults. The sources' own reasons then explain
+/// the lack of work.
 fn is_down_to_sources(standing: &Standing) -> bool {
     use Waiting::{NoNode, Unreadable, WrongPayee};
     matches!(standing.waiting, Some(NoNode | Unreadable | WrongPayee))
@@ -77,7 +79,8 @@ fn of_source(source: &SourceCondition, standing: &Standing) -> Vec<Reason> {
 
 fn of_work(standing: &Standing) -> Vec<Reason> {
     let mut reasons = Vec::new();
-    // The health check lets a syncing node pass for a while, but it is no pause between blocks.
+    // A syncing node passes the health check for a while, but it is not a normal pause between
+    // blocks, so it gets a reason.
     let is_abnormal = |it: &Waiting| !it.is_normal() || *it == Waiting::Syncing;
     let lack = standing.waiting.filter(is_abnormal);
     if let Some(lack) = lack.filter(|_| !is_down_to_sources(standing)) {
@@ -103,7 +106,7 @@ fn of_work(standing: &Standing) -> Vec<Reason> {
     reasons
 }
 
-/// Faults that leave the guessing alone, but put blocks at risk or make guesses dearer.
+/// Faults that do not stop the guessing, but put blocks at risk or make each guess cost more.
 fn of_upkeep(state: &FarmState) -> Vec<Reason> {
     let mut reasons = Vec::new();
     for block in &state.standing.unsent {
@@ -132,18 +135,22 @@ fn of_own_cards(cards: &[Card], is_paused: bool, slowness: Option<f64>) -> Vec<R
         reasons.retain(|it| it.kind != ReasonKind::CardsPaused);
         reasons.push(Reason::new(NotEarning, ReasonKind::Paused, "mining is paused").at_once());
     } else if !can_mine(cards) {
-        reasons.iter_mut().for_each(|it| it.level = NotEarning);
+        for reason in &mut reasons {
+            reason.level = NotEarning;
+        }
     }
     reasons
 }
 
-/// A card that is too hot counts as able, since it mines again by itself once it has cooled.
+/// Whether a rig with these cards can mine. A card that is too hot counts as able, since it mines
+/// again by itself once it has cooled. So does a rig that reports no cards.
 fn can_mine(cards: &[Card]) -> bool {
     let is_out = |card: &Card| card.has_failed() || (card.is_paused() && !card.is_too_hot);
     cards.is_empty() || !cards.iter().all(is_out)
 }
 
 fn of_cards(cards: &[Card], slowness: Option<f64>) -> Vec<Reason> {
+    // Makes a reason that lists the cards which `is_one` picks, if there are any.
     let about_some = |kind, is_one: fn(&Card) -> bool, what: &str| {
         let numbered = cards.iter().enumerate().filter(|(_, card)| is_one(card));
         let labels = Vec::from_iter(numbered.map(|(place, card)| card.label_at(place)));
@@ -167,7 +174,7 @@ fn of_cards(cards: &[Card], slowness: Option<f64>) -> Vec<Reason> {
     let failed = about_some(ReasonKind::CardsFailed, Card::has_failed, "failed");
     reasons.extend(failed.map(Reason::at_once));
     reasons.extend(about_some(ReasonKind::CardsPaused, Card::is_paused, pause));
-    // Cards that are out explain a low rate already.
+    // Failed or paused cards explain a low rate already.
     if let Some(part) = slowness.filter(|_| reasons.is_empty()) {
         let text = format!("its rate is {:.0}% of the usual", 100.0 * part);
         reasons.push(Reason::new(Degraded, ReasonKind::RigSlow, text));
@@ -197,7 +204,8 @@ fn of_rig(rig: &RigCondition, standing: &Standing) -> Vec<Reason> {
     reasons.into_iter().map(named).collect()
 }
 
-/// Whether a rig's trouble says something new. When the relay is in trouble all its rigs repeat that.
+/// Whether a rig's trouble deserves a reason of its own. It does not if it only repeats the relay's
+/// trouble, as all rigs do, or says that its cards have failed or that it is starting.
 fn is_rigs_own(trouble: &str, rig: &RigCondition, standing: &Standing) -> bool {
     let is = |other: &Trouble| trouble == other.to_string();
     let is_the_relays =
@@ -206,6 +214,7 @@ fn is_rigs_own(trouble: &str, rig: &RigCondition, standing: &Standing) -> bool {
     !(is_the_relays || is_the_cards || is(&Trouble::Starting))
 }
 
+/// The reason for a relay that has no rig which can mine, if that is so.
 fn lack_of_rigs(
     own: &[RigCondition],
     guests: Option<usize>,
@@ -228,6 +237,7 @@ fn lack_of_rigs(
     Some(Reason::new(NotEarning, ReasonKind::NoRigs, text))
 }
 
+/// Says what the miner is doing, such as "2 of 3 rigs mining block 7 on main".
 fn activity(state: &FarmState) -> String {
     let standing = &state.standing;
     let (at_work, all, unit) = match &state.crew {

@@ -1,7 +1,9 @@
-//! The one verdict on how a rig or a farm is doing. Everything that tells its owner shows this.
+//! The one *verdict* on how a rig or a farm is doing: well, degraded or not earning, with its
+//! *reasons*. The dashboard, the log, the alerts and the metrics all show it.
 //!
-//! `judge.rs` turns the farm's state into a verdict, and `alarms.rs` keeps that from flickering and
-//! makes events of its changes. Nothing here reads a clock.
+//! `judge.rs` turns the farm's state at one moment into a *judgement*. `alarms.rs` smooths the
+//! judgements into the verdict that is shown, and makes events of its changes. Nothing here reads a
+//! clock.
 
 mod alarms;
 mod judge;

@@ -8,11 +8,12 @@ use std::fmt;
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Verdict {
-    /// That of its worst reason.
+    /// The level of the worst reason, or [`VerdictLevel::Well`] if there is no reason.
     pub level: VerdictLevel,
     /// All that is wrong, worst first.
     pub reasons: Vec<Reason>,
-    /// What it is doing now, for people. The pauses between blocks change only this.
+    /// What the rig or relay is doing now, in words for people. The normal pauses between blocks
+    /// change only this field.
     pub activity: String,
 }
 
@@ -31,16 +32,16 @@ impl Verdict {
     }
 }
 
-/// The levels, from the best to the worst.
+/// How well a rig or a farm is doing. The levels are ordered from the best to the worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum VerdictLevel {
     /// Nothing needs attention.
     Well,
-    /// It earns less than it could, or is at risk.
+    /// The rig or farm earns less than it could, or its blocks are at risk.
     Degraded,
-    /// It can find no block that would count.
+    /// The rig or farm can find no block that would count.
     NotEarning,
 }
 
@@ -54,22 +55,25 @@ impl fmt::Display for VerdictLevel {
     }
 }
 
-/// One thing that is wrong. Its kind and its subject tell it from the others.
+/// One thing that is wrong. Its `kind` and `subject` together identify it from one verdict to the
+/// next.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Reason {
-    /// How bad it is.
+    /// How bad the fault is.
     pub level: VerdictLevel,
-    /// What sort of thing it is.
+    /// What sort of fault it is.
     pub kind: ReasonKind,
-    /// The name of the relay's rig or of the source, or the hash of the block, if it is about one.
+    /// What the fault is about, if it is about one thing: the name of a relay's rig or of a source,
+    /// or the hash of a block.
     pub subject: Option<String>,
     /// What is wrong, for people. It may hold text that a rig or a node has chosen.
     pub text: String,
-    /// How many cards it is about. More than before is worth another alarm.
+    /// How many cards the reason is about. If the number grows, there is another alarm.
     #[serde(skip)]
     pub(super) cards: usize,
-    /// Whether it is a fault as soon as it is seen. Others must last a moment to count.
+    /// Whether the reason counts as soon as it is seen. Other reasons must last for the settling
+    /// time.
     #[serde(skip)]
     pub(super) is_certain: bool,
 }
@@ -120,7 +124,7 @@ pub enum ReasonKind {
     StoreFailing,
     /// The prover's service has answered within the last day, and no longer does.
     ProverLost,
-    /// A node has refused a block with a further proof, so none is used.
+    /// A node has refused a block that had a further proof, so further proofs are no longer used.
     ProofsRefused,
     /// An open relay's work cannot be made to pay its members.
     NoMemberWork,
@@ -134,12 +138,14 @@ pub enum ReasonKind {
     CardsPaused,
     /// A rig is at under half of its usual rate.
     RigSlow,
-    /// A node has refused a block with our timestamp, so its blocks are mined as it gives them.
+    /// A node has refused a block with our timestamp, so that node's blocks are mined as it gives
+    /// them, which is slower.
     RestampingPaused,
 }
 
 impl ReasonKind {
-    /// Whether its subject is a rig, of which a silent one can no longer say how it is.
+    /// Whether a relay learns of this kind only from a rig's reports, so that it cannot tell
+    /// whether the reason still holds while that rig is silent.
     pub(super) fn needs_a_rigs_word(self) -> bool {
         use ReasonKind::{CardsFailed, CardsPaused, RigSlow, RigTrouble};
         matches!(self, RigTrouble | CardsFailed | CardsPaused | RigSlow)

@@ -9,7 +9,7 @@ pub(crate) struct FarmState {
     pub(crate) crew: Crew,
     /// Why the state folder cannot be written.
     pub(crate) store_fault: Option<String>,
-    /// Why a prover's service that we have had does not answer.
+    /// Why the prover's service does not answer, if it has answered within the last day.
     pub(crate) prover_fault: Option<String>,
 }
 
@@ -19,7 +19,7 @@ pub(crate) enum Crew {
     Cards {
         cards: Vec<Card>,
         is_paused: bool,
-        /// Its rate as a part of its usual one, if that is far too low.
+        /// The rig's rate as a fraction of its usual one, if it is far too low.
         slowness: Option<f64>,
     },
     /// A relay's rigs.
@@ -52,11 +52,12 @@ pub(crate) struct RigCondition {
     /// If it has been given up as missing: how long it has not been heard from.
     pub(crate) missing_for: Option<Duration>,
     pub(crate) is_standing_by: bool,
-    /// By its own word: why it earns nothing, and a fault that only it can see.
+    /// Why the rig earns nothing, as it reports that itself.
     pub(crate) trouble: Option<String>,
+    /// A fault that only the rig can see, such as a failing state folder.
     pub(crate) warning: Option<String>,
-    /// A rig of the first release reports none.
+    /// A rig of early 0.1.0 reports none.
     pub(crate) cards: Vec<Card>,
-    /// Its rate as a part of its usual one, if that is far too low.
+    /// The rig's rate as a fraction of its usual one, if it is far too low.
     pub(crate) slowness: Option<f64>,
 }

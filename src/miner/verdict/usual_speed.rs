@@ -6,18 +6,21 @@
 
 use std::time::Duration;
 
-/// A rig is slow under the first part of its usual speed, and until it is back over the second.
+/// A rig becomes slow below this fraction of its usual speed.
 const SLOW_BELOW: f64 = 0.5;
+/// It stays slow until it is back at this fraction.
 const RECOVERED_ABOVE: f64 = 0.6;
 /// The usual speed is a mean over about this many seconds of steady work.
 const MEMORY_SECONDS: f64 = 3600.0;
-/// While a rig is slow its usual speed falls only over this many seconds. So a rig that was made
-/// smaller on purpose is taken as it is after about a day.
+/// While a rig is slow, the mean is over this many seconds instead. So a fault stays visible for
+/// hours, but the new speed of a rig that was made smaller on purpose is the usual one after about
+/// a day.
 const SLOW_MEMORY_SECONDS: f64 = 86_400.0;
-/// The permutations that the guesses under all of a block's proofs share. Each takes one more.
+/// The guesses under all of a block's proofs share this many permutations, and each takes one more
+/// of its own. So with `n` proofs a guess costs `1 + 7 / n` permutations.
 const SHARED_PERMUTATIONS: f64 = 7.0;
 
-/// Work that has been the same for as long as a rig's rate is measured over.
+/// Says that the work has been the same for the whole span over which a rig's rate is measured.
 #[derive(Clone, Copy)]
 pub(crate) struct SteadyWork {
     pub(crate) proofs: usize,
@@ -47,12 +50,12 @@ impl WorkWatch {
 pub(crate) struct UsualSpeed {
     /// In permutations a second.
     usual: Option<f64>,
-    /// Its last rate as a part of the usual one, while it is slow.
+    /// While the rig is slow, its last speed as a fraction of the usual one.
     slowness: Option<f64>,
 }
 
 impl UsualSpeed {
-    /// One that an earlier run has learnt.
+    /// Starts from the usual speed that an earlier run has learnt.
     pub(crate) fn restored(usual: Option<f64>) -> Self {
         Self {
             usual: usual.filter(|it| *it > 0.0),
@@ -64,12 +67,14 @@ impl UsualSpeed {
         self.usual
     }
 
-    /// It stays as it is between spells of steady work, so that pauses change nothing.
+    /// The rig's speed as a fraction of its usual one, if it is slow. It stays as it is between
+    /// spells of steady work, so that pauses change nothing.
     pub(crate) fn slowness(&self) -> Option<f64> {
         self.slowness
     }
 
-    /// Takes the rig's guesses a second, which stand for this many seconds of steady work.
+    /// Compares the rig's `rate`, in guesses a second, with its usual speed, and then enters the
+    /// rate into that mean. `seconds` is how much steady work the rate stands for.
     pub(crate) fn observe(&mut self, rate: f64, work: SteadyWork, seconds: f64) {
         let speed = rate * (1.0 + SHARED_PERMUTATIONS / work.proofs.max(1) as f64);
         let Some(usual) = &mut self.usual else {

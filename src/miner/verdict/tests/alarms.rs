@@ -11,7 +11,7 @@ struct Onlooker {
 }
 
 /// The second of an event, whether it is an alarm, its reason's kind, and the verdict after it.
-type Told = (u64, bool, ReasonKind, VerdictLevel);
+type AlarmEvent = (u64, bool, ReasonKind, VerdictLevel);
 
 impl Onlooker {
     fn new() -> Self {
@@ -23,12 +23,13 @@ impl Onlooker {
         }
     }
 
-    /// The seconds of the events count from this call.
-    fn pass(&mut self, state: &FarmState, count: u64) -> Vec<Told> {
+    /// Judges `state` for `count` seconds, and returns the events. Their seconds count from this
+    /// call.
+    fn pass(&mut self, state: &FarmState, count: u64) -> Vec<AlarmEvent> {
         let mut told = Vec::new();
         for second in 0..count {
             let mut events = Vec::new();
-            let verdict = (self.alarms).update(
+            let verdict = self.alarms.update(
                 judge(state),
                 self.is_starting,
                 seconds(self.now),

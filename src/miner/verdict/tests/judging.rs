@@ -1,4 +1,4 @@
-//! The pure function.
+//! What `judge` makes of one state of a farm.
 
 use super::*;
 use crate::Digest;

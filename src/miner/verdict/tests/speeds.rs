@@ -3,7 +3,9 @@
 use super::*;
 
 fn observe(usual: &mut UsualSpeed, rate: f64, proofs: usize, count: u64) -> Option<f64> {
-    (0..count).for_each(|_| usual.observe(rate, SteadyWork { proofs }, 1.0));
+    for _ in 0..count {
+        usual.observe(rate, SteadyWork { proofs }, 1.0);
+    }
     usual.slowness()
 }
 
