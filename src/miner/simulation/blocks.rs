@@ -1,4 +1,5 @@
-//! The blocks and proposals of a history, as they truly are.
+//! Every block and proposal of a history. This is the truth that the miners' beliefs are checked
+//! against.
 
 use super::threads::{now, wall_clock};
 use crate::miner::block::header_of;
@@ -13,7 +14,7 @@ use std::time::Duration;
 /// The chain has this many blocks before the history begins, for rigs to ask about.
 pub(super) const FIRST_HEIGHT: u64 = 100;
 
-/// A made-up digest. Those of different kinds never meet.
+/// A made-up digest. Digests of different kinds, which are listed below, never collide.
 pub(super) fn numbered(kind: u64, number: usize) -> Digest {
     Digest([number as u64, kind, 0, 0, 0].map(Element::new))
 }
@@ -26,19 +27,21 @@ pub(super) const NONCE: u64 = 5;
 
 pub(super) struct ModelBlock {
     pub(super) hash: Digest,
-    /// Blocks are known by their places in [`BlockTree::all`].
+    /// The parent's index in [`BlockTree::all`]. The simulation names every block by that index.
     pub(super) parent: usize,
     pub(super) height: u64,
     pub(super) work: u128,
-    /// If one of our rigs found it: its proposal, and whether it has another header than that.
+    /// The block's proposal, if one of our rigs found it.
     pub(super) proposal: Option<Arc<ModelProposal>>,
+    /// Whether it has another header than its proposal had.
     pub(super) is_restamped: bool,
     /// The machine that found it, if that is one of ours.
     pub(super) finder: Option<usize>,
     /// The digest of its further proof, if it has one.
     pub(super) further_proof: Option<Digest>,
-    /// Whether it has ever been a node's tip, and whether anyone has refused it.
+    /// Whether it has ever been a node's tip.
     pub(super) was_adopted: bool,
+    /// Whether any node or relay has refused it.
     pub(super) was_refused: bool,
 }
 
@@ -59,7 +62,7 @@ impl ModelProposal {
         !self.serial.is_multiple_of(3)
     }
 
-    /// Whether its puzzle has its proof's digest by the rules that the miner knows.
+    /// Whether the proof's digest in the puzzle is the one that the miner would compute.
     pub(super) fn follows_known_rules(&self) -> bool {
         self.template.proof_digest() == proof_digest(&[Element::new(self.serial as u64)])
     }
@@ -137,7 +140,8 @@ impl BlockTree {
         self.all.len() - 1
     }
 
-    /// The block at this height on the chain that ends with `block`, unless that is ancient.
+    /// The block at this height on the chain that ends with `block`. It is `None` above that block,
+    /// and below [`FIRST_HEIGHT`].
     pub(super) fn ancestor(&self, mut block: usize, height: u64) -> Option<usize> {
         while self[block].height > height.max(FIRST_HEIGHT) {
             block = self[block].parent;
@@ -158,7 +162,7 @@ impl BlockTree {
         ours.filter(|block| block.parent == parent).count()
     }
 
-    /// The digest of a block's body has the proposal's number in it.
+    /// Finds a proposal by its body's digest, whose first element is the proposal's serial number.
     pub(super) fn proposal_with_body(&self, body: Digest) -> &Arc<ModelProposal> {
         &self.proposals[body.0[0].value() as usize]
     }
@@ -180,7 +184,8 @@ impl BlockTree {
         let parent_header = header_text(0, Digest::ZERO, timestamp - 100_000, work, difficulty);
         let template = puzzle(hash, numbered(BODY, serial)).under(&header_of(&block).unwrap());
         let mut template = template.unwrap();
-        // The rest stand for a node that hashes its proofs by other rules.
+        // One proposal in seven keeps a wrong digest, to stand for a node that hashes its proofs by
+        // other rules.
         if serial % 7 != 1 {
             template = template.with_proof_digest(proof_digest(&[Element::new(serial as u64)]));
         }

@@ -1,7 +1,7 @@
 //! The network between a machine and its sources.
 //!
-//! A node is a model behind the seam that the real clients are behind. A relay is the real one, and
-//! is reached by the real JSON-RPC client.
+//! A node is reached by a model of a [`Client`]. A relay is the real one, and is reached by the
+//! real JSON-RPC client over a model of a [`Transport`].
 
 use super::blocks::{ADDRESS, ModelProposal, numbered};
 use super::machine::Endpoint;
@@ -50,7 +50,8 @@ pub(super) fn connect(dialer: &Dialer) -> Answer<Box<dyn Client>> {
 }
 
 impl Line {
-    /// Carries a request to the endpoint, which is then sure to be running.
+    /// Waits for a request to reach the endpoint, or fails as the path does. On success the
+    /// endpoint is running.
     fn arrive(self) -> Answer<()> {
         let is_hung = || with_world(|world| world.path(self).is_hung);
         let start = now();
@@ -67,7 +68,7 @@ impl Line {
         }
     }
 
-    /// In a storm, any reply can be lost after its call has had its effect.
+    /// Carries a reply back. In a storm one in `rarity` is lost, after its call has had its effect.
     fn come_back<T>(self, reply: T, rarity: usize) -> Answer<T> {
         match with_world(|world| world.happens(rarity)) {
             true => Err(self.fail("the reply was lost")),
@@ -113,7 +114,7 @@ impl Transport for Line {
 struct NodeClient {
     line: Line,
     node: usize,
-    /// The last proposal, with its number.
+    /// The last proposal that was fetched, with its serial number.
     held: Option<(usize, Arc<Proposal>)>,
 }
 
@@ -274,7 +275,7 @@ impl Client for NodeClient {
     }
 }
 
-/// Shows the invariants what passes between a link and its client.
+/// Wraps a client, and shows the invariants all that passes between it and its link.
 struct WitnessedClient {
     line: Line,
     client: Box<dyn Client>,

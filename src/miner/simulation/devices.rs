@@ -1,4 +1,5 @@
-//! A rig's devices, in place of the real ones and their threads.
+//! A model of a rig's devices. It takes jobs as the real ones do, but finds a block only when the
+//! world decides so.
 
 use crate::Result;
 use crate::miner::block::ProofSet;

@@ -26,7 +26,8 @@ impl Dice {
         Duration::from_millis((least + self.below(most - least + 1)) as u64)
     }
 
-    /// Called once a second, it turns a fault on once in `rarity` seconds, and off after about ten.
+    /// Turns a fault on or off by chance. Called once a second, it turns the fault on about once in
+    /// `rarity` seconds, and off after about ten.
     pub(super) fn flicker(&mut self, fault: &mut bool, rarity: usize) {
         *fault ^= self.one_in(if *fault { 10 } else { rarity });
     }

@@ -16,9 +16,9 @@ const RECOVERY: Duration = Duration::from_secs(3);
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum DiskFault {
     Slow,
-    /// No call on a path that has this in it returns.
+    /// No call returns if its path contains this text.
     Hung(&'static str),
-    /// It has only this many bytes left.
+    /// The disk has only this many bytes left.
     Full(usize),
     /// Every call fails, as when a process may open no more files.
     Failing,
@@ -65,7 +65,7 @@ impl ModelDisk {
         self.fault = fault;
     }
 
-    /// Whether it has worked well from some time before `time` until now.
+    /// Whether the disk has had no fault from [`RECOVERY`] before `time` until now.
     pub(super) fn is_calm_since(&self, time: Duration) -> bool {
         self.fault.is_none() && self.last_fault.is_none_or(|at| at + RECOVERY <= time)
     }
@@ -97,11 +97,11 @@ impl ModelDisk {
     }
 }
 
-/// A machine's way to the disk with this number.
+/// One machine's access to the world's disk of this index.
 pub(super) struct MountedDisk(pub(super) usize);
 
 impl MountedDisk {
-    /// Waits as long as the disk takes, and then has the effect.
+    /// Waits as long as the disk takes, and then applies `effect` unless the disk is failing.
     fn call<T>(
         &self,
         path: &Path,

@@ -1,6 +1,7 @@
 //! What the miners have been seen to do: their calls, their events and the blocks in their hands.
 //!
-//! The invariants that apply at one such moment are checked here. `invariants/mod.rs` has the list.
+//! Each `witness_…` function notes one such moment, and checks the invariants that apply at it.
+//! `invariants/mod.rs` has the list.
 
 use super::clients::Line;
 use super::threads::{ProcessId, now};
@@ -17,19 +18,21 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-/// Relays that pass one proposal round in a circle soon reach this many.
+/// The most relays that a proposal may pass. Relays that pass one round in a circle soon reach it.
 const MAX_HOPS: usize = 12;
 
 /// A block that a machine has taken charge of: a rig by finding it, or a relay by saying "success".
 pub(super) struct Holding {
     pub(super) process: ProcessId,
     pub(super) block: usize,
-    /// The proposal as that machine fetched it. A relay may have it only from another's files.
+    /// The proposal as that machine fetched it. It is `None` for a relay that has the proposal only
+    /// from another relay's files.
     pub(super) proposal: Option<Arc<Proposal>>,
     pub(super) since: Duration,
     /// Whether the process must read the proposal from disk before it can send the block.
     pub(super) needs_disk: bool,
-    /// Since when it has been the machine's turn to send the block to its own source.
+    /// Since when the block has been due to go to its proposal's source. It is `None` once it has
+    /// gone.
     pub(super) unsent_since: Option<Duration>,
     /// Whether it left for a source while it was not on disk.
     pub(super) was_sent_unsaved: bool,
@@ -42,7 +45,7 @@ pub(super) struct ProcessLog {
     /// The greatest height and the most work that a source has shown it.
     pub(super) tallest_seen: u64,
     pub(super) heaviest_seen: u128,
-    /// For each path, what it shows and since when.
+    /// What the source at the end of each path shows, and since when.
     pub(super) sights: Vec<super::invariants::Sighting>,
     /// The proposals that it has served as a relay, and the last of them.
     pub(super) served: BTreeSet<Digest>,
@@ -55,16 +58,17 @@ pub(super) struct ProcessLog {
     pub(super) logged_trouble: Option<String>,
     /// The kind and subject of each alarm that has had no all-clear.
     pub(super) open_alarms: BTreeSet<(ReasonKind, Option<String>)>,
-    /// Whether the last that it said of its state folder is that it fails.
+    /// Whether its latest notice about the state folder says that the folder is failing.
     pub(super) says_disk_fails: bool,
-    /// Blocks of the composer's own that a node has found invalid, with none accepted since.
+    /// Blocks with the composer's own header and proof that were rejected, with no block accepted
+    /// since.
     pub(super) signs_of_new_rules: BTreeSet<usize>,
     /// Restamped blocks that were rejected with none accepted since, and when.
     pub(super) refused_stamps: BTreeMap<usize, Duration>,
-    /// Blocks with a further proof that were rejected, with no such block accepted since. For each,
-    /// whether the process had it whole, and so is the one to draw the conclusion.
+    /// Blocks with a further proof that were rejected, with no such block accepted since. The value
+    /// says whether the process had the whole block, and so must itself stop using further proofs.
     pub(super) refused_proofs: BTreeMap<usize, bool>,
-    /// Whether the last that it said of further proofs is that it has stopped using them.
+    /// Whether its latest notice about further proofs says that it has stopped using them.
     pub(super) says_proofs_are_off: bool,
     /// When it was last seen to have work, and when it was last offered or took up some. Work that
     /// lasts only an instant can fall between two checks.
@@ -72,7 +76,7 @@ pub(super) struct ProcessLog {
     pub(super) last_offer: Duration,
     /// The greatest height that it has mined, and since when.
     pub(super) highest_mined: Option<(u64, Duration)>,
-    /// For each state that may last only so long, since when it has.
+    /// When each state that [`World::limit`] is timing began, by the state's name and number.
     pub(super) lasting: BTreeMap<(&'static str, usize), Duration>,
 }
 
@@ -111,6 +115,7 @@ pub(super) fn proposal_named_by(ticket: &RawValue) -> Digest {
 }
 
 impl World {
+    /// Notes that a machine's process has taken charge of a block, unless it had already.
     pub(super) fn hold(&mut self, machine: usize, block: usize, proposal: Option<Arc<Proposal>>) {
         let process = self.machines[machine].process.as_ref().unwrap().id;
         if self.holding(process, block).is_some() {
@@ -154,7 +159,7 @@ impl World {
         })
     }
 
-    /// The `block` of a record on a machine's disk.
+    /// The `block` field of this block's record on a machine's disk, if there is a record.
     pub(super) fn record(&self, machine: usize, block: usize) -> Option<Value> {
         let path = format!("state/blocks/{}.json", self.network.blocks[block].hash);
         let file = self.disk_of(machine)?.files.get(&path)?;
@@ -189,7 +194,7 @@ impl World {
 
     /// Notes a relay's reply to `mining_getBlockTemplate` or `relay_getWork`.
     pub(super) fn witness_template(&mut self, machine: usize, reply: &str) {
-        // It has gone on to a proposal that it does not show to members.
+        // The relay has gone on to a proposal that it does not show to members.
         if reply.contains("no_member_work") {
             self.log(machine).last_served = None;
         }
@@ -247,7 +252,8 @@ impl World {
         }
     }
 
-    /// Notes that a relay has said "success" to the ticket on this line, whether or not that is heard.
+    /// Notes that a relay has answered "success" to the last ticket on this line. The relay is then
+    /// responsible for the block, even if the reply is lost.
     pub(super) fn witness_success(&mut self, line: Line, relay: usize) {
         let (block, id) = self.path(line).last_ticket.unwrap();
         self.hold(relay, block, self.fetched.get(&(relay, id)).cloned());
@@ -339,7 +345,8 @@ impl World {
         assert!(!message.contains("skipped"), "a file is torn: {message}");
     }
 
-    /// A fate may be wrong for a time, but never for no cause.
+    /// Checks and notes a fate that a machine reports. A fate may be wrong for a time, but
+    /// something must have happened that supports it.
     fn witness_fate(&mut self, machine: usize, block: usize, fate: Fate) {
         self.tally.fates[fate as usize] += 1;
         let model = &self.network.blocks[block];
@@ -415,7 +422,7 @@ impl World {
         self.log(machine).has_stopped = true;
     }
 
-    /// Whether the machine has a disk, and that has had no fault that could still show.
+    /// Whether the machine has a disk, and the disk's last fault is too long ago to have an effect.
     pub(super) fn is_disk_calm(&self, machine: usize) -> bool {
         let since = now().saturating_sub(timers().disk);
         self.disk_of(machine)

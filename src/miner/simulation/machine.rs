@@ -42,15 +42,16 @@ impl Endpoint {
     }
 }
 
-/// The way from a machine to one of its sources.
+/// The network path from a machine to one of its sources.
 pub(super) struct SourcePath {
     pub(super) endpoint: Endpoint,
     pub(super) is_broken: bool,
-    /// Nothing comes, not even a failure.
+    /// Calls get no reply, and fail only by timing out.
     pub(super) is_hung: bool,
-    /// When a call last failed or hung, and when one last dropped as it sent a block. After a lie,
-    /// the first is the time at which the link will try again.
+    /// When a call last failed or hung. After a relay has lied, it is set ahead to the time at
+    /// which the link will try again.
     pub(super) last_fault: Option<Duration>,
+    /// When the connection last dropped as a block was being sent.
     pub(super) last_drop: Option<Duration>,
     /// The last ticket that was sent: its block, and the id of its proposal.
     pub(super) last_ticket: Option<(usize, Digest)>,
@@ -69,7 +70,7 @@ pub(super) enum RunningProgram {
     Relay(Arc<Relay>),
 }
 
-/// What a crash loses.
+/// One run of a machine's program. A crash loses all of it.
 pub(super) struct Process {
     pub(super) id: ProcessId,
     pub(super) program: RunningProgram,
@@ -80,7 +81,7 @@ pub(super) struct Machine {
     pub(super) is_relay: bool,
     /// Whether it is a relay that serves any address.
     pub(super) is_open: bool,
-    /// A rig that has one is a member, and all its sources are open relays.
+    /// A rig that has an address of its own is a member, and all its sources are open relays.
     pub(super) address: Option<Address>,
     pub(super) paths: Vec<SourcePath>,
     /// The number of the disk that has its state folder.
@@ -134,7 +135,8 @@ impl Machine {
 }
 
 impl World {
-    /// What happens to a machine in a tenth of a second.
+    /// Does what happens to a machine in a tenth of a second: it may start, crash, be told to stop,
+    /// find a block, or be flooded with requests.
     pub(super) fn disturb(&mut self, index: usize) {
         let Some(process) = &self.machines[index].process else {
             if !self.is_stormy || self.dice.one_in(20) {
@@ -204,7 +206,7 @@ impl World {
 
     fn kill(&mut self, index: usize) {
         self.machines[index].process = None;
-        // A relay may be back before the next check, but what it shows has had a break.
+        // A relay may be back before the next check, so note now that the paths to it had a fault.
         let paths = self.machines.iter_mut().flat_map(|it| &mut it.paths);
         for path in paths.filter(|path| path.endpoint == Endpoint::Relay(index)) {
             path.note_fault();
@@ -250,12 +252,13 @@ impl World {
         }
     }
 
+    /// Solves a random variant of a job under a random one of its proofs, and enters the block into
+    /// the world.
     fn solve(&mut self, index: usize, job: &MiningJob, proofs: &ProofSet) -> Find {
         let mut variant = job.variants[self.dice.below(job.variants.len())].clone();
-        if let Some(proof) = proofs
-            .further
-            .get(self.dice.below(1 + proofs.further.len()))
-        {
+        // The choice past the last further proof stands for the composer's own.
+        let choice = self.dice.below(1 + proofs.further.len());
+        if let Some(proof) = proofs.further.get(choice) {
             variant = variant.with_proof(proof.clone());
         }
         let template = &variant.template;
@@ -269,8 +272,8 @@ impl World {
         let model = &mut self.network.blocks.all[block];
         model.finder = Some(index);
         if self.machines[index].address.is_some() {
-            // A member's header always differs from the composer's. The path's last digest covers the
-            // timestamp, and not the address.
+            // A member's header always differs from the composer's, as it pays another address. So
+            // compare only the path's last digest, which covers the timestamp and not the address.
             let composers = &model.proposal.as_ref().unwrap().template;
             model.is_restamped = template.pow_path()[2] != composers.pow_path()[2];
         }
@@ -283,7 +286,8 @@ impl World {
         }
     }
 
-    /// Another client asks a relay about every ancient block, which the relay must then look up.
+    /// Now and then, has a client ask a relay about every block below [`FIRST_HEIGHT`]. The relay
+    /// must look up each of them.
     fn pester(&mut self, index: usize) {
         let Some(relay) = self.machines[index].relay().cloned() else {
             return;

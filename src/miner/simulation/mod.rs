@@ -4,8 +4,10 @@
 //! that ships, with real blocks and real hashes. Only the nodes, the prover's service and a rig's
 //! devices are models.
 //!
-//! A history goes through a storm, a calm in which some faults remain, and a recovery.
-//! `invariants/mod.rs` says what must hold throughout.
+//! A *history* is one run of the simulation from one seed, on a few *machines* that each run a rig
+//! or a relay. It has three phases. In the *storm*, faults come and go and blocks are found. In the
+//! calm, some faults remain. In the recovery, all end. `invariants/mod.rs` says what must hold
+//! throughout.
 //!
 //! `SEEDS=5..6 cargo test --lib every_history -- --nocapture` replays one history and prints it.
 //! A wider range runs more of them.
@@ -35,8 +37,8 @@ const DEFAULT_SEEDS: &str = "0..1000";
 /// How often the world acts on the machines.
 const STEP: Duration = Duration::from_millis(100);
 
-/// Those that invariant 6 depends on are the real ones. The long ones are short enough for a
-/// history of a minute to outlast them.
+/// The simulated miners' timers. Those that invariant 6 depends on have their real values. The long
+/// ones are shortened, so that a history of a minute outlasts them.
 fn timers() -> Timers {
     let seconds = Duration::from_secs;
     Timers {
@@ -56,7 +58,8 @@ fn timers() -> Timers {
 
 thread_local!(static WORLD: RefCell<Option<World>> = const { RefCell::new(None) });
 
-/// The history that this thread of the test is running. `code` must not wait.
+/// Runs `code` on the world of the history that this thread is running. `code` must not wait, as
+/// other simulated threads would then find the world borrowed.
 fn with_world<T>(code: impl FnOnce(&mut World) -> T) -> T {
     WORLD.with_borrow_mut(|world| code(world.as_mut().unwrap()))
 }
@@ -71,7 +74,7 @@ fn run_for(seconds: usize) {
     }
 }
 
-/// Panics with the invariant that broke.
+/// Runs one history, and returns its tally. Panics with the invariant that broke, if one does.
 fn run_history(seed: u64, is_printed: bool) -> Tally {
     WORLD.set(Some(World::new(Dice(seed), is_printed)));
     run_for(with_world(|world| 10 + world.dice.below(50)));
@@ -89,7 +92,7 @@ fn run_history(seed: u64, is_printed: bool) -> Tally {
     })
 }
 
-/// Its tally, or what broke and how to replay it.
+/// Runs one history and cleans up after it. Returns its tally, or what broke and how to replay it.
 fn outcome_of(seed: u64, is_printed: bool) -> Result<Tally, String> {
     let outcome = std::panic::catch_unwind(|| run_history(seed, is_printed));
     let time = threads::now();
@@ -127,6 +130,8 @@ fn every_history_keeps_the_invariants() {
 
 #[test]
 fn a_history_is_the_same_every_time() {
-    let [first, second] = [(); 2].map(|()| Vec::from_iter((0..8).map(|it| outcome_of(it, false))));
+    let run_histories = || Vec::from_iter((0..8).map(|seed| outcome_of(seed, false)));
+    let first = run_histories();
+    let second = run_histories();
     assert_eq!(first, second);
 }

@@ -10,14 +10,15 @@ use std::time::Duration;
 #[derive(Default)]
 pub(super) struct NodeFaults {
     pub(super) is_down: bool,
-    /// It hears nothing from the network, and tells it nothing.
+    /// The node hears nothing from the other nodes, and tells them nothing.
     is_stuck: bool,
     has_no_composer: bool,
     pub(super) is_unreadable: bool,
     /// A proposal takes seconds to fetch. Other calls are as quick as ever.
     pub(super) is_slow_to_fetch: bool,
-    /// Its rules have changed, or its clock is behind.
+    /// The node refuses every block, as when its rules have changed.
     refuses_all: bool,
+    /// It refuses restamped blocks, as when its clock is behind.
     refuses_stamps: bool,
     refuses_further_proofs: bool,
 }
@@ -41,7 +42,8 @@ impl NodeFaults {
 pub(super) struct ModelNode {
     /// The form of its own proposals. A node that gives ids also takes `Tarpc` blocks.
     pub(super) form: Form,
-    /// Only a JSON-RPC node can lack these. One with no work stands for a relay of the first release.
+    /// Only a JSON-RPC node can lack this or the next. One that gives no work with its tip stands
+    /// for a relay of early 0.1.0.
     pub(super) has_archive: bool,
     pub(super) gives_work: bool,
     pub(super) tip: usize,
@@ -81,8 +83,9 @@ pub(super) struct ModelNetwork {
     pub(super) nodes: Vec<ModelNode>,
     /// The heaviest block that has been announced.
     pub(super) best: usize,
-    /// The greatest height that any node has had, and that of any fork which then lost.
+    /// The greatest height that any node's tip has had.
     pub(super) highest: u64,
+    /// The greatest height of a tip that a node then left for another fork.
     pub(super) highest_fork: u64,
 }
 
@@ -130,7 +133,7 @@ impl ModelNetwork {
         self.queue(node, block, dice);
     }
 
-    /// The same, but its tip moves this instant.
+    /// Makes a rival's new block this node's tip at once.
     pub(super) fn move_tip(&mut self, node: usize, dice: &mut Dice) {
         let block = self
             .blocks
@@ -147,6 +150,7 @@ impl ModelNetwork {
             }
         }
         if dice.one_in(12) {
+            // How far below the best block the rivals start, and how many blocks they add.
             let shapes = [(0, 1), (0, 1), (1, 1), (1, 1), (1, 2), (3, 4), (0, 18)];
             let (back, count) = dice.pick(&shapes);
             let mut block = self.best;

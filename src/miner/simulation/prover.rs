@@ -7,7 +7,7 @@ use super::with_world;
 use crate::service::{ProofsReply, ProofsRequest};
 use std::time::Duration;
 
-/// It makes this many further proofs of a block, one after another.
+/// The service makes this many further proofs of a block, one after another.
 const MOST_PROOFS: u64 = 3;
 const PROOF_TIME: Duration = Duration::from_millis(300);
 
@@ -15,7 +15,7 @@ const PROOF_TIME: Duration = Duration::from_millis(300);
 pub(super) struct ModelProver {
     is_down: bool,
     is_hung: bool,
-    /// How often it has been down. Each run makes other proofs.
+    /// Goes up while the service is down, so that it makes other proofs after each restart.
     run: u64,
     last_fault: Option<Duration>,
 }

@@ -26,20 +26,21 @@ pub(super) struct ProcessId {
     pub(super) run: u32,
 }
 
-/// When a thread is due. Of those that are due at once, the one that was queued first goes first.
-type Slot = (Duration, u64);
+/// A thread's place in the queue: when it is due, and a serial number. Of threads that are due at
+/// the same time, the one that was queued first runs first.
+type QueueKey = (Duration, u64);
 
 struct SimulatedThread {
     process: ProcessId,
-    slot: Slot,
-    /// It is `None` while it runs, and after it has ended.
+    queue_key: QueueKey,
+    /// `None` while the thread runs, and after it has ended.
     coroutine: Option<Coroutine<(), Duration, ()>>,
 }
 
 #[derive(Default)]
 struct Scheduler {
     threads: Vec<SimulatedThread>,
-    queue: BTreeMap<Slot, usize>,
+    queue: BTreeMap<QueueKey, usize>,
     queued: u64,
     /// The stacks of threads that have ended. Getting one from the system is slow.
     stacks: Vec<DefaultStack>,
@@ -48,8 +49,8 @@ struct Scheduler {
 impl Scheduler {
     fn wake_at(&mut self, thread: usize, time: Duration) {
         self.queued += 1;
-        self.queue.remove(&self.threads[thread].slot);
-        self.threads[thread].slot = (time, self.queued);
+        self.queue.remove(&self.threads[thread].queue_key);
+        self.threads[thread].queue_key = (time, self.queued);
         self.queue.insert((time, self.queued), thread);
     }
 }
@@ -78,7 +79,7 @@ pub(super) fn running_process() -> ProcessId {
 /// Lets the other threads run for this long, or until this one is woken.
 pub(super) fn sleep(time: Duration) {
     let yielder = YIELDER.take();
-    // A relay's requests are answered outside any thread, so that this catches one that waits.
+    // A relay's requests are answered with no yielder set, so a request that waits fails here.
     assert!(
         !yielder.is_null(),
         "invariant 6: a request to a relay waits"
@@ -89,7 +90,7 @@ pub(super) fn sleep(time: Duration) {
     YIELDER.set(yielder);
 }
 
-/// Runs code that must not wait.
+/// Runs `code`, and panics if it waits.
 pub(super) fn without_waiting<T>(code: impl FnOnce() -> T) -> T {
     let yielder = YIELDER.take();
     let result = code();
@@ -142,7 +143,8 @@ pub(super) fn kill(is_doomed: impl Fn(ProcessId) -> bool) {
         threads.filter_map(|it| it.coroutine.take()).collect()
     });
     for mut coroutine in doomed {
-        // This frees its memory. What its destructors send reaches only threads that are doomed too.
+        // Unwinding frees the thread's memory. What its destructors send reaches only threads that
+        // are killed too.
         coroutine.force_unwind();
         SCHEDULER.with_borrow_mut(|scheduler| scheduler.stacks.push(coroutine.into_stack()));
     }
@@ -194,7 +196,7 @@ impl Runtime for SimulatedRuntime {
             });
             scheduler.threads.push(SimulatedThread {
                 process: self.process,
-                slot: (Duration::ZERO, 0),
+                queue_key: (Duration::ZERO, 0),
                 coroutine: Some(coroutine),
             });
             scheduler.wake_at(scheduler.threads.len() - 1, now());

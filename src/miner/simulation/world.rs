@@ -1,4 +1,5 @@
-//! One history's nodes, machines and disks, how they are arranged, and the weather over them.
+//! The *world* of one history: its nodes, machines and disks, how they are connected, and the
+//! faults that come and go among them.
 
 use super::clients::Line;
 use super::dice::Dice;
@@ -17,7 +18,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use test_support::script::generation_address_on;
 
-/// How often things happened that a storm is meant to bring.
+/// Counts the things that a storm is meant to bring about, to show that the histories test them.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) struct Tally {
     /// Accepted, rejected, stale and orphaned.
@@ -144,7 +145,9 @@ impl World {
     fn storm(&mut self) {
         let dice = &mut self.dice;
         self.network.storm(dice);
-        self.disks.iter_mut().for_each(|disk| disk.storm(dice));
+        for disk in &mut self.disks {
+            disk.storm(dice);
+        }
         for prover in self.machines.iter_mut().flat_map(|it| &mut it.prover) {
             prover.storm(dice);
         }
@@ -218,9 +221,10 @@ impl World {
     }
 }
 
-/// Up to three relays and two rigs. Any of them may use any node or relay, so relays can stand in a
-/// row or in a circle, or name themselves. Each has its own disk, a shared one, or none. Most have a
-/// prover's service. Half of the relays are open.
+/// Makes a random set of up to three relays and two rigs. Any of them may use any node or relay, so
+/// relays can stand in a row or in a circle, or name themselves. But each relay has some way to a
+/// node. A machine has its own disk, a shared one, or none. Most have a prover's service. Half of
+/// the relays are open.
 fn arrange(nodes: usize, dice: &mut Dice) -> Vec<Machine> {
     let nodes = Vec::from_iter((0..nodes).map(Endpoint::Node));
     let relays = Vec::from_iter((0..dice.pick(&[0, 1, 1, 2, 2, 3])).map(Endpoint::Relay));
@@ -250,7 +254,8 @@ fn arrange(nodes: usize, dice: &mut Dice) -> Vec<Machine> {
     }
 }
 
-/// Gives half of the rigs an address of their own and only open relays, if there are any.
+/// If there are open relays, makes about half of the rigs members. Each gets an address of its own,
+/// and only open relays as its sources.
 fn enrol_members(machines: &mut [Machine], dice: &mut Dice) {
     let open = (0..machines.len()).filter(|&it| machines[it].is_open);
     let open = Vec::from_iter(open.map(Endpoint::Relay));

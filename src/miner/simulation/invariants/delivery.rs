@@ -1,6 +1,6 @@
 //! The invariants about found blocks: that they are saved, and arrive in time.
 
-use super::sights::{Activity, Sight, Sighting};
+use super::sights::{MachineActivity, Sight, Sighting};
 use super::{RECONNECTION, SECOND};
 use crate::Digest;
 use crate::miner::block::{Form, Proposal};
@@ -11,14 +11,15 @@ use crate::miner::simulation::threads::now;
 use crate::miner::store::Survives;
 use std::time::Duration;
 
-/// The time in which a block must arrive through any faults that pass. Refusals space its tries out
-/// to six seconds.
+/// The time in which a block must reach a node, despite any passing faults. After refusals, its
+/// tries may be six seconds apart.
 const DELIVERY_TIME: Duration = Duration::from_secs(20);
 /// With more rejected blocks than this, a machine stops trying the oldest.
 const MAX_RETRIED: usize = 8;
 
 impl World {
-    /// Whether a block could still be the first at its height, and is not one of too many rejects.
+    /// Whether the miners must still try to deliver a block. That is so while it could be the first
+    /// at its height, unless it is one of too many rejected blocks.
     pub(in crate::miner::simulation) fn is_owed(&self, block: usize) -> bool {
         let blocks = &self.network.blocks;
         let refused = blocks.all.iter().filter(|it| it.was_refused).count();
@@ -58,7 +59,7 @@ impl World {
         machine: usize,
         block: usize,
         proposal: &Proposal,
-        activities: &[Option<Activity>],
+        activities: &[Option<MachineActivity>],
     ) -> bool {
         let origin = Endpoint::named(proposal.origin.source.as_ref().unwrap());
         let paths = self.machines[machine].paths.iter();
@@ -81,7 +82,7 @@ impl World {
     }
 
     /// Invariants 1 and 6, for each block that this machine has had in any of its runs.
-    pub(super) fn check_blocks(&mut self, machine: usize, activities: &[Option<Activity>]) {
+    pub(super) fn check_blocks(&mut self, machine: usize, activities: &[Option<MachineActivity>]) {
         let process = self.machines[machine].process.as_ref().unwrap().id;
         for place in 0..self.holdings.len() {
             let holding = &self.holdings[place];

@@ -1,7 +1,7 @@
 //! The invariants about what a machine mines, how fast, and what it says of its health.
 
 use super::SECOND;
-use super::sights::Activity;
+use super::sights::MachineActivity;
 use crate::miner::Blocks;
 use crate::miner::simulation::machine::Endpoint;
 use crate::miner::simulation::threads::now;
@@ -9,7 +9,7 @@ use crate::miner::simulation::{World, timers};
 
 impl World {
     /// Invariants 2, 3 and 6, for what a machine mines.
-    pub(super) fn check_work(&mut self, index: usize, activity: &Activity) {
+    pub(super) fn check_work(&mut self, index: usize, activity: &MachineActivity) {
         if activity.work.is_some() {
             self.log(index).last_work = now();
         }
@@ -78,8 +78,8 @@ impl World {
         }
     }
 
-    /// Invariant 7: it searches many headers at once wherever its source allows that.
-    pub(super) fn check_speed(&mut self, machine: usize, activity: &Activity) {
+    /// Invariant 7: a machine searches many headers at once wherever its source allows that.
+    pub(super) fn check_speed(&mut self, machine: usize, activity: &MachineActivity) {
         let is_slow = activity.work.as_ref().is_some_and(|work| {
             let endpoint = Endpoint::named(work.node.as_ref().unwrap());
             let machine = &self.machines[machine];
@@ -97,8 +97,9 @@ impl World {
         );
     }
 
-    /// Invariant 5.
-    pub(super) fn check_health(&mut self, machine: usize, activity: &Activity) {
+    /// Invariant 5: a machine that is earning nothing says so, in its health, its log and its
+    /// alarms.
+    pub(super) fn check_health(&mut self, machine: usize, activity: &MachineActivity) {
         let log = self.log(machine);
         if let Some(work) = &activity.work
             && log

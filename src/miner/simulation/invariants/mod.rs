@@ -12,7 +12,7 @@
 //!    one machine.
 //! 7. Speed that was given up after a fault comes back once the fault has passed.
 //! 8. Further proofs are mined wherever they can be had, but only once they are on disk, and only
-//!    if we can hash the node's own. A refusal of one stops that, and is not put down to a timestamp.
+//!    if we can hash the node's own. A refused proof stops that, and is not blamed on a timestamp.
 //! 9. A member's block pays that member's address, even if a relay lies, and no other block does.
 //!
 //! Most of them say that some state may not last. Those are checked here, five times a second.
@@ -55,7 +55,8 @@ impl World {
         }
     }
 
-    /// Fails if a state, which has a name and a number, has held at every check for this long.
+    /// Panics if `holds` has been true at every check for `most`. `state` names what is timed: the
+    /// message to fail with, and a number that tells apart states with one message.
     fn limit(&mut self, machine: usize, state: (&'static str, usize), holds: bool, most: Duration) {
         let lasting = &mut self.log(machine).lasting;
         if !holds {

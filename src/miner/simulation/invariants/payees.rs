@@ -27,7 +27,7 @@ impl World {
 
     /// In a storm, a relay may answer `relay_getWork` as if it were asked for another address.
     pub(in crate::miner::simulation) fn maybe_lie(&mut self, line: Line, request: &mut String) {
-        // A rig that has never had work would exit.
+        // Spare a rig that has never had work, as a lie would make it exit.
         let has_had_work = self.log(line.process.machine).highest_mined.is_some();
         if !has_had_work || !self.happens(25) {
             return;

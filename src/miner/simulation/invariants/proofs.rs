@@ -1,7 +1,7 @@
 //! Invariant 8, on further proofs.
 
 use super::SECOND;
-use super::sights::Activity;
+use super::sights::MachineActivity;
 use crate::miner::block::Form;
 use crate::miner::lock;
 use crate::miner::simulation::machine::Endpoint;
@@ -9,7 +9,7 @@ use crate::miner::simulation::threads::now;
 use crate::miner::simulation::{World, timers};
 
 impl World {
-    pub(super) fn check_proofs(&mut self, machine: usize, activity: &Activity) {
+    pub(super) fn check_proofs(&mut self, machine: usize, activity: &MachineActivity) {
         self.check_proofs_on_devices(machine);
         let source = activity.work.as_ref().and_then(|work| work.node.as_deref());
         let source = source.map(Endpoint::named);
@@ -39,8 +39,10 @@ impl World {
         let devices = lock(&devices);
         for proof in devices.proofs.further.iter() {
             let by_anyone = (proof.digest, 0)..(proof.digest, usize::MAX);
-            let mut writers =
-                (self.disks.iter()).flat_map(|it| it.proofs_written.range(by_anyone.clone()));
+            let mut writers = self
+                .disks
+                .iter()
+                .flat_map(|it| it.proofs_written.range(by_anyone.clone()));
             assert!(
                 writers.next().is_some(),
                 "invariant 8: machine {machine} mines a proof that was never on disk"

@@ -1,4 +1,7 @@
 //! What each machine is doing, and what each of its sources shows it.
+//!
+//! A *sight* is the tip and the work that a source would show if it were asked now. A sight is
+//! *steady* once it has lasted long enough that a correct miner must have noticed it.
 
 use super::{RECONNECTION, SECOND};
 use crate::Digest;
@@ -15,16 +18,16 @@ use serde_json::{Value, json};
 use std::time::Duration;
 
 /// What a running machine is doing, as its users see it.
-pub(super) struct Activity {
+pub(super) struct MachineActivity {
     pub(super) work: Option<Work>,
     pub(super) proofs: Proofs,
     pub(super) is_ready: bool,
     pub(super) is_down: bool,
     pub(super) trouble: Option<String>,
     pub(super) counts: Blocks,
-    /// What it shows its rigs, if it is a relay that has a node's chain.
+    /// What the machine shows its rigs, if it is a relay that has a node's chain.
     pub(super) shown: Option<Sight>,
-    /// The same for its members, if it is open.
+    /// What it shows its members, if it is also open.
     pub(super) shown_to_members: Option<Sight>,
 }
 
@@ -36,6 +39,7 @@ pub(super) struct Sight {
     pub(super) difficulty: Option<u128>,
     pub(super) has_variants: bool,
     pub(super) has_proofs: bool,
+    /// Whether it gives the cumulative work of its tip.
     pub(super) gives_work: bool,
     pub(super) is_cut_off: bool,
 }
@@ -45,10 +49,10 @@ pub(super) struct Sight {
 pub(in crate::miner::simulation) struct Sighting {
     sight: Option<Sight>,
     since: Duration,
-    /// The same for its tip alone.
+    /// The sight's tip, which may have lasted longer than the whole sight.
     pub(super) tip: Option<usize>,
     pub(super) tip_since: Duration,
-    /// Since when the link has had time to get over the path's last failure.
+    /// The time by which the link should have recovered from the path's last failure.
     clear_since: Duration,
 }
 
@@ -65,12 +69,13 @@ impl Sighting {
         self.clear_since = last_failure.map_or(Duration::ZERO, |at| at + RECONNECTION);
     }
 
-    /// Its tip, if the link has had a second to see that.
+    /// The tip, if the link has had a second to see it.
     pub(super) fn steady_tip(&self) -> Option<usize> {
         self.tip
             .filter(|_| now() >= self.tip_since.max(self.clear_since) + SECOND)
     }
 
+    /// The whole sight, if the link has had a second to see it.
     pub(super) fn steady(&self) -> Option<Sight> {
         self.sight
             .filter(|_| now() >= self.since.max(self.clear_since) + SECOND)
@@ -85,13 +90,13 @@ fn ask_for_work(relay: &Relay, method: &str, parameter: Value) -> TemplateResult
 }
 
 impl World {
-    pub(super) fn activity(&self, machine: usize) -> Option<Activity> {
+    pub(super) fn activity(&self, machine: usize) -> Option<MachineActivity> {
         let process = self.machines[machine].process.as_ref();
         let relay = match &process.filter(|it| !it.log.has_stopped)?.program {
             RunningProgram::Relay(relay) => relay,
             RunningProgram::Rig(devices) => {
                 let devices = lock(devices);
-                return Some(Activity {
+                return Some(MachineActivity {
                     work: devices.job.as_ref().and_then(|job| job.describe()),
                     proofs: Proofs::of(&devices.proofs),
                     is_ready: devices.readiness == Readiness::Ready,
@@ -114,20 +119,16 @@ impl World {
             gives_work: tip.work.is_some(),
             is_cut_off: reply.is_cut_off,
         });
-        let shown_to_members = shown
-            .filter(|_| self.machines[machine].is_open)
-            .map(|sight| {
-                let anyone = Guesser::of_generation_address(Digest::ZERO, Digest::ZERO);
-                let has_work = ask_for_work(relay, GET_WORK, json!(anyone))
-                    .template
-                    .is_some();
-                Sight {
-                    difficulty: sight.difficulty.filter(|_| has_work),
-                    has_proofs: sight.has_proofs && has_work,
-                    ..sight
-                }
-            });
-        Some(Activity {
+        let mut shown_to_members = shown.filter(|_| self.machines[machine].is_open);
+        if let Some(sight) = &mut shown_to_members {
+            let anyone = Guesser::of_generation_address(Digest::ZERO, Digest::ZERO);
+            let member_reply = ask_for_work(relay, GET_WORK, json!(anyone));
+            if member_reply.template.is_none() {
+                sight.difficulty = None;
+                sight.has_proofs = false;
+            }
+        }
+        Some(MachineActivity {
             work: status.work,
             proofs: status.proofs,
             is_ready: true,
@@ -144,7 +145,7 @@ impl World {
         &self,
         machine: usize,
         endpoint: Endpoint,
-        activities: &[Option<Activity>],
+        activities: &[Option<MachineActivity>],
     ) -> Option<Sight> {
         let node = match endpoint {
             Endpoint::Relay(relay) if self.machines[machine].address.is_some() => {
@@ -163,7 +164,12 @@ impl World {
         })
     }
 
-    pub(super) fn look_along_paths(&mut self, machine: usize, activities: &[Option<Activity>]) {
+    /// Updates the machine's sighting of each of its sources.
+    pub(super) fn look_along_paths(
+        &mut self,
+        machine: usize,
+        activities: &[Option<MachineActivity>],
+    ) {
         for index in 0..self.machines[machine].paths.len() {
             let sight = self.sight_of(
                 machine,
