@@ -10,21 +10,25 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::time::Duration;
 use tip5_gpu::Options;
 
-/// How often a wait for the opening looks whether the proof has been cancelled.
+/// While the worker waits for the GPU to open, it checks this often for a cancel.
 const WAIT_SLICE: Duration = Duration::from_millis(50);
 
-/// Says which GPU to open. It may call a driver, and so runs only where a hang is survived.
+/// Returns the options that say which GPU to open. Choosing may call a driver, which may hang, so
+/// only a worker calls this, on the thread that opens the GPU.
 pub(super) type Chooser = Arc<dyn Fn() -> Result<Options> + Send + Sync>;
 
-pub(super) struct Card {
+/// A worker's GPU, which is closed, opening or open.
+pub(super) struct WorkerCard {
     choose: Chooser,
+    /// Where the opening thread sends its outcome. It is `None` unless the GPU is being opened.
     opening: Option<Receiver<Result<Prover, Setback>>>,
-    /// It comes before the prover, so that it is dropped first.
+    /// What the last proof left on the card for further proofs. This field is declared before
+    /// `prover`, so that it is dropped while the device is still open.
     pub(super) kept: Option<KeptProof>,
     prover: Option<Prover>,
 }
 
-impl Card {
+impl WorkerCard {
     pub(super) fn new(choose: Chooser) -> Self {
         Self {
             choose,
@@ -38,7 +42,7 @@ impl Card {
         self.prover.is_some()
     }
 
-    /// Does nothing if it is open, or on its way.
+    /// Starts to open the GPU on another thread, unless it is already open or opening.
     pub(super) fn start_opening(&mut self) {
         if self.prover.is_some() || self.opening.is_some() {
             return;
@@ -64,7 +68,7 @@ impl Card {
         Ok(())
     }
 
-    /// Waits until it is open.
+    /// Returns the GPU's prover. If the GPU is not open yet, this opens it and waits.
     pub(super) fn prover(&mut self, monitor: &Monitor) -> Result<&mut Prover, Setback> {
         self.start_opening();
         if let Some(opening) = &self.opening {
@@ -95,8 +99,8 @@ fn open(choose: &Chooser) -> Result<Prover, Setback> {
     thread_pool(0)?.install(|| Prover::try_to_open(&options))
 }
 
-/// A pool of our own, so that the application's global one is left alone. With zero threads, rayon
-/// chooses how many.
+/// Builds a rayon pool of our own, so that the application's global one is left alone. If `threads`
+/// is zero, rayon chooses how many.
 pub(super) fn thread_pool(threads: usize) -> Result<ThreadPool> {
     let builder = rayon::ThreadPoolBuilder::new()
         .num_threads(threads)

@@ -1,6 +1,7 @@
-//! A stand-in for `triton_vm::prove`.
+//! A replacement for `triton_vm::prove`, with the same signature, that uses a GPU when that is
+//! faster. The calls of a process share one [`ManagedProver`], so the GPU stays open.
 
-use super::watch::Watch;
+use super::watch::JobWatch;
 use super::{ManagedProver, Purpose, speed};
 use crate::error::Setback;
 use crate::{Error, Job};
@@ -16,9 +17,11 @@ const REST: Duration = Duration::from_secs(600);
 
 /// What the calls of one process share.
 struct Shared {
-    /// Each call takes a handle, so that calls from several threads need not wait for each other.
-    /// One is kept between calls, with its device open and no proof's memory on it.
+    /// The prover that is kept between calls, with its device open and no proof's memory on it. A
+    /// call takes it out, or makes another if it is taken, so that calls from several threads need
+    /// not wait for each other.
     idle: Option<ManagedProver>,
+    /// When the GPU last failed, or none was found.
     failed_at: Option<Instant>,
 }
 
@@ -55,20 +58,22 @@ pub fn prove(
     triton_vm::prove(stark, claim, program, non_determinism)
 }
 
-/// No call may be slower than the stock one, so this handle opens a GPU only for a job that is
-/// sure to pay for it.
+/// Makes a prover that opens a GPU only for a job tall enough to be sure to repay the opening, as
+/// no call may be slower than `triton_vm::prove`.
 fn new_prover() -> ManagedProver {
     let mut prover = ManagedProver::new(Options::new());
     prover.terms.least_log2_height_to_open = speed::least_log2_height_sure_to_pay(speed::cores());
     prover
 }
 
+/// Makes one try on the GPU. Returns `None` if the stock prover must take the job.
 fn try_on_gpu(job: &Job) -> Option<Proof> {
     let idle = shared().idle.take();
     let mut prover = idle.unwrap_or_else(new_prover);
     let mut never_cancel = |_| ControlFlow::Continue(());
-    let outcome = prover.try_on_gpu(Purpose::Alone, job, &mut Watch::new(&mut never_cancel));
-    // The spare is dropped after the lock is released, as closing a device takes a while.
+    let outcome = prover.try_on_gpu(Purpose::Alone, job, &mut JobWatch::new(&mut never_cancel));
+    // Another thread may have put a prover back meanwhile. That spare is dropped only after the
+    // lock is released, as closing a device takes a while.
     let _spare = shared().idle.replace(prover);
     match outcome {
         Ok(proof) => return Some(proof),
@@ -84,7 +89,7 @@ fn try_on_gpu(job: &Job) -> Option<Proof> {
     None
 }
 
-/// A software adapter is never the best, so this puts one in the place of a card.
+/// `prove` would never choose a software adapter, so the test plants a prover that uses one.
 #[test]
 fn it_uses_the_open_gpu_and_keeps_it() {
     let options = crate::testing::first_adapter();
@@ -100,6 +105,6 @@ fn it_uses_the_open_gpu_and_keeps_it() {
             NonDeterminism::default(),
         )
     };
-    // Only that handle has a fixed seed.
+    // Only the planted prover has a fixed seed, so equal proofs show that it made both.
     assert!(proof().unwrap() == proof().unwrap());
 }

@@ -1,7 +1,8 @@
-//! The handle's calls for many proofs of one job.
+//! The calls of [`ManagedProver`] that make *further proofs*: more proofs of a job that has been
+//! proved once. They are quick, as they reuse the tables that the first proof left on the card.
 
-use super::messages::{Answer, Task};
-use super::watch::Watch;
+use super::messages::{TaskOutput, WorkerTask};
+use super::watch::JobWatch;
 use super::{ManagedProver, Progress, Purpose};
 use crate::{Error, Job, Result};
 use std::ops::ControlFlow;
@@ -42,17 +43,17 @@ impl ManagedProver {
         self.kept_job = None;
         if self.gpu_worker.is_some() {
             let mut never_cancel = |_| ControlFlow::Continue(());
-            drop(self.ask_gpu_worker(Task::Release, &mut Watch::new(&mut never_cancel)));
+            drop(self.ask_gpu_worker(WorkerTask::Release, &mut JobWatch::new(&mut never_cancel)));
         }
     }
 
-    /// The Tip5 permutations that the GPU does in a second, as timed for a fifth of one.
+    /// Measures the Tip5 permutations that the GPU does in a second. It takes a fifth of a second.
     pub fn time_card(
         &mut self,
         mut on_progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<f64> {
-        match self.ask_gpu_worker(Task::TimeCard, &mut Watch::new(&mut on_progress)) {
-            Ok(Answer::PermutationsPerSecond(rate)) => Ok(rate),
+        match self.ask_gpu_worker(WorkerTask::TimeCard, &mut JobWatch::new(&mut on_progress)) {
+            Ok(TaskOutput::PermutationsPerSecond(rate)) => Ok(rate),
             Ok(_) => Err(Error::Bug),
             Err(setback) => Err(setback.into_error()),
         }

@@ -1,7 +1,10 @@
-//! The caller's end of a worker, which is a thread or a process. Either is reached by two channels.
+//! The caller's end of a worker: starting it, talking to it, and ending it.
+//!
+//! A worker is a thread or a process. Either takes requests from one channel and sends replies to
+//! another. For a process, two threads carry those messages over its stdin and stdout.
 
 use super::card::Chooser;
-use super::messages::{Reply, Request, read_frame, write_frame};
+use super::messages::{WorkerReply, WorkerRequest, read_frame, write_frame};
 use super::{OUT_OF_MEMORY_EXIT_CODE, worker};
 use crate::{Error, Result};
 use std::io::BufReader;
@@ -14,9 +17,10 @@ use std::time::{Duration, Instant};
 
 /// How long a worker's end is awaited. One that is stuck in a driver may never end.
 const END_LIMIT: Duration = Duration::from_secs(2);
-/// How long a cancelled worker gets to stop by itself, and then to die. A cancel must return
-/// within a second.
+/// How long a cancelled worker gets to stop by itself. With `KILL_LIMIT` it must stay under the
+/// second within which a cancel returns.
 const CANCEL_LIMIT: Duration = Duration::from_millis(500);
+/// How long the death of an abandoned process is awaited, once it has been killed.
 const KILL_LIMIT: Duration = Duration::from_millis(300);
 /// What a Rust program exits with after a panic.
 const PANIC_EXIT_CODE: i32 = 101;
@@ -27,6 +31,7 @@ pub(super) enum Venue {
     Process(Command),
 }
 
+/// The thread or the process that a worker runs in.
 enum Body {
     Thread {
         handle: JoinHandle<()>,
@@ -35,9 +40,10 @@ enum Body {
     Process(Child),
 }
 
-pub(super) struct Link {
-    requests: Sender<Request>,
-    pub(super) replies: Receiver<Reply>,
+/// A running worker, and the channels to and from it.
+pub(super) struct WorkerLink {
+    requests: Sender<WorkerRequest>,
+    pub(super) replies: Receiver<WorkerReply>,
     body: Body,
 }
 
@@ -46,7 +52,7 @@ pub(super) fn spawn(work: impl FnOnce() + Send + 'static) -> Result<JoinHandle<(
     thread.spawn(work).map_err(Error::no_thread)
 }
 
-impl Link {
+impl WorkerLink {
     pub(super) fn start(venue: &mut Venue) -> Result<Self> {
         let (requests, inbox) = channel();
         let (outbox, replies) = channel();
@@ -70,23 +76,25 @@ impl Link {
         })
     }
 
-    /// It never blocks. If the worker has ended, its replies end too, which is how that is noticed.
-    pub(super) fn send(&self, request: Request) {
+    /// Sends a request without blocking. A failure is ignored: it means that the worker has ended,
+    /// which the caller notices when the channel of replies closes.
+    pub(super) fn send(&self, request: WorkerRequest) {
         drop(self.requests.send(request));
     }
 
-    /// Asks the worker to drop its task, and says whether it soon did. It can then take another.
+    /// Asks the worker to drop its task. Returns whether it did so within `CANCEL_LIMIT`, and is
+    /// fit to take another.
     pub(super) fn try_to_cancel(&self) -> bool {
         match &self.body {
             Body::Thread { is_cancelled, .. } => is_cancelled.store(true, Ordering::Relaxed),
-            Body::Process(_) => self.send(Request::Cancel),
+            Body::Process(_) => self.send(WorkerRequest::Cancel),
         }
         let deadline = Instant::now() + CANCEL_LIMIT;
         loop {
             let left = deadline.saturating_duration_since(Instant::now());
             match self.replies.recv_timeout(left) {
-                Ok(Reply::Sign(_)) => {}
-                Ok(Reply::Done(outcome)) => {
+                Ok(WorkerReply::Sign(_)) => {}
+                Ok(WorkerReply::Done(outcome)) => {
                     if let Body::Thread { is_cancelled, .. } = &self.body {
                         is_cancelled.store(false, Ordering::Relaxed);
                     }
@@ -97,7 +105,8 @@ impl Link {
         }
     }
 
-    /// Why a worker's replies have ended. `blame` makes the error for a crash.
+    /// Finds out why the worker's channel of replies has closed. `blame` turns the description of a
+    /// crash into the error of the prover that was at work, the GPU's or the CPU's.
     pub(super) fn cause_of_end(&mut self, blame: fn(String) -> Error) -> Error {
         let Body::Process(child) = &mut self.body else {
             return Error::Bug;
@@ -125,6 +134,8 @@ impl Link {
         self.end(KILL_LIMIT)
     }
 
+    /// Kills a process, and waits up to `limit` for it to die. A thread is told to stop, and is
+    /// returned.
     fn end(self, limit: Duration) -> Option<JoinHandle<()>> {
         match self.body {
             Body::Thread {
@@ -138,6 +149,7 @@ impl Link {
                 // It fails only if the process has ended already.
                 drop(child.kill());
                 if exit_status(&mut child, limit).is_none() {
+                    // The process is slow to die, so a thread reaps it whenever it does.
                     drop(spawn(move || drop(child.wait())));
                 }
                 None
@@ -146,12 +158,13 @@ impl Link {
     }
 }
 
-/// A thread serves each pipe, so that a stuck worker never blocks the caller. When either thread
-/// cannot start, the worker's stdin closes, and that ends it.
+/// Starts a worker process. A thread serves each of its two pipes, so that a stuck worker never
+/// blocks the caller. When either thread cannot start, the worker's stdin closes, and that ends the
+/// worker.
 fn start_process(
     command: &mut Command,
-    requests: Receiver<Request>,
-    replies: Sender<Reply>,
+    requests: Receiver<WorkerRequest>,
+    replies: Sender<WorkerReply>,
 ) -> Result<Child> {
     let started = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
     let mut child =
@@ -175,6 +188,7 @@ fn start_process(
     Ok(child)
 }
 
+/// Waits up to `limit` for the process to end. Returns `None` if it has not.
 fn exit_status(child: &mut Child, limit: Duration) -> Option<ExitStatus> {
     let mut status = None;
     wait_until(limit, || {
@@ -191,7 +205,7 @@ fn wait_until(limit: Duration, mut is_done: impl FnMut() -> bool) {
     }
 }
 
-/// Linux ends a process so when the host runs out of memory.
+/// Whether the process died of SIGKILL, which Linux sends when the host runs out of memory.
 #[cfg(unix)]
 fn was_killed(status: ExitStatus) -> bool {
     use std::os::unix::process::ExitStatusExt;

@@ -15,27 +15,35 @@ use triton_vm::prelude::Proof;
 /// A job's binary form is at most a few times its JSON. A longer frame is not one of ours.
 const LONGEST_FRAME: u64 = 4 * Job::MAX_JSON_BYTES as u64;
 
+/// What the caller sends to a worker.
 #[derive(Serialize, Deserialize)]
-pub(super) enum Request {
+pub(super) enum WorkerRequest {
     /// Start to open the GPU. There is no reply.
     WarmUp,
-    /// The replies are any number of signs, and then `Done`.
-    Do(Task, Terms),
-    /// End the present task soon. Only a process gets this, as a thread has a flag for it.
+    /// Perform this task. The worker replies with any number of `Sign`s, and then one `Done`.
+    Do(WorkerTask, Terms),
+    /// End the present task soon. Only a process is sent this. A thread is cancelled through a flag
+    /// that it shares with the caller.
     Cancel,
 }
 
+/// One piece of work, at which the worker makes one try.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) enum Task {
+pub(super) enum WorkerTask {
     ProveOnGpu(#[serde(with = "crate::job::on_wire")] Job),
-    /// With the logarithm of its height, if the job has been run and is within its limit.
+    /// Prove with the stock prover. The number is the logarithm of the job's height, if an earlier
+    /// try has run the job and found it within its limit.
     ProveOnCpu(#[serde(with = "crate::job::on_wire")] Job, Option<u32>),
-    /// As `ProveOnGpu`, but what `ProveAgain` needs stays on the card. A new job, `Release` or any
-    /// failure ends that.
+    /// As `ProveOnGpu`, but what `ProveAgain` needs stays on the card, until a new job, a `Release`
+    /// or any failure.
     ProveAndKeep(#[serde(with = "crate::job::on_wire")] Job),
+    /// Make a further proof from what `ProveAndKeep` left on the card.
     ProveAgain,
+    /// Free what `ProveAndKeep` left on the card.
     Release,
+    /// Tell which heights of proof the card and the host have room for.
     Survey,
+    /// Measure the card's Tip5 permutations a second.
     TimeCard,
 }
 
@@ -46,27 +54,31 @@ pub(super) struct Terms {
     pub(super) patience: Duration,
     /// Whether a job may be handed back because the CPU would prove it sooner.
     pub(super) may_use_cpu: bool,
-    /// If so, a job under this height does not open a closed GPU.
+    /// With `may_use_cpu`, a closed GPU is opened only for a job of at least two to this power of
+    /// rows.
     pub(super) least_log2_height_to_open: u32,
-    /// Only a benchmark has one. With none, each try takes its own from the operating system.
+    /// A fixed seed for the proof's randomness, which only a benchmark sets. With none, each try
+    /// takes a new seed from the operating system.
     pub(super) seed: Option<Seed>,
 }
 
+/// What a worker sends back: signs of life during a task, and then its outcome.
 #[derive(Serialize, Deserialize)]
-pub(super) enum Reply {
+pub(super) enum WorkerReply {
     Sign(Sign),
-    Done(Result<Answer, Setback>),
+    Done(Result<TaskOutput, Setback>),
 }
 
+/// What a task that succeeded has made.
 #[derive(Serialize, Deserialize)]
-pub(super) enum Answer {
+pub(super) enum TaskOutput {
     Proof(Proof),
     Released,
     Survey(Survey),
     PermutationsPerSecond(f64),
 }
 
-/// A frame is a length of eight bytes, and then that many.
+/// Writes a message as one *frame*: its length as a little-endian u64, and then that many bytes.
 pub(super) fn write_frame(pipe: &mut impl Write, message: &impl Serialize) -> io::Result<()> {
     let bytes = postcard::to_allocvec(message).map_err(io::Error::other)?;
     pipe.write_all(&(bytes.len() as u64).to_le_bytes())?;

@@ -1,5 +1,9 @@
-//! Proving that can be left alone. A worker does each try, on a thread or in a process. The caller's
-//! thread only watches it, and follows the rules when it fails.
+//! [`ManagedProver`], which gets a job proved even when the GPU fails, hangs or is busy.
+//!
+//! A *worker* is a thread or a process that makes one *try* at a proof. The caller's thread only
+//! watches the worker, and reports its progress. A try that ends without a proof is a *setback*,
+//! and `rules.rs` says what follows it: another try, the *stock prover* (Triton VM's own, on the
+//! CPU), or an error.
 
 mod card;
 mod drop_in;
@@ -23,8 +27,8 @@ pub use survey::{Footprint, Survey};
 use crate::error::Setback;
 use crate::monitor::USUAL_PATIENCE;
 use crate::{Error, Job, Result, stock};
-use link::{Link, Venue};
-use messages::{Answer, Request, Task, Terms};
+use link::{Venue, WorkerLink};
+use messages::{TaskOutput, Terms, WorkerRequest, WorkerTask};
 use rules::{Next, Rules};
 use std::ops::ControlFlow;
 use std::process::Command;
@@ -33,13 +37,16 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 use tip5_gpu::Options;
 use triton_vm::prelude::Proof;
-use watch::{Ending, Watch};
+use watch::{Ending, JobWatch};
 
-/// Which of a job's proofs one is.
+/// Why a proof is made. This decides whether its tables stay on the card afterwards.
 #[derive(Clone, Copy, PartialEq)]
 enum Purpose {
+    /// The job's only proof. Nothing stays on the card.
     Alone,
+    /// The first of several proofs. Its tables stay on the card for the further ones.
     First,
+    /// One more proof of a job that has been proved, from the kept tables if they are still there.
     Further,
 }
 
@@ -63,11 +70,13 @@ pub struct ManagedProver {
     venue: Venue,
     terms: Terms,
     fallback: Fallback,
-    /// The worker that has the GPU, while it is idle. Each of the CPU's proofs has a new one.
-    gpu_worker: Option<Link>,
+    /// The worker that has the GPU. It is taken out of here for the length of each task. A proof on
+    /// the CPU does not use it, but starts a worker of its own.
+    gpu_worker: Option<WorkerLink>,
     /// The job whose commitments that worker has kept on the card.
     kept_job: Option<Job>,
-    /// A thread whose stock proof was cancelled. It holds its memory until that proof ends.
+    /// The thread of a stock proof that was cancelled. The stock prover cannot be interrupted, so
+    /// the thread holds its memory until that proof ends.
     cancelled_on_cpu: Option<JoinHandle<()>>,
 }
 
@@ -112,8 +121,8 @@ impl ManagedProver {
         self
     }
 
-    /// See [`Prover::with_memory_limit`](crate::Prover::with_memory_limit). It does not bind the
-    /// stock prover.
+    /// See [`Prover::with_memory_limit`](crate::Prover::with_memory_limit). The limit does not
+    /// apply to the stock prover.
     #[must_use]
     pub fn with_memory_limit(mut self, bytes: u64) -> Self {
         self.terms.memory_limit = bytes;
@@ -128,11 +137,11 @@ impl ManagedProver {
         self
     }
 
-    /// Starts to open the GPU in the background, so that the next proof need not wait for it.
-    /// If that fails, the next proof finds out.
+    /// Starts to open the GPU in the background, so that the next proof need not wait for it. A
+    /// failure to open is not reported here, but is met by the next proof.
     pub fn warm_up(&mut self) {
         if let Ok(link) = self.gpu_link() {
-            link.send(Request::WarmUp);
+            link.send(WorkerRequest::WarmUp);
             self.gpu_worker = Some(link);
         }
     }
@@ -155,17 +164,18 @@ impl ManagedProver {
         job: &Job,
         on_progress: &mut dyn FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<Proof> {
-        let mut watch = Watch::new(on_progress);
+        let mut watch = JobWatch::new(on_progress);
         let proof = self.prove_by_the_rules(purpose, job, &mut watch)?;
         watch.report_end();
         Ok(proof)
     }
 
+    /// Tries the GPU for as long as the rules allow, and then the stock prover if they allow that.
     fn prove_by_the_rules(
         &mut self,
         purpose: Purpose,
         job: &Job,
-        watch: &mut Watch<'_>,
+        watch: &mut JobWatch<'_>,
     ) -> Result<Proof> {
         let start = Instant::now();
         let mut rules = Rules::new(self.fallback_for(purpose), self.terms.patience);
@@ -195,7 +205,8 @@ impl ManagedProver {
             .map_err(|on_cpu| on_cpu.after(on_gpu))
     }
 
-    /// A further proof is never worth the stock prover's time.
+    /// The fallback for one proof. A further proof has none, as it is never worth the time that the
+    /// stock prover would take.
     fn fallback_for(&self, purpose: Purpose) -> Fallback {
         match purpose {
             Purpose::Further => Fallback::None,
@@ -203,16 +214,17 @@ impl ManagedProver {
         }
     }
 
+    /// Makes one try on the GPU, and notes whether the job's tables are on the card afterwards.
     fn try_on_gpu(
         &mut self,
         purpose: Purpose,
         job: &Job,
-        watch: &mut Watch<'_>,
+        watch: &mut JobWatch<'_>,
     ) -> Result<Proof, Setback> {
         let task = match purpose {
-            Purpose::Alone => Task::ProveOnGpu(job.clone()),
-            Purpose::Further if self.has_kept(job) => Task::ProveAgain,
-            Purpose::First | Purpose::Further => Task::ProveAndKeep(job.clone()),
+            Purpose::Alone => WorkerTask::ProveOnGpu(job.clone()),
+            Purpose::Further if self.has_kept(job) => WorkerTask::ProveAgain,
+            Purpose::First | Purpose::Further => WorkerTask::ProveAndKeep(job.clone()),
         };
         self.kept_job = None;
         self.terms.may_use_cpu = self.fallback_for(purpose) == Fallback::Cpu;
@@ -221,17 +233,24 @@ impl ManagedProver {
         Ok(proof)
     }
 
-    fn gpu_link(&mut self) -> Result<Link> {
+    /// Takes the idle GPU worker, or starts one if there is none.
+    fn gpu_link(&mut self) -> Result<WorkerLink> {
         match self.gpu_worker.take() {
             Some(link) => Ok(link),
-            None => Link::start(&mut self.venue),
+            None => WorkerLink::start(&mut self.venue),
         }
     }
 
-    /// The worker is kept for the next task, unless its device is in doubt.
-    fn ask_gpu_worker(&mut self, task: Task, watch: &mut Watch<'_>) -> Result<Answer, Setback> {
+    /// Gives the GPU worker a task, and waits for the outcome. The worker is kept for the next
+    /// task, unless it has crashed, hung, been slow to cancel, or met an error that casts doubt on
+    /// its device.
+    fn ask_gpu_worker(
+        &mut self,
+        task: WorkerTask,
+        watch: &mut JobWatch<'_>,
+    ) -> Result<TaskOutput, Setback> {
         let mut link = self.gpu_link()?;
-        link.send(Request::Do(task.clone(), self.terms));
+        link.send(WorkerRequest::Do(task.clone(), self.terms));
         let (outcome, is_sound) = match watch.follow(&mut link, &task, self.terms.patience) {
             Ending::Answered(outcome) => {
                 let is_spoiled = outcome.as_ref().is_err_and(Setback::spoils_worker);
@@ -249,8 +268,9 @@ impl ManagedProver {
         outcome
     }
 
-    /// If a cancelled proof still holds the memory that this one needs, it waits for that to end.
-    fn on_cpu(&mut self, job: &Job, watch: &mut Watch<'_>) -> Result<Proof> {
+    /// Proves the job with the stock prover, in a new worker. If the job does not fit the host's
+    /// free memory while a cancelled proof is still running, it first waits for that proof to end.
+    fn on_cpu(&mut self, job: &Job, watch: &mut JobWatch<'_>) -> Result<Proof> {
         while self
             .cancelled_on_cpu
             .as_ref()
@@ -259,9 +279,9 @@ impl ManagedProver {
         {
             watch.pause(Duration::from_secs(1))?;
         }
-        let task = Task::ProveOnCpu(job.clone(), watch.meter.log2_height);
-        let mut link = Link::start(&mut self.venue)?;
-        link.send(Request::Do(task.clone(), self.terms));
+        let task = WorkerTask::ProveOnCpu(job.clone(), watch.meter.log2_height);
+        let mut link = WorkerLink::start(&mut self.venue)?;
+        link.send(WorkerRequest::Do(task.clone(), self.terms));
         match watch.follow(&mut link, &task, self.terms.patience.max(USUAL_PATIENCE)) {
             Ending::Answered(outcome) => {
                 link.close();
@@ -282,7 +302,8 @@ impl ManagedProver {
 /// For the `tip5-prover` program's `bench` and `check`. They are not stable interface.
 #[doc(hidden)]
 impl ManagedProver {
-    /// Whoever knows the seed, or sees two proofs made with it, can learn of the secret input.
+    /// Makes every proof with this seed, so that proofs can be compared. Whoever knows the seed, or
+    /// sees two proofs made with it, can learn of the secret input.
     #[must_use]
     pub fn with_seed_which_may_leak_secrets(mut self, seed: [u8; 32]) -> Self {
         self.terms.seed = Some(seed);
@@ -295,7 +316,7 @@ impl ManagedProver {
         job: &Job,
         mut on_progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<Proof> {
-        self.on_cpu(job, &mut Watch::new(&mut on_progress))
+        self.on_cpu(job, &mut JobWatch::new(&mut on_progress))
     }
 
     /// Makes one try at opening the GPU, and tells what it has room for.
@@ -303,8 +324,8 @@ impl ManagedProver {
         &mut self,
         mut on_progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<Survey> {
-        match self.ask_gpu_worker(Task::Survey, &mut Watch::new(&mut on_progress)) {
-            Ok(Answer::Survey(survey)) => Ok(survey),
+        match self.ask_gpu_worker(WorkerTask::Survey, &mut JobWatch::new(&mut on_progress)) {
+            Ok(TaskOutput::Survey(survey)) => Ok(survey),
             Ok(_) => Err(Error::Bug),
             Err(setback) => Err(setback.into_error()),
         }
@@ -319,9 +340,9 @@ impl Drop for ManagedProver {
     }
 }
 
-fn into_proof(answer: Answer) -> Result<Proof, Setback> {
+fn into_proof(answer: TaskOutput) -> Result<Proof, Setback> {
     match answer {
-        Answer::Proof(proof) => Ok(proof),
+        TaskOutput::Proof(proof) => Ok(proof),
         _ => Err(Error::Bug.into()),
     }
 }

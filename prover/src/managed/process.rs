@@ -1,7 +1,8 @@
-//! A worker process's own end of its pipes.
+//! The main loop of a worker process, which takes requests on stdin and replies on stdout.
+//! `link.rs` has the parent's end of those pipes.
 
 use super::link::spawn;
-use super::messages::{Request, read_frame, write_frame};
+use super::messages::{WorkerRequest, read_frame, write_frame};
 use super::worker;
 use crate::{Error, Result};
 use std::io::{self, Write};
@@ -37,14 +38,16 @@ pub fn serve_as_worker(
     })?;
     let mut stdin = io::stdin().lock();
     while let Ok(request) = read_frame(&mut stdin) {
-        // No request follows a cancel until the cancelled task has been answered.
-        is_cancelled.store(matches!(request, Request::Cancel), Ordering::Relaxed);
+        // Any other request clears the flag. That loses no cancel, as the parent sends nothing more
+        // until the cancelled task has been answered.
+        is_cancelled.store(matches!(request, WorkerRequest::Cancel), Ordering::Relaxed);
         requests.send(request).map_err(|_| Error::Bug)?;
     }
     Ok(())
 }
 
-/// Some drivers and their layers print to stdout. That goes to stderr from now on.
+/// Returns a private handle to the stdout pipe, and points stdout itself at stderr. Some drivers
+/// and their layers print to stdout, which would corrupt the replies.
 #[cfg(unix)]
 fn take_stdout() -> io::Result<impl Write> {
     let pipe = rustix::io::fcntl_dupfd_cloexec(io::stdout(), 0)?;

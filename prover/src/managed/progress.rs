@@ -47,7 +47,8 @@ impl fmt::Display for Activity {
 }
 
 impl Activity {
-    /// The part of one try that it takes, about as in a tall proof.
+    /// Where this activity starts and ends within one try, as fractions of the try. The sizes are
+    /// about those of a tall proof.
     fn span(self) -> Range<f64> {
         match self {
             Self::Waiting => 0.0..0.0,
@@ -67,8 +68,11 @@ impl Activity {
     }
 }
 
-/// Within an activity, the fraction creeps towards the end of its span, and never passes it.
-pub(super) struct Meter {
+/// Estimates the fraction from the activities that the worker announces, and from the clock.
+///
+/// Within an activity, the fraction creeps towards the end of the activity's span, and never passes
+/// it. A new try does not go back to zero, but spreads over what the earlier tries left.
+pub(super) struct ProgressMeter {
     pub(super) log2_height: Option<u32>,
     activity: Activity,
     activity_start: Instant,
@@ -79,7 +83,7 @@ pub(super) struct Meter {
     floor: f64,
 }
 
-impl Meter {
+impl ProgressMeter {
     pub(super) fn new(now: Instant) -> Self {
         Self {
             log2_height: None,
@@ -91,9 +95,11 @@ impl Meter {
         }
     }
 
-    /// With no expected time, it goes by the pace of this try so far.
+    /// Notes that an activity begins, and should take `expected`. If that is `None`, the time is
+    /// estimated from the pace of this try so far.
     pub(super) fn begin(&mut self, activity: Activity, expected: Option<Duration>, now: Instant) {
         let span = activity.span();
+        // An activity that steps back, or that comes first in a try, begins a new try.
         let starts_afresh = span.start < self.activity.span().end || span.start == 0.0;
         if starts_afresh {
             self.floor = self.read(now).fraction;
@@ -114,6 +120,7 @@ impl Meter {
     pub(super) fn read(&self, now: Instant) -> Progress {
         let span = self.activity.span();
         let ratio = (now - self.activity_start).div_duration_f64(self.expected);
+        // `tanh` nears 1 and never passes it. It is 0.9 at the expected time.
         let of_try = span.start + (span.end - span.start) * (1.5 * ratio).tanh();
         Progress {
             fraction: self.floor + (1.0 - self.floor) * of_try,
@@ -127,7 +134,7 @@ impl Meter {
 fn the_fraction_rises_through_failed_tries_and_stays_below_one() {
     use Activity::*;
     let mut now = Instant::now();
-    let mut meter = Meter::new(now);
+    let mut meter = ProgressMeter::new(now);
     let mut fractions = Vec::new();
     let [table, quotient] = [Stage::MainTable, Stage::Quotient].map(Gpu);
     for activity in [

@@ -1,23 +1,29 @@
-//! What follows when a GPU's try at a proof ends without one. It is pure, and knows no clock.
+//! Decides what follows when a try on the GPU ends without a proof: another try, the stock prover,
+//! or an error. It is pure, and reads no clock.
+//!
+//! The *patience* is how long a GPU may be silent, or a busy one is awaited. The pauses between
+//! tries scale with it.
 
 use crate::Error;
 use crate::error::Setback;
 use std::time::Duration;
 
-/// The pauses before the second and the third try after a fault, as parts of the patience. With
-/// the usual minute they are one second and five, which lets a driver reset its card.
+/// The patience is divided by these to give the pauses before the second and the third try after a
+/// fault. With the usual minute the pauses are one second and five, which lets a driver reset its
+/// card.
 const FAULT_PAUSE_DIVISORS: [u32; 2] = [60, 12];
-/// The same for the pause between two looks at a busy card.
+/// The patience is divided by this to give the pause between two tries on a busy card.
 const BUSY_PAUSE_DIVISOR: u32 = 30;
 
 /// Whether a job that the GPU cannot prove goes to the stock prover.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Fallback {
-    /// It does, if the host has the memory. So does a job that the CPU would prove sooner.
+    /// The stock prover takes the job, if the host has the memory. It also takes a job that the CPU
+    /// would prove sooner.
     #[default]
     Cpu,
-    /// It is an error, and the GPU proves even the smallest job.
+    /// Such a job is an error. The GPU proves even the smallest job.
     None,
 }
 
@@ -28,7 +34,7 @@ pub(super) enum Next {
     Fail,
 }
 
-/// The rules, for one job.
+/// The settings that the rules depend on, and the count of faults that one job has met so far.
 pub(super) struct Rules {
     fallback: Fallback,
     patience: Duration,
@@ -44,8 +50,8 @@ impl Rules {
         }
     }
 
-    /// `spent` is the time since the job came. `cpu_time` is what the stock prover would take, if
-    /// the job's height is known and fits the host.
+    /// Decides what follows this setback. `spent` is the time since the job came. `cpu_time` is
+    /// what the stock prover would take, if the job's height is known and fits the host.
     pub(super) fn after(
         &mut self,
         setback: &Setback,
@@ -75,7 +81,7 @@ impl Rules {
             Setback::Failed(
                 Error::Unavailable(_) | Error::DoesNotFit { .. } | Error::OutOfHostMemory,
             ) => giving_up,
-            // The job is at fault, or we are, or nobody wants the proof.
+            // A bad job, a bug of ours or a cancel. No other try would end differently.
             Setback::Failed(_) => Next::Fail,
         }
     }

@@ -1,5 +1,5 @@
-//! Rough models of how long each prover takes, which choose between the two and pace the progress.
-//! And a measure of how fast the card hashes.
+//! Rough models of how long the GPU and the stock prover take, and a measure of how fast the card
+//! hashes. The models choose between the two provers, and pace the progress of a stock proof.
 
 use crate::monitor::Monitor;
 use crate::{Error, Result};
@@ -8,16 +8,19 @@ use std::time::{Duration, Instant};
 use tip5_gpu::neptune::Template;
 use tip5_gpu::{Digest, Hasher, SearchOptions, Wait};
 
-/// The stock prover ends a shorter job before a GPU has been opened.
+/// No GPU is opened for a job with fewer than two to this power of rows, as the stock prover would
+/// finish before the GPU was open.
 pub(super) const LEAST_LOG2_HEIGHT_TO_OPEN: u32 = 14;
-/// From this height a GPU is opened however many cores there are, as the stock prover's speed does
-/// not grow with them without end.
+/// From two to this power of rows, a GPU is opened however many cores there are, as more cores do
+/// not speed up the stock prover without end.
 const SURE_TO_PAY: u32 = 17;
 
-/// The stock prover's seconds: for any proof, and for each row on one thread.
+/// The seconds that any stock proof takes, however short.
 const STOCK_FIXED: f64 = 0.02;
+/// The seconds that each row adds to a stock proof on one thread.
 const STOCK_PER_ROW: f64 = 700e-6;
-/// A GPU's seconds for any proof. It is on the high side, so that the CPU gets the close cases.
+/// The seconds that any proof on a GPU takes. This is on the high side, so that the CPU gets the
+/// close cases.
 const GPU_FIXED: f64 = 0.2;
 /// A row takes a GPU as long as this many Tip5 permutations do.
 const PERMUTATIONS_PER_ROW: f64 = 6000.0;
@@ -26,7 +29,8 @@ const USUAL_RATE: f64 = 1e9;
 /// Opening a GPU with warm caches usually takes a quarter of a second. It can take this long.
 const SLOW_OPENING: Duration = Duration::from_secs(1);
 
-/// The least height at which even a slow opening pays, against the stock prover on these threads.
+/// Returns the logarithm of the least height at which a GPU beats the stock prover on this many
+/// threads, even if the GPU is slow to open.
 pub(super) fn least_log2_height_sure_to_pay(threads: usize) -> u32 {
     let mut log2_height = LEAST_LOG2_HEIGHT_TO_OPEN;
     while log2_height < SURE_TO_PAY
@@ -37,7 +41,8 @@ pub(super) fn least_log2_height_sure_to_pay(threads: usize) -> u32 {
     log2_height
 }
 
-/// With zero threads it has one for each core.
+/// Estimates the stock prover's time on this many threads, but at most one for each core. Zero
+/// means one for each core.
 pub(super) fn stock_time(log2_height: u32, threads: usize) -> Duration {
     let threads = NonZero::new(threads).map_or(cores(), |it| it.get().min(cores()));
     stock_time_on(log2_height, threads)
@@ -51,7 +56,8 @@ fn stock_time_on(log2_height: u32, threads: usize) -> Duration {
     Duration::from_secs_f64(STOCK_FIXED + rows(log2_height) * STOCK_PER_ROW / threads as f64)
 }
 
-/// For a GPU that is open, and does this many permutations a second.
+/// Estimates a proof's time on a GPU that is already open. `rate` is its Tip5 permutations a
+/// second, if it has been timed.
 pub(super) fn gpu_time(log2_height: u32, rate: Option<f64>) -> Duration {
     let rate = rate.unwrap_or(USUAL_RATE).max(1.0);
     Duration::from_secs_f64(GPU_FIXED + rows(log2_height) * PERMUTATIONS_PER_ROW / rate)
@@ -76,7 +82,7 @@ pub(super) fn permutations_per_second(hasher: &Hasher, monitor: &Monitor) -> Res
         }
         Ok(PERMUTATIONS_PER_GUESS * guesses as f64 / start.elapsed().as_secs_f64())
     };
-    // The batches grow to their size in the first spell.
+    // The first spell's rate is discarded, as the batches are still growing to their size.
     rate_over_a_spell()?;
     rate_over_a_spell()
 }

@@ -6,14 +6,16 @@ use serde::{Deserialize, Serialize};
 use std::ops::RangeInclusive;
 use tip5_gpu::DeviceKind;
 
-/// From a block's last proof to the largest payment's.
+/// The logarithms of the heights that are surveyed: from a block's last proof to the largest
+/// payment's.
 const LOG2_HEIGHTS: RangeInclusive<u32> = 19..=23;
 
-/// Sizes are in bytes.
+/// A device's memory, and which proofs fit in it. Sizes are in bytes.
 #[doc(hidden)]
 #[derive(Serialize, Deserialize)]
 pub struct Survey {
     pub device: String,
+    /// Whether the card's memory is the host's too.
     pub is_unified: bool,
     /// What is free on the card and its whole size, if the driver tells.
     pub card: Option<[u64; 2]>,
@@ -22,16 +24,18 @@ pub struct Survey {
     pub proofs: Vec<(u32, Result<Footprint, String>)>,
 }
 
+/// The bytes that one proof takes.
 #[doc(hidden)]
 #[derive(Serialize, Deserialize)]
 pub struct Footprint {
     pub on_card: u64,
     pub on_host: u64,
+    /// Whether some of the tables stay in the host's memory, as the card is too small for them.
     pub is_spilled: bool,
 }
 
 impl Survey {
-    /// The stock prover's.
+    /// Surveys the host's memory for the stock prover.
     pub fn of_cpu() -> Self {
         let free_on_host = free_host_bytes();
         let footprint = |log2_height: u32| {
@@ -73,7 +77,8 @@ impl Survey {
     }
 }
 
-/// Without the height, which stands beside it.
+/// The text of why a proof does not fit. It leaves out the height, which the survey lists beside
+/// it.
 fn cause(error: crate::Error) -> String {
     match error {
         crate::Error::DoesNotFit { cause, .. } => cause,

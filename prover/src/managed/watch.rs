@@ -1,8 +1,11 @@
 //! Waits for a worker on the caller's thread: reports progress, and notices a cancel or a hang.
+//!
+//! A worker sends *signs* as it goes. Each sign sets how long the worker may then be silent before
+//! it counts as hung.
 
-use super::link::Link;
-use super::messages::{Answer, Reply, Task};
-use super::progress::{Activity, Meter, Progress};
+use super::link::WorkerLink;
+use super::messages::{TaskOutput, WorkerReply, WorkerTask};
+use super::progress::{Activity, Progress, ProgressMeter};
 use super::speed;
 use crate::error::Setback;
 use crate::monitor::Sign;
@@ -19,30 +22,31 @@ const OPENING_FACTOR: u32 = 3;
 /// How a wait for a worker ended.
 pub(super) enum Ending {
     /// The worker is idle again.
-    Answered(Result<Answer, Setback>),
+    Answered(Result<TaskOutput, Setback>),
     /// The worker has crashed or hung.
     Lost(Error),
-    /// The worker is still at its task.
+    /// The caller has cancelled. The worker has not been told, and is still at its task.
     Cancelled,
 }
 
-/// One job's progress, and whoever is told of it.
-pub(super) struct Watch<'a> {
-    pub(super) meter: Meter,
+/// Follows one job through all its tries, and reports its progress to the caller's callback.
+pub(super) struct JobWatch<'a> {
+    pub(super) meter: ProgressMeter,
     on_progress: &'a mut dyn FnMut(Progress) -> ControlFlow<()>,
     last_report: Instant,
 }
 
-impl<'a> Watch<'a> {
+impl<'a> JobWatch<'a> {
     pub(super) fn new(on_progress: &'a mut dyn FnMut(Progress) -> ControlFlow<()>) -> Self {
         let now = Instant::now();
         Self {
-            meter: Meter::new(now),
+            meter: ProgressMeter::new(now),
             on_progress,
             last_report: now,
         }
     }
 
+    /// Calls the callback, and fails with [`Error::Cancelled`] if that returns `Break`.
     fn report(&mut self) -> Result<()> {
         self.last_report = Instant::now();
         match (self.on_progress)(self.meter.read(self.last_report)) {
@@ -58,13 +62,14 @@ impl<'a> Watch<'a> {
         self.report()
     }
 
-    /// It is too late to cancel.
+    /// Reports a fraction of 1. The callback's answer is ignored, as the proof is already made.
     pub(super) fn report_end(&mut self) {
         let mut progress = self.meter.read(Instant::now());
         progress.fraction = 1.0;
         let _ = (self.on_progress)(progress);
     }
 
+    /// Sleeps before another try. Reports go on meanwhile, so the caller can still cancel.
     pub(super) fn pause(&mut self, length: Duration) -> Result<()> {
         let start = Instant::now();
         self.begin(Activity::Waiting)?;
@@ -76,22 +81,32 @@ impl<'a> Watch<'a> {
     }
 
     /// Follows the worker through a task that it has been sent.
-    pub(super) fn follow(&mut self, link: &mut Link, task: &Task, patience: Duration) -> Ending {
+    pub(super) fn follow(
+        &mut self,
+        link: &mut WorkerLink,
+        task: &WorkerTask,
+        patience: Duration,
+    ) -> Ending {
         // The only error is the caller's cancel.
-        (self.follow_unless_cancelled(link, task, patience)).unwrap_or(Ending::Cancelled)
+        self.follow_unless_cancelled(link, task, patience)
+            .unwrap_or(Ending::Cancelled)
     }
 
     fn follow_unless_cancelled(
         &mut self,
-        link: &mut Link,
-        task: &Task,
+        link: &mut WorkerLink,
+        task: &WorkerTask,
         patience: Duration,
     ) -> Result<Ending> {
         let (first_activity, blame): (Activity, fn(String) -> Error) = match task {
-            Task::ProveOnGpu(_) | Task::ProveAndKeep(_) => (Activity::Running, Error::Gpu),
-            Task::ProveAgain => (Activity::Gpu(Stage::Quotient), Error::Gpu),
-            Task::ProveOnCpu(..) => (Activity::Cpu, Error::Cpu),
-            Task::Survey | Task::TimeCard | Task::Release => (Activity::Opening, Error::Gpu),
+            WorkerTask::ProveOnGpu(_) | WorkerTask::ProveAndKeep(_) => {
+                (Activity::Running, Error::Gpu)
+            }
+            WorkerTask::ProveAgain => (Activity::Gpu(Stage::Quotient), Error::Gpu),
+            WorkerTask::ProveOnCpu(..) => (Activity::Cpu, Error::Cpu),
+            WorkerTask::Survey | WorkerTask::TimeCard | WorkerTask::Release => {
+                (Activity::Opening, Error::Gpu)
+            }
         };
         self.begin(first_activity)?;
         let opening_limit = patience.saturating_mul(OPENING_FACTOR);
@@ -102,8 +117,8 @@ impl<'a> Watch<'a> {
         loop {
             let wait = TICK.saturating_sub(self.last_report.elapsed());
             match link.replies.recv_timeout(wait) {
-                Ok(Reply::Done(outcome)) => return Ok(Ending::Answered(outcome)),
-                Ok(Reply::Sign(sign)) => {
+                Ok(WorkerReply::Done(outcome)) => return Ok(Ending::Answered(outcome)),
+                Ok(WorkerReply::Sign(sign)) => {
                     silence = Duration::ZERO;
                     silence_limit = match sign {
                         Sign::OnGpu | Sign::Stage(_) => patience,
@@ -126,6 +141,7 @@ impl<'a> Watch<'a> {
         }
     }
 
+    /// Moves the meter on by what a sign tells.
     fn note(&mut self, sign: Sign) -> Result<()> {
         match sign {
             Sign::Height(log2_height) => self.meter.log2_height = Some(log2_height),

@@ -1,7 +1,8 @@
-//! The side that does the work. It makes one try at each task, and leaves the rest to the rules.
+//! The worker itself, which is the same on a thread and in a process. It makes one try at each task
+//! and reports the outcome. Retrying and falling back are left to the caller's side.
 
-use super::card::{Card, Chooser, thread_pool};
-use super::messages::{Answer, Reply, Request, Task, Terms};
+use super::card::{Chooser, WorkerCard, thread_pool};
+use super::messages::{TaskOutput, Terms, WorkerReply, WorkerRequest, WorkerTask};
 use super::{Survey, speed};
 use crate::error::Setback;
 use crate::monitor::{Monitor, Sign};
@@ -18,67 +19,75 @@ use triton_vm::prelude::Proof;
 /// Answers requests until nobody sends or listens any more.
 pub(super) fn serve(
     choose: Chooser,
-    requests: Receiver<Request>,
-    replies: Sender<Reply>,
+    requests: Receiver<WorkerRequest>,
+    replies: Sender<WorkerReply>,
     is_cancelled: Arc<AtomicBool>,
 ) {
-    let mut card = Card::new(choose);
+    let mut card = WorkerCard::new(choose);
     for request in requests {
         let (task, terms) = match request {
-            Request::Do(task, terms) => (task, terms),
-            Request::WarmUp => {
+            WorkerRequest::Do(task, terms) => (task, terms),
+            WorkerRequest::WarmUp => {
                 card.start_opening();
                 continue;
             }
-            Request::Cancel => continue,
+            WorkerRequest::Cancel => continue,
         };
         let for_signs = replies.clone();
-        let listener = move |sign: Sign| drop(for_signs.send(Reply::Sign(sign)));
+        let listener = move |sign: Sign| drop(for_signs.send(WorkerReply::Sign(sign)));
         let monitor = Monitor::new(terms.patience, Arc::clone(&is_cancelled), listener);
         monitor.on_host();
-        // The task is dropped with this closure, so no job outlasts its answer here.
+        // The task is dropped with this closure, so the worker has let go of the job by the time it
+        // answers.
         let work = || perform(task, terms, &mut card, &monitor);
         let outcome = catch_unwind(AssertUnwindSafe(work)).unwrap_or(Err(Error::Bug.into()));
-        if replies.send(Reply::Done(outcome)).is_err() {
+        if replies.send(WorkerReply::Done(outcome)).is_err() {
             return;
         }
     }
 }
 
 fn perform(
-    task: Task,
+    task: WorkerTask,
     terms: Terms,
-    card: &mut Card,
+    card: &mut WorkerCard,
     monitor: &Monitor,
-) -> Result<Answer, Setback> {
+) -> Result<TaskOutput, Setback> {
     Ok(match task {
-        Task::ProveOnGpu(job) => Answer::Proof(on_gpu(&job, terms, false, card, monitor)?),
-        Task::ProveAndKeep(job) => Answer::Proof(on_gpu(&job, terms, true, card, monitor)?),
-        Task::ProveOnCpu(job, height) => Answer::Proof(on_cpu(&job, height, terms, monitor)?),
-        Task::ProveAgain => {
+        WorkerTask::ProveOnGpu(job) => {
+            TaskOutput::Proof(on_gpu(&job, terms, false, card, monitor)?)
+        }
+        WorkerTask::ProveAndKeep(job) => {
+            TaskOutput::Proof(on_gpu(&job, terms, true, card, monitor)?)
+        }
+        WorkerTask::ProveOnCpu(job, height) => {
+            TaskOutput::Proof(on_cpu(&job, height, terms, monitor)?)
+        }
+        WorkerTask::ProveAgain => {
             let kept = card.kept.take().ok_or(Error::Bug)?;
             let (proof, kept) = thread_pool(0)?.install(|| kept.prove_again(monitor))?;
             card.kept = Some(kept);
-            Answer::Proof(proof)
+            TaskOutput::Proof(proof)
         }
-        Task::Release => {
+        WorkerTask::Release => {
             card.release(monitor)?;
-            Answer::Released
+            TaskOutput::Released
         }
-        Task::Survey => {
+        WorkerTask::Survey => {
             let prover = card.prover(monitor)?;
             prover.memory_limit = terms.memory_limit;
-            Answer::Survey(Survey::of_gpu(prover))
+            TaskOutput::Survey(Survey::of_gpu(prover))
         }
-        Task::TimeCard => {
+        WorkerTask::TimeCard => {
             let hasher = &card.prover(monitor)?.hasher;
-            Answer::PermutationsPerSecond(speed::permutations_per_second(hasher, monitor)?)
+            TaskOutput::PermutationsPerSecond(speed::permutations_per_second(hasher, monitor)?)
         }
     })
 }
 
-/// Runs the job's program, and holds it to the job's limit. Returns the logarithm of its height,
-/// and its trace if that is within `log2_kept`.
+/// Runs the job's program, and fails if it is taller than the job's limit. Returns the logarithm of
+/// its height, and its trace if that has at most two to the power `log2_kept` of rows.
+/// `on_height_so_far` hears the logarithm of the height as the run goes on.
 fn run(
     job: &Job,
     log2_kept: u32,
@@ -105,12 +114,13 @@ fn run(
     Ok((log2_height, trace))
 }
 
-/// With `keeps`, what further proofs need stays on the card.
+/// Makes one try at a proof on the GPU, or hands the job back if the CPU is allowed and would be
+/// sooner. With `keeps`, what further proofs need stays on the card.
 fn on_gpu(
     job: &Job,
     terms: Terms,
     keeps: bool,
-    card: &mut Card,
+    card: &mut WorkerCard,
     monitor: &Monitor,
 ) -> Result<Proof, Setback> {
     card.release(monitor)?;
@@ -141,6 +151,8 @@ fn on_gpu(
     let trace = match trace {
         Some(trace) => trace,
         None => {
+            // The first run was too tall to keep. Check that the proof fits before running it
+            // again.
             prover.room().beside_trace(log2_height).plan(log2_height)?;
             monitor.on_host();
             job.run()
@@ -158,6 +170,8 @@ fn on_gpu(
     Ok(proof)
 }
 
+/// Proves with the stock prover. If the height is not known, the program is first run to count its
+/// rows.
 fn on_cpu(job: &Job, log2_height: Option<u32>, terms: Terms, monitor: &Monitor) -> Result<Proof> {
     let log2_height = match log2_height {
         Some(known) => known,
