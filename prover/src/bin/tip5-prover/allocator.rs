@@ -5,7 +5,8 @@ use std::alloc::{GlobalAlloc, Layout};
 use std::io::Write;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-/// The provers allocate and free large buffers on all cores, which the systems' own do slowly.
+/// The provers allocate and free large buffers on all cores, which the systems' own allocators do
+/// slowly.
 #[cfg(any(target_os = "linux", target_os = "macos"))]
 use tikv_jemallocator::Jemalloc as Inner;
 
@@ -23,14 +24,16 @@ static ALLOCATOR: EndWhenFull = EndWhenFull;
 
 static IS_WORKER: AtomicBool = AtomicBool::new(false);
 
-/// A worker leaves the line to its parent, which may yet find another way to the proof.
+/// From now on, running out of memory prints nothing and exits with a code of its own. The parent
+/// process reads that code, and may yet find another way to the proof.
 pub fn note_that_this_is_a_worker() {
     IS_WORKER.store(true, Ordering::Relaxed);
 }
 
 struct EndWhenFull;
 
-/// Nothing here allocates.
+/// Returns the pointer, or ends the process if it is null. Memory has then run out, so nothing here
+/// may allocate.
 fn checked(memory: *mut u8) -> *mut u8 {
     if !memory.is_null() {
         return memory;

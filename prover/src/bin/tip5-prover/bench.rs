@@ -1,4 +1,5 @@
-//! `tip5-prover bench`: one job through both provers, with the same seed.
+//! `tip5-prover bench`: times one job on the GPU and on the stock prover. Both get the same seed,
+//! so their proofs must be equal.
 
 use crate::device::ProverArgs;
 use crate::{built_in, progress, proxy};
@@ -32,16 +33,17 @@ pub struct ProofBenchArgs {
     json: bool,
 }
 
+/// What `bench` prints. The names of the fields are those of `--json`.
 #[derive(Serialize)]
-struct Report {
+struct BenchReport {
     device: String,
     log2_height: u32,
     stages: Vec<TimedStage>,
     seconds: f64,
-    /// The mean of the further proofs.
+    /// The mean time of a further proof, with `--further`.
     further_seconds: Option<f64>,
     stock_seconds: Option<f64>,
-    /// Of the proof, which is the same on every device.
+    /// The proof's hash. The seed is fixed, so it is the same on every device.
     proof_hash: String,
 }
 
@@ -51,7 +53,13 @@ struct TimedStage {
     seconds: f64,
 }
 
-fn on_gpu(job: &Job, keeps_tables: bool, prover: &mut ManagedProver) -> Result<(Report, Proof)> {
+/// Proves the job on the GPU, and times each activity by the progress reports. With `keeps_tables`,
+/// the tables stay on the card for further proofs.
+fn on_gpu(
+    job: &Job,
+    keeps_tables: bool,
+    prover: &mut ManagedProver,
+) -> Result<(BenchReport, Proof)> {
     let bar = progress::bar();
     let mut starts: Vec<(Activity, Instant)> = Vec::new();
     let mut log2_height = None;
@@ -69,15 +77,19 @@ fn on_gpu(job: &Job, keeps_tables: bool, prover: &mut ManagedProver) -> Result<(
     };
     let end = Instant::now();
 
-    let ends = starts.iter().skip(1).map(|next| next.1).chain([end]);
-    let timed = |(&(activity, start), end): (&(Activity, Instant), Instant)| TimedStage {
-        name: activity.to_string(),
-        seconds: (end - start).as_secs_f64(),
-    };
-    let report = Report {
+    let mut stages = Vec::new();
+    for (index, &(activity, began)) in starts.iter().enumerate() {
+        // Each activity lasts until the next one starts.
+        let ended = starts.get(index + 1).map_or(end, |next| next.1);
+        stages.push(TimedStage {
+            name: activity.to_string(),
+            seconds: (ended - began).as_secs_f64(),
+        });
+    }
+    let report = BenchReport {
         device: prover.survey(|_| ControlFlow::Continue(()))?.device,
         log2_height: log2_height.unwrap_or_default(),
-        stages: starts.iter().zip(ends).map(timed).collect(),
+        stages,
         seconds: (end - starts.first().map_or(start, |first| first.1)).as_secs_f64(),
         further_seconds: None,
         stock_seconds: None,
@@ -86,7 +98,8 @@ fn on_gpu(job: &Job, keeps_tables: bool, prover: &mut ManagedProver) -> Result<(
     Ok((report, proof))
 }
 
-/// The mean seconds of this many further proofs, which must all differ. None leaves this process.
+/// Makes `count` further proofs, which must all differ, and returns their mean time. Together they
+/// could reveal the job's secrets, so none of them leaves this process.
 fn further_seconds(
     job: &Job,
     first: &Proof,
@@ -140,7 +153,7 @@ pub fn run(arguments: &ProofBenchArgs, flags: &ProverArgs) -> Result<()> {
     writeln!(std::io::stdout(), "{text}").context("cannot write the report")
 }
 
-fn table(report: &Report) -> String {
+fn table(report: &BenchReport) -> String {
     let row = |name: &str, seconds: f64| format!("  {name:<20} {seconds:8.2} s");
     let mut lines = vec![format!(
         "2^{} rows on {:?}",
@@ -148,7 +161,9 @@ fn table(report: &Report) -> String {
     )];
     lines.extend(report.stages.iter().map(|it| row(&it.name, it.seconds)));
     lines.push(row("in all", report.seconds));
-    lines.extend((report.further_seconds).map(|it| row("each further proof", it)));
+    if let Some(seconds) = report.further_seconds {
+        lines.push(row("each further proof", seconds));
+    }
     if let Some(seconds) = report.stock_seconds {
         let ratio = seconds / report.seconds;
         lines.push(format!(

@@ -3,11 +3,15 @@
 use tip5_prover::Job;
 use tip5_prover::triton_vm::prelude::{Claim, NonDeterminism, Program};
 
-/// A loop whose tables are about as full as a Neptune proof's: the RAM's is the tallest, and then
-/// the processor's, the op stack's and the hash table. A turn reads 25 words, 10 of them new.
+/// Returns a job with two to this power of rows.
+///
+/// Its program is a loop whose tables are about as full as a Neptune proof's: the RAM's is the
+/// tallest, and then the processor's, the op stack's and the hash table. Each turn of the loop
+/// reads 25 words of memory, 10 of them new.
 pub fn job(log2_height: u32) -> Job {
     let turns = (1u64 << log2_height) * 3 / 100;
-    // New states fill the cascade table, which would make a short job 2^16 rows tall.
+    // Hashing ever new sponge states fills the cascade table, which would make even a short job
+    // 2^16 rows tall. So a short job resets the sponge at each turn.
     let reset = if log2_height < 17 { "sponge_init" } else { "" };
     let code = format!(
         "sponge_init push {turns} push 0 push 0 push 0 push 0 push 0 call turn halt

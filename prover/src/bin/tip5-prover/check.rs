@@ -1,7 +1,8 @@
 //! `tip5-prover check`: whether this machine can compose blocks.
 //!
-//! It proves the built-in job at rising heights for as long as its time allows, and scales the
-//! tallest to the heights that it did not reach.
+//! It checks that a block's proofs fit in memory, and then proves the built-in job at rising
+//! heights for as long as its time allows. The time for a height that it did not reach is scaled up
+//! from the tallest that it did.
 
 use crate::device::{GIB, ProverArgs};
 use crate::{built_in, progress};
@@ -15,11 +16,14 @@ use tip5_prover::{Error, Fallback, ManagedProver, Progress, Survey};
 /// The logarithms of the heights of a block's proofs, and how many it has of each. The small ones
 /// have from 2^12 to 2^15 rows.
 const BLOCK: [(u32, f64); 4] = [(14, 11.0), (19, 1.0), (20, 1.0), (21, 2.0)];
+/// The logarithm of the height of a block's tallest proof.
 const TALLEST: u32 = 21;
-/// Each is near enough to the last that its time can be foretold.
+/// The logarithms of the heights that are timed. Each is near enough to the one before that its
+/// time can be foretold, so a proof that would overrun the deadline is not started.
 const TIMED_HEIGHTS: [u32; 7] = [10, 12, 14, 17, 19, 20, 21];
 const SECONDS_BETWEEN_BLOCKS: f64 = 588.0;
-/// Without the last four, a node composes the same block again and again.
+/// The node's flags for composing. Without `--guess` and the two flags after it, a node composes
+/// the same block again and again.
 const NODE_FLAGS: &str = "--compose --tx-proving-capability singleproof \
                           --guess --minimum-guesser-fraction 1 --guesser-threads 1";
 
@@ -78,10 +82,11 @@ fn say(text: &str) -> Result<()> {
 struct Checker {
     prover: ManagedProver,
     deadline: Instant,
+    /// Whether the survey found that the stock prover would make a block's proofs.
     is_on_cpu: bool,
 }
 
-/// Shows the progress, and cancels at the deadline.
+/// Returns a progress callback that shows a bar, and cancels at the deadline.
 fn until(deadline: Instant) -> impl FnMut(Progress) -> ControlFlow<()> {
     let bar = progress::bar();
     move |progress| {
@@ -93,7 +98,8 @@ fn until(deadline: Instant) -> impl FnMut(Progress) -> ControlFlow<()> {
 }
 
 impl Checker {
-    /// Of the GPU, or of the CPU if the flags would send a block's largest proof there.
+    /// Surveys the GPU's memory. If the flags would send a block's largest proof to the CPU, it
+    /// says why, and surveys the host's memory instead.
     fn survey(&mut self, flags: &ProverArgs) -> Result<Survey> {
         let may_use_cpu = flags.fallback() == Fallback::Cpu || flags.names_cpu();
         let cause = match self.prover.survey(until(self.deadline)) {
@@ -113,7 +119,8 @@ impl Checker {
         Ok(Survey::of_cpu())
     }
 
-    /// The seconds for each height's logarithm, as far as there was time.
+    /// Times a proof of each height until the deadline. Returns the seconds by the height's
+    /// logarithm.
     fn time_proofs(&mut self) -> Result<BTreeMap<u32, f64>> {
         let mut times = BTreeMap::new();
         for log2_height in TIMED_HEIGHTS {
@@ -138,7 +145,8 @@ impl Checker {
     }
 }
 
-/// The seconds at this height, and words to add if they are scaled up from a lower one.
+/// Returns the seconds that a proof of this height takes, and a remark for the report. If the
+/// height was not timed, the seconds are scaled up from a lower one, and the remark says so.
 fn time_at(times: &BTreeMap<u32, f64>, log2_height: u32) -> Result<(f64, String)> {
     let nearest = times.range(..=log2_height).next_back();
     let (&timed, &seconds) = nearest.context("not even a small proof ended in time")?;
@@ -197,8 +205,9 @@ fn memory_report(survey: &Survey) -> String {
     lines.join("\n")
 }
 
-/// The node is to run this program, with the flags that `check` got. It is told the tallest proof
-/// that fits, so that it refuses a larger payment by itself.
+/// Returns the command that starts a node with `program` as its prover. `given` holds this run's
+/// arguments, which the prover gets too, less `check` and `--seconds`. The node is told the
+/// `tallest` proof that fits, so that it refuses a larger payment by itself.
 fn node_command(program: &str, given: &[String], tallest: u32) -> Result<String> {
     let mut flags = Vec::new();
     let mut given = given.iter().map(String::as_str);

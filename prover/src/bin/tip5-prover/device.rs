@@ -33,7 +33,8 @@ pub struct ProverArgs {
     patience: u64,
 }
 
-/// It rounds up, so that the size which a refusal names is enough.
+/// Parses a number of GiB into bytes. It rounds up, so that a user who passes back the size that a
+/// refusal named gets enough.
 fn bytes(text: &str) -> Result<u64, &'static str> {
     let gib = text.parse().ok().filter(|&it: &f64| it > 0.0);
     let gib = gib.ok_or("expected a number of GiB above zero, such as 14 or 7.5")?;
@@ -59,7 +60,8 @@ impl ProverArgs {
         self.device.names_cpu()
     }
 
-    /// Its workers are this program with these same arguments, and `--worker` before them.
+    /// Returns a prover that works in child processes. Each child is this program again, with
+    /// `--worker` and then this run's arguments.
     pub fn prover(&self) -> Result<ManagedProver> {
         let program = std::env::current_exe().context("cannot find this program's own file")?;
         let mut command = Command::new(program);
@@ -70,7 +72,8 @@ impl ProverArgs {
             .with_patience(self.patience()))
     }
 
-    /// It may call a driver, so only a worker may ask.
+    /// Returns the options that choose the GPU. This may call a driver, which can hang or crash, so
+    /// only a worker process may call it.
     pub fn options(&self) -> tip5_prover::Result<Options> {
         let options = self.device.check_gpu().and_then(|()| self.device.one());
         options.map_err(|cause| Error::Unavailable(format!("{cause:#}")))

@@ -11,7 +11,8 @@ const BUG: u8 = 101;
 /// A node reads this plus the padded height's logarithm as "over the job's limit".
 const TOO_TALL: u8 = 200;
 
-/// clap also ends so for `--help` and `--version`, which are no failures.
+/// Prints clap's error on one line, without the usage. clap also gives an error for `--help` and
+/// `--version`. Those are no failures, so they print and exit as usual.
 pub fn report_bad_flags(error: &clap::Error) -> ExitCode {
     if !error.use_stderr() {
         error.exit();
@@ -24,6 +25,7 @@ pub fn report_bad_flags(error: &clap::Error) -> ExitCode {
     ExitCode::from(BAD_FLAGS)
 }
 
+/// Prints the error as the last line, and returns the exit code for it.
 pub fn report(error: &anyhow::Error) -> ExitCode {
     let ours = error.downcast_ref::<Error>();
     let is_jobs_fault = matches!(
@@ -46,7 +48,8 @@ pub fn report(error: &anyhow::Error) -> ExitCode {
     })
 }
 
-/// It does not go through the log, which `RUST_LOG` could silence.
+/// Prints the `ERROR:` line straight to stderr, and not through the log, which `RUST_LOG` could
+/// silence.
 fn last_line(text: &str) {
     use std::io::Write;
     let line = format!("ERROR: {}\n", text.replace(char::is_control, " "));

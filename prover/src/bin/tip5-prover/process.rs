@@ -6,16 +6,18 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 use thread_priority::{ThreadPriority, set_current_thread_priority};
 
+/// Whether a closed stdout still means that the node has cancelled.
 static IS_WATCHING_STDOUT: AtomicBool = AtomicBool::new(true);
 
 /// Starts the log, and keeps a job's secrets out of panics and core dumps.
 /// A node logs a line of stderr at the level that it begins with.
 pub fn prepare() {
     let start = std::time::Instant::now();
-    // The faults that wgpu logs also come to us, and are no error if another try succeeds.
+    // wgpu's log is off. Each fault that it logs also reaches us as an error value, and is no
+    // failure if another try succeeds.
     let filter = env_logger::Env::new()
         .default_filter_or("warn,tip5_prover=info,wgpu_core=off,wgpu_hal=off");
-    (env_logger::Builder::from_env(filter))
+    env_logger::Builder::from_env(filter)
         .format(move |out, record| {
             let text = record.args().to_string().replace(char::is_control, " ");
             match record.level() {
@@ -24,7 +26,8 @@ pub fn prepare() {
             }
         })
         .init();
-    // A panic's message may quote a job. The panic for a lost device becomes an error of its own.
+    // A panic's message may quote a job, so only its place is logged. wgpu's panic for a lost
+    // device is not logged at all, as it is caught and reported as an error.
     std::panic::set_hook(Box::new(|panic| {
         if tip5_prover::tip5_gpu::shared::loss_behind_panic(panic.payload()).is_none() {
             let place = panic.location().map(ToString::to_string);
@@ -49,15 +52,18 @@ fn forbid_core_dumps() {
     let _ = rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable);
 }
 
-/// Call it before any other thread starts, so that they all have the lowest priority.
+/// Gives this thread the lowest priority. Call it before any other thread starts, so that they all
+/// inherit that priority.
 pub fn yield_to_the_node() {
     if let Err(cause) = set_current_thread_priority(ThreadPriority::Min) {
         log::debug!("cannot lower the priority: {cause}");
     }
 }
 
-/// To cancel, a node kills only its own child, which started this process. A worker in turn ends
-/// when this process does, as its stdin closes.
+/// Starts a thread that ends this process when nothing reads its stdout any more.
+///
+/// That is how a cancel shows: a node kills only its own child, which started this process. A
+/// worker in turn ends when this process does, as its stdin closes.
 pub fn end_when_stdout_closes() -> Result<()> {
     let watch = || {
         while !is_stdout_closed() {
@@ -76,7 +82,8 @@ pub fn stop_watching_stdout() {
     IS_WATCHING_STDOUT.store(false, Ordering::SeqCst);
 }
 
-/// Skips the exit handlers. A driver's may hang or crash while another thread is using it.
+/// Exits without running the exit handlers. A driver's handler may hang or crash while another
+/// thread is using that driver.
 pub fn end_at_once(code: i32) -> ! {
     signal_hook::low_level::exit(code)
 }
@@ -97,11 +104,10 @@ fn is_stdout_closed() -> bool {
 fn is_stdout_closed() -> bool {
     use std::os::windows::io::AsRawHandle;
     use windows_sys::Wdk::Storage::FileSystem as nt;
-    let (mut pipe, mut status) = (
-        nt::FILE_PIPE_LOCAL_INFORMATION::default(),
-        Default::default(),
-    );
-    let (handle, size) = (std::io::stdout().as_raw_handle(), size_of_val(&pipe) as u32);
+    let mut pipe = nt::FILE_PIPE_LOCAL_INFORMATION::default();
+    let mut status = Default::default();
+    let handle = std::io::stdout().as_raw_handle();
+    let size = size_of_val(&pipe) as u32;
     // SAFETY: both pointers are to live values, of the types and the size that this class writes.
     // On a handle that is not a pipe it fails, and leaves the state at zero.
     unsafe {

@@ -6,7 +6,7 @@ use tip5_prover::{Activity, Progress};
 
 const STEPS: u64 = 1000;
 
-/// It shows on a terminal only, and clears itself when it is dropped.
+/// Returns a progress bar, which is drawn only on a terminal and clears itself when it is dropped.
 pub fn bar() -> ProgressBar {
     let style = ProgressStyle::with_template("{spinner} {elapsed:>4} {percent:>3}% {msg}")
         .expect("the template is valid");
@@ -15,14 +15,16 @@ pub fn bar() -> ProgressBar {
         .with_finish(ProgressFinish::AndClear)
 }
 
-/// It never cancels.
+/// Updates the bar. It always returns `Continue`, so it can be a progress callback that never
+/// cancels.
 pub fn show(bar: &ProgressBar, progress: Progress) -> ControlFlow<()> {
     bar.set_position((progress.fraction * STEPS as f64) as u64);
     bar.set_message(progress.activity.to_string());
     ControlFlow::Continue(())
 }
 
-/// What was proved and where, such as `2^19 rows on the GPU`, by a proof's last progress.
+/// Says what was proved and where, such as `2^19 rows on the GPU`, from a proof's last progress
+/// report.
 pub fn summary(last: Option<Progress>) -> String {
     let log2_height = last.and_then(|it| it.log2_height).unwrap_or_default();
     let is_on_cpu = last.is_some_and(|it| it.activity == Activity::Cpu);

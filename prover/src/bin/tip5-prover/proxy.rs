@@ -1,4 +1,6 @@
-//! The program as a node runs it, with no command.
+//! The *proxy*: this program as a node runs it, with no command. It reads one job from stdin and
+//! writes the proof to stdout. It hands the job to a running `tip5-prover serve` if there is one,
+//! and otherwise proves it alone.
 
 use crate::device::ProverArgs;
 use crate::{process, progress};
@@ -30,7 +32,8 @@ pub fn run(arguments: &ProverArgs) -> Result<()> {
             prover.warm_up();
         }
     })?;
-    // Working alone after any failure also gives a bad job its own message and exit code.
+    // After any failure of the service, the job is proved here. So a bad job fails again, with its
+    // own message and exit code.
     let by_service = service.and_then(|service| {
         let warn = |cause: &_| log::warn!("working alone, as the service failed: {cause}");
         hand_over(service, &text).inspect_err(warn).ok()
@@ -46,6 +49,7 @@ pub fn run(arguments: &ProverArgs) -> Result<()> {
     Ok(())
 }
 
+/// Sends the job's text to the service, and waits for its proof.
 fn hand_over(mut service: Connection, text: &[u8]) -> Result<Proved> {
     log::info!("handing the job to the service");
     let bytes = text.len() as u64;
@@ -75,8 +79,8 @@ fn prove_alone(text: Vec<u8>, prover: &mut ManagedProver) -> Result<Proved> {
     })
 }
 
-/// Reads a job's text. `on_long_job` is called as soon as it is known to be long, so that the GPU
-/// can open meanwhile.
+/// Reads a job's text. `on_long_job` is called as soon as the text reaches `SHORT_JOB_BYTES`, so
+/// that the GPU can open while the rest is read.
 pub fn read_stdin(on_long_job: impl FnOnce()) -> Result<Vec<u8>> {
     let mut stdin = std::io::stdin();
     ensure!(
@@ -96,7 +100,8 @@ pub fn read_stdin(on_long_job: impl FnOnce()) -> Result<Vec<u8>> {
     Ok(text)
 }
 
-/// A count, and then that many values, each a little-endian u64.
+/// Writes the proof to stdout as a node reads it: a count, and then that many values, each a
+/// little-endian u64.
 fn write_proof(words: &[u64]) -> std::io::Result<()> {
     let count = [words.len() as u64];
     let bytes = Vec::from_iter(count.iter().chain(words).flat_map(|it| it.to_le_bytes()));

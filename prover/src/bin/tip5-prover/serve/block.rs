@@ -1,4 +1,5 @@
-//! The one job that the service keeps: the last proof of a block, of which it makes more.
+//! The one job that the service keeps: that of a block's last proof, of which it makes further
+//! proofs while they pay.
 
 use super::clients::Desk;
 use super::policy::Prospect;
@@ -7,10 +8,11 @@ use std::time::{Duration, Instant};
 use tip5_prover::tip5_gpu::{Digest, Element, Params};
 use tip5_prover::{Error, Job, ManagedProver, Progress};
 
-/// After another job, the block is taken up again only if a miner still asks for it this much
-/// later. A node's jobs come in runs, and a run usually means that the block has been passed by.
+/// After another job, work on the block resumes only if a miner still asks for it this much later.
+/// A node's jobs come in runs, and a run usually means that the chain has moved past the block.
 const QUIET: Duration = Duration::from_secs(2);
-/// A further proof takes about this part of a whole one's time. It serves until one has been timed.
+/// A further proof takes about this fraction of a whole proof's time. The estimate starts from
+/// this, and then follows the measured times.
 const FURTHER_PART: f64 = 0.25;
 
 /// The digest by which a block's puzzle names its body, if this is a job of the block program.
@@ -22,20 +24,22 @@ pub fn body_of(job: &Job, block_program: Digest) -> Option<Digest> {
     (Digest(program) == block_program).then(|| Params::NEPTUNE.hash_varlen(&hash))
 }
 
-pub struct Block {
+/// A block's job, and what is needed to decide whether to prove it again.
+pub struct KeptBlock {
     job: Job,
-    /// How long its last whole proof took, and about how long a further one does.
+    /// How long the last whole proof took. One is needed again if the tables have left the card.
     whole_seconds: f64,
+    /// About how long a proof takes from the tables on the card.
     further_seconds: f64,
-    /// When the last other job ended, if one has since this was last worked on.
+    /// When the latest other job ended, if there has been one since this block's last proof.
     interrupted: Option<Instant>,
-    /// The card's permutations a second, once a miner's rate has had to be compared with them.
+    /// The card's permutations a second. It is measured once, when a miner first reports a rate.
     card_rate: Option<f64>,
-    /// Whether the GPU has failed at it, even after its retries.
+    /// Whether a further proof has failed, even after its retries. No more are tried then.
     has_failed: bool,
 }
 
-impl Block {
+impl KeptBlock {
     /// Takes the job, and how long its first proof took.
     pub fn new(job: Job, seconds: f64) -> Self {
         Self {
@@ -48,6 +52,7 @@ impl Block {
         }
     }
 
+    /// Notes that another job has just had the card, which pauses the work on this block.
     pub fn note_another_job(&mut self) {
         self.interrupted = Some(Instant::now());
     }
@@ -58,6 +63,7 @@ impl Block {
         if self.has_failed || desk.has_a_job() || !self.interrupted.is_none_or(is_wanted) {
             return false;
         }
+        // Why no more proofs are being made, or `None` if one has just been.
         let end = match self.prove_if_it_pays(prover, desk) {
             Ok(true) => None,
             Ok(false) => Some("another would not pay".to_owned()),
@@ -82,6 +88,8 @@ impl Block {
         end.is_none()
     }
 
+    /// Makes one more proof and puts it on the shelf, if the policy says that it pays. Returns
+    /// whether it did, or [`Error::Cancelled`] if a node's job came meanwhile.
     fn prove_if_it_pays(&mut self, prover: &mut ManagedProver, desk: &Desk) -> Result<bool, Error> {
         let give_way = |_: Progress| match desk.has_a_job() {
             true => ControlFlow::Break(()),
@@ -99,7 +107,10 @@ impl Block {
                 false => self.whole_seconds,
             },
             // Until a miner has told its rate, this card is taken to be the whole farm.
-            farm_size: (farm_rate.zip(self.card_rate)).map_or(1.0, |(farm, card)| farm / card),
+            farm_size: match (farm_rate, self.card_rate) {
+                (Some(farm), Some(card)) => farm / card,
+                _ => 1.0,
+            },
         };
         if !prospect.pays() {
             return Ok(false);

@@ -1,4 +1,5 @@
-//! The service's connections, each on a thread of its own.
+//! The service's connections, each on a thread of its own. A client is a node's proxy with a job to
+//! prove, or a miner that asks for further proofs.
 
 use super::shelf::Shelf;
 use anyhow::{Context, Result, ensure};
@@ -9,30 +10,32 @@ use std::time::{Duration, Instant};
 use tip5_prover::Job;
 use tip5_prover::tip5_gpu::service::{Connection, ProveReply, ServiceRequest, ServiceSocket};
 
-/// Further connections are closed at once. A node makes one at a time, and so does each miner.
+/// Connections beyond this many are closed at once. A node makes one at a time, and so does each
+/// miner.
 const MOST_CONNECTIONS: usize = 64;
 /// How long a client may keep a read or a write waiting.
 const PATIENCE: Duration = Duration::from_secs(10);
-/// How often a proxy is told that its job is in hand. A write that fails shows that it has gone.
+/// How often a proxy is told that its job is in hand. If that write fails, the proxy has gone, and
+/// its job is cancelled.
 const PULSE: Duration = Duration::from_millis(100);
 
 /// What the connections share with the thread that proves.
 pub struct Desk {
     shelf: Mutex<Shelf>,
-    /// The jobs that are on their way, waiting or being proved.
+    /// How many jobs are being received, waiting or being proved.
     jobs: AtomicUsize,
     connections: AtomicUsize,
-    orders: Sender<Order>,
+    orders: Sender<ProofOrder>,
 }
 
 /// A node's job, and the way back to its proxy.
-pub struct Order {
+pub struct ProofOrder {
     pub job: Job,
     pub is_cancelled: Arc<AtomicBool>,
     pub reply: Sender<ProveReply>,
 }
 
-/// Adds one to a count for as long as it lives.
+/// A guard that adds one to a count, and takes it off again when it is dropped.
 struct Counted<'a>(&'a AtomicUsize);
 
 impl<'a> Counted<'a> {
@@ -49,7 +52,7 @@ impl Drop for Counted<'_> {
 }
 
 impl Desk {
-    pub fn new(shelf: Shelf, orders: Sender<Order>) -> Self {
+    pub fn new(shelf: Shelf, orders: Sender<ProofOrder>) -> Self {
         Self {
             shelf: Mutex::new(shelf),
             jobs: AtomicUsize::new(0),
@@ -62,7 +65,8 @@ impl Desk {
         self.shelf.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Whether a node wants the card. That is known before its job has been read.
+    /// Whether a node wants the card. This is true from the start of its request, before the job
+    /// has been read.
     pub fn has_a_job(&self) -> bool {
         self.jobs.load(Ordering::SeqCst) > 0
     }
@@ -92,6 +96,7 @@ impl Desk {
         });
     }
 
+    /// Answers the one request of a connection.
     fn converse(&self, mut connection: Connection) -> Result<()> {
         match connection.receive()? {
             ServiceRequest::Proofs(request) => {
@@ -108,14 +113,15 @@ impl Desk {
         Ok(())
     }
 
-    /// Reads a job, and waits for the answer to it.
+    /// Reads a job of this many bytes, passes it to the thread that proves, and waits for the
+    /// answer.
     fn prove(&self, connection: &mut Connection, bytes: u64) -> Result<ProveReply> {
         let limit = Job::MAX_JSON_BYTES as u64;
         ensure!(bytes <= limit, "the job is over {} MiB", limit >> 20);
         let job = Job::from_json(&connection.receive_bytes(bytes)?)?;
         let is_cancelled: Arc<AtomicBool> = Arc::default();
         let (reply, replies) = channel();
-        let order = Order {
+        let order = ProofOrder {
             job,
             is_cancelled: Arc::clone(&is_cancelled),
             reply,

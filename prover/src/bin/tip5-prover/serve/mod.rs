@@ -1,5 +1,10 @@
-//! `tip5-prover serve`: proves a node's jobs with the device kept open, and between them makes
-//! further proofs of the last block for miners.
+//! `tip5-prover serve`: proves a node's jobs with the device kept open. Between jobs it makes
+//! *further proofs* of the last block: other valid proofs of the same claim, with which miners
+//! guess faster.
+//!
+//! The main thread does all the proving. Each connection has a thread of its own, and meets the
+//! main thread at the `Desk`. A node's jobs come from its *proxy*, which is this program with no
+//! command.
 
 mod block;
 mod clients;
@@ -9,8 +14,8 @@ mod shelf;
 use crate::device::ProverArgs;
 use crate::progress;
 use anyhow::{Context, Result};
-use block::Block;
-use clients::{Desk, Order};
+use block::KeptBlock;
+use clients::{Desk, ProofOrder};
 use shelf::Shelf;
 use std::ops::ControlFlow;
 use std::sync::Arc;
@@ -25,7 +30,8 @@ use tip5_prover::{ManagedProver, Progress};
 /// is the block's body and a proof that is itself zero-knowledge. Every other job holds secrets.
 const BLOCK_PROGRAM: &str =
     "df05b05b64f356da179866a5858c0ca10756e62ccf603d8188952773bb6359f1f1a24f06b3eb7bfc";
-/// With nothing to do, how often it looks whether another proof has come to pay.
+/// How long the idle service waits for a job, before it checks again whether a further proof would
+/// pay.
 const REST: Duration = Duration::from_millis(200);
 
 #[derive(clap::Args)]
@@ -36,11 +42,12 @@ pub struct ServeArgs {
     block_program: Digest,
 }
 
-struct Service {
+/// What the main thread owns.
+struct ProvingService {
     prover: ManagedProver,
     desk: Arc<Desk>,
     block_program: Digest,
-    block: Option<Block>,
+    block: Option<KeptBlock>,
 }
 
 pub fn run(arguments: &ServeArgs, flags: &ProverArgs) -> Result<()> {
@@ -48,7 +55,7 @@ pub fn run(arguments: &ServeArgs, flags: &ProverArgs) -> Result<()> {
     let first_number = getrandom::u32().context("no random numbers")?;
     let (sender, orders) = channel();
     let desk = Arc::new(Desk::new(Shelf::new(first_number), sender));
-    let mut service = Service {
+    let mut service = ProvingService {
         prover: flags.prover()?,
         desk: Arc::clone(&desk),
         block_program: arguments.block_program,
@@ -64,15 +71,18 @@ pub fn run(arguments: &ServeArgs, flags: &ProverArgs) -> Result<()> {
         if let Ok(order) = orders.recv_timeout(rest) {
             service.answer(order);
         }
-        let block = service.block.as_mut();
-        let is_busy = block.is_some_and(|it| it.advance(&mut service.prover, &service.desk));
+        let is_busy = match &mut service.block {
+            Some(block) => block.advance(&mut service.prover, &service.desk),
+            None => false,
+        };
         rest = if is_busy { Duration::ZERO } else { REST };
     }
 }
 
-impl Service {
-    /// Proves a node's job. Unless it is a block's, nothing of it is left when its proxy is answered.
-    fn answer(&mut self, order: Order) {
+impl ProvingService {
+    /// Proves a node's job, and answers its proxy. A block's job is kept for further proofs. Any
+    /// other holds secrets, so nothing of it is left by the time the proxy is answered.
+    fn answer(&mut self, order: ProofOrder) {
         let start = Instant::now();
         let job = order.job;
         let mut last = None;
@@ -92,11 +102,13 @@ impl Service {
         match body.filter(|_| outcome.is_ok()) {
             Some(body) => {
                 self.desk.shelf().start_block(body);
-                self.block = Some(Block::new(job, seconds));
+                self.block = Some(KeptBlock::new(job, seconds));
             }
             None => {
                 drop(job);
-                self.block.iter_mut().for_each(Block::note_another_job);
+                if let Some(block) = &mut self.block {
+                    block.note_another_job();
+                }
             }
         }
         let reply = match outcome {

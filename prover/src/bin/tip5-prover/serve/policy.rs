@@ -1,4 +1,7 @@
-//! When one more proof of a block stops paying. It is pure, and reads no clock.
+//! Decides whether one more proof of a block pays. It is pure, and reads no clock.
+//!
+//! Each proof makes every guess of the farm a little cheaper, but the card that makes it does not
+//! guess meanwhile.
 
 use tip5_prover::tip5_gpu::Search;
 
@@ -12,20 +15,23 @@ pub fn permutations_per_guess(proofs: usize) -> f64 {
     1.0 + SHARED_PERMUTATIONS / proofs.max(1) as f64
 }
 
-/// What is known before a proof is made.
+/// The figures that decide whether to make the next proof.
 #[derive(Clone, Copy)]
 pub struct Prospect {
     /// The block's proofs so far, the node's own included.
     pub proofs: usize,
-    /// How long the next would take.
+    /// How long the next proof would take.
     pub seconds: f64,
-    /// How many times as fast as the proving card all the cards are that would use it.
+    /// The rate of all the cards that would use the proof, as a multiple of the proving card's
+    /// rate.
     pub farm_size: f64,
 }
 
 impl Prospect {
-    /// Whether the guesses that it would add, over the rest of the block and for the whole farm,
-    /// exceed those that the card could have made in its time. Both count one card's permutations.
+    /// Whether the next proof gains more guesses than it costs. The gain is over the rest of the
+    /// block's time, for the whole farm. The cost is what the card could have guessed while
+    /// proving. Both are reckoned as if that card did one permutation a second, as its true rate
+    /// cancels out.
     pub fn pays(self) -> bool {
         let rate_now = 1.0 / permutations_per_guess(self.proofs);
         let rate_after = 1.0 / permutations_per_guess(self.proofs + 1);

@@ -1,4 +1,4 @@
-//! The further proofs that miners can fetch, and what those miners have said of themselves.
+//! The *shelf*: the further proofs that miners can fetch, and the rates that those miners report.
 
 use super::policy::permutations_per_guess;
 use std::collections::HashMap;
@@ -10,12 +10,13 @@ use tip5_prover::triton_vm::prelude::Proof;
 /// A miner asks several times a second. One that has not for this long has gone.
 const MINER_SILENCE: Duration = Duration::from_secs(5);
 
-struct Miner {
+/// When a miner last asked for a proof, and how fast it said that it was.
+struct MinerContact {
     heard: Instant,
     permutations_per_second: f64,
 }
 
-/// It holds one block's proofs at a time.
+/// The further proofs of one block at a time, numbered so that a miner can ask for the next.
 pub struct Shelf {
     /// The digest of that block's body.
     body: Option<Digest>,
@@ -24,12 +25,13 @@ pub struct Shelf {
     first_number: u64,
     /// Why no more are being made, if that is so.
     pub end: Option<String>,
-    /// Those that have asked for this block.
-    miners: HashMap<u32, Miner>,
+    /// The miners that have asked for this block, by the id that each gives.
+    miners: HashMap<u32, MinerContact>,
 }
 
 impl Shelf {
-    /// The number should be random, so that a miner notices when the service has restarted.
+    /// Makes an empty shelf. The numbers of its proofs start from `first_number` times 2^20. That
+    /// should be random, so that a miner notices when the service has restarted.
     pub fn new(first_number: u32) -> Self {
         Self {
             body: None,
@@ -40,7 +42,8 @@ impl Shelf {
         }
     }
 
-    /// Makes way for another block. The proofs of the same block stay, as they are still good.
+    /// Makes this block the shelf's. Another block's proofs are dropped. If it is the same block
+    /// again, its proofs stay, as they are still good.
     pub fn start_block(&mut self, body: Digest) {
         self.end = None;
         if self.body.replace(body) != Some(body) {
@@ -64,7 +67,7 @@ impl Shelf {
             return ProofsReply::UnknownBlock;
         }
         self.miners.retain(|_, it| now - it.heard < MINER_SILENCE);
-        let miner = Miner {
+        let miner = MinerContact {
             heard: now,
             permutations_per_second: request.rate * permutations_per_guess(request.proofs_in_use),
         };
