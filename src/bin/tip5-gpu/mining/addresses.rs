@@ -5,15 +5,18 @@ use anyhow::{Context, Result, ensure};
 use tip5_gpu::InputLine;
 use tip5_gpu::miner::Address;
 
-/// A wallet shows a symmetric key's hash with the key's own prefix, so the two look alike.
+/// The warning for an address that is a symmetric key. A wallet shows such a key's hash with the
+/// key's own prefix, so we cannot tell which of the two the user gave.
 const SYMMETRIC_WARNING: &str = "this is a symmetric key, so whoever knows it can spend the \
     rewards. If it is only the form that a wallet shows, that wallet will not find them. Another \
     kind of address is safer";
 
 /// Addresses, each with the line that it starts on.
 type Listed = Vec<(usize, Address)>;
+/// The addresses of one `--address` flag.
 pub type AddressSource = Watched<Listed>;
 
+/// Reads the value of each `--address` flag. Every one must give at least one address.
 pub fn read(values: &[&str]) -> Result<Vec<AddressSource>> {
     let mut sources = Vec::new();
     for (value, number) in values.iter().zip(1..) {
@@ -34,7 +37,7 @@ pub fn read(values: &[&str]) -> Result<Vec<AddressSource>> {
     Ok(sources)
 }
 
-/// The addresses in order. A duplicate is dropped with a warning.
+/// Joins all the flags' addresses, in order. A duplicate is dropped with a warning.
 pub fn merge(sources: &[AddressSource]) -> Vec<Address> {
     let mut addresses = Vec::new();
     for Watched { name, content, .. } in sources {
@@ -52,11 +55,12 @@ pub fn merge(sources: &[AddressSource]) -> Vec<Address> {
     addresses
 }
 
+/// Parses an address file that is read again. Unlike at the start, it may hold no address.
 pub fn list_file(text: &str) -> Result<Listed> {
     list(text, true)
 }
 
-/// A text's addresses. One may be wrapped over lines.
+/// Parses the addresses in a text. An address is long, so it may be wrapped over several lines.
 fn list(text: &str, is_file: bool) -> Result<Listed> {
     let place = |line: usize| match is_file {
         true => format!("line {line}"),
@@ -66,7 +70,8 @@ fn list(text: &str, is_file: bool) -> Result<Listed> {
     for (text, line) in text.lines().zip(1..) {
         let parsed = InputLine::parse(text).with_context(|| place(line))?;
         for field in parsed.iter().flat_map(InputLine::fields) {
-            // Only the end of an address's prefix is a `1`.
+            // An address has a `1` only at the end of its prefix. So a field without one continues
+            // the address before it, unless that address is already whole.
             match entries.last_mut() {
                 Some((_, last)) if !field.contains('1') && last.parse::<Address>().is_err() => {
                     *last += field;
@@ -75,7 +80,10 @@ fn list(text: &str, is_file: bool) -> Result<Listed> {
             }
         }
     }
-    let parse =
-        |(line, text): (usize, String)| Ok((line, text.parse().with_context(|| place(line))?));
-    entries.into_iter().map(parse).collect()
+    let mut listed = Listed::new();
+    for (line, text) in entries {
+        let address = text.parse().with_context(|| place(line))?;
+        listed.push((line, address));
+    }
+    Ok(listed)
 }

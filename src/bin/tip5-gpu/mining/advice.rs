@@ -1,4 +1,5 @@
-//! The flags and commands that mend what the library can only describe.
+//! Advice for a node or a relay that is set up wrongly. The library knows no flags, so it only
+//! names the problem, and this file says what to type.
 
 use tip5_gpu::miner::SetupProblem;
 

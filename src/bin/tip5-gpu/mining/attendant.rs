@@ -10,20 +10,22 @@ use super::words::SummaryRows;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-/// What a command is told, ten times a second, so that it can show its figures.
+/// What the main loop tells the command's `show` callback at each turn. A turn comes at least ten
+/// times a second.
 pub struct Moment {
     /// Whether lines have just been printed.
     pub has_printed: bool,
     pub is_stopping: bool,
 }
 
-/// What it answers.
+/// What the `show` callback answers: whether the run should go on.
 #[derive(PartialEq)]
 pub enum Wish {
     GoOn,
     Quit,
 }
 
+/// All that surrounds a running miner: its signals and alerts, its output and its status API.
 pub struct Attendant {
     pub session: Session,
     pub journal: Journal,
@@ -31,8 +33,8 @@ pub struct Attendant {
 }
 
 impl Attendant {
-    /// Opens all that the flags ask for. That comes before the miner starts, because exiting with an
-    /// error while a device is being opened can crash its driver.
+    /// Opens the log file, the alerts and the API's socket. Call it before the miner starts,
+    /// because exiting with an error while a device is being opened can crash its driver.
     pub fn prepare(outputs: &OutputArgs, narrator: Narrator) -> anyhow::Result<Self> {
         let narrator = Arc::new(narrator);
         Ok(Self {
@@ -42,7 +44,7 @@ impl Attendant {
         })
     }
 
-    /// The most files that it can have open.
+    /// The most file descriptors that the status API's connections can take.
     pub fn open_files(&self) -> usize {
         self.api.as_ref().map_or(0, |_| api::CONNECTIONS)
     }
@@ -72,7 +74,9 @@ impl Attendant {
         let mut is_stopping = false;
         while let Some(entries) = self.session.tick() {
             let has_printed = !entries.is_empty();
-            entries.into_iter().for_each(|entry| journal.entry(entry));
+            for entry in entries {
+                journal.entry(entry);
+            }
             if journal.is_closed() {
                 self.session.end();
             }

@@ -1,5 +1,5 @@
-//! `--config FILE`: each key of a TOML file stands for the flag of its name, so the two cannot
-//! drift apart.
+//! `--config FILE`: turns each key of a TOML file into the flag of the same name. clap then parses
+//! those with the command line, so the keys and the flags cannot drift apart.
 
 use super::text_file::read_text;
 use anyhow::{Context, anyhow, bail};
@@ -12,11 +12,15 @@ use toml::Value;
 
 const QUOTE_HINT: &str = "; write a Windows path in single quotes, where a backslash is plain";
 
-/// The program's arguments, and after them what its configuration file sets and they do not.
+/// Returns the program's arguments, followed by a flag for each key of the configuration file that
+/// the command line does not set itself.
 pub fn arguments(mut program: Command) -> anyhow::Result<Vec<OsString>> {
     let mut arguments: Vec<_> = std::env::args_os().collect();
     // Mistakes on the command line are left for the real parse to report.
-    let given = (program.clone().ignore_errors(true)).try_get_matches_from(&arguments);
+    let given = program
+        .clone()
+        .ignore_errors(true)
+        .try_get_matches_from(&arguments);
     program.build();
     if let Ok(given) = given
         && let Some((name, given)) = given.subcommand()
@@ -30,6 +34,8 @@ pub fn arguments(mut program: Command) -> anyhow::Result<Vec<OsString>> {
     Ok(arguments)
 }
 
+/// Turns a file's text into flags for `command`. Every key that the command reads is checked, but
+/// one whose flag is in `given` is left out.
 fn flags(text: &str, command: &Command, given: &ArgMatches) -> anyhow::Result<Vec<String>> {
     // The parser's own display quotes the line, which may hold the token.
     let table: toml::Table = text.parse().map_err(|error: toml::de::Error| {
@@ -57,7 +63,9 @@ fn flags(text: &str, command: &Command, given: &ArgMatches) -> anyhow::Result<Ve
             continue;
         }
         let Some(&(long, arg)) = options.iter().find(|(long, _)| *long == spelled) else {
-            let known: Vec<_> = (options.iter().filter(|(_, arg)| !arg.is_hide_set()))
+            let known: Vec<_> = options
+                .iter()
+                .filter(|(_, arg)| !arg.is_hide_set())
                 .map(|(long, _)| *long)
                 .collect();
             bail!("unknown key {key:?}; the keys are {}", known.join(", "));
@@ -71,12 +79,15 @@ fn flags(text: &str, command: &Command, given: &ArgMatches) -> anyhow::Result<Ve
     Ok(all)
 }
 
+/// Writes one key's value as flags: one for each element of an array, and none for a switch that is
+/// `false`.
 fn spell(long: &str, arg: &Arg, value: Value) -> anyhow::Result<Vec<String>> {
     let is_path = ["cookie", "log-file", "state-dir"].contains(&long);
     let flag = |value| match (value, arg.get_action().takes_values()) {
         (Value::Boolean(on), false) => Ok(on.then(|| format!("--{long}"))),
         (_, false) => bail!("it must be true or false"),
-        // In a path, `\n` or `\t` was meant as a backslash and a letter.
+        // A control character in a path comes from an escape such as `\n` or `\t`, where the user
+        // meant a backslash and a letter.
         (Value::String(text), true) if is_path && text.contains(char::is_control) => {
             bail!("it holds an escape{QUOTE_HINT}")
         }
@@ -98,7 +109,8 @@ fn spell(long: &str, arg: &Arg, value: Value) -> anyhow::Result<Vec<String>> {
 
 /// Parses one key's flags alone, so that a bad value is blamed on the file.
 fn check(command: &Command, flags: Vec<String>) -> anyhow::Result<Vec<String>> {
-    match (command.clone().no_binary_name(true)).try_get_matches_from(&flags) {
+    let command = command.clone().no_binary_name(true);
+    match command.try_get_matches_from(&flags) {
         Err(error) if error.kind() != ErrorKind::MissingRequiredArgument => {
             let message = error.to_string();
             let first = message.lines().next().unwrap_or_default();

@@ -1,4 +1,7 @@
-//! A server's open connections, and which of them gives way when there are too many.
+//! A server's open connections, and which of them is closed when there are too many.
+//!
+//! An open relay faces *strangers*: anyone may connect. It then limits each client's connections,
+//! and has less patience with one that sends no request.
 
 use std::collections::HashMap;
 use std::net::IpAddr;
@@ -7,26 +10,32 @@ use std::time::{Duration, Instant};
 use tip5_gpu::miner::Access;
 use tokio::task::JoinHandle;
 
-/// How long a client may take from one whole request to the next. One that does not read its
-/// replies gets no further either.
+/// How long a client may take from one whole request to the next. This also closes a client that
+/// does not read its replies, as its next request is then not read.
 const PATIENCE: Duration = Duration::from_secs(20);
-/// How long a stranger may take over its first request, and how long while others wait for its place.
+/// How long a stranger may take over its first request.
 const FIRST_PATIENCE: Duration = Duration::from_secs(5);
+/// When the server is full, strangers that have gone this long without a first request are closed
+/// first.
 const CROWDED_PATIENCE: Duration = Duration::from_secs(1);
+/// How often the connections that have ended or are too slow are cleared away.
 pub const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
 
 /// The further rules of a server that anyone may reach.
 pub struct StrangerRules {
+    /// The most connections of one client, which is an IPv4 address or an IPv6 /64.
     pub connections_of_a_client: usize,
-    /// These speak for many clients, and so have no limit.
+    /// Trusted reverse proxies. Each speaks for many clients, and so has no limit.
     pub proxies: Vec<IpAddr>,
 }
 
-/// What a connection's task holds for as long as it runs.
+/// A connection's place at the server. Its task holds this for as long as it runs, and notes each
+/// request through it.
 pub struct Seat {
     /// When its last whole request came.
     heard: Arc<Mutex<Option<Instant>>>,
-    /// One client's seats share this, so its count of references counts them.
+    /// All the seats of one client share this `Arc`, so its strong count is that client's number of
+    /// connections.
     _client: Arc<()>,
 }
 
@@ -36,32 +45,34 @@ impl Seat {
     }
 }
 
-/// Dropping it closes the connection.
-struct Connection {
+/// The server's record of a connection. Dropping it aborts the task, which closes the connection.
+struct OpenConnection {
     task: JoinHandle<()>,
     opened: Instant,
     heard: Arc<Mutex<Option<Instant>>>,
     client: std::sync::Weak<()>,
 }
 
-impl Connection {
-    /// Whether it has yet to send a request, and how long it has sent none.
+impl OpenConnection {
+    /// Returns whether the connection has yet to send its first request, and the time since its
+    /// last request or else since it opened.
     fn silence(&self, now: Instant) -> (bool, Duration) {
         let heard = *self.heard.lock().expect("nothing panics under it");
         (heard.is_none(), now - heard.unwrap_or(self.opened))
     }
 }
 
-impl Drop for Connection {
+impl Drop for OpenConnection {
     fn drop(&mut self) {
         self.task.abort();
     }
 }
 
 pub struct Connections {
-    open: Vec<Connection>,
+    open: Vec<OpenConnection>,
     most: usize,
     strangers: Option<StrangerRules>,
+    /// For each stranger, the `Arc` that its seats share and that counts them.
     clients: HashMap<IpAddr, std::sync::Weak<()>>,
     swept: Instant,
 }
@@ -90,7 +101,7 @@ impl Connections {
             self.make_room();
         }
         let heard = Arc::<Mutex<Option<Instant>>>::default();
-        self.open.push(Connection {
+        self.open.push(OpenConnection {
             opened: Instant::now(),
             heard: Arc::clone(&heard),
             client: Arc::downgrade(&client),
@@ -101,7 +112,8 @@ impl Connections {
         });
     }
 
-    /// What counts the peer's seats, or `None` if it may have no more.
+    /// Returns the `Arc` that counts this peer's seats, or `None` if the peer may have no more. A
+    /// peer with no limit gets a new one each time.
     fn count_for(&mut self, peer: IpAddr) -> Option<Arc<()>> {
         let rules = self.strangers.as_ref();
         let Some(rules) = rules.filter(|rules| !rules.proxies.contains(&peer)) else {
@@ -116,11 +128,12 @@ impl Connections {
         Some(count)
     }
 
-    /// Closes the quietest connection, unless some have ended.
+    /// Makes room for a new connection. If clearing away the ended ones is not enough, it closes
+    /// the quietest.
     ///
-    /// Among strangers, those that have never spoken go first, and then those of the client that has
-    /// the most. Several places are then freed at once, as a pass over all connections for each new
-    /// one would be slower than a flood.
+    /// Among strangers, those that have never spoken go first, and then those of the client that
+    /// has the most. Several places are then freed at once, as a pass over all connections for each
+    /// new one would be slower than a flood.
     fn make_room(&mut self) {
         self.sweep();
         let is_wary = self.faces_strangers();
@@ -173,7 +186,7 @@ fn a_flood_of_connections_closes_only_the_flooders_own() {
     };
     let mut connections = Connections::new(12, Some(rules));
     let mut tasks = Vec::new();
-    // The first is the oldest, and the last is a proxy.
+    // Each pair is a peer and how often it connects. Peer 0 is the oldest, and peer 9 is a proxy.
     for (number, count) in [(0, 1), (1, 9), (2, 9), (3, 9), (9, 5)] {
         for _ in 0..count {
             connections.admit(peer(number), |seat| {

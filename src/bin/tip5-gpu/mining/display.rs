@@ -45,7 +45,8 @@ impl<'a> RigDisplay<'a> {
             }
             self.next_line = status.mining_seconds + if self.is_demo { 2.0 } else { 30.0 };
         }
-        // A device's first opening logs to the terminal, where a redraw would erase it.
+        // The table waits while a device opens for the first time. That logs to the terminal, where
+        // a redraw would erase the lines.
         let is_opening = |it: &DeviceStatus| it.kernel.is_empty() && it.faults == 0;
         let is_due = moment.has_printed || self.drawn.elapsed() >= REDRAW;
         if journal.has_table() && is_due && !status.devices.iter().any(is_opening) {
@@ -55,8 +56,9 @@ impl<'a> RigDisplay<'a> {
         self.obey_keys()
     }
 
-    /// Only a key that comes alone counts. An arrow key, or text that is pasted by mistake, sends
-    /// several characters at once, and those may hold any letter.
+    /// Pauses, resumes or quits if `p`, `r` or `q` was pressed. Only a key that comes alone counts.
+    /// An arrow key, or text that is pasted by mistake, sends several characters at once, and those
+    /// may hold any letter.
     fn obey_keys(&mut self) -> Wish {
         let pressed = self.keyboard.as_mut().map(Keyboard::pressed);
         match pressed.unwrap_or_default().trim_end() {

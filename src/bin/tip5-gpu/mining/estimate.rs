@@ -1,4 +1,5 @@
-//! What a demo's rate would earn, in each of the three ways to mine. It is a model: only the rate
+//! What a demo's rate would earn, in each of the three ways to mine: *joining* an open relay,
+//! *guessing* on other composers' blocks, and *composing* your own. It is a model: only the rate
 //! and the power are measured.
 
 use super::solve::difficulty;
@@ -10,8 +11,9 @@ use tip5_gpu::miner::Status;
 
 const MAINNET_DIFFICULTY: f64 = 1.95e13;
 const MAINNET_DATE: &str = "mainnet's at block 54,001, in September 2026";
-/// A block's new coins, and the guesser's part if the composer keeps its default half.
+/// A block's new coins, which a miner that also composes keeps whole.
 const WHOLE_REWARD: f64 = 128.0;
+/// The guesser's part, if the composer keeps its default half.
 const USUAL_REWARD: f64 = 64.0;
 /// How many times as fast a card guesses with further proofs, their proving included. It is rounded
 /// from a measurement on an H200; see `docs/composing.md`.
@@ -44,7 +46,7 @@ fn amount(text: &str) -> Result<f64, &'static str> {
 }
 
 impl EstimateArgs {
-    /// The name of one of them that was given.
+    /// The name of the first of these flags that was given, if any was.
     pub fn given(&self) -> Option<&'static str> {
         let flags = [
             ("--difficulty", self.difficulty.is_some()),
@@ -61,7 +63,7 @@ impl EstimateArgs {
 #[derive(Serialize)]
 pub struct Estimate {
     difficulty: f64,
-    /// These three are those of guessing.
+    /// This field and the next two repeat those of the way named "guessing".
     reward: f64,
     block_seconds: f64,
     coins_per_day: f64,
@@ -84,7 +86,7 @@ struct WayToMine {
 }
 
 impl Estimate {
-    /// `None` if nothing was mined.
+    /// Makes the estimate from the run's average rate. Returns `None` if nothing was mined.
     pub fn new(status: &Status, args: &EstimateArgs) -> Option<Self> {
         let measured_rate = Some(status.rates.average).filter(|it| *it > 0.0)?;
         let difficulty = args
@@ -128,6 +130,8 @@ impl Estimate {
         })
     }
 
+    /// The estimate as a table with a column for each way, and remarks. A row whose figures are
+    /// unknown is left out.
     pub fn lines(&self) -> Vec<String> {
         let date = match self.difficulty == MAINNET_DIFFICULTY {
             true => format!(" ({MAINNET_DATE})"),

@@ -1,10 +1,13 @@
-//! The periodic line, and the last lines of a run.
+//! A miner's figures as text: the status line that is logged every so often, the pieces that the
+//! live table shares with it, and the last lines of a run.
 
 use super::words::{date, duration, plain, short_name, si, tally, windows};
 use crate::units::rate;
 use tip5_gpu::miner::{Composer, Composition, DeviceStatus, Proofs, RelayStatus, RigState};
 use tip5_gpu::miner::{Status, Verdict, Waiting};
 
+/// The clause that says why the miner waits, or else how often it should find a block. It may be
+/// empty.
 fn prospect(waiting: Option<Waiting>, block_seconds: Option<f64>) -> String {
     match (waiting, block_seconds) {
         (Some(reason), _) => format!(", waiting: {reason}"),
@@ -56,7 +59,8 @@ pub fn proofs(proofs: &Proofs) -> String {
     }
 }
 
-/// What a periodic line says of further proofs. Why there are none has had a line of its own.
+/// The status line's clause on further proofs. It is empty if there are none, as the reason for
+/// that has been logged on a line of its own.
 fn with_proofs(proofs: &Proofs) -> String {
     match proofs.in_use {
         0 | 1 => String::new(),
@@ -75,7 +79,9 @@ pub fn shares(status: &Status) -> String {
             luck * 100.0
         )
     });
-    let since = (status.counted_since).map_or(String::new(), |it| format!(", since {}", date(it)));
+    let since = status
+        .counted_since
+        .map_or(String::new(), |it| format!(", since {}", date(it)));
     format!(
         "shares: {}{refused}, best {}{luck}{since}",
         shares.found,
@@ -83,10 +89,13 @@ pub fn shares(status: &Status) -> String {
     )
 }
 
-/// The line that stands in for a rig's table.
+/// A rig's status line, for the log file and for output that has no live table.
 pub fn of_rig(status: &Status, demo: bool) -> String {
     let card = |device: &DeviceStatus| {
-        let heat = (device.reading.celsius).map_or(String::new(), |it| format!(" {it:.0} °C"));
+        let heat = device
+            .reading
+            .celsius
+            .map_or(String::new(), |it| format!(" {it:.0} °C"));
         let state = format!("{:?}", device.state).to_lowercase();
         format!(
             "{} {state} {}{heat}",
@@ -108,6 +117,7 @@ pub fn of_rig(status: &Status, demo: bool) -> String {
     )
 }
 
+/// A relay's status line.
 pub fn of_relay(status: &RelayStatus) -> String {
     let count = |state| status.rigs.iter().filter(|rig| rig.state == state).count();
     format!(

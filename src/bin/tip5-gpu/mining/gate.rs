@@ -1,4 +1,5 @@
-//! The HTTP side of a relay: it asks the library who may enter, and serves an open relay's page.
+//! The HTTP side of a relay. It has the library check each request's token, passes the request on
+//! to the relay, and serves the page of an open relay's members.
 
 use super::http::{page, refuse, reply};
 use super::log_line::Log;
@@ -12,7 +13,8 @@ use std::time::{Duration, Instant};
 use tip5_gpu::miner::{Access, Denial, Relay};
 
 const FORWARDED_FOR: &str = "x-forwarded-for";
-/// Strangers can cause the warning of a wrong token, so the log gets at most one so often.
+/// The least time between two warnings of a wrong token. Strangers can cause those, and could
+/// otherwise flood the log.
 const WARNING_INTERVAL: Duration = Duration::from_secs(1);
 
 pub struct RelayGate {
@@ -23,6 +25,7 @@ pub struct RelayGate {
 }
 
 impl RelayGate {
+    /// Answers one request. `peer` is the other end of the connection, which may be a proxy.
     pub fn handle(&self, request: &Request<Bytes>, peer: IpAddr) -> Response<String> {
         // The page is the same for everybody, so it needs no token. It fetches its figures by POST,
         // and that does need one if the relay has any.
@@ -60,6 +63,7 @@ impl RelayGate {
     }
 }
 
+/// Logs the gate's warnings, and keeps them from being repeated too often.
 pub struct GateWarnings {
     log: Log,
     last_of_token: Mutex<Option<Instant>>,
@@ -83,6 +87,8 @@ impl GateWarnings {
         }
     }
 
+    /// Warns, once in a run, that requests seem to come through a proxy that `--trust-proxy` does
+    /// not name.
     fn of_proxy(&self, peer: IpAddr) {
         self.of_proxy.call_once(|| {
             self.log.notice(format!(

@@ -13,11 +13,11 @@ use std::time::Duration;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::task::JoinHandle;
 
-/// The limit for a request's body and, apart, its head. A rig's largest is a report with 32
-/// shares.
+/// The most bytes of a request's body, and likewise of its head. A rig's largest request is a
+/// report with 32 shares.
 const MAX_BYTES: usize = 32 << 10;
-/// How many waiting connections are taken in before the open ones get a turn. With only one, a
-/// flood of requests would keep new clients waiting for seconds.
+/// How many waiting connections a server that faces strangers takes in before the open ones get a
+/// turn. With only one, a flood of requests would keep new clients waiting for seconds.
 const ACCEPTS_A_TURN: usize = 16;
 /// A page may run its own script and ask this server, and nothing else.
 const PAGE_POLICY: &str = "default-src 'none'; script-src 'unsafe-inline'; \
@@ -27,7 +27,9 @@ pub fn reply(status: StatusCode, content_type: &'static str, body: String) -> Re
     let mut response = Response::new(body);
     *response.status_mut() = status;
     let content_type = header::HeaderValue::from_static(content_type);
-    (response.headers_mut()).insert(header::CONTENT_TYPE, content_type);
+    response
+        .headers_mut()
+        .insert(header::CONTENT_TYPE, content_type);
     response
 }
 
@@ -48,14 +50,16 @@ pub struct Server {
     runtime: tokio::runtime::Runtime,
     listener: TcpListener,
     connections: usize,
-    /// Set this if anyone may reach it.
+    /// The further limits to apply. Set this before serving if anyone may reach the server.
     pub strangers: Option<StrangerRules>,
-    /// The address that it got.
+    /// The address that the socket is bound to, with the port that the system chose if 0 was asked
+    /// for.
     pub address: SocketAddr,
 }
 
 impl Server {
-    /// Past `connections`, a new client will take the place of the one that has been silent longest.
+    /// Listens at the address. Once `connections` are open, a new client takes the place of the one
+    /// that has been silent longest.
     pub fn bind(address: SocketAddr, connections: usize) -> anyhow::Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_all()
@@ -83,6 +87,7 @@ impl Server {
     }
 }
 
+/// Takes in new connections for ever, and clears away old ones in between.
 async fn accept(
     listener: TcpListener,
     mut connections: Connections,
@@ -139,13 +144,15 @@ fn converse(
     })
 }
 
-/// A whole farm connects at once when the relay restarts, which overflows the default backlog.
+/// Opens a listening socket with this backlog. A whole farm connects at once when the relay
+/// restarts, which would overflow the default backlog.
 fn listen(address: SocketAddr, backlog: usize) -> std::io::Result<TcpListener> {
     let socket = match address {
         SocketAddr::V4(_) => TcpSocket::new_v4()?,
         SocketAddr::V6(_) => TcpSocket::new_v6()?,
     };
-    // On Unix it lets a restart bind at once. On Windows it would let another program take the port.
+    // On Unix, `SO_REUSEADDR` lets a restart bind at once. On Windows it would let another program
+    // take the port.
     socket.set_reuseaddr(cfg!(unix))?;
     socket.bind(address)?;
     socket.listen(backlog as u32)

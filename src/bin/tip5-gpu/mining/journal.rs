@@ -15,15 +15,18 @@ use std::io::{self, ErrorKind, Write};
 use std::sync::Arc;
 use tip5_gpu::miner::{Blocks, Event, Fate, Work};
 
+/// Writes all of a miner's output: to stdout and stderr, and to the log file.
 pub struct Journal {
     json: bool,
     /// The terminal, if it can show a table.
     screen: Option<Screen>,
     file: Option<LogFile>,
     narrator: Arc<Narrator>,
-    /// Restamps and proposals of equal reward are not worth a line.
+    /// The latest work. New work gets a line of text only if its node, parent or reward differs, so
+    /// that a restamp or a proposal of equal reward gets none.
     last_work: Option<Work>,
-    /// What has been advised about the nodes.
+    /// The advice that the nodes' problems have called for. It is repeated if the miner ends with
+    /// an error.
     advice: BTreeSet<&'static str>,
     closed: bool,
 }
@@ -51,7 +54,7 @@ impl Journal {
         self.closed
     }
 
-    /// The start-up summary.
+    /// Prints the start-up summary.
     pub fn start(&mut self, rows: &[(&str, String)]) {
         let version = env!("CARGO_PKG_VERSION");
         if self.json {
@@ -68,7 +71,8 @@ impl Journal {
         }
     }
 
-    /// An error of the miner's, with the advice that its nodes' problems called for.
+    /// Returns the miner's error, with any advice that its nodes' problems called for added to the
+    /// message.
     pub fn advised(&self, error: tip5_gpu::Error) -> anyhow::Error {
         let advice = Vec::from_iter(self.advice.iter().copied());
         match advice[..] {
@@ -77,13 +81,14 @@ impl Journal {
         }
     }
 
+    /// Writes one line of the log, as JSON or as text.
     pub fn entry(&mut self, entry: LogLine) {
         let mut event = match entry {
             LogLine::Notice(message) => return self.notice(&message),
             LogLine::Event(event) => event,
         };
         let sentence = self.narrator.sentence(&event);
-        // The JSON's own fields have the advice too.
+        // The sentence has the advice already. Add it to the event's own fields too, for the JSON.
         match &mut event {
             Event::NodeDown { error, problem, .. } => {
                 self.advice.extend(problem.and_then(advice));
@@ -100,6 +105,7 @@ impl Journal {
         }
     }
 
+    /// Writes a warning: as a `notice` event in JSON, or else in yellow on stderr.
     pub fn notice(&mut self, message: &str) {
         if self.json {
             return self.object(&json!({"event": "notice", "message": message}), message);
@@ -110,7 +116,7 @@ impl Journal {
         let _ = writeln!(io::stderr(), "{} {message}", now());
     }
 
-    /// Says why the program does not end at once, if it will not.
+    /// Tells the user if the exit must wait for a found block to be sent.
     pub fn stopping(&mut self, blocks: &Blocks) {
         if blocks.pending > 0 {
             self.notice(
@@ -119,7 +125,7 @@ impl Journal {
         }
     }
 
-    /// Figures, as a JSON event of this name or as a line of text.
+    /// Prints figures: with `--json` as an event of this name, and otherwise as the line `text`.
     pub fn figures(&mut self, event: &str, figures: &impl Serialize, text: &str) {
         #[derive(Serialize)]
         struct Named<'a, T> {
@@ -134,21 +140,27 @@ impl Journal {
         }
     }
 
-    /// A line for the log file alone, of what the live table shows.
+    /// Writes a line to the log file alone. It is for figures that the terminal shows in the live
+    /// table.
     pub fn file_only(&mut self, text: &str) {
         self.append(&format!("{} {text}", now()));
     }
 
-    /// Lines for people, which JSON has no use for. They have no time, so that a table of them fits.
+    /// Prints lines for people, or nothing with `--json`. They have no timestamp, so that a table
+    /// of them fits the terminal.
     pub fn remarks(&mut self, lines: impl IntoIterator<Item = String>) {
         if !self.json {
-            lines.into_iter().for_each(|line| self.print(&line));
+            for line in lines {
+                self.print(&line);
+            }
         }
     }
 
-    /// Replaces the live table.
+    /// Replaces the live table, if there is one. With no rows, this erases it.
     pub fn draw(&mut self, rows: &[String]) {
-        self.screen.iter_mut().for_each(|screen| screen.draw(rows));
+        if let Some(screen) = &mut self.screen {
+            screen.draw(rows);
+        }
     }
 
     /// Writes an event as text: a fault to stderr, and the rest to stdout.
@@ -194,6 +206,7 @@ impl Journal {
         self.print(&format!("{} {text}", style(now()).dim()));
     }
 
+    /// Erases the live table, and writes the text to the log file and stdout.
     fn print(&mut self, text: &str) {
         self.draw(&[]);
         self.append(text);
@@ -202,6 +215,8 @@ impl Journal {
     }
 
     fn append(&mut self, text: &str) {
-        self.file.iter_mut().for_each(|file| file.append(text));
+        if let Some(file) = &mut self.file {
+            file.append(text);
+        }
     }
 }

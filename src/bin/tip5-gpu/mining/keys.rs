@@ -7,14 +7,15 @@ mod platform {
     use rustix::termios::{self, LocalModes, OptionalActions, SpecialCodeIndex, Termios};
     use std::io::stdin;
 
-    /// It turns off only the terminal's echo and its waiting for Enter. Ctrl-C and Ctrl-Z work as
-    /// ever. Dropping it undoes that.
+    /// Reads keys from the terminal. It turns off only the terminal's echo and its waiting for
+    /// Enter, so Ctrl-C and Ctrl-Z work as ever. Dropping it restores the settings.
     pub struct Keyboard {
         /// The terminal's settings before they were changed, if they have been.
         original: Option<Termios>,
     }
 
-    /// The system stops a background process that touches its terminal, and mining would stop with it.
+    /// Whether this process has the terminal. The system stops a background process that touches
+    /// its terminal, and mining would stop with it.
     fn is_in_foreground() -> bool {
         termios::tcgetpgrp(stdin()).is_ok_and(|group| group == rustix::process::getpgrp())
     }
@@ -34,7 +35,8 @@ mod platform {
         }
 
         fn read(&mut self) -> rustix::io::Result<String> {
-            // A shell puts its own settings back whenever it has had the terminal, as after Ctrl-Z.
+            // Check the settings at every read, as a shell puts its own back whenever it has had
+            // the terminal, as after Ctrl-Z.
             let mut settings = termios::tcgetattr(stdin())?;
             let never_waits = !settings.local_modes.contains(LocalModes::ICANON)
                 && settings.special_codes[SpecialCodeIndex::VMIN] == 0;
@@ -45,7 +47,7 @@ mod platform {
                     .remove(LocalModes::ICANON | LocalModes::ECHO);
                 settings.special_codes[SpecialCodeIndex::VMIN] = 0;
                 settings.special_codes[SpecialCodeIndex::VTIME] = 0;
-                // What was typed before was not meant for us.
+                // `Flush` discards what was typed before, which was not meant for us.
                 termios::tcsetattr(stdin(), OptionalActions::Flush, &settings)?;
             }
             let mut bytes = [0; 256];

@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 
 pub struct LogFile {
     file: File,
-    /// Its path, unless it is a pipe or a device. Opening one of those again could block.
+    /// The path, which is opened again for each line. It is `None` for a pipe or a device, as
+    /// opening one of those again could block.
     path: Option<PathBuf>,
 }
 
@@ -19,8 +20,8 @@ impl LogFile {
         Ok(Self { file, path })
     }
 
-    /// Writes to whichever file has the path now, or else to the last that could be opened. A full
-    /// disk is no reason to stop mining.
+    /// Appends the line, without its colours, to whichever file has the path now, or else to the
+    /// last that could be opened. A failure is ignored, as a full disk is no reason to stop mining.
     pub fn append(&mut self, line: &str) {
         if let Some(Ok(present)) = self.path.as_deref().map(open) {
             self.file = present;

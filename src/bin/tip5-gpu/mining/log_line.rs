@@ -1,10 +1,10 @@
-//! What the program's threads send to its log.
+//! The queue that carries events and notices from any thread to the main one, which prints them.
 
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use tip5_gpu::miner::Event;
 
-/// Lines wait for a stalled terminal or pipe up to this many, and are then dropped, so that mining
-/// never waits for output.
+/// The most lines that wait for a stalled terminal or pipe. Further ones are dropped, so that
+/// mining never waits for output.
 const BACKLOG: usize = 10_000;
 
 /// A line from the miner, or from another part of the program.

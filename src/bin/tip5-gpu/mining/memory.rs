@@ -1,7 +1,10 @@
 //! The allocator's setting for a command that runs for months.
 
-/// After large frees, glibc lets each thread's arena keep tens of megabytes. Setting the threshold,
-/// here to its default, turns that off. It affects the whole process, so the library leaves it.
+/// Makes glibc give freed memory back to the system.
+///
+/// After large frees, glibc raises its trim threshold, and each thread's arena may then keep tens
+/// of megabytes. Setting the threshold, here to its default, turns that off. The setting affects
+/// the whole process, so the program makes it and not the library.
 pub fn keep_memory_flat() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     {

@@ -55,7 +55,8 @@ pub struct MineArgs {
     outputs: OutputArgs,
 }
 
-/// A flag's value for each card, from one for all or from a whole list. An empty list stays empty.
+/// Returns a flag's value for each card. The flag gives one value for all, or one for each. If it
+/// gives none, the result is empty.
 fn for_each_card(flag: &str, values: &[u8], cards: usize) -> anyhow::Result<Vec<u8>> {
     let count = values.len();
     anyhow::ensure!(
@@ -92,7 +93,8 @@ pub fn run(args: MineArgs, devices: &DeviceArgs) -> anyhow::Result<()> {
     let mut credentials = CredentialFlags::default();
     let mut state_dir = None;
     if let Some(plan) = plan {
-        // One machine may run a rig for each of its cards, all under the host's name.
+        // The logbook keeps a rig's chart and shares between runs. Its name includes the cards, as
+        // one machine may run a rig for each card, all under the host's name.
         let logbook = format!("rig {name} with {}", labels.join(", "));
         source = Source::nodes(plan.nodes.logbook(logbook));
         summary = plan.summary;
@@ -120,7 +122,10 @@ pub fn run(args: MineArgs, devices: &DeviceArgs) -> anyhow::Result<()> {
     }
     sensors::watch(Arc::clone(&rig));
     let demo_limit = (args.demo && args.blocks.is_none()).then_some(DEMO_SECONDS);
-    let limit = (args.seconds.or(demo_limit)).map_or(f64::INFINITY, |it| it as f64);
+    let limit = args
+        .seconds
+        .or(demo_limit)
+        .map_or(f64::INFINITY, |it| it as f64);
     let miner = Miner::Rig(Arc::clone(&rig));
     credentials.watch(miner.clone(), None, attendant.session.log.clone());
     let timed = Arc::clone(&rig);
@@ -133,6 +138,7 @@ pub fn run(args: MineArgs, devices: &DeviceArgs) -> anyhow::Result<()> {
     Ok(())
 }
 
+/// Prints the last lines of a run: each card's rate, a demo's estimate, and the summary.
 fn conclude(args: &MineArgs, status: &Status, journal: &mut Journal) {
     #[derive(serde::Serialize)]
     struct Summary<'a> {

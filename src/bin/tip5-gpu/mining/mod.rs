@@ -1,4 +1,12 @@
-//! The commands that deal with Neptune blocks.
+//! The commands that deal with Neptune blocks: `mine`, `relay`, `blocks`, `forget` and `solve`.
+//!
+//! The library does the mining. A *rig* searches on this machine's devices, and a *relay* serves
+//! work to other rigs. Either is a *miner* here, and `mine` and `relay` run one in the same way:
+//!
+//! - `nodes` turns the flags into the library's settings.
+//! - `session` takes in the miner's events and the signals, and ends the run.
+//! - `narrator` puts each event into words, which `journal` prints and `alerts` sends out.
+//! - `attendant` holds those together, starts the status `api`, and runs the main loop.
 
 mod addresses;
 mod advice;

@@ -18,28 +18,30 @@ impl Narrator {
         Self { machine, labels }
     }
 
-    /// A sentence as it is read away from the machine that it is about.
+    /// Puts the machine's name before a sentence, for a reader who gets messages from several
+    /// machines.
     pub fn signed(&self, sentence: &str) -> String {
         plain(&format!("{}: {sentence}", self.machine))
     }
 
-    /// One line of JSON: an object's fields, with the time, the machine and a sentence on it.
+    /// Returns one line of JSON: the object's own fields, with the `time`, the `machine`, and the
+    /// signed sentence as `text`.
     pub fn json(&self, object: &impl Serialize, sentence: &str) -> String {
         #[derive(Serialize)]
-        struct Told<'a, T> {
+        struct EventLine<'a, T> {
             time: String,
             #[serde(flatten)]
             object: T,
             machine: &'a str,
             text: String,
         }
-        let told = Told {
+        let line = EventLine {
             time: now(),
             object,
             machine: &self.machine,
             text: self.signed(sentence),
         };
-        serde_json::to_string(&told).expect("events are objects")
+        serde_json::to_string(&line).expect("events are objects")
     }
 
     /// What happened, on one line and with no control character.
@@ -161,7 +163,7 @@ impl Narrator {
     }
 }
 
-/// A message with what to type to mend its problem.
+/// Returns the message, followed by what to type to mend its problem if there is such advice.
 pub fn advised(message: &str, problem: Option<SetupProblem>) -> String {
     match problem.and_then(advice) {
         Some(advice) => format!("{message}: {advice}"),
@@ -185,7 +187,10 @@ fn describe_work(work: &Work) -> String {
 /// for instance, may have been forgotten.
 fn all_clear(reason: &Reason) -> String {
     let subject = reason.subject.as_deref().unwrap_or_default();
-    let rig = (reason.subject.as_ref()).map_or(String::new(), |it| format!("rig {it}: "));
+    let rig = reason
+        .subject
+        .as_ref()
+        .map_or(String::new(), |it| format!("rig {it}: "));
     match reason.kind {
         ReasonKind::BlockUnsent => format!("block {subject:.16} no longer waits to be sent"),
         ReasonKind::NodeLost => format!("node {subject} is no longer lost"),

@@ -1,4 +1,5 @@
-//! The flags that `mine` and `relay` share.
+//! The flags that `mine` and `relay` share: where work comes from, whom it pays, and where found
+//! blocks are kept.
 
 use super::reload::CredentialFlags;
 use super::state::StateArgs;
@@ -44,6 +45,7 @@ pub struct NodeArgs {
     timer: Vec<String>,
 }
 
+/// The parser of `--pool`, which refuses every value with an explanation.
 fn no_pool(_: &str) -> Result<bool, &'static str> {
     Err(
         "mining is solo, with no pool: give --node with the URL of a `tip5-gpu relay`, or run \
@@ -51,18 +53,19 @@ fn no_pool(_: &str) -> Result<bool, &'static str> {
     )
 }
 
-/// What the flags come to.
-pub struct Plan {
+/// The library's settings that the flags ask for, and what the program needs besides.
+pub struct NodeSetup {
     pub nodes: Nodes,
     pub state_dir: Option<PathBuf>,
     /// Rows for the start-up summary.
     pub summary: SummaryRows,
-    /// Its tokens are offered to each node that is reached by HTTP, and a relay demands one of its
-    /// own rigs.
+    /// The tokens and addresses, kept so that their files can be watched. The tokens are offered to
+    /// each node that is reached by HTTP, and a relay demands one of them from each of its rigs.
     pub credentials: CredentialFlags,
 }
 
-/// Splits `ADDRESS.name`. A file has no such name, and an abbreviated address has three dots.
+/// Splits `ADDRESS.NAME` into the address and the rig's name. `@FILE` is not split, as a path has
+/// dots of its own. Nor is an abbreviated address, which has three dots in a row.
 fn split_worker(value: &str) -> (&str, Option<&str>) {
     match value.split_once('.') {
         Some((address, name)) if !value.starts_with('@') && !name.starts_with('.') => {
@@ -73,13 +76,14 @@ fn split_worker(value: &str) -> (&str, Option<&str>) {
 }
 
 impl NodeArgs {
-    /// The name that an address has after it, as pools take it.
+    /// The rig's name from the first `--address ADDRESS.NAME`, which is the form that pools take.
     pub fn worker(&self) -> Option<String> {
         let mut names = self.address.iter().filter_map(|it| split_worker(it).1);
         names.next().map(str::to_owned)
     }
 
-    pub fn plan(&self) -> anyhow::Result<Plan> {
+    /// Reads the files that the flags name, and works out the settings and the start-up summary.
+    pub fn plan(&self) -> anyhow::Result<NodeSetup> {
         let token_sources = self.token.iter().map(|value| tokens::read(value));
         let named = Vec::from_iter(self.address.iter().map(|it| split_worker(it).0));
         let credentials = CredentialFlags {
@@ -90,7 +94,9 @@ impl NodeArgs {
         let mut cookies = self.cookie.iter();
         let with_cookie = |node: &Node| match node.is_http() {
             true => node.clone(),
-            false => (cookies.next()).map_or(node.clone(), |file| node.clone().cookie(file)),
+            false => cookies
+                .next()
+                .map_or(node.clone(), |file| node.clone().cookie(file)),
         };
         let mut nodes = Nodes::new(self.node.iter().map(with_cookie))
             .tokens(tokens::merge(&credentials.tokens))
@@ -103,7 +109,11 @@ impl NodeArgs {
             let (name, time) = timer.split_once('=').context("--timer takes NAME=MS")?;
             nodes = nodes.timer(name, time.parse().context("bad --timer")?)?;
         }
-        let mut summary: Vec<_> = (self.node.iter().map(|it| ("node", it.to_string()))).collect();
+        let mut summary: Vec<_> = self
+            .node
+            .iter()
+            .map(|it| ("node", it.to_string()))
+            .collect();
         if let [first, others @ ..] = &addresses[..] {
             summary.push(match others.len() {
                 0 => ("rewards", first.to_string()),
@@ -127,7 +137,7 @@ impl NodeArgs {
             summary.push(("state", folder.display().to_string()));
             nodes = nodes.state_dir(folder);
         }
-        Ok(Plan {
+        Ok(NodeSetup {
             nodes,
             state_dir,
             summary,

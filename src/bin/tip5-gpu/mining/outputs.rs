@@ -20,8 +20,9 @@ pub struct OutputArgs {
 }
 
 fn address(text: &str) -> Result<SocketAddr, &'static str> {
-    let local = text
-        .parse()
-        .map(|port: u16| (Ipv4Addr::LOCALHOST, port).into());
-    (local.or(text.parse())).map_err(|_| "expected a port, or an address such as 0.0.0.0:9788")
+    if let Ok(port) = text.parse::<u16>() {
+        return Ok((Ipv4Addr::LOCALHOST, port).into());
+    }
+    text.parse()
+        .map_err(|_| "expected a port, or an address such as 0.0.0.0:9788")
 }

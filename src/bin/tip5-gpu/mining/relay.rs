@@ -19,11 +19,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 use tip5_gpu::miner::{Access, Relay};
 
-/// One for each rig.
+/// The most connections that a relay keeps open. Each rig takes one.
 const CONNECTIONS: usize = 4096;
-/// At an open relay. It is two for each rig that one client can have listed.
+/// The most connections of one client at an open relay. It is two for each rig that one client can
+/// have listed.
 const CONNECTIONS_OF_A_CLIENT: usize = 512;
-/// The open files that rigs leave for the nodes, the state folder, the log and the hooks.
+/// The file descriptors that are kept back from rigs, for the nodes, the state folder, the log and
+/// the hooks.
 const OWN_FILES: usize = 64;
 const STATUS_INTERVAL: Duration = Duration::from_secs(30);
 
@@ -44,7 +46,8 @@ pub struct RelayArgs {
     outputs: OutputArgs,
 }
 
-/// How many rigs can connect. The usual soft limit of 1,024 open files is raised for them.
+/// Raises the limit on open files, which is usually 1,024, and returns how many rigs can then
+/// connect beside `other_files`.
 fn connection_limit(other_files: usize) -> std::io::Result<usize> {
     let files = rlimit::increase_nofile_limit((CONNECTIONS + other_files) as u64)?;
     let left = files.saturating_sub(other_files as u64);
@@ -84,7 +87,8 @@ pub fn run(args: RelayArgs) -> anyhow::Result<()> {
     if args.open {
         let terms = "a rig that gives an address is paid to that one";
         plan.summary.push(("open", terms.to_owned()));
-        // It always takes whole blocks, and the node gives those only for an address that is named.
+        // An open relay always takes whole blocks, and the node gives those only for an address
+        // that is named. With no `--address`, that is its wallet's newest.
         let rewards = plan.summary.iter_mut().find(|(name, _)| *name == "rewards");
         if let Some((_, payee)) = rewards.filter(|_| plan.credentials.addresses.is_empty()) {
             *payee = "the newest address of the node's wallet".to_owned();
@@ -92,7 +96,8 @@ pub fn run(args: RelayArgs) -> anyhow::Result<()> {
     }
 
     let on_event = attendant.session.callback();
-    // Rigs know their relay by its port, so that tells it from another that shares its state folder.
+    // The logbook is named by the port. Rigs know their relay by that, so it tells this relay from
+    // another that shares the state folder.
     let nodes = plan
         .nodes
         .logbook(format!("relay at port {}", server.address.port()));

@@ -51,7 +51,7 @@ impl CredentialFlags {
         });
     }
 
-    /// Returns how many there are.
+    /// Gives the miner the addresses that the flags hold now, and returns how many there are.
     fn hand_over_addresses(&self, miner: &Miner) -> Result<usize> {
         let addresses = addresses::merge(&self.addresses);
         let count = addresses.len();
@@ -62,7 +62,8 @@ impl CredentialFlags {
     }
 }
 
-/// Whether any of them has new content.
+/// Reads each source's file again, and returns whether any has new content. A bad file is reported
+/// through `tell`.
 fn refresh_all<T>(
     sources: &mut [Watched<T>],
     parse: fn(&str) -> Result<T>,

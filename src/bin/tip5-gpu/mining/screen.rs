@@ -7,10 +7,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 const SAVE_CURSOR: &str = "\x1b7";
 const RESTORE_CURSOR: &str = "\x1b8";
 
-/// The logger shares the terminal, and has no way to reach the [`Screen`].
+/// Whether a table is on the terminal. It is a static because the `log` crate's logger must erase
+/// the table too, and has no way to reach the [`Screen`].
 static IS_DRAWN: AtomicBool = AtomicBool::new(false);
 
-/// Takes the table away, if there is one, so that its next drawing spares what is written now.
+/// Erases the table, if there is one. Call it before writing to the terminal, or the table's next
+/// drawing would erase what was written.
 pub fn erase_table() {
     let _ = erase(&mut Term::stdout());
 }
@@ -23,8 +25,8 @@ fn erase(term: &mut Term) -> std::io::Result<()> {
     Ok(())
 }
 
-/// The cursor rests on the table's first row, and that place is saved. So a pressed Enter neither
-/// scrolls the table nor shifts the next one.
+/// Draws the live table. Between drawings the cursor rests on the table's first row, and that place
+/// is saved. So a pressed Enter neither scrolls the table nor shifts the next one.
 pub struct Screen {
     term: Term,
 }
@@ -43,8 +45,9 @@ impl Screen {
     }
 
     fn try_draw(&mut self, rows: &[String]) -> std::io::Result<()> {
-        // A row that wrapped or scrolled off could not be cleared.
-        let ((height, width), term) = (self.term.size(), &mut self.term);
+        let term = &mut self.term;
+        // Cut the table to the terminal, as a row that wrapped or scrolled off could not be cleared.
+        let (height, width) = term.size();
         let rows = &rows[..rows.len().min(usize::from(height).saturating_sub(1))];
         erase(term)?;
         for row in rows {

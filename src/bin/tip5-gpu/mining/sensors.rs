@@ -9,7 +9,8 @@ use tip5_gpu::miner::{Reading, Rig};
 
 const INTERVAL: Duration = Duration::from_secs(1);
 
-/// Keeps a rig told of its readings. That takes a thread of its own, as a sick driver can block a read.
+/// Gives the rig its cards' readings once a second. That takes a thread of its own, as a sick
+/// driver can block a read.
 pub fn watch(rig: Arc<Rig>) {
     std::thread::spawn(move || {
         let sensors = Sensors {
@@ -35,6 +36,8 @@ struct Sensors {
 }
 
 impl Sensors {
+    /// Reads the card with this PCI bus id: through NVML if that knows it, and otherwise from
+    /// hwmon.
     fn read(&self, bus: &str) -> Reading {
         let folder = self.sysfs.join(bus);
         let found = self
@@ -56,7 +59,8 @@ impl Sensors {
     }
 }
 
-/// The kernel's hwmon files, which count millidegrees, microwatts, and a duty cycle up to 255.
+/// Reads Linux's hwmon files for a card. They count millidegrees, microwatts, and the fan's duty
+/// cycle up to 255.
 fn read_hwmon(parent: &Path) -> Option<Reading> {
     let folder = parent.read_dir().ok()?.next()?.ok()?.path();
     let read = |name: &str, unit: f64| {

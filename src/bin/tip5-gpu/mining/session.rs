@@ -1,4 +1,8 @@
-//! The main thread of a long-running command: events in, and the end of the run.
+//! The life of a run of `mine` or `relay`: it carries the miner's events to the main thread, and
+//! stops the miner on a signal.
+//!
+//! A run ends in two steps. It is *over* once something has asked it to stop. It has *ended* once
+//! the miner's thread has finished, which may wait for a found block to be sent.
 
 use super::alerts::{AlertArgs, Alerts};
 use super::log_line::{Log, LogLine};
@@ -21,20 +25,26 @@ const LAST_WORDS: Duration = Duration::from_secs(3);
 pub struct Session {
     entries: Receiver<LogLine>,
     pub log: Log,
-    /// Whether the run is to end, and whether the miner's thread has.
+    /// Whether the run has been asked to stop.
     is_over: Arc<AtomicBool>,
+    /// Whether the miner's thread has finished.
     has_ended: Arc<AtomicBool>,
+    /// Whether `tick` has handed out the lines that were left when the miner's thread finished.
     is_drained: bool,
     pub alerts: Arc<Alerts>,
 }
 
 impl Session {
-    /// From now on SIGINT, SIGTERM or SIGHUP ends the run. After that, the first two end the process.
+    /// Starts the alerts and the handling of signals. From now on SIGINT, SIGTERM or SIGHUP ends
+    /// the run in good order. After that, another SIGINT or SIGTERM ends the process at once.
     pub fn start(alerts: &AlertArgs, narrator: Arc<Narrator>) -> anyhow::Result<Self> {
         let (log, entries) = Log::open();
         let alerts = Arc::new(Alerts::start(alerts, narrator, &log)?);
-        let [is_over, has_ended, is_signalled, armed] =
-            [(); 4].map(|()| Arc::<AtomicBool>::default());
+        let is_over = Arc::<AtomicBool>::default();
+        let has_ended = Arc::<AtomicBool>::default();
+        let is_signalled = Arc::<AtomicBool>::default();
+        // Once this is set, the next SIGINT or SIGTERM ends the process.
+        let armed = Arc::<AtomicBool>::default();
         for signal in [SIGINT, SIGTERM] {
             flag::register_conditional_shutdown(signal, 128 + signal, Arc::clone(&armed))?;
             flag::register(signal, Arc::clone(&is_signalled))?;
@@ -62,7 +72,8 @@ impl Session {
         })
     }
 
-    /// The miner's event callback. The miner drops it as its thread ends, even by a panic.
+    /// Returns the miner's event callback, which feeds the alerts and the log. The miner drops the
+    /// callback as its thread ends, even by a panic, and that sets `has_ended`.
     pub fn callback(&self) -> impl FnMut(Event) + use<> {
         struct SetOnDrop(Arc<AtomicBool>);
         impl Drop for SetOnDrop {
@@ -74,22 +85,27 @@ impl Session {
         let log = self.log.clone();
         let alerts = Arc::clone(&self.alerts);
         move |event| {
-            // Naming it here moves it into the callback, so that the two are dropped together.
+            // Naming the guard here moves it into the callback, so that the two are dropped
+            // together.
             let _ = &ended;
             alerts.hear(&event);
             log.event(event);
         }
     }
 
-    /// Stops the miner when the run is over or `is_due`. That is done on a thread that prints
-    /// nothing, since output can block for ever. If it does, the process exits without it.
+    /// Starts a thread that stops the miner when the run is over, or when `is_due` returns true.
+    ///
+    /// The main thread cannot be trusted with that, since its output can block for ever. If the
+    /// process is still there `LAST_WORDS` after the miner has ended, this thread makes it exit.
     pub fn stop_in_time(&self, miner: Miner, is_due: impl Fn() -> bool + Send + 'static) {
-        let (is_over, has_ended) = (Arc::clone(&self.is_over), Arc::clone(&self.has_ended));
+        let is_over = Arc::clone(&self.is_over);
+        let has_ended = Arc::clone(&self.has_ended);
         std::thread::spawn(move || {
             let has_ended = || has_ended.load(Ordering::Relaxed);
             while !(is_over.load(Ordering::Relaxed) || has_ended() || is_due()) {
                 std::thread::sleep(TICK);
             }
+            // The code is 1 if the miner has ended by itself, before this thread stopped it.
             let exit_code = has_ended().into();
             is_over.store(true, Ordering::Relaxed);
             miner.stop();
@@ -101,6 +117,7 @@ impl Session {
         });
     }
 
+    /// Asks the run to stop, as a signal does.
     pub fn end(&self) {
         self.is_over.store(true, Ordering::Relaxed);
     }
@@ -109,9 +126,12 @@ impl Session {
         self.is_over.load(Ordering::Relaxed)
     }
 
-    /// What arrives in the next tenth of a second. `None` once the miner has stopped.
+    /// Waits up to a tenth of a second for a line, and returns all the lines that have come.
+    /// Returns `None` once the miner has ended and its last lines have been handed out.
     pub fn tick(&mut self) -> Option<Vec<LogLine>> {
-        if std::mem::replace(&mut self.is_drained, self.has_ended.load(Ordering::Acquire)) {
+        let was_drained = self.is_drained;
+        self.is_drained = self.has_ended.load(Ordering::Acquire);
+        if was_drained {
             return None;
         }
         let wait = if self.is_drained {
@@ -130,7 +150,8 @@ impl Drop for Session {
     }
 }
 
-/// `nohup` leaves SIGHUP ignored, and a handler would undo that.
+/// Whether SIGHUP is ignored, as `nohup` leaves it. A handler would undo that, so none is then
+/// installed.
 #[cfg(unix)]
 fn ignores_hang_ups() -> bool {
     // SAFETY: zeros are a valid `sigaction`, and with no new action the call only fills it in.

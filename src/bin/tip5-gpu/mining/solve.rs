@@ -9,7 +9,8 @@ use tip5_gpu::flags::DeviceArgs;
 use tip5_gpu::neptune::Template;
 use tip5_gpu::{Digest, SearchOptions, Wait};
 
-/// More than a search of 2^64 guesses can be expected to meet.
+/// The greatest difficulty that is tried. A search has only 2^64 guesses, and cannot be expected to
+/// meet much more.
 const MAX_DIFFICULTY: f64 = 1e19;
 
 #[derive(clap::Args)]
@@ -22,7 +23,8 @@ pub struct SolveArgs {
     file: PathBuf,
 }
 
-/// Reads `1000000`, `1_000_000`, `1e6` or `2.5e6` exactly, and `2.5M` as the log writes it.
+/// Parses a difficulty exactly, with no floating point: `1000000`, `1_000_000`, `1e6`, `2.5e6`, or
+/// `2.5M` as the log writes it.
 pub fn difficulty(text: &str) -> Result<NonZeroU128, &'static str> {
     let exact = || {
         let text = text.trim().replace('_', "").to_lowercase();
@@ -35,7 +37,9 @@ pub fn difficulty(text: &str) -> Result<NonZeroU128, &'static str> {
             .or(text.split_once('e'));
         let (number, exponent) = parts.unwrap_or((&text, "0"));
         let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
-        let zeros = (exponent.parse::<u32>().ok()?).checked_sub(fraction.len().try_into().ok()?)?;
+        let exponent: u32 = exponent.parse().ok()?;
+        // Each digit after the point uses up one power of ten.
+        let zeros = exponent.checked_sub(fraction.len().try_into().ok()?)?;
         let digits: u128 = format!("{whole}{fraction}").parse().ok()?;
         NonZeroU128::new(digits.checked_mul(10u128.checked_pow(zeros)?)?)
     };
@@ -56,8 +60,9 @@ pub fn run(args: SolveArgs, devices: &DeviceArgs) -> anyhow::Result<()> {
         "a difficulty of {difficulty:.1e} is out of reach: the limit is {MAX_DIFFICULTY:e}"
     );
     let puzzle = template.puzzle(Digest::ZERO);
-    let mut search =
-        (devices.open()?).search(&puzzle, template.threshold(), SearchOptions::new())?;
+    let mut search = devices
+        .open()?
+        .search(&puzzle, template.threshold(), SearchOptions::new())?;
     let hit = loop {
         let batch = search.next().wait()?.context("no guess solves it")?;
         if let Some(hit) = batch.hits.into_iter().next() {

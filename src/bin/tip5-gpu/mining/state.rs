@@ -12,7 +12,8 @@ pub struct StateArgs {
 }
 
 impl StateArgs {
-    /// The folder for a miner. One that is named and is not there may be a slip of the hand.
+    /// Returns the folder that a miner writes to. It warns if `--state-dir` names one that does not
+    /// exist, as that may be a typing mistake.
     pub fn to_write(&self) -> anyhow::Result<PathBuf> {
         if let Some(named) = self.state_dir.as_ref().filter(|it| !it.exists()) {
             log::warn!("the state folder {named:?} does not exist, so a new one is started there");

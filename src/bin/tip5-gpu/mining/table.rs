@@ -1,4 +1,5 @@
-//! The live table.
+//! The rows of the live table, which `mine` redraws under its log on a terminal: one for each
+//! device, then the outlook, the blocks and the verdict.
 
 use super::figures;
 use super::words::{duration, pay, plain, short_name, si, tally, windows};
@@ -8,7 +9,8 @@ use tip5_gpu::miner::{Status, Verdict, VerdictLevel};
 /// The most reasons that are shown. The log has them all.
 const MAX_REASONS: usize = 5;
 
-/// The rows, which fit 80 columns but for each device's kernel.
+/// Returns the table's rows, which fit 80 columns but for each device's kernel. With `takes_keys`,
+/// the last row names the keys.
 pub fn rows(status: &Status, demo: bool, takes_keys: bool) -> Vec<String> {
     let row = |cells: [&str; 10]| {
         let [
@@ -57,15 +59,24 @@ pub fn rows(status: &Status, demo: bool, takes_keys: bool) -> Vec<String> {
         .composition
         .as_ref()
         .and_then(|it| it.composer_reward);
-    outlook.extend(paid.map(|work| format!("reward {}", pay(work.reward, composer_reward))));
-    outlook.extend(demo.then(|| "demo, no reward".to_owned()));
-    let (seconds, coins) = (status.expected_block_seconds, status.expected_coins_per_day);
-    outlook.extend(seconds.map(|seconds| format!("a block every {}", duration(seconds))));
-    outlook.extend(coins.map(|coins| format!("{coins:.3} coins a day")));
+    if let Some(work) = paid {
+        outlook.push(format!("reward {}", pay(work.reward, composer_reward)));
+    }
+    if demo {
+        outlook.push("demo, no reward".to_owned());
+    }
+    if let Some(seconds) = status.expected_block_seconds {
+        outlook.push(format!("a block every {}", duration(seconds)));
+    }
+    if let Some(coins) = status.expected_coins_per_day {
+        outlook.push(format!("{coins:.3} coins a day"));
+    }
     outlook.push(format!("idle {:.0}%", status.idle_share * 100.0));
     rows.push(outlook.join(", "));
     rows.extend(status.composition.as_ref().and_then(figures::composition));
-    rows.extend(paid.map(|_| figures::proofs(&status.proofs)));
+    if paid.is_some() {
+        rows.push(figures::proofs(&status.proofs));
+    }
     rows.push(figures::shares(status));
     let up = duration(status.uptime_seconds);
     rows.push(format!("blocks: {}; up {up}", tally(&status.blocks, demo)));

@@ -5,12 +5,14 @@ use anyhow::{Context, Result, ensure};
 
 const FORM: &str = "1 to 1,024 ASCII characters with no space";
 
+/// The tokens of one `--token` flag.
 pub type TokenSource = Watched<Vec<String>>;
 
 fn is_token(text: &str) -> bool {
     (1..=1024).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_graphic())
 }
 
+/// Reads the value of one `--token` flag, which must give at least one token.
 pub fn read(value: &str) -> Result<TokenSource> {
     let is_file = value.starts_with('@');
     let parse = |text: &str| {
@@ -31,8 +33,8 @@ pub fn read(value: &str) -> Result<TokenSource> {
     source.with_context(|| format!("bad {name}"))
 }
 
-/// A file's tokens, one a line. A word that starts with `#` begins a comment. An error never quotes
-/// the file.
+/// Parses a file's tokens, one a line. A word that starts with `#` begins a comment. Tokens are
+/// secret, so an error never quotes the file.
 pub fn list(text: &str) -> Result<Vec<String>> {
     let mut tokens = Vec::new();
     let text = text.replace("\r\n", "\n");

@@ -9,22 +9,25 @@ const MAX_FILE_MIB: u64 = 1;
 /// A file's text, or why it cannot be read.
 type FileText = Result<String, String>;
 
+/// A flag's parsed value, with the file that it came from if that can change.
 pub struct Watched<T> {
-    /// How messages name it. That never shows a value which could be secret.
+    /// What messages call the flag. This never shows a value which could be secret.
     pub name: String,
-    /// What its last good text came to.
+    /// What the last good text was parsed into.
     pub content: T,
     file: Option<WatchedFile>,
 }
 
 struct WatchedFile {
     path: PathBuf,
-    /// What was last taken up or refused, and what was last read.
+    /// The last text that was acted on, whether it was taken up or refused.
     settled: FileText,
+    /// The text of the last read, which the next read must equal for it to count.
     latest: FileText,
 }
 
 impl<T> Watched<T> {
+    /// Parses the flag's value, or the text of the file that it names after `@`.
     pub fn read(name: String, value: &str, parse: impl Fn(&str) -> Result<T>) -> Result<Self> {
         let Some(path) = value.strip_prefix('@') else {
             return Ok(Self {
@@ -51,8 +54,8 @@ impl<T> Watched<T> {
         self.file.is_some()
     }
 
-    /// Reads its file again, and says whether the content is new. A bad file is an error once, and
-    /// leaves the content as it was.
+    /// Reads the file again, and returns whether `content` was replaced. A bad file gives an error
+    /// once, and leaves the content as it was.
     ///
     /// A text counts only when two calls in a row have read it, as an editor may be halfway through
     /// saving.

@@ -14,23 +14,24 @@ pub fn now() -> String {
     humantime::format_rfc3339_seconds(SystemTime::now()).to_string()
 }
 
-/// The same for a time in milliseconds since 1970.
+/// A time in RFC 3339, from milliseconds since 1970.
 pub fn time(milliseconds: u64) -> String {
     let time = SystemTime::UNIX_EPOCH + Duration::from_millis(milliseconds.min(END_OF_TIME));
     humantime::format_rfc3339_seconds(time).to_string()
 }
 
-/// That time's day in UTC, such as `2026-12-31`.
+/// The day in UTC, such as `2026-12-31`, of a time in milliseconds since 1970.
 pub fn date(milliseconds: u64) -> String {
     time(milliseconds)[.."YYYY-MM-DD".len()].to_owned()
 }
 
-/// Text from a driver, a node or a rig, without what a terminal would obey.
+/// Replaces each control character by a space, so that text from a driver, a node or a rig cannot
+/// command a terminal.
 pub fn plain(text: &str) -> String {
     text.replace(char::is_control, " ")
 }
 
-/// The host's name, cut to fit a rig's.
+/// The host's name, cut to the 64 characters that a rig's name may have.
 pub fn host_name() -> String {
     let name = gethostname::gethostname()
         .to_string_lossy()
@@ -55,7 +56,8 @@ pub fn pay(reward: f64, composer_reward: Option<f64>) -> String {
     }
 }
 
-/// A demo's blocks have no fate.
+/// Counts the found blocks by their fate. A demo's blocks have no fate, so for a demo it gives only
+/// the number found.
 pub fn tally(blocks: &Blocks, demo: bool) -> String {
     if demo {
         return format!("{} found", blocks.found);
@@ -71,6 +73,7 @@ pub fn si(value: f64) -> String {
     crate::units::rate(value).replace([' ', '/', 's'], "")
 }
 
+/// A time such as `11.6 days`, in the largest unit of which it has at least two.
 pub fn duration(seconds: f64) -> String {
     let units = [
         (31_557_600.0, "years"),
@@ -83,6 +86,7 @@ pub fn duration(seconds: f64) -> String {
     format!("{:.1} {name}", seconds / size)
 }
 
+/// The rates over the last 10 s, 60 s and 15 min.
 pub fn windows(rates: &Rates) -> [f64; 3] {
     [rates.last_10s, rates.last_60s, rates.last_15m]
 }

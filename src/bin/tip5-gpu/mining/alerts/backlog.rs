@@ -3,7 +3,8 @@
 use std::collections::VecDeque;
 use tip5_gpu::miner::ReasonKind;
 
-/// Past this many, the oldest is dropped. A block's is dropped last.
+/// The most alerts that wait. Past this, the oldest alarm or all-clear is dropped. An alert about a
+/// block is dropped only if there is none of those.
 const MAX_WAITING: usize = 1000;
 /// Of a run of alerts on one topic, this many get a line each. The last line counts the rest.
 const MAX_RUN: usize = 4;
@@ -11,18 +12,21 @@ const MAX_RUN: usize = 4;
 /// services', and this leaves room for what is put around the text.
 const MAX_MESSAGE_BYTES: usize = 1900;
 
+/// One event, ready for any kind of webhook.
 #[derive(Clone)]
 pub struct Alert {
-    /// One line for people, and the event for programs.
+    /// One line for people.
     pub text: String,
+    /// The event's JSON, for programs.
     pub json: String,
+    /// Whether this is an alarm that leaves the miner not earning.
     pub is_urgent: bool,
-    /// Whether it is an alarm or an all-clear, and of what kind. A block has none.
+    /// `"alarm"` or `"all-clear"`, and the kind of its reason. An alert about a block has no topic.
     pub topic: Option<(&'static str, ReasonKind)>,
 }
 
-/// What one request carries.
-pub struct Post {
+/// The message that one HTTP request to a webhook carries.
+pub struct WebhookPost {
     /// Lines of text, or one event's JSON.
     pub content: String,
     pub is_urgent: bool,
@@ -30,7 +34,7 @@ pub struct Post {
 
 struct WaitingAlert {
     alert: Alert,
-    /// How many earlier ones on its topic it stands for.
+    /// How many earlier alerts on the same topic this one has replaced.
     folded: usize,
 }
 
@@ -47,11 +51,13 @@ impl WaitingAlert {
 }
 
 pub struct Backlog {
-    /// Whether people read it. A program gets each event whole, and by itself.
+    /// Whether people read this webhook, so that alerts may be joined and folded. A program gets
+    /// each event whole, and by itself.
     is_for_people: bool,
     /// Oldest first.
     waiting: VecDeque<WaitingAlert>,
-    /// How many have been dropped since this was last taken.
+    /// How many alerts have been dropped since the webhook's thread last reported and reset this
+    /// count.
     pub dropped: usize,
 }
 
@@ -68,7 +74,9 @@ impl Backlog {
         self.waiting.is_empty()
     }
 
-    /// When a whole farm loses its power, its owner gets one message and not two hundred.
+    /// Queues an alert. For people, once `MAX_RUN` alerts in a row share a topic, each further one
+    /// replaces the last and counts it. So when a whole farm loses its power, its owner gets one
+    /// message and not two hundred.
     pub fn push(&mut self, alert: Alert) {
         let on_its_topic = |it: &&WaitingAlert| it.alert.topic == alert.topic;
         let run = self.waiting.iter().rev().take_while(on_its_topic).count();
@@ -84,16 +92,17 @@ impl Backlog {
     }
 
     /// Takes the oldest alerts, as many as fit one message.
-    pub fn take_post(&mut self) -> Option<Post> {
+    pub fn take_post(&mut self) -> Option<WebhookPost> {
         let first = self.waiting.pop_front()?;
         let is_urgent = first.alert.is_urgent;
         if !self.is_for_people {
             let content = first.alert.json;
-            return Some(Post { content, is_urgent });
+            return Some(WebhookPost { content, is_urgent });
         }
         let content = first.line();
-        let mut post = Post { content, is_urgent };
-        while let Some(next) = (self.waiting)
+        let mut post = WebhookPost { content, is_urgent };
+        while let Some(next) = self
+            .waiting
             .pop_front_if(|it| post.content.len() + it.line().len() < MAX_MESSAGE_BYTES)
         {
             post.content.push('\n');
@@ -125,11 +134,16 @@ mod tests {
 
     #[test]
     fn a_whole_farm_going_dark_is_one_message_for_people_and_every_event_for_a_program() {
-        let [mut people, mut program] = [true, false].map(Backlog::new);
+        let mut people = Backlog::new(true);
+        let mut program = Backlog::new(false);
         for backlog in [&mut people, &mut program] {
-            (1..=200).for_each(|rig| backlog.push(alert(&rig.to_string(), Some("alarm"))));
+            for rig in 1..=200 {
+                backlog.push(alert(&rig.to_string(), Some("alarm")));
+            }
             backlog.push(alert("back", Some("all-clear")));
-            (0..5).for_each(|_| backlog.push(alert("block", None)));
+            for _ in 0..5 {
+                backlog.push(alert("block", None));
+            }
         }
         let expected = format!(
             "1\n2\n3\n200 (and 196 more like this)\nback{}",

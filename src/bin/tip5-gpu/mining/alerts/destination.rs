@@ -1,8 +1,8 @@
-//! One webhook's URL, and one request to it. Whoever knows the URL can post there, so no message
-//! ever holds any part of it.
+//! Parses a webhook's URL, and makes single requests to it. Whoever knows the URL can post there,
+//! so no error or log line ever holds any part of it.
 
-use super::backlog::Post;
-use super::service::Service;
+use super::backlog::WebhookPost;
+use super::service::WebhookService;
 use crate::mining::watched::Watched;
 use crate::mining::words::plain;
 use anyhow::{Context, Result, ensure};
@@ -13,7 +13,7 @@ use ureq::tls::{RootCerts, TlsConfig};
 
 const MAX_WEBHOOKS: usize = 16;
 const TIME_LIMIT: Duration = Duration::from_secs(15);
-/// No service is believed that asks for a longer wait than this.
+/// The longest wait that a service may ask for, in seconds. A longer one is cut to this.
 const LONGEST_WAIT: f64 = 3600.0;
 const MAX_REPLY_BYTES: u64 = 16 << 10;
 const URL_FORM: &str = "it must be a URL that starts with https:// or http://, with discord+, \
@@ -22,11 +22,11 @@ const URL_FORM: &str = "it must be a URL that starts with https:// or http://, w
 const DISCORD_AGENT: &str = concat!("DiscordBot (tip5-gpu, ", env!("CARGO_PKG_VERSION"), ")");
 const AGENT: &str = concat!("tip5-gpu/", env!("CARGO_PKG_VERSION"));
 
-/// It has no `Debug`, as that would show the URL.
+/// Where one webhook's messages go. It has no `Debug`, as that would show the URL.
 pub struct Destination {
     /// How messages name it, such as `webhook 1 (Discord)`.
     pub name: String,
-    pub service: Service,
+    pub service: WebhookService,
     url: Uri,
     agent: ureq::Agent,
 }
@@ -34,7 +34,7 @@ pub struct Destination {
 /// What came of one request.
 pub struct Attempt {
     pub outcome: Result<(), Undelivered>,
-    /// How long the service has asked us to wait before the next.
+    /// How long the service has asked us to wait before the next request.
     pub wait: Option<Duration>,
 }
 
@@ -45,7 +45,7 @@ pub struct Undelivered {
 }
 
 impl Destination {
-    /// Each value is a URL, or after `@` a file with one a line.
+    /// Reads the values of `--webhook`. Each is a URL, or after `@` a file with one URL a line.
     pub fn read_all(values: &[String]) -> Result<Vec<Self>> {
         let mut all = Vec::new();
         for (value, number) in values.iter().zip(1..) {
@@ -66,7 +66,7 @@ impl Destination {
         Ok(all)
     }
 
-    fn new(service: Service, url: Uri, number: usize) -> Self {
+    fn new(service: WebhookService, url: Uri, number: usize) -> Self {
         let tls = TlsConfig::builder()
             .root_certs(RootCerts::PlatformVerifier)
             .unversioned_rustls_crypto_provider(Arc::new(
@@ -81,7 +81,7 @@ impl Destination {
             .max_redirects(0)
             .http_status_as_error(false)
             .timeout_global(Some(TIME_LIMIT))
-            .user_agent(if service == Service::Discord {
+            .user_agent(if service == WebhookService::Discord {
                 DISCORD_AGENT
             } else {
                 AGENT
@@ -94,12 +94,13 @@ impl Destination {
         }
     }
 
-    pub fn send(&self, post: &Post) -> Attempt {
+    /// Posts the message once, and blocks for up to `TIME_LIMIT`.
+    pub fn send(&self, post: &WebhookPost) -> Attempt {
         let form = self
             .service
             .form(post, self.url.query().unwrap_or_default());
         let mut request = self.agent.post(&self.url);
-        if self.service == Service::Discord {
+        if self.service == WebhookService::Discord {
             // Without this, Discord reports success even for a message that it drops.
             request = request.query("wait", "true");
         }
@@ -137,13 +138,15 @@ impl Destination {
         Attempt { outcome, wait }
     }
 
+    /// Describes a reply that is no success, with the service's own words for the cause if it gave
+    /// any.
     fn refusal(&self, status: StatusCode, reply: &str) -> Undelivered {
         // Discord, Telegram and ntfy each have a field for the cause. Slack sends one word.
         let object: serde_json::Value = reply.parse().unwrap_or_default();
         let field = ["message", "description", "error"]
             .into_iter()
             .find_map(|it| object[it].as_str());
-        let words = field.or((self.service == Service::Slack).then_some(reply));
+        let words = field.or((self.service == WebhookService::Slack).then_some(reply));
         let words = words.map_or(String::new(), |it| {
             format!(" ({:.200})", self.without_secrets(it))
         });
@@ -154,7 +157,8 @@ impl Destination {
         }
     }
 
-    /// Outside text without the parts of the URL, which an error may quote.
+    /// Returns text from the HTTP client or the service, with each part of the URL replaced by `…`.
+    /// Such text may quote the URL.
     fn without_secrets(&self, text: &str) -> String {
         /// No key is shorter, and shorter parts would be found inside ordinary words.
         const SHORTEST_SECRET: usize = 4;
@@ -162,14 +166,16 @@ impl Destination {
         let parts = url.split(['/', '?', '&', '=', ':', '@']).skip(1);
         let mut secrets = Vec::from_iter(parts.filter(|it| it.len() >= SHORTEST_SECRET));
         secrets.sort_by_key(|it| std::cmp::Reverse(it.len()));
-        secrets
-            .into_iter()
-            .fold(plain(text), |text, secret| text.replace(secret, "…"))
+        let mut text = plain(text);
+        for secret in secrets {
+            text = text.replace(secret, "…");
+        }
+        text
     }
 }
 
 /// The URLs of a text, one a line. A line that starts with `#` is a comment.
-fn list(text: &str) -> Result<Vec<(Service, Uri)>> {
+fn list(text: &str) -> Result<Vec<(WebhookService, Uri)>> {
     let mut urls = Vec::new();
     let text = text.replace("\r\n", "\n");
     for (line, number) in text.split(['\n', '\r']).map(str::trim).zip(1..) {
@@ -181,10 +187,11 @@ fn list(text: &str) -> Result<Vec<(Service, Uri)>> {
     Ok(urls)
 }
 
-fn parse(text: &str) -> Result<(Service, Uri)> {
+/// Parses one URL. Its service is named by a prefix such as `ntfy+`, or else known by its host.
+fn parse(text: &str) -> Result<(WebhookService, Uri)> {
     let prefixed = text
         .split_once('+')
-        .and_then(|(name, rest)| Some((Service::named(name)?, rest)));
+        .and_then(|(name, rest)| Some((WebhookService::named(name)?, rest)));
     let url = prefixed.map_or(text, |(_, rest)| rest);
     let url: Uri = url.parse().ok().context(URL_FORM)?;
     let is_http = matches!(url.scheme_str(), Some("http" | "https"));
@@ -192,18 +199,19 @@ fn parse(text: &str) -> Result<(Service, Uri)> {
         .host()
         .filter(|host| is_http && !host.is_empty())
         .context(URL_FORM)?;
-    let service = prefixed.map_or(Service::at_host(host), |(service, _)| service);
+    let service = prefixed.map_or(WebhookService::at_host(host), |(service, _)| service);
     let mut parameters = form_urlencoded::parse(url.query().unwrap_or_default().as_bytes());
     let is_complete =
         url.path().ends_with("/sendMessage") && parameters.any(|(name, _)| name == "chat_id");
     ensure!(
-        service != Service::Telegram || is_complete,
+        service != WebhookService::Telegram || is_complete,
         "Telegram's has the form https://api.telegram.org/botTOKEN/sendMessage?chat_id=CHAT"
     );
     Ok((service, url))
 }
 
-/// Discord also says when a request was the last that it will take for a while.
+/// How long a reply asks us to wait before the next request. That is its `Retry-After` header, or
+/// else the time until Discord's rate limit resets, if this request has used that limit up.
 fn asked_wait(headers: &HeaderMap) -> Option<Duration> {
     let number = |name| headers.get(name)?.to_str().ok()?.trim().parse::<f64>().ok();
     let is_exhausted = number("x-ratelimit-remaining") == Some(0.0);
@@ -217,19 +225,22 @@ fn a_service_is_known_by_its_host_or_a_prefix_and_no_error_quotes_a_url() {
     for (url, service) in [
         (
             "https://Discord.com/api/webhooks/1/s3cret",
-            Service::Discord,
+            WebhookService::Discord,
         ),
         (
             "https://hooks.slack.com/services/T/B/s3cret",
-            Service::Slack,
+            WebhookService::Slack,
         ),
         (
             "https://api.telegram.org/bot1:s3cret/sendMessage?chat_id=-7",
-            Service::Telegram,
+            WebhookService::Telegram,
         ),
-        ("HTTPS://ntfy.sh/s3cret", Service::Ntfy),
-        ("NTFY+http://user:s3cret@10.0.0.2/farm", Service::Ntfy),
-        ("https://discord.com.example.org/a+b", Service::Json),
+        ("HTTPS://ntfy.sh/s3cret", WebhookService::Ntfy),
+        (
+            "NTFY+http://user:s3cret@10.0.0.2/farm",
+            WebhookService::Ntfy,
+        ),
+        ("https://discord.com.example.org/a+b", WebhookService::Json),
     ] {
         assert_eq!(
             list(&format!("# mine\r\n\r\n {url} \r\n")).unwrap()[0].0,

@@ -7,14 +7,17 @@ use std::sync::mpsc::{self, SyncSender};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-/// How many commands run at once, how many more may wait, and how long each may take.
+/// How many commands run at once.
 const RUNNERS: usize = 4;
+/// How many more events may wait for their command.
 const BACKLOG: usize = 1000;
+/// How long a command may run before it is killed.
 const TIME_LIMIT: Duration = Duration::from_secs(60);
-/// How long an exit waits for those that it has ended.
+/// How long an exit waits for the commands that are being killed.
 const ENDING_TIME: Duration = Duration::from_millis(500);
 const POLL: Duration = Duration::from_millis(10);
 
+/// A queue of events, and the threads that run the user's command for each.
 pub struct Hook {
     events: SyncSender<String>,
     progress: Arc<HookProgress>,
@@ -24,7 +27,8 @@ pub struct Hook {
 struct HookProgress {
     /// The commands that are running or waiting.
     unfinished: AtomicUsize,
-    /// Set when the program will wait for them no longer.
+    /// Set when the program is exiting. Running commands are then killed, and waiting ones are
+    /// skipped.
     is_exiting: AtomicBool,
 }
 
@@ -37,7 +41,7 @@ impl HookProgress {
 }
 
 impl Hook {
-    /// The log is told of each command that fails.
+    /// Starts the threads that run the command. The log is told of each run that fails.
     pub fn start(command: &str, log: &Log) -> Self {
         let (events, queue) = mpsc::sync_channel::<String>(BACKLOG);
         let queue = Arc::new(Mutex::new(queue));
@@ -60,7 +64,7 @@ impl Hook {
         Self { events, progress }
     }
 
-    /// It never blocks. With the backlog full, the event is dropped.
+    /// Queues an event's JSON without blocking. If the backlog is full, the event is dropped.
     pub fn queue(&self, json: String) {
         self.progress.unfinished.fetch_add(1, Ordering::Relaxed);
         if self.events.try_send(json).is_err() {
@@ -76,7 +80,8 @@ impl Hook {
     }
 }
 
-/// Runs the command to its end, with one line of JSON as its input.
+/// Runs the command with one line of JSON as its input, and waits for it. The command is killed
+/// after `TIME_LIMIT`, or once `is_exiting` is set.
 pub fn run(command: &str, json: &str, is_exiting: &AtomicBool) -> anyhow::Result<()> {
     let is_exiting = || is_exiting.load(Ordering::Relaxed);
     if is_exiting() {

@@ -1,4 +1,8 @@
-//! Tells a person who is not watching: through their own command, and through webhooks.
+//! Alerts, which reach a person who is not watching the log.
+//!
+//! They go two ways. The *hook* runs the user's `--on-event` command for each event that matters. A
+//! *webhook* is a URL that gets blocks, *alarms* (a new reason why the miner is not well) and
+//! *all-clears* (the end of such a reason). Neither ever makes the miner wait.
 
 mod backlog;
 mod destination;
@@ -23,7 +27,8 @@ use webhook::Webhook;
 
 /// How long an exit waits for the last alerts to leave.
 const LAST_CALL: Duration = Duration::from_secs(2);
-/// The most faults whose end is awaited. It is more than a relay has rigs.
+/// The most unended faults that are remembered. It is more than the number of rigs that a relay
+/// lists.
 const MAX_OPEN_FAULTS: usize = 8192;
 
 #[derive(clap::Args)]
@@ -41,7 +46,7 @@ pub struct AlertArgs {
     pub test_alert: bool,
 }
 
-/// What a fault is about, so that its end can be known.
+/// The device, node or rig that has a fault. A later event about the same one ends the fault.
 #[derive(PartialEq, Eq, Hash)]
 enum Faulty {
     Device(usize),
@@ -49,6 +54,7 @@ enum Faulty {
     Rig(String),
 }
 
+/// Passes the miner's events on to the hook and the webhooks.
 pub struct Alerts {
     narrator: Arc<Narrator>,
     hook: Option<Hook>,
@@ -62,7 +68,10 @@ impl Alerts {
         let destinations = Destination::read_all(&args.webhook)?;
         Ok(Self {
             narrator,
-            hook: (args.on_event.as_deref()).map(|command| Hook::start(command, log)),
+            hook: args
+                .on_event
+                .as_deref()
+                .map(|command| Hook::start(command, log)),
             open_faults: Mutex::default(),
             webhooks: destinations
                 .into_iter()
@@ -76,7 +85,8 @@ impl Alerts {
         self.webhooks.iter().map(|it| it.name.as_str())
     }
 
-    /// It never blocks.
+    /// Queues the event for the hook and the webhooks, if it is of a kind that they take. The
+    /// miner's thread calls this, so it never blocks.
     pub fn hear(&self, event: &Event) {
         let hook = self
             .hook
@@ -113,10 +123,14 @@ impl Alerts {
                 _ => None,
             },
         };
-        self.webhooks.iter().for_each(|it| it.queue(alert.clone()));
+        for webhook in &self.webhooks {
+            webhook.queue(alert.clone());
+        }
     }
 
-    /// The command also hears of each fault at once, however short it is, and then of its end.
+    /// Whether the `--on-event` command gets this event. Unlike a webhook, it hears of each fault
+    /// at once, however short. It hears that a device, node or rig is up only if that ends such a
+    /// fault, so this also keeps `open_faults` up to date.
     fn is_for_the_command(&self, event: &Event) -> bool {
         let mut open = self.open_faults.lock().expect("nothing panics under it");
         let fault = match event {
@@ -139,8 +153,14 @@ impl Alerts {
     /// Gives the last alerts a moment to leave.
     pub fn finish(&self) {
         let deadline = Instant::now() + LAST_CALL;
-        self.webhooks.iter().for_each(Webhook::hurry);
-        self.hook.iter().for_each(|hook| hook.finish(deadline));
-        self.webhooks.iter().for_each(|it| it.finish(deadline));
+        for webhook in &self.webhooks {
+            webhook.hurry();
+        }
+        if let Some(hook) = &self.hook {
+            hook.finish(deadline);
+        }
+        for webhook in &self.webhooks {
+            webhook.finish(deadline);
+        }
     }
 }

@@ -3,12 +3,13 @@
 //! A message holds names that rigs chose. Each form below keeps those as text: they format nothing,
 //! mention nobody, and fetch no preview of a link.
 
-use super::backlog::Post;
+use super::backlog::WebhookPost;
 use serde_json::json;
 use std::time::Duration;
 
+/// The kind of receiver behind a webhook's URL.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Service {
+pub enum WebhookService {
     Discord,
     Slack,
     Telegram,
@@ -17,6 +18,7 @@ pub enum Service {
     Json,
 }
 
+/// The headers and the body of one request.
 pub struct RequestForm {
     pub headers: Vec<(&'static str, &'static str)>,
     pub body: String,
@@ -26,7 +28,7 @@ const JSON_TYPE: (&str, &str) = ("content-type", "application/json");
 /// The flag of a Discord message that keeps its links from being previewed.
 const SUPPRESS_EMBEDS: u32 = 1 << 2;
 
-impl Service {
+impl WebhookService {
     /// The service with this name, as it may stand before a URL.
     pub fn named(name: &str) -> Option<Self> {
         let all = [
@@ -40,6 +42,7 @@ impl Service {
             .find(|it| it.name().eq_ignore_ascii_case(name))
     }
 
+    /// The service that runs at this host. An unknown host gets JSON.
     pub fn at_host(host: &str) -> Self {
         match host.to_lowercase().as_str() {
             "discord.com" | "discordapp.com" | "canary.discord.com" | "ptb.discord.com" => {
@@ -74,17 +77,18 @@ impl Service {
         })
     }
 
-    /// `query` is that of the user's URL.
-    pub fn form(self, post: &Post, query: &str) -> RequestForm {
+    /// Puts a message into the form that this service takes. `query` is the query string of the
+    /// user's URL, which names a Telegram chat.
+    pub fn form(self, post: &WebhookPost, query: &str) -> RequestForm {
         let text = &post.content;
         let body = match self {
-            // Markdown cannot be turned off there, but does not apply inside a block of code.
+            // Discord's Markdown cannot be turned off, but does not apply inside a block of code.
             Self::Discord => json!({
                 "content": format!("```\n{}\n```", text.replace('`', "'")),
                 "allowed_mentions": {"parse": []},
                 "flags": SUPPRESS_EMBEDS,
             }),
-            // A mention or a link is written between angle brackets there.
+            // Slack reads a mention or a link between angle brackets, so those are escaped.
             Self::Slack => json!({
                 "text": text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;"),
                 "mrkdwn": false,
@@ -119,8 +123,9 @@ impl Service {
     }
 }
 
-/// Telegram finds mentions, commands and links in any text, unless that is marked as preformatted.
-/// Its documentation does not promise this, so each `@` is also made a wide one.
+/// Builds Telegram's request. Telegram finds mentions, commands and links in any text that is not
+/// marked as preformatted, so the whole text is so marked. Its documentation does not promise that
+/// this is enough, so each `@` is also replaced by the full-width `＠`.
 fn telegram_body(text: &str, query: &str) -> serde_json::Value {
     let text = text.replace('@', "＠");
     let whole_text = json!({"type": "pre", "offset": 0, "length": text.encode_utf16().count()});

@@ -20,7 +20,8 @@ impl ShellCommand {
         #[cfg(windows)]
         let mut shell = windows_shell(command);
         let mut shell = shell.stdin(Stdio::piped()).stdout(Stdio::null()).spawn()?;
-        // An event fits in a pipe's buffer, and a command need not read it.
+        // An event fits in a pipe's buffer, so the write does not block. It may fail, as a command
+        // need not read its input.
         if let Some(mut stdin) = shell.stdin.take() {
             let _ = stdin.write_all(input.as_bytes());
         }
@@ -31,12 +32,12 @@ impl ShellCommand {
         })
     }
 
-    /// `None` while it runs.
+    /// The command's exit status, or `None` while it runs.
     pub fn exit_status(&mut self) -> io::Result<Option<ExitStatus>> {
         self.shell.try_wait()
     }
 
-    /// Kills it, and on Unix also whatever it has started.
+    /// Kills the command, and on Unix also whatever it has started.
     pub fn end(mut self) -> io::Result<()> {
         #[cfg(unix)]
         self.keeper.kill_group()?;
@@ -79,7 +80,8 @@ impl GroupKeeper {
     }
 }
 
-/// Ends the keeper alone. What a finished command has left running, it has left on purpose.
+/// Kills the keeper before its input closes, so that the rest of its group lives on. What a
+/// finished command has left running, it has left on purpose.
 #[cfg(unix)]
 impl Drop for GroupKeeper {
     fn drop(&mut self) {

@@ -1,10 +1,10 @@
 //! `--test-alert`: one alert to each webhook and to the command, with no mining.
 
 use super::AlertArgs;
-use super::backlog::Post;
+use super::backlog::WebhookPost;
 use super::destination::Destination;
 use super::hook;
-use super::service::Service;
+use super::service::WebhookService;
 use crate::mining::narrator::Narrator;
 use anyhow::{Result, ensure};
 use serde_json::json;
@@ -13,7 +13,8 @@ use std::sync::atomic::AtomicBool;
 
 const SENTENCE: &str = "this is a test, and alerts will come the same way";
 
-/// It tries each once, and fails unless all take the alert.
+/// Sends the test alert once to each webhook and to the command, and prints each outcome. It fails
+/// unless all of them take the alert.
 pub fn send_test_alert(args: &AlertArgs, narrator: &Narrator) -> Result<()> {
     let destinations = Destination::read_all(&args.webhook)?;
     ensure!(
@@ -31,10 +32,10 @@ pub fn send_test_alert(args: &AlertArgs, narrator: &Narrator) -> Result<()> {
     };
     for destination in &destinations {
         let content = match destination.service {
-            Service::Json => json.clone(),
+            WebhookService::Json => json.clone(),
             _ => narrator.signed(SENTENCE),
         };
-        let attempt = destination.send(&Post {
+        let attempt = destination.send(&WebhookPost {
             content,
             is_urgent: false,
         });

@@ -1,23 +1,26 @@
 //! The thread that posts one webhook's alerts, in order and within its service's limits.
 
-use super::backlog::{Alert, Backlog, Post};
+use super::backlog::{Alert, Backlog, WebhookPost};
 use super::destination::Destination;
-use super::service::Service;
+use super::service::WebhookService;
 use crate::mining::log_line::Log;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 /// How long the first alert waits for others that come with it, as when many rigs go silent.
 const GATHERING: Duration = Duration::from_secs(2);
-/// The wait after a failure doubles from the first to the second.
+/// The wait after a failure starts at this, or at the service's gap if that is longer. It doubles
+/// up to `LONGEST_RETRY`.
 const FIRST_RETRY: Duration = Duration::from_secs(1);
 const LONGEST_RETRY: Duration = Duration::from_secs(60);
 
+/// The end of a webhook that the rest of the program holds. It only queues alerts.
 pub struct Webhook {
     pub name: String,
     outbox: Arc<Outbox>,
 }
 
+/// What a [`Webhook`] shares with its [`Courier`].
 struct Outbox {
     state: Mutex<OutboxState>,
     changed: Condvar,
@@ -36,6 +39,7 @@ impl Outbox {
         self.state.lock().expect("nothing panics under it")
     }
 
+    /// Changes the state, and wakes whoever waits on it.
     fn change<T>(&self, change: impl FnOnce(&mut OutboxState) -> T) -> T {
         let result = change(&mut self.state());
         self.changed.notify_all();
@@ -50,6 +54,7 @@ impl Outbox {
         !waited.expect("nothing panics under it").1.timed_out()
     }
 
+    /// Sleeps for this long, or until the program is about to exit.
     fn pause(&self, time: Duration) {
         self.wait_until(time, |state| state.is_hurried);
     }
@@ -58,7 +63,7 @@ impl Outbox {
 impl Webhook {
     pub fn start(destination: Destination, log: Log) -> Self {
         let state = OutboxState {
-            backlog: Backlog::new(destination.service != Service::Json),
+            backlog: Backlog::new(destination.service != WebhookService::Json),
             is_sending: false,
             is_hurried: false,
         };
@@ -81,6 +86,8 @@ impl Webhook {
         self.outbox.change(|state| state.backlog.push(alert));
     }
 
+    /// Has the thread skip its own pauses from now on. Waits that the service asks for, and those
+    /// before a retry, still apply.
     pub fn hurry(&self) {
         self.outbox.change(|state| state.is_hurried = true);
     }
@@ -97,11 +104,12 @@ impl Webhook {
     }
 }
 
+/// The thread that takes messages from the outbox and posts them.
 struct Courier {
     destination: Destination,
     outbox: Arc<Outbox>,
     log: Log,
-    /// The last failure that the log was told of, until a message is delivered.
+    /// The last failure that was logged, so that retries do not repeat it. A delivery clears it.
     told_failure: Option<String>,
 }
 
@@ -121,7 +129,8 @@ impl Courier {
         }
     }
 
-    fn next_post(&self) -> Option<Post> {
+    /// Takes the next message from the backlog, and logs how many alerts were dropped, if any were.
+    fn next_post(&self) -> Option<WebhookPost> {
         self.outbox.change(|state| {
             let dropped = std::mem::take(&mut state.backlog.dropped);
             if dropped > 0 {
@@ -138,7 +147,7 @@ impl Courier {
 
     /// Tries until the message is taken, or refused for good. Returns how long the service has asked
     /// us to wait after that.
-    fn deliver(&mut self, post: &Post) -> Duration {
+    fn deliver(&mut self, post: &WebhookPost) -> Duration {
         let mut retry = FIRST_RETRY.max(self.destination.service.gap());
         loop {
             let attempt = self.destination.send(post);

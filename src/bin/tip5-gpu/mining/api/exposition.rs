@@ -7,6 +7,7 @@ use prometheus::proto::{Counter, Gauge, LabelPair, Metric, MetricFamily, MetricT
 /// A sample's labels, each a name and a value.
 pub type Labels = Vec<(&'static str, String)>;
 
+/// The metrics of one reply, in Prometheus's text format once `text` is called.
 #[derive(Default)]
 pub struct Exposition(Vec<MetricFamily>);
 
@@ -37,7 +38,7 @@ impl Exposition {
         }
     }
 
-    /// The same for a metric that has one sample, with no labels.
+    /// As `family`, for a metric that has one sample and no labels.
     pub fn single(&mut self, name: &str, help: &str, value: impl Into<Option<f64>>) {
         self.family(name, help, [(Labels::new(), value.into())]);
     }

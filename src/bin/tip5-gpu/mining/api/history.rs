@@ -16,6 +16,7 @@ const MAX_BLOCKS: usize = 10;
 pub struct RecordedBlocks(Arc<Mutex<Arc<[FoundBlock]>>>);
 
 impl RecordedBlocks {
+    /// Starts the thread, which reads the blocks again whenever the folder has changed.
     pub fn watch(state_dir: PathBuf) -> Self {
         let recorded = Self::default();
         let shared = Arc::clone(&recorded.0);
@@ -35,13 +36,14 @@ impl RecordedBlocks {
         recorded
     }
 
-    /// The reply. The running miner's word on a block counts over the folder's, which may be
-    /// behind or lack it.
+    /// Builds the reply to `/history`, from the folder's blocks and the running miner's. Where both
+    /// have a block the miner's record wins, as the folder may be behind.
     pub fn reply(&self, history: &History) -> Value {
         let recorded = Arc::clone(&self.0.lock().expect("nothing panics under it"));
         let on_disk: HashMap<_, _> = recorded.iter().map(|block| (block.hash, block)).collect();
         let mut in_memory = history.blocks.clone();
-        // Only a relay learns the composer's part, and its rig may share the folder.
+        // A rig behind a relay does not learn the composer's part. If the two share a folder, the
+        // relay has recorded it there.
         for block in &mut in_memory {
             let recorded_part = on_disk.get(&block.hash).and_then(|it| it.composer_reward);
             block.composer_reward = block.composer_reward.or(recorded_part);

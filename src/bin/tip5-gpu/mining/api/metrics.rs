@@ -19,6 +19,7 @@ fn name_of(variant: impl Serialize) -> String {
         .to_owned()
 }
 
+/// Returns the labels with one more added.
 fn with(labels: &Labels, name: &'static str, value: impl ToString) -> Labels {
     [labels.clone(), vec![(name, value.to_string())]].concat()
 }
@@ -40,7 +41,8 @@ struct CommonFigures<'a> {
     uptime_seconds: f64,
 }
 
-/// The two statuses name those fields alike.
+/// Gathers the [`CommonFigures`] of a rig's status or a relay's. It is a macro because the two are
+/// different types that name these fields alike.
 macro_rules! common_figures {
     ($role:literal, $status:ident) => {
         CommonFigures {
@@ -125,14 +127,13 @@ fn add_common(out: &mut Exposition, figures: CommonFigures) {
     out.single("expected_coins_per_day", "Mean income at that rate", figures.coins_per_day);
 }
 
+/// A rig's reply to `/metrics`.
 pub fn of_rig(status: &Status) -> String {
-    let labelled = status.devices.iter().enumerate().map(|(index, device)| {
-        (
-            vec![("device", index.to_string()), ("name", device.name.clone())],
-            device,
-        )
-    });
-    let devices = Vec::from_iter(labelled);
+    let mut devices = Vec::new();
+    for (index, device) in status.devices.iter().enumerate() {
+        let labels = vec![("device", index.to_string()), ("name", device.name.clone())];
+        devices.push((labels, device));
+    }
     let mut out = Exposition::default();
     let mut rates = Vec::new();
     for (labels, device) in &devices {
@@ -174,7 +175,8 @@ pub fn of_rig(status: &Status) -> String {
     out.text()
 }
 
-/// Two series may not have the same labels, so rigs of one name are numbered.
+/// Pairs each rig with its labels. Two series may not have the same labels, so each later rig of
+/// the same name also gets a `twin` number.
 fn label_rigs(rigs: &[RigStatus]) -> Vec<(Labels, &RigStatus)> {
     let mut seen = HashMap::new();
     let label = |rig: &RigStatus| {
@@ -192,6 +194,7 @@ fn label_rigs(rigs: &[RigStatus]) -> Vec<(Labels, &RigStatus)> {
     rigs.iter().map(label).zip(rigs).collect()
 }
 
+/// A relay's reply to `/metrics`.
 pub fn of_relay(status: &RelayStatus) -> String {
     let rigs = label_rigs(&status.rigs);
     let mut out = Exposition::default();

@@ -13,6 +13,7 @@ use hyper::{Method, StatusCode};
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
+/// The most connections that the status API keeps open.
 pub const CONNECTIONS: usize = 64;
 
 impl Miner {
@@ -47,7 +48,8 @@ impl Api {
         Server::bind(address, CONNECTIONS).map(Self)
     }
 
-    /// Returns the rows that it adds to the start-up summary.
+    /// Starts to answer requests on another thread. Returns the API's rows for the start-up
+    /// summary.
     pub fn serve(self, miner: Miner, state_dir: Option<PathBuf>) -> SummaryRows {
         let address = self.0.address;
         let recorded = state_dir.map(RecordedBlocks::watch).unwrap_or_default();

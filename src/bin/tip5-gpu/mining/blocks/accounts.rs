@@ -1,5 +1,5 @@
-//! What found blocks add up to, for `blocks` and for the dashboard. The names of the fields are
-//! names in their JSON.
+//! What found blocks add up to, for `blocks` and for the dashboard. The structs are serialised, so
+//! renaming a field changes the JSON of both.
 
 use crate::mining::words::{date, fate, time};
 use serde::Serialize;
@@ -8,12 +8,13 @@ use std::collections::BTreeMap;
 use std::time::SystemTime;
 use tip5_gpu::miner::{Fate, FoundBlock};
 
-/// Of accepted blocks only.
+/// A count of accepted blocks, and their coins. Blocks of any other fate are left out.
 #[derive(Default, Serialize)]
 pub struct Sums {
     pub blocks: u64,
-    /// The coins for guessing them, and those for composing them.
+    /// The coins for guessing those blocks.
     pub guessed: f64,
+    /// The coins for composing them.
     pub composed: f64,
 }
 
@@ -32,13 +33,15 @@ pub struct NetworkAccounts {
     pub all: Sums,
     /// The coins that cannot be spent yet.
     pub locked: f64,
-    /// The same, by the month in which they are released.
+    /// The locked coins, by the month in which they are released, such as `2029-12`.
     pub releases: BTreeMap<String, Release>,
-    /// The name is empty for a rig that had none, and for the node's own address.
+    /// The sums by rig. The key is empty for a rig that had no name.
     pub by_rig: BTreeMap<String, Sums>,
+    /// The sums by address. The key is empty for the node's own address.
     pub by_address: BTreeMap<String, Sums>,
 }
 
+/// The locked coins that are released in one month.
 #[derive(Default, Serialize)]
 pub struct Release {
     pub coins: f64,
@@ -55,6 +58,7 @@ pub fn is_paid(block: &FoundBlock) -> bool {
     block.fate == Some(Fate::Accepted)
 }
 
+/// Adds up the blocks. Each network that has a block gets an entry, even if none was accepted.
 pub fn by_network<'a>(
     blocks: impl IntoIterator<Item = &'a FoundBlock>,
 ) -> BTreeMap<String, NetworkAccounts> {

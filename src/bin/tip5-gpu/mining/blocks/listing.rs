@@ -21,10 +21,17 @@ pub fn write(blocks: &[FoundBlock], mut out: impl Write) -> io::Result<()> {
 }
 
 fn line(block: &FoundBlock) -> String {
-    let reason = (block.reason.as_ref()).map_or(String::new(), |it| format!(" ({it})"));
-    let composing =
-        (block.composer_reward).map_or(String::new(), |it| format!(" and {it:.4} for composing"));
-    let rig = (block.rig.as_ref()).map_or(String::new(), |it| format!(", by {it}"));
+    let reason = block
+        .reason
+        .as_ref()
+        .map_or(String::new(), |it| format!(" ({it})"));
+    let composing = block
+        .composer_reward
+        .map_or(String::new(), |it| format!(" and {it:.4} for composing"));
+    let rig = block
+        .rig
+        .as_ref()
+        .map_or(String::new(), |it| format!(", by {it}"));
     format!(
         "{} block {} {}{reason}: {:.4} coins to {}{composing}{rig}, on {}",
         time(block.time),

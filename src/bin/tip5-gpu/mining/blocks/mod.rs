@@ -32,7 +32,8 @@ pub struct BlocksArgs {
     csv: bool,
 }
 
-/// In milliseconds since 1970. The year must come first, as 01/02/2026 means two different days.
+/// Parses a date, and returns its midnight in UTC as milliseconds since 1970. The year must come
+/// first, as 01/02/2026 means different days in different countries.
 fn start_of_day(text: &str) -> Result<u64, &'static str> {
     let date = text.trim().replace(['/', '.'], "-");
     let midnight = humantime::parse_rfc3339(&format!("{date}T00:00:00Z")).ok();

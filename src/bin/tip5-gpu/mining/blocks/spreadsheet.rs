@@ -54,14 +54,15 @@ pub fn write(blocks: &[FoundBlock], mut out: impl Write) -> anyhow::Result<()> {
 fn row(block: &FoundBlock) -> [String; COLUMNS.len()] {
     let coins = |amount: f64| format!("{amount:.8}");
     let text = |text: &Option<String>| text.as_deref().map(as_text).unwrap_or_default();
-    // So the sums of these two columns are right, whatever became of each block.
+    // `earned` and `locked` are zero unless the block was accepted, so that the sums of those two
+    // columns are right.
     let locked = if is_paid(block) {
         locked_half(block)
     } else {
         0.0
     };
     [
-        // A spreadsheet knows a time only without the letters.
+        // A spreadsheet recognises a time only without RFC 3339's `T` and `Z`.
         time(block.time).replace('T', " ").replace('Z', ""),
         block.network(),
         block.height.to_string(),
@@ -98,7 +99,8 @@ fn as_text(text: &str) -> String {
     Vec::from_iter(text.split(';').enumerate().map(guarded)).join(";")
 }
 
-/// Whether it could be taken for a number, a date or a truth value, as are `007`, `Mar1` and `true`.
+/// Whether a spreadsheet could take the text for a number, a date or a truth value, as it would
+/// `007`, `Mar1` and `true`.
 fn could_be_a_value(text: &str) -> bool {
     let text = text.to_lowercase();
     let first_word = text
