@@ -1,4 +1,4 @@
-//! `devices`.
+//! `devices`: lists the devices that the flags select, with the kernels that each can run.
 
 use std::io::{Write, stdout};
 use tip5_gpu::DeviceKind;
@@ -11,8 +11,9 @@ pub struct ListingArgs {
     json: bool,
 }
 
+/// One element of the array that `--json` prints.
 #[derive(serde::Serialize)]
-struct Row<'a> {
+struct DeviceRow<'a> {
     index: Option<usize>,
     name: &'a str,
     backend: Option<String>,
@@ -23,8 +24,9 @@ struct Row<'a> {
 pub fn run(args: ListingArgs, flags: &DeviceArgs) -> anyhow::Result<()> {
     let devices = flags.listed()?;
     if args.json {
-        let rows: Vec<Row> = (devices.iter())
-            .map(|device| Row {
+        let rows: Vec<DeviceRow> = devices
+            .iter()
+            .map(|device| DeviceRow {
                 index: device.index,
                 name: &device.name,
                 backend: device.backend.map(|backend| backend.to_string()),

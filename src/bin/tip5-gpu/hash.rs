@@ -1,4 +1,5 @@
-//! `hash`.
+//! `hash`: hashes each line of the input, and prints a line for each. It works in batches, so the
+//! input can be of any length.
 
 use crate::lines::{InputArgs, Lines};
 use anyhow::{Context, Result, bail};
@@ -7,7 +8,7 @@ use std::io::{BufWriter, ErrorKind, Write, stdout};
 use tip5_gpu::flags::DeviceArgs;
 use tip5_gpu::{Digest, Element, InputLine, Wait};
 
-/// What is held at once: 8 MiB of elements, or this many short lines.
+/// A batch ends when it has this many elements, which take 8 MiB, or `BATCH_LINES` lines.
 const BATCH_ELEMENTS: usize = 1 << 20;
 const BATCH_LINES: usize = 1 << 16;
 
@@ -59,14 +60,17 @@ fn stream<T, R: Display>(
 ) -> Result<()> {
     let most_lines = if lines.is_typed { 1 } else { BATCH_LINES };
     loop {
-        let (mut batch, mut size) = (Vec::new(), 0);
+        let mut batch = Vec::new();
+        let mut size = 0;
+        // An error waits in `has_more` until the lines before it have been printed.
         let has_more = loop {
             match lines.next(|line| Ok((parse(line)?, line.fields().len()))) {
                 Ok(Some((input, fields))) => {
                     batch.push(input);
                     size += fields;
                 }
-                end => break end.map(|_| false),
+                Ok(None) => break Ok(false),
+                Err(error) => break Err(error),
             }
             if batch.len() >= most_lines || size >= BATCH_ELEMENTS {
                 break Ok(true);
@@ -75,10 +79,15 @@ fn stream<T, R: Display>(
         let results = hash(&batch)?;
         let print = || {
             let mut out = BufWriter::with_capacity(1 << 16, stdout().lock());
-            (results.iter()).try_for_each(|result| writeln!(out, "{result}"))?;
+            for result in &results {
+                writeln!(out, "{result}")?;
+            }
             out.flush()
         };
-        (lines.progress.suspend(print)).context("cannot write the results")?;
+        lines
+            .progress
+            .suspend(print)
+            .context("cannot write the results")?;
         if !has_more? {
             return Ok(());
         }
@@ -97,7 +106,7 @@ fn exactly<const N: usize>(line: &InputLine<'_>) -> Result<[Element; N]> {
 }
 
 fn pair(line: &InputLine<'_>) -> Result<[Digest; 2]> {
-    // No element has over 20 digits.
+    // No element has over 20 digits, so two fields of which one is longer are meant as hex digests.
     if let [left, right] = line.fields()
         && left.len().max(right.len()) > 20
     {

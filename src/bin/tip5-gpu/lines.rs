@@ -75,8 +75,10 @@ fn bar(size: Option<u64>, template: &str) -> Result<ProgressBar> {
     Ok(bar.with_style(ProgressStyle::with_template(template)?))
 }
 
+/// The input of `hash` or `merkle`, read a line at a time.
 pub struct Lines {
     reader: BufReader<Box<dyn Read>>,
+    /// What messages call the input: its path, or "standard input".
     pub name: String,
     number: u64,
     line: Vec<u8>,
@@ -86,12 +88,13 @@ pub struct Lines {
 }
 
 impl Lines {
-    /// The lines read so far, with the blank ones.
+    /// How many lines have been read, blank ones included.
     pub fn count(&self) -> u64 {
         self.number
     }
 
-    /// What `parse` makes of the next line that is not blank. Errors name the line.
+    /// Parses the next line that is not blank, or returns `None` at the end of the input. Errors
+    /// name the line.
     pub fn next<T>(
         &mut self,
         parse: impl FnOnce(&InputLine<'_>) -> Result<T>,
@@ -99,7 +102,8 @@ impl Lines {
         loop {
             self.line.clear();
             let mut reader = (&mut self.reader).take(LONGEST_LINE + 1);
-            let size = (reader.read_until(b'\n', &mut self.line))
+            let size = reader
+                .read_until(b'\n', &mut self.line)
                 .with_context(|| format!("cannot read {}", self.name))?;
             if size == 0 {
                 return Ok(None);
@@ -113,7 +117,7 @@ impl Lines {
     }
 }
 
-/// `None` if the line is blank.
+/// Splits a line into its fields. Returns `None` if the line is blank.
 fn split(line: &[u8]) -> Result<Option<InputLine<'_>>> {
     ensure!(
         line.len() as u64 <= LONGEST_LINE,

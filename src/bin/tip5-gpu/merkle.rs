@@ -1,4 +1,4 @@
-//! `merkle`.
+//! `merkle`: prints the Merkle root of a file of digests, one a line.
 
 use crate::lines::InputArgs;
 use anyhow::{Result, bail, ensure};
@@ -6,7 +6,8 @@ use std::io::{Write, stdout};
 use tip5_gpu::flags::DeviceArgs;
 use tip5_gpu::{Digest, InputLine, Wait};
 
-/// The leaves that are held at once, 10 MiB of them. Each such subtree is kept as its root.
+/// The most leaves that are held at once, which take 10 MiB. Each run of this many is replaced by
+/// the root of its subtree.
 const SUBTREE: usize = 1 << 18;
 
 #[derive(clap::Args)]
@@ -17,7 +18,8 @@ pub struct MerkleArgs {
 
 pub fn run(args: MerkleArgs, flags: &DeviceArgs) -> Result<()> {
     let (mut lines, hasher) = args.input.open(flags)?;
-    let (mut leaves, mut roots) = (Vec::new(), Vec::new());
+    let mut leaves = Vec::new();
+    let mut roots = Vec::new();
     while let Some(leaf) = lines.next(leaf)? {
         leaves.push(leaf);
         if leaves.len() == SUBTREE {

@@ -1,4 +1,4 @@
-//! `self-test`.
+//! `self-test`: tests every entry point of each kernel, on each device that the flags select.
 
 use crate::bench::{guess_rate, guess_rate_with_proofs, start_search_with_proofs};
 use crate::units::rate;
@@ -10,7 +10,8 @@ use tip5_gpu::flags::{DeviceArgs, advise, describe};
 use tip5_gpu::wgpu::Features;
 use tip5_gpu::{DeviceInfo, DeviceKind, Element, Hasher, Options, Wait};
 
-/// The kernels are tested against the CPU reference, and this tests that too.
+/// The known hash of the empty input. The other tests compare a kernel with the CPU reference, so
+/// this one guards against a fault that the two share.
 const HASH_OF_NOTHING: &str =
     "403651cf544769206972310ae1752412618ccc448b11612fcb220e193b03b81d0a331f441175cd52";
 
@@ -58,6 +59,7 @@ pub fn run(args: SelfTestArgs, flags: &DeviceArgs) -> anyhow::Result<()> {
     Ok(())
 }
 
+/// The lines that `--report` adds about an adapter.
 fn details(device: &DeviceInfo) -> String {
     let features = [
         ("int64", Features::SHADER_INT64),
@@ -65,16 +67,11 @@ fn details(device: &DeviceInfo) -> String {
         ("subgroups", Features::SUBGROUP),
     ];
     let features = features.map(|(name, feature)| {
-        format!(
-            "{name} {}",
-            if device.features.contains(feature) {
-                "yes"
-            } else {
-                "no"
-            }
-        )
+        let is_present = device.features.contains(feature);
+        format!("{name} {}", if is_present { "yes" } else { "no" })
     });
-    let (vendor, model) = (device.vendor_id, device.device_id);
+    let vendor = device.vendor_id;
+    let model = device.device_id;
     let rows = [
         (
             "adapter",
@@ -87,7 +84,7 @@ fn details(device: &DeviceInfo) -> String {
         .concat()
 }
 
-/// The verdict on the options' kernel, if it passes.
+/// Tests the kernel that the options name. Returns the text to print if it passes.
 fn test(options: &Options, with_timings: bool) -> anyhow::Result<String> {
     let began = Instant::now();
     // Opening a kernel by name tests its search, and each other entry point is tested at its first use.

@@ -1,4 +1,5 @@
-//! `shader`.
+//! `shader`: prints one kernel's shader for one entry point, as WGSL or translated to another
+//! language.
 
 use anyhow::{Context, ensure};
 use std::io::{IsTerminal, Write, stdout};

@@ -1,4 +1,5 @@
-//! `tune`.
+//! `tune`: times each kernel at each workgroup size, and prints the rates and the fastest. The
+//! library keeps the choice for later runs.
 
 use crate::units::rate;
 use anyhow::{Context, Result, ensure};

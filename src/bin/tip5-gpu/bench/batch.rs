@@ -18,8 +18,9 @@ pub fn merkle(hasher: Option<&Hasher>, time: Duration) -> Result<f64> {
     rate(&Input::Leaves(digests(count)), count, hasher, time)
 }
 
-/// Only a GPU needs a large batch to reach its rate. A CPU gets a sixty-fourth for each core, or
-/// one call would far outlast the time that was asked for.
+/// Returns how many items to time. A GPU gets the `full` count, which it needs to reach its rate. A
+/// CPU gets a sixty-fourth of that for each core, or one call would far outlast the time that was
+/// asked for.
 fn sized(hasher: Option<&Hasher>, full: usize) -> usize {
     match hasher {
         Some(hasher) if hasher.device().is_gpu() => full,
@@ -27,7 +28,8 @@ fn sized(hasher: Option<&Hasher>, full: usize) -> usize {
     }
 }
 
-/// A hasher's whole result is first compared with `twenty-first`'s.
+/// Measures items a second on the hasher, or on `twenty-first` if `hasher` is `None`. A hasher's
+/// whole result is first compared with `twenty-first`'s.
 fn rate(input: &Input, count: usize, hasher: Option<&Hasher>, time: Duration) -> Result<f64> {
     if let Some(hasher) = hasher {
         let agrees = input.ours(hasher, count)? == input.peer(count);

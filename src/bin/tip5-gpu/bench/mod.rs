@@ -1,4 +1,7 @@
-//! `bench`: each kernel beside `twenty-first` on all cores.
+//! `bench`: times each kernel beside the *peer*, the `twenty-first` crate on all cores.
+//!
+//! A workload is either a search (`chains.rs` and `search.rs`) or a batch (`tables.rs` and
+//! `batch.rs`).
 
 mod batch;
 mod chains;
@@ -57,7 +60,7 @@ enum Workload {
 }
 
 impl Workload {
-    /// The rate on a hasher, or with none on `twenty-first`.
+    /// Measures the workload's rate on the hasher, or on `twenty-first` if `hasher` is `None`.
     fn measure(self, hasher: Option<&Hasher>, time: Duration) -> Result<f64> {
         let chain = match self {
             Self::Guess => chains::GUESS,
@@ -81,19 +84,21 @@ pub fn guess_rate(hasher: &Hasher, time: Duration) -> Result<f64> {
     Workload::Guess.measure(Some(hasher), time)
 }
 
-/// The same with many proofs of the block.
+/// Guesses a second at Neptune's block hash, with many proofs of the block.
 pub fn guess_rate_with_proofs(hasher: &Hasher, time: Duration) -> Result<f64> {
     Workload::GuessProofs.measure(Some(hasher), time)
 }
 
-/// Has the hasher choose and test the kernel for that search's last step.
+/// Starts a search with many proofs, and drops it. That makes the hasher choose and test the kernel
+/// for the search's last step.
 pub fn start_search_with_proofs(hasher: &Hasher) -> Result<()> {
     chains::GUESS_PROOFS.search(hasher)?;
     Ok(())
 }
 
+/// One line of `--json`.
 #[derive(serde::Serialize)]
-struct Row<'a> {
+struct RateRow<'a> {
     device: &'a str,
     kernel: &'a str,
     workload: Workload,
@@ -101,10 +106,11 @@ struct Row<'a> {
 }
 
 impl BenchArgs {
+    /// Prints one kernel's rate. `peer` is the rate of `twenty-first`, for the speed-up.
     fn print(&self, device: &str, kernel: &str, per_second: f64, peer: f64) -> Result<()> {
         let line = if self.json {
             let workload = self.workload;
-            serde_json::to_string(&Row {
+            serde_json::to_string(&RateRow {
                 device,
                 kernel,
                 workload,

@@ -1,14 +1,16 @@
 //! Timing a chain on a hasher and on `twenty-first`.
 
-use super::chains::{Chain, to_peer};
+use super::chains::{BenchChain, to_peer};
 use anyhow::{Result, ensure};
 use std::time::{Duration, Instant};
 use tip5_gpu::{Digest, Element, Hasher, Wait};
 
-/// Repeats `work`, which returns how much it did, first to warm up and then for `time`.
+/// Returns how much `work` does in a second. Each call of `work` returns how much it did. It is
+/// repeated first to warm up, and then for `time`.
 pub fn per_second(time: Duration, mut work: impl FnMut() -> Result<f64>) -> Result<f64> {
     let mut run_for = |time: Duration| {
-        let (began, mut done) = (Instant::now(), 0.0);
+        let began = Instant::now();
+        let mut done = 0.0;
         while done == 0.0 || began.elapsed() < time {
             done += work()?;
         }
@@ -18,8 +20,9 @@ pub fn per_second(time: Duration, mut work: impl FnMut() -> Result<f64>) -> Resu
     run_for(time)
 }
 
-/// The rate of the search that mines. It checks a hash of each batch against the CPU reference.
-pub fn ours(chain: Chain, hasher: &Hasher, time: Duration) -> Result<f64> {
+/// Measures the chain's rate in the search that `mine` uses. That search checks a hash of each
+/// batch against the CPU reference.
+pub fn ours(chain: BenchChain, hasher: &Hasher, time: Duration) -> Result<f64> {
     let mut search = chain.search(hasher)?;
     per_second(time, || {
         let guesses = search.next().wait()?.map_or(0, |batch| batch.guesses());
@@ -28,8 +31,9 @@ pub fn ours(chain: Chain, hasher: &Hasher, time: Duration) -> Result<f64> {
 }
 
 /// The rate of `twenty-first`, whose last hash must match the CPU reference.
-pub fn peer(chain: Chain, time: Duration) -> Result<f64> {
-    // With many proofs, fewer headers keep a pass short, and the head still costs under 2%.
+pub fn peer(chain: BenchChain, time: Duration) -> Result<f64> {
+    // With many proofs, fewer headers keep a pass short. The first step, which the headers share,
+    // still costs under 2% of it.
     let headers = chain.headers().div_ceil(chain.proofs());
     let count = (4096 / headers).max(256) * rayon::current_num_threads();
     let nonce = |counter: usize| Digest([Element::new(counter as u64); 5]);

@@ -1,4 +1,5 @@
-//! The batches that `bench` times, from host memory to host memory, and `twenty-first`'s side.
+//! The batches that `bench` times, from host memory to host memory: their inputs, and the calls
+//! that hash them with a hasher and with `twenty-first`.
 
 use rayon::prelude::*;
 use tip5_gpu::{Hasher, Table, Wait};
@@ -7,7 +8,7 @@ use twenty_first::prelude::{BFieldElement, Digest, MerkleTree, Tip5};
 /// The elements of a row. With its padding that is eleven permutations.
 pub const WIDTH: usize = 100;
 
-/// An input whose contents are samples, since they do not change its cost.
+/// A batch's input. Its contents are arbitrary samples, since their values do not change its cost.
 pub enum Input {
     /// A row-major table, to a digest for each row.
     Rows(Vec<BFieldElement>),
@@ -40,7 +41,8 @@ impl Input {
         }
     }
 
-    /// The same by `twenty-first` on all cores, through its batch calls, which use AVX-512.
+    /// The same result as `ours`, from `twenty-first` on all cores. It uses that crate's batch
+    /// calls, which use AVX-512.
     pub fn peer(&self, count: usize) -> Vec<Digest> {
         match self {
             Self::Rows(cells) => {
