@@ -1,4 +1,5 @@
-//! The demo: a source that needs no node, and fits its difficulty to the rig.
+//! The demo: a source that needs no node. It offers a recorded puzzle, at a difficulty that it fits
+//! to the rig's rate.
 
 use super::block::{AllowedEdits, Form, Origin, Parcel, Proposal, RelayedHeader};
 use super::node::{Answer, Client};
@@ -11,18 +12,19 @@ use std::num::NonZeroU128;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-/// The mean time between its blocks.
+/// The mean time between blocks that the demo aims at.
 const BLOCK_SECONDS: f64 = 1.2;
-/// Nothing is found at this difficulty, while the rate is first measured.
+/// The first difficulty. It is so high that nothing is found while the rate is first measured.
 pub(super) const WARM_UP_DIFFICULTY: f64 = 1e15;
 /// How long a rate is measured before a difficulty is chosen from it.
 const MEASURING_SECONDS: f64 = 0.7;
 
 pub(super) struct Demo {
+    /// The rig's status, from which its rate is read.
     rig: Arc<Mutex<Status>>,
     tip: Tip,
     proposal: Arc<Proposal>,
-    /// When its difficulty was chosen, in seconds of mining.
+    /// When the proposal's difficulty was chosen, in seconds of mining.
     chosen: f64,
 }
 
@@ -42,6 +44,7 @@ impl Demo {
     }
 }
 
+/// The recorded puzzle at this difficulty, under as many headers as a real job has.
 fn proposal(difficulty: f64) -> Arc<Proposal> {
     let difficulty = NonZeroU128::new(difficulty as u128).unwrap_or(NonZeroU128::MIN);
     let template = Template::example().with_difficulty(difficulty);
@@ -89,7 +92,8 @@ impl Client for Demo {
         Ok(None)
     }
 
-    /// The proposal changes only when the rate is far from its difficulty.
+    /// Offers the same proposal until the rig's rate calls for a difficulty that is about three
+    /// times higher or lower.
     fn poll(&mut self, _: Tip) -> Answer<Poll> {
         let rig = lock(&self.rig).clone();
         let fitting = rig.rates.last_10s * BLOCK_SECONDS;

@@ -4,7 +4,8 @@ use super::{Proofs, Reason, SetupProblem, VerdictLevel, Waiting, Work};
 use crate::Digest;
 use serde::{Deserialize, Serialize};
 
-/// Something that happened. Its JSON is an object whose `event` is the name in snake case.
+/// Something that happened in a rig or a relay. As JSON it is an object, whose field `event` holds
+/// the variant's name in snake case.
 ///
 /// Devices are numbered from zero, in the order that they were given to the rig.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -14,9 +15,9 @@ pub enum Event {
     /// A device passed its self-test, at the start or after a fault.
     #[non_exhaustive]
     DeviceReady {
-        /// Its number.
+        /// The device's number.
         device: usize,
-        /// Its name.
+        /// The device's name.
         name: String,
         /// The kernel that it runs.
         kernel: String,
@@ -24,28 +25,28 @@ pub enum Event {
     /// A device failed, and will be opened again.
     #[non_exhaustive]
     DeviceFault {
-        /// Its number.
+        /// The device's number.
         device: usize,
         /// What went wrong.
         error: String,
         /// The wait before the next try.
         retry_seconds: u64,
     },
-    /// A node answers.
+    /// A node or a relay answers, for the first time or after a failure.
     #[non_exhaustive]
     NodeUp {
-        /// Where it is.
+        /// Its `HOST:PORT` or URL.
         node: String,
         /// Its network, such as `main`.
         network: String,
-        /// If it is an open relay: the URL of the page that shows this rig's addresses.
+        /// If the source is an open relay: the URL of its page for this rig's addresses.
         #[serde(skip_serializing_if = "Option::is_none")]
         page: Option<String>,
     },
-    /// A node does not answer, or not usefully. It is tried again until it does.
+    /// A node or a relay does not answer, or not usefully. It is tried again until it does.
     #[non_exhaustive]
     NodeDown {
-        /// Where it is.
+        /// Its `HOST:PORT` or URL.
         node: String,
         /// What went wrong.
         error: String,
@@ -58,45 +59,49 @@ pub enum Event {
     /// There is nothing to mine.
     #[non_exhaustive]
     Waiting {
-        /// Why.
+        /// Why there is nothing to mine.
         reason: Waiting,
     },
-    /// A solution passed its check on the CPU.
+    /// A block was found, and its solution passed the check on the CPU. A later
+    /// [`Block`](Self::Block) event tells what became of it.
     #[non_exhaustive]
     Found {
-        /// The device that found it. A relay does not know.
+        /// The number of the device that found it. A relay does not know this, and gives `None`.
         device: Option<usize>,
         /// The block's height, or zero in a demo.
         height: u64,
         /// The block's hash.
         hash: Digest,
-        /// The address that it pays, abbreviated. The node's own address is not known.
+        /// The address that the block pays, abbreviated. It is `None` for the node's own address,
+        /// which we do not know.
         address: Option<String>,
-        /// The timestamp that we or a relay gave it, in milliseconds since 1970.
+        /// The timestamp that we or a relay gave the block, in milliseconds since 1970, or `None`
+        /// if it has its composer's.
         timestamp: Option<u64>,
         /// The name of the rig that found it, if it has one.
         rig: Option<String>,
-        /// The digest of the further proof that it has, or `None` if it has its composer's own.
+        /// The digest of the block's [further proof](Proofs), or `None` if it has its composer's
+        /// own proof.
         proof: Option<Digest>,
-        /// What it pays its guesser if it is accepted, in coins.
+        /// What the block pays its guesser if it is accepted, in coins.
         reward: f64,
     },
     /// A found block's fate is known, or has changed. A demo's blocks have none.
     #[non_exhaustive]
     Block {
-        /// Its height.
+        /// The block's height.
         height: u64,
-        /// Its hash.
+        /// The block's hash.
         hash: Digest,
         /// What became of it.
         fate: Fate,
-        /// What is known of why it was rejected.
+        /// If the block was rejected: what is known of why.
         reason: Option<String>,
         /// Its network, such as `main`.
         network: String,
         /// What it pays its guesser while it is accepted, in coins.
         reward: f64,
-        /// What it also pays our own node for composing it, if that is known.
+        /// The coins that the block also pays our own node for composing it, if that is known.
         composer_reward: Option<f64>,
         /// The name of the rig that found it, if it has one.
         rig: Option<String>,
@@ -106,33 +111,37 @@ pub enum Event {
     Notice {
         /// A sentence for people.
         message: String,
-        /// The setting to change, if it points to one. It is not in the JSON.
+        /// The setting to change, if the message points to one. It is not in the JSON.
         #[serde(skip)]
         problem: Option<SetupProblem>,
     },
-    /// The last event. `join` now returns at once, with the error if there was one.
+    /// The rig or the relay has stopped, and no event follows. Its `join` now returns at once, with
+    /// the error if there was one.
     Stopped,
-    /// We have stopped earning, the cause has changed, or we earn again.
+    /// The result of the health check has changed: it now fails, fails for another cause, or passes
+    /// again.
     #[non_exhaustive]
     Health {
-        /// The cause, as in [`Status::trouble`](super::Status::trouble).
+        /// Why the check fails, as in [`Status::trouble`](super::Status::trouble), or `None` if it
+        /// passes.
         trouble: Option<String>,
     },
     /// A relay hears from a rig for the first time, or again after it was silent.
     #[non_exhaustive]
     RigJoined {
-        /// Its name.
+        /// The rig's name.
         rig: String,
-        /// Where it connects from.
+        /// The network address that the rig connects from.
         address: Option<String>,
     },
     /// A relay has not heard from a rig for 30 s.
     #[non_exhaustive]
     RigSilent {
-        /// Its name.
+        /// The rig's name.
         rig: String,
     },
-    /// The proofs in use have about doubled in number, or there is a new cause for having only one.
+    /// The number of proofs in use has changed by about a factor of two, or there is a new cause
+    /// for having only the composer's own.
     Proofs(Proofs),
     /// The [verdict](super::Verdict) has a new reason, or one of its reasons has changed in level or
     /// now concerns more cards.
@@ -140,7 +149,7 @@ pub enum Event {
     Alarm {
         /// What is wrong.
         reason: Reason,
-        /// The verdict with it.
+        /// The verdict's level, now that it has this reason.
         verdict: VerdictLevel,
     },
     /// The reason of an [`Alarm`](Self::Alarm) has ended. With a state folder, that alarm may have
@@ -149,7 +158,7 @@ pub enum Event {
     AllClear {
         /// What was wrong.
         reason: Reason,
-        /// The verdict without it.
+        /// The verdict's level, now that this reason has ended.
         verdict: VerdictLevel,
     },
 }
@@ -175,6 +184,6 @@ pub enum Fate {
     Rejected,
     /// Another block took its place first.
     Stale,
-    /// It was on that chain, and is no longer.
+    /// It was on the chain with the most work, and is no longer.
     Orphaned,
 }

@@ -1,4 +1,4 @@
-//! The record of a found block.
+//! The record of a found block, which is kept in the state folder and so outlives a run.
 
 use super::block::Solution;
 use super::store::{Skipped, Store, SystemDisk, history_changed};
@@ -22,26 +22,28 @@ pub struct FoundBlock {
     pub hash: Digest,
     /// What it pays its guesser if it is accepted, in coins.
     pub reward: f64,
-    /// What it also pays our own node for composing it, if that is known.
+    /// The coins that the block also pays our own node for composing it, if that is known.
     pub composer_reward: Option<f64>,
-    /// The address that it pays, abbreviated. The node's own address is not known.
+    /// The address that the block pays, abbreviated. It is `None` for the node's own address, which
+    /// we do not know.
     pub address: Option<String>,
-    /// The rig that found it, if that had a name.
+    /// The name of the rig that found it, if that rig had a name.
     pub rig: Option<String>,
-    /// What became of it, when that was last known.
+    /// The block's last known fate, or `None` if it has none yet.
     pub fate: Option<Fate>,
-    /// What is known of why it was rejected.
+    /// If the block was rejected: what is known of why.
     pub reason: Option<String>,
-    /// The digest of the further proof that it has, or `None` if it has its composer's own.
+    /// The digest of the block's [further proof](super::Proofs), or `None` if it has its composer's
+    /// own proof.
     pub proof: Option<Digest>,
-    /// The leaf of the address that it pays, if its header was known. An open relay finds a
-    /// member's blocks by this.
+    /// The hash by which the block's header names the address that it pays, if we could read that
+    /// header. An open relay finds a member's blocks by this.
     pub(super) payee: Option<Digest>,
     pub(super) network: Network,
     pub(super) parent: Digest,
-    /// The timestamp that we or a relay gave it.
+    /// The timestamp that we or a relay gave the block, or `None` if it has its composer's.
     pub(super) timestamp: Option<u64>,
-    /// Whether it is so deep that its fate is no longer watched.
+    /// Whether the block is so deep in the chain that its fate is no longer watched.
     pub(super) is_settled: bool,
 }
 
@@ -56,8 +58,8 @@ impl FoundBlock {
         records
     }
 
-    /// When [`all`](Self::all) last changed, or `None` if no block is recorded. It is much quicker
-    /// to ask than reading them all.
+    /// When the list that [`all`](Self::all) returns last changed, or `None` if no block is
+    /// recorded. This is much quicker than reading the list.
     pub fn last_change(state_dir: impl AsRef<Path>) -> Option<SystemTime> {
         history_changed(state_dir.as_ref())
     }
@@ -67,13 +69,14 @@ impl FoundBlock {
         self.network.to_string()
     }
 
-    /// Half of each of its rewards is locked until about this time, in milliseconds since 1970.
+    /// About when the locked half of the block's rewards can be spent, in milliseconds since 1970.
+    /// Half of the guesser's reward and half of the composer's are locked for three years.
     pub fn locked_until(&self) -> u64 {
         let stamped = self.timestamp.unwrap_or(self.time);
         stamped.saturating_add(LOCK_PERIOD)
     }
 
-    /// The record of a block that this rig found at this time, in milliseconds since 1970.
+    /// The record of a block that the rig named `rig` found at `time`, in milliseconds since 1970.
     pub(super) fn new(solution: &Solution, rig: Option<String>, time: u64) -> Self {
         let variant = &solution.variant;
         Self {

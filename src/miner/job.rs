@@ -1,4 +1,5 @@
-//! The variants of a proposal that are searched together.
+//! A job is what the devices, or a relay's rigs, work on: the variants of one proposal that are
+//! searched together. `block/` explains proposals and variants.
 
 use super::block::{AllowedEdits, Form, Proposal, Variant};
 use super::demo::WARM_UP_DIFFICULTY;
@@ -6,19 +7,22 @@ use super::{Event, SetupProblem, Work};
 use crate::Digest;
 use std::sync::Arc;
 
-/// How far past the latest time that a node has shown we stamp, in milliseconds. A node allows a
-/// minute past its clock, which is at least that time unless a composer's was ahead.
+/// How far our timestamps may be past the latest time that a node has shown, in milliseconds.
+///
+/// A node allows a minute past its own clock. Its clock has reached the time that it showed, unless
+/// that time came from a composer whose clock was ahead.
 const CLOCK_LEAD: u64 = 45_000;
 
 pub(super) struct MiningJob {
-    /// There is one or more.
+    /// Never empty. All are of the same proposal.
     pub(super) variants: Vec<Variant>,
     /// Whether the timestamps were held back from our clock, to what the node is known to allow.
     is_held_back: bool,
 }
 
 impl MiningJob {
-    /// With a time on our clock, it gets about this many `headers` of our own, starting then.
+    /// Makes the job for a proposal. If `now` gives the time on our clock, and the proposal may be
+    /// restamped, the job gets about `headers` headers of our own, whose timestamps start then.
     pub(super) fn new(proposal: &Arc<Proposal>, now: Option<u64>, headers: usize) -> Self {
         let node_time = proposal.node_clock.map_or(u64::MAX, |clock| clock.now());
         let limit = node_time.saturating_add(CLOCK_LEAD);
@@ -40,14 +44,15 @@ impl MiningJob {
         self.proposal().parent()
     }
 
-    /// Whether it is the same work, as when the timestamps have reached a deadline.
+    /// Whether this job is the same work as `old`. Restamping gives the same work again once the
+    /// timestamps have reached a deadline.
     pub(super) fn repeats(&self, old: &Self) -> bool {
         Arc::ptr_eq(self.proposal(), old.proposal())
             && self.variants.len() == old.variants.len()
             && self.first().template == old.first().template
     }
 
-    /// `None` while a demo only measures the rate.
+    /// The job as the status and the events show it. `None` while a demo only measures the rate.
     pub(super) fn describe(&self) -> Option<Work> {
         let proposal = self.proposal();
         let difficulty = self.first().template.difficulty();
@@ -63,7 +68,7 @@ impl MiningJob {
         })
     }
 
-    /// Why it is slower to mine than it could be, if it is.
+    /// A notice for the operator, if this job is slower to mine than it could be.
     pub(super) fn notice(&self) -> Option<Event> {
         match &self.proposal().edits {
             AllowedEdits::Forbidden(cause) => Some(Event::notice(format!(

@@ -1,8 +1,19 @@
-//! An unattended miner: devices that restart when they fail, fed by nodes that may too.
+//! An unattended Neptune Cash miner, which carries on when a device or a node fails.
 //!
 //! A [`Rig`] mines on its own threads, takes orders while it runs, and reports [`Event`]s. A
-//! [`Relay`] stands between one node and many rigs. Both need the `miner` feature, and `tls` to
-//! reach a relay by `https://`.
+//! [`Relay`] stands between a node and many rigs. Both need the `miner` feature, and `tls` to reach
+//! a relay by `https://`.
+//!
+//! These pages use the following terms.
+//!
+//! - A *source* is a node or a relay that gives us work.
+//! - A *composer* builds the next block and proves it. The result is a *proposal*: a block that
+//!   lacks only its proof of work. The *guesser*, a miner such as this one, finds that proof of
+//!   work, and the two share the block's reward.
+//! - To *restamp* a proposal is to give it a timestamp of our own. A later timestamp lowers the
+//!   difficulty, and many timestamps can be searched together at a lower cost for each guess.
+//! - A *further proof* is another proof of the same block. See [`Proofs`].
+//! - An *open relay* lets each rig mine for its own address. Its *members* are those who do so.
 //!
 //! ```no_run
 //! use tip5_gpu::miner::{Event, Rig, Source};
@@ -64,7 +75,8 @@ use crate::{Error, Result};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 
-/// Every update under these locks is a plain assignment, so a panic leaves nothing half done.
+/// Locks a mutex, even a poisoned one. Every update under the miner's locks is a plain assignment,
+/// so a panic leaves nothing half done.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

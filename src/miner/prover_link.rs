@@ -1,5 +1,6 @@
-//! The thread that fetches further proofs from `tip5-prover serve`, so that a service that is slow
-//! or hangs holds up nothing else.
+//! Fetches further proofs of the block that is being mined from the prover's service,
+//! `tip5-prover serve`. That has a thread of its own, so that a service that is slow or hangs holds
+//! up nothing else. `block/proof.rs` explains further proofs.
 
 use super::block::{FurtherProof, Proposal, ProvedBlock, proof_digest_of};
 use super::lock;
@@ -12,8 +13,8 @@ use crate::service::{Connection, ProofsReply, ProofsRequest, ServiceRequest};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-/// Makes one request, and waits no longer than this for each part of it. An error says why there is
-/// no answer.
+/// Makes one request of the service. The duration limits each wait: to connect, to write and to
+/// read. An error says why there is no answer.
 pub(super) type AskProver = fn(ProofsRequest, Duration) -> Result<ProofsReply, String>;
 
 /// Asks the service on this machine.
@@ -28,10 +29,13 @@ pub(super) fn ask_service(
     sent.and_then(|()| connection.receive()).map_err(unusable)
 }
 
-/// What the service is told of us, so that it can judge how many proofs pay.
+/// How fast we mine. The service is told this, so that it can judge how many proofs are worth
+/// making.
 #[derive(Clone, Copy, Default)]
 pub(super) struct MiningPace {
+    /// The guesses a second of all our cards or rigs.
     pub(super) rate: f64,
+    /// How many proofs they search at that rate, the composer's own included.
     pub(super) proofs_in_use: usize,
 }
 
@@ -74,7 +78,8 @@ impl ProverLink {
         Ok(link)
     }
 
-    /// Fetches this proposal's proofs from the first on, in place of any other's.
+    /// Starts to fetch this proposal's proofs, from the first on, and stops fetching any other
+    /// proposal's. `None` only stops.
     pub(super) fn fetch(&self, proposal: Option<Arc<Proposal>>) {
         self.post.send(ProverLinkMessage::Fetch(proposal));
     }
@@ -95,16 +100,19 @@ struct WantedProofs {
     proposal: Arc<Proposal>,
     /// The service's number for the last proof that came.
     last_number: Option<u64>,
-    /// Whether our digest of the proposal's own proof has been seen to be the node's.
+    /// Whether we have hashed the proposal's own proof, and got the digest that the node gave. That
+    /// shows that we hash proofs by the node's rules.
     is_checked: bool,
 }
 
+/// The state of the thread.
 struct ProofFetcher {
     runtime: Arc<dyn Runtime>,
     timers: Timers,
     ask: AskProver,
     report: Box<dyn Fn(ProvedBlock, ProofNews) + Send>,
     mailbox: Mailbox<ProverLinkMessage>,
+    /// A random number by which the service tells this miner from others.
     miner: u32,
     pace: Arc<Mutex<MiningPace>>,
 }
@@ -153,7 +161,7 @@ impl ProofFetcher {
             Ok(ProofsReply::None(cause)) => (lack(cause), self.timers.proofs),
             Ok(ProofsReply::Proof { number, words }) => match wanted.accept(number, words) {
                 Ok(proof) => (ProofNews::Proof(proof), Duration::ZERO),
-                // Neither cause would pass, so this proposal is asked about no more.
+                // Asking again would meet the same fault, so this proposal is asked about no more.
                 Err(cause) => (lack(cause), Duration::MAX),
             },
         }
@@ -161,6 +169,8 @@ impl ProofFetcher {
 }
 
 impl WantedProofs {
+    /// Turns the service's words into a proof. Before a proposal's first proof is used, this checks
+    /// that we hash proofs as the node does.
     fn accept(&mut self, number: u64, words: Vec<u64>) -> Result<FurtherProof, String> {
         if !self.is_checked {
             let body = self.proposal.body.as_deref();

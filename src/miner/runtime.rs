@@ -1,5 +1,7 @@
-//! Clocks and threads, behind the seam that lets the simulation supply its own, and the two ways
-//! in which the miner's threads talk.
+//! Clocks and threads, behind a trait so that the simulation can supply its own.
+//!
+//! The miner's threads talk in two ways, both built on that trait: a [`Mailbox`] receives messages,
+//! and a [`Helper`] runs closures for its owner.
 
 use super::lock;
 use crate::{Error, Result};
@@ -12,8 +14,10 @@ pub(crate) type ThreadBody = Box<dyn FnOnce() -> Result<()> + Send>;
 /// Waits for a thread to end, and gives what it returned.
 pub(crate) type Joiner = Box<dyn FnOnce() -> Result<()> + Send>;
 
-/// A `Rig` and a `Relay` hold one of these and a [`Bell`], so both need every auto trait that those
-/// public types have.
+/// The clocks, threads and randomness that the miner uses.
+///
+/// A `Rig` and a `Relay` hold a `Runtime` and a [`Bell`]. So both traits demand every auto trait
+/// that those public types have.
 pub(crate) trait Runtime: Send + Sync + RefUnwindSafe {
     /// The time since the rig or the relay started.
     fn now(&self) -> Duration;
@@ -29,11 +33,11 @@ pub(crate) trait Runtime: Send + Sync + RefUnwindSafe {
     fn bell(&self) -> Arc<dyn Bell>;
 }
 
-/// Wakes the one thread that waits on it.
+/// Lets one thread sleep until another wakes it. Only one thread may wait on a bell.
 pub(crate) trait Bell: Send + Sync + RefUnwindSafe {
     fn ring(&self);
 
-    /// Returns after this long, or sooner if it has been rung since the last return.
+    /// Returns after `limit`, or sooner if the bell has been rung since the last wait ended.
     fn wait(&self, limit: Duration);
 }
 
@@ -104,7 +108,7 @@ pub(crate) struct Mailbox<T> {
     runtime: Arc<dyn Runtime>,
 }
 
-/// The sending end.
+/// The sending end of a [`Mailbox`].
 pub(crate) struct Post<T> {
     sender: Sender<T>,
     bell: Arc<dyn Bell>,
@@ -141,7 +145,7 @@ impl<T> Mailbox<T> {
 }
 
 impl<T> Post<T> {
-    /// A message to a thread that has ended is dropped.
+    /// Sends a message and wakes its receiver. A message to a thread that has ended is dropped.
     pub(crate) fn send(&self, message: T) {
         if self.sender.send(message).is_ok() {
             self.bell.ring();
@@ -160,8 +164,8 @@ impl<T> Clone for Post<T> {
 
 type Errand = Box<dyn FnOnce() + Send>;
 
-/// A thread for calls that may block, so that its owner need not. It runs its errands in order,
-/// and ends after the last once this handle is dropped.
+/// A thread that makes blocking calls, so that its owner need not block. It runs those errands in
+/// order. When this handle is dropped, the thread finishes the errands that it has and ends.
 pub(crate) struct Helper(Post<Option<Errand>>);
 
 impl Helper {

@@ -13,19 +13,20 @@ use std::path::PathBuf;
 pub struct Source(pub(super) Option<Nodes>);
 
 impl Source {
-    /// No node: the recorded puzzle, at a difficulty that gives a block every second or two.
-    /// Its blocks are worth nothing.
+    /// A source that needs no node. It offers a recorded puzzle, at a difficulty that gives a block
+    /// every second or two. Its blocks are worth nothing.
     pub fn demo() -> Self {
         Self(None)
     }
 
-    /// Real blocks, for these nodes.
+    /// A source of real blocks: these nodes or relays.
     pub fn nodes(nodes: Nodes) -> Self {
         Self(Some(nodes))
     }
 }
 
-/// The nodes to mine for, and on what terms.
+/// The nodes or relays to mine for, with the addresses to pay and the other settings of real
+/// mining.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Nodes {
@@ -46,7 +47,7 @@ pub(super) struct Limits {
     pub(super) headers: usize,
     /// What a relay keeps of the proposals that it has served.
     pub(super) kept: KeptBounds,
-    /// Of how many blocks the further proofs are kept.
+    /// How many blocks may have further proofs in the state folder at once.
     pub(super) proof_sets: usize,
 }
 
@@ -61,7 +62,7 @@ const LIMITS: Limits = Limits {
 };
 
 impl Nodes {
-    /// Nodes in order of preference. With none, it is [`Node::default`].
+    /// Takes the nodes in order of preference. An empty list means [`Node::default`].
     pub fn new(nodes: impl IntoIterator<Item = Node>) -> Self {
         let mut list: Vec<_> = nodes.into_iter().collect();
         if list.is_empty() {
@@ -79,21 +80,25 @@ impl Nodes {
         }
     }
 
-    /// Pays this address, not the node's or the relay's own.
+    /// Makes blocks pay this address, and not the node's or the relay's own. It replaces any
+    /// addresses given before.
     pub fn address(self, address: Address) -> Self {
         self.addresses([address])
     }
 
-    /// Pays each block to one of these addresses, in place of any given before. Sixteen make a
-    /// guess an eighth cheaper than one does. A repeated one counts once, and a rig or a relay
-    /// refuses to start with over 256.
+    /// Makes each block pay one of these addresses. They replace any given before.
+    ///
+    /// Headers that differ only in their address share some hashing, so sixteen addresses make a
+    /// guess an eighth cheaper than one address does. A repeated address counts once, and a rig or
+    /// a relay refuses to start with over 256.
     pub fn addresses(mut self, addresses: impl IntoIterator<Item = Address>) -> Self {
         self.addresses = addresses.into_iter().collect();
         self
     }
 
-    /// Bearer tokens for the relays that have no [token](Node::token) of their own, in place of
-    /// any given before. Each such relay is offered the first eight in turn, until it takes one.
+    /// Sets the bearer tokens for relays that have no [token](Node::token) of their own. They
+    /// replace any given before. Each such relay is offered the first eight in turn, until it
+    /// accepts one.
     pub fn tokens(mut self, tokens: impl IntoIterator<Item = String>) -> Self {
         self.tokens = tokens.into_iter().collect();
         self
@@ -105,24 +110,28 @@ impl Nodes {
         self
     }
 
-    /// Keeps found blocks in this folder, so that they are sent even after a crash, and with them
-    /// their [history](super::FoundBlock::all). A relay also keeps up to 1 GiB of proposals there.
-    /// Several rigs and relays may share it. Without one, nothing is written, and no
-    /// [further proofs](super::Proofs) are fetched, as each must first be kept there.
+    /// Sets the state folder. Found blocks are kept there, so that they are sent even after a
+    /// crash, and so is their [history](super::FoundBlock::all). A relay also keeps up to 1 GiB of
+    /// proposals there. Several rigs and relays may share one folder.
+    ///
+    /// Without a state folder nothing is written. No [further proofs](super::Proofs) are fetched
+    /// either, because each must be on disk before it is mined.
     pub fn state_dir(mut self, folder: impl Into<PathBuf>) -> Self {
         self.state_dir = Some(folder.into());
         self
     }
 
-    /// Names the logbook in the state folder, which keeps the [history](super::History) of the rate,
-    /// the shares, the luck and a relay's rigs for the next run. Relays that share a folder need a
-    /// name each, and so do rigs of one name. The default is `relay`, or `rig` and the rig's name.
+    /// Names the logbook: the file in the state folder that keeps the [history](super::History) of
+    /// the rate, the shares, the luck and a relay's rigs for the next run.
+    ///
+    /// The default is `relay`, or `rig` and the rig's name. So relays that share a folder each need
+    /// a name for their logbook, and so do rigs that have the same name.
     pub fn logbook(mut self, name: impl Into<String>) -> Self {
         self.logbook = Some(name.into());
         self
     }
 
-    /// For the tests of the program, and not stable interface.
+    /// Sets one of the miner's waits. This is for the program's tests, and is not stable interface.
     #[doc(hidden)]
     pub fn timer(mut self, name: &str, milliseconds: u16) -> Result<Self> {
         self.timers.set(name, milliseconds)?;

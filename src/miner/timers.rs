@@ -6,53 +6,64 @@ use std::time::Duration;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Timers {
-    /// For a node's reply to any call but a submission.
+    /// How long to wait for a source's reply to any call but a submission, or for the prover's
+    /// service.
     pub(crate) reply: Duration,
-    /// Before connecting again to a node that failed. It is five times this for a lasting failure.
+    /// The wait before connecting again to a node that failed. After a failure that comes from how
+    /// things are set up, the wait is five times this.
     pub(crate) retry: Duration,
-    /// Before sending again a block that is not on the chain. Refusals make it up to six times this.
+    /// The wait before a block that is not on the chain is sent again. Refusals lengthen the wait,
+    /// to at most six times this.
     pub(crate) resend: Duration,
-    /// Between asking a mainnet node about its peers.
+    /// The time between two checks that a mainnet node has peers.
     pub(crate) health: Duration,
-    /// Between two calls for which a node encodes a whole block, while we have a proposal.
+    /// While we have a proposal: the least time between two calls that look for a better one. Each
+    /// makes the node encode a whole block.
     pub(crate) better: Duration,
-    /// Between two requests to a prover's service that has no next proof yet.
+    /// The time between two requests to a prover's service that has no next proof yet.
     pub(crate) proofs: Duration,
-    /// Between two timestamps of one proposal.
+    /// How long a proposal is mined before it gets new timestamps.
     pub(crate) restamp: Duration,
-    /// How long an offer is mined after its source fell silent. It covers a restart, and four
-    /// times in five the tip has not moved by then.
+    /// How long a proposal is still mined after its source fell silent. This covers a node's
+    /// restart, and four times in five the tip has not moved by then.
     pub(crate) grace: Duration,
-    /// How long a block that is on its way keeps us from mining on its parent.
+    /// The longest that a found block, while it is being sent, keeps us from mining on its parent.
     pub(crate) hold: Duration,
-    /// How long we may have no work before that is trouble. Composing takes a few minutes.
+    /// How long we may have no work before the health check fails. Composing takes a few minutes.
     pub(crate) idle: Duration,
-    /// How long mainnet may not grow before that is trouble. By chance, one block in 200,000 is
-    /// that late.
+    /// How long mainnet may go without a new block before the health check fails. By chance, one
+    /// block in 200,000 is that late.
     pub(crate) stalled: Duration,
-    /// How long a found block or a relay's new proposal waits to be written before it goes on. A
-    /// rig and its relay may each wait, and together they stay under a second.
+    /// The longest wait for a found block, or a relay's new proposal, to be written. After that it
+    /// is sent or served anyway. A rig and its relay may each wait, and together they stay under a
+    /// second.
     pub(crate) disk: Duration,
-    /// How long a fetch may keep a source's connection to itself before a second one is opened.
+    /// How long fetching a proposal may occupy a source's only connection before a second
+    /// connection is opened.
     pub(crate) fetch: Duration,
-    /// If a rival becomes the tip this soon after a refusal, the refused block was only late.
+    /// If a rival block becomes the tip this soon after a node refused ours, then ours was only
+    /// late, and not invalid.
     pub(crate) late: Duration,
-    /// The shortest and the longest pause in restamping after a node has refused our timestamp.
+    /// The shortest pause in restamping after a node has refused a block with our timestamp.
     pub(crate) distrust: Duration,
+    /// The longest such pause.
     pub(crate) longest_distrust: Duration,
     /// The longest that the miner's thread sleeps with nothing to do.
     pub(crate) tick: Duration,
-    /// Between a rig's reports to a relay, and how long a relay waits before it calls one silent.
+    /// The time between a rig's reports to a relay.
     pub(crate) report: Duration,
+    /// How long a relay may hear nothing from a rig before it calls that rig silent.
     pub(crate) silent: Duration,
-    /// Between a member's reports to an open relay, which may have thousands of rigs to hear.
+    /// The time between a member's reports to an open relay. It is longer than `report`, as that
+    /// relay may have thousands of rigs to hear.
     pub(crate) member_report: Duration,
-    /// Between two writes of an open relay's shares by address, and of a logbook.
+    /// The time between two writes of an open relay's shares by address, and of a logbook.
     pub(crate) accounts: Duration,
-    /// How long a reason must last before it enters the verdict, and be gone before it leaves.
+    /// How long a reason must last before it enters the verdict, and be gone before it leaves. That
+    /// keeps the verdict from flickering.
     pub(crate) settle: Duration,
-    /// How long work must have been the same before a rig's rate is compared with its usual one. It
-    /// is the span of the rate that a rig reports.
+    /// How long the work must have been the same before a rig's rate is compared with its usual
+    /// rate. It equals the span over which a rig averages the rate that it reports.
     pub(crate) steady: Duration,
 }
 
@@ -87,12 +98,13 @@ impl Default for Timers {
 }
 
 impl Timers {
-    /// Before sending again a block that got no answer. With connecting, that stays within `retry`.
+    /// The wait before a block that got no answer is sent again. It is half of `retry`, which
+    /// leaves the other half for connecting.
     pub(super) fn resend_lost(&self) -> Duration {
         self.retry / 2
     }
 
-    /// Between two judgements of how the farm is doing.
+    /// The time between two judgements of how the farm is doing.
     pub(super) fn judgement(&self) -> Duration {
         self.settle / 3
     }
@@ -103,6 +115,7 @@ impl Timers {
         self.silent / 4
     }
 
+    /// Sets the timer that has this field name. Only those that tests need can be set.
     pub(super) fn set(&mut self, name: &str, milliseconds: u16) -> Result<()> {
         let timer = match name {
             "reply" => &mut self.reply,
