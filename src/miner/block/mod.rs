@@ -1,5 +1,10 @@
 //! The one model of a block, from a source's offer to the bytes that go back to it.
 //!
+//! - A [`Proposal`] is a block that lacks its proof of work, as a source gave it.
+//! - A [`Variant`] is a proposal with one [`Edit`], such as another timestamp or address.
+//! - A [`Solution`] is a variant with a proof of work that has been checked.
+//! - A [`Parcel`] is a solution in the form that is stored and sent. Making one is *sealing*.
+//!
 //! ```text
 //! Proposal ──apply(Edit)──▶ Variant ──Solution::check(pow)──▶ Solution ──seal──▶ Parcel
 //! ```

@@ -23,17 +23,17 @@ pub(crate) enum Stamp {
     Relay,
 }
 
-/// All that it takes to send a found block.
+/// Everything that is needed to send a found block to a source.
 pub(crate) struct Parcel {
     pub(crate) hash: Digest,
     pub(crate) parent: Digest,
     pub(crate) height: u64,
-    /// The name of the source that offered it.
+    /// The name of the source that offered the block's proposal.
     pub(crate) source: Option<String>,
     pub(crate) form: Form,
     pub(crate) stamp: Stamp,
     pub(crate) pow: Pow,
-    /// The block in that form.
+    /// What is sent beside `pow`, as JSON: a whole block, an id or a ticket, as `form` says.
     pub(crate) block: Box<RawValue>,
 }
 
@@ -44,11 +44,12 @@ impl Solution {
         Some(Self { variant, hash, pow })
     }
 
-    /// Makes the variant's edit in its proposal's `body`.
+    /// Makes the parcel, by writing the variant's edit into `body`, which is its proposal's text.
     ///
-    /// The body may have been on disk, so nothing about it is taken on trust. Where we can read its
-    /// header, we read that back from the edited text, and so any proof that we have put in. Then we
-    /// hash the block again from the start.
+    /// The body may have been on disk, so nothing about it is taken on trust. If we can read this
+    /// kind of header, we read it back from the edited text, and likewise any proof that we have
+    /// put in. Then we hash the block again from the start, and fail unless that gives the hash
+    /// that was found.
     pub(crate) fn seal(&self, body: &RawValue) -> Result<Parcel, String> {
         let proposal = &self.variant.proposal;
         if body.get().len() as u64 != proposal.bytes {
@@ -78,6 +79,7 @@ impl Solution {
         })
     }
 
+    /// The text to send: the variant's ticket, or else `body` with the variant's header and proof.
     fn edited(&self, body: &RawValue) -> Result<Box<RawValue>, String> {
         let variant = &self.variant;
         if variant.proposal.form == Form::Ticket {
@@ -97,7 +99,8 @@ impl Solution {
     }
 
     fn stamp(&self) -> Stamp {
-        // While restamping is paused, an open relay's members mine at the composer's timestamp.
+        // While restamping is paused, an open relay's members mine at the composer's timestamp. We
+        // write their headers, but have then changed only the address.
         let composers_timestamp = self
             .variant
             .proposal
@@ -116,7 +119,7 @@ impl Solution {
 }
 
 impl Parcel {
-    /// Whether the two would send the same bytes to the same source.
+    /// Whether the two parcels came from the same source, and have the same text for the block.
     pub(crate) fn repeats(&self, other: &Self) -> bool {
         self.source == other.source && self.block.get() == other.block.get()
     }

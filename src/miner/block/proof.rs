@@ -1,7 +1,8 @@
-//! Further proofs of a block.
+//! Further proofs of a block: STARK proofs other than the one that its proposal came with.
 //!
-//! A block's STARK proof is of its body, and not of its header. It is randomised, so its composer can
-//! make many. Each gives the block another hash, for only one more permutation.
+//! A block's proof is about its body, and not about its header. Proving is randomised, so the
+//! composer can make many proofs of one body. Each gives a guess another block hash, for only one
+//! more permutation. A proof is a list of field elements, which are called its *words*.
 
 use super::proposal::Proposal;
 use crate::neptune::json;
@@ -11,10 +12,12 @@ use crate::{Digest, Element, Result, Search};
 use serde_json::value::RawValue;
 use std::sync::Arc;
 
-/// The most further proofs of one block. A search takes them and the composer's own.
+/// The most further proofs of one block. A search also takes the composer's own proof, which uses
+/// up one of its siblings.
 pub(crate) const MAX_FURTHER_PROOFS: usize = Search::MAX_SIBLINGS - 1;
 
-/// What a proof is of. It is the same for a proposal under any header and for any address.
+/// Identifies the block that a proof is about. It is the same for a proposal under any header, and
+/// so for any address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct ProvedBlock {
     pub(crate) network: Network,
@@ -44,12 +47,13 @@ pub(crate) struct ProofName {
 #[derive(Clone)]
 pub(crate) struct FurtherProof {
     pub(crate) digest: Digest,
-    /// `None` if only a relay or the state folder has them.
+    /// The proof itself. It is `None` if only a relay or the state folder has it.
     pub(crate) words: Option<Arc<[Element]>>,
 }
 
 impl FurtherProof {
-    /// Fails if a value is not an element.
+    /// Makes a proof from the canonical values of its words. Fails if a value is not below the
+    /// modulus.
     pub(crate) fn from_values(values: impl IntoIterator<Item = u64>) -> Result<Self> {
         let words = values.into_iter().map(Element::try_from);
         let words: Arc<[Element]> = words.collect::<Result<_>>()?;
@@ -69,7 +73,7 @@ impl FurtherProof {
 #[derive(Clone, Default)]
 pub(crate) struct ProofSet {
     pub(crate) further: Arc<[FurtherProof]>,
-    /// Why there are none, if there are none and that is known.
+    /// Why there are no further proofs, if there are none and the cause is known.
     pub(crate) lack: Option<Arc<str>>,
 }
 
@@ -81,7 +85,8 @@ impl ProofSet {
         }
     }
 
-    /// It tells one state of the list from any other.
+    /// The digest of the last proof. As the list only grows, this tells one state of it from any
+    /// other.
     pub(crate) fn newest(&self) -> Option<Digest> {
         self.further.last().map(|proof| proof.digest)
     }
@@ -95,7 +100,7 @@ fn unknown_form(error: crate::Error) -> String {
     format!("the block's proof has a form that we do not know ({error})")
 }
 
-/// The digest of the proof in a whole block in the tarpc form, by our rules.
+/// Hashes the proof in a whole block of the tarpc form, by our rules.
 pub(crate) fn proof_digest_of(block: &RawValue) -> Result<Digest, String> {
     let values = proof_text(block).and_then(json::parse::<Vec<u64>>);
     let proof = values.and_then(FurtherProof::from_values);
@@ -106,7 +111,8 @@ pub(crate) fn proof_digest_of(block: &RawValue) -> Result<Digest, String> {
 pub(super) fn replace_proof(block: &RawValue, words: &[Element]) -> Result<Box<RawValue>, String> {
     let text = block.get();
     let old = proof_text(block).map_err(unknown_form)?;
-    // A short proof's text could also stand elsewhere in the block, so it is found by its address.
+    // A short proof's text could also occur elsewhere in the block, so a search might find the
+    // wrong place. `old` is a slice of `text`, so their pointers give its offset.
     let start = old.as_ptr().addr() - text.as_ptr().addr();
     let values = Vec::from_iter(words.iter().map(|word| word.value()));
     let new = serde_json::to_string(&values).expect("numbers are plain data");

@@ -8,22 +8,24 @@ use serde_json::value::RawValue;
 use std::sync::Arc;
 use std::time::Instant;
 
-/// What goes back to a source beside the proof of work.
+/// The form in which a found block goes back to a source, beside its proof of work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Form {
-    /// The name of a block that one node keeps until it restarts.
+    /// The id of a block that the node keeps. Only that node knows the id, and only until it
+    /// restarts.
     Id,
     /// A whole block, for any node's tarpc port.
     Tarpc,
     /// A whole block, for any node's JSON-RPC port.
     JsonRpc,
-    /// A relay's name for a block, which any relay that has served that block knows.
+    /// A ticket: a relay's name for a block. Any relay that has served that block knows it.
     Ticket,
-    /// Nothing goes back.
+    /// Nothing goes back, as the block is the demo's.
     Demo,
 }
 
 impl Form {
+    /// Whether this form is the block itself, and not a name for it.
     pub(crate) fn is_whole(self) -> bool {
         matches!(self, Self::Tarpc | Self::JsonRpc)
     }
@@ -41,21 +43,24 @@ pub(crate) struct Origin {
 /// A block that lacks its proof of work, as its source gave it.
 #[derive(Clone)]
 pub(crate) struct Proposal {
-    /// Names it in a relay's tickets and files. See [`content_id`].
+    /// Names the proposal in a relay's tickets and files. See [`content_id`].
     pub(crate) id: Digest,
     pub(crate) origin: Origin,
     pub(crate) template: Template,
     pub(crate) form: Form,
-    /// The block in that form, as JSON. It is `None` while a relay has it only on disk.
+    /// The JSON of the whole block, its id or its ticket, as `form` says. It is `None` while a
+    /// relay has this text only on disk.
     pub(crate) body: Option<Arc<RawValue>>,
-    /// The length of the body, wherever that is.
+    /// The length of `body`, even while that is only on disk.
     pub(crate) bytes: u64,
     pub(crate) edits: AllowedEdits,
-    /// Why blocks from it may be worthless.
+    /// A sign that the network's rules have changed, so that blocks of this proposal may be
+    /// worthless.
     pub(crate) doubt: Option<Arc<str>>,
-    /// It is known only for a node that may have another clock than ours.
+    /// The node's time. It is set only for a node that may have another clock than ours.
     pub(crate) node_clock: Option<NodeClock>,
-    /// The relays that it has passed through, by the number that each drew when it started.
+    /// The relays that the proposal has passed through, by the random number that each drew when it
+    /// started. A relay knows its own work by this.
     pub(crate) via: Vec<u32>,
 }
 
@@ -65,13 +70,14 @@ pub(crate) struct Proposal {
 pub(crate) enum AllowedEdits {
     /// Nothing, which is normal for its kind of source.
     None,
-    /// Nothing, because the node will not name the address that it pays.
+    /// Nothing. The node will not name the address that it pays, so we cannot ask it for a whole
+    /// block.
     UnknownAddress,
-    /// Nothing, although it is a whole block. This says why.
+    /// Nothing, although the proposal is a whole block. The text says why.
     Forbidden(String),
     /// Its timestamp, and the address that it pays.
     Headers(Box<Stamper>),
-    /// We may pick one of the headers that a relay made. There is one or more.
+    /// We may pick one of the headers that a relay made. The list is never empty.
     Relayed(Vec<RelayedHeader>),
 }
 
@@ -80,8 +86,9 @@ pub(crate) enum AllowedEdits {
 pub(crate) struct RelayedHeader {
     /// What goes back to the relay with a solution.
     pub(crate) ticket: Box<RawValue>,
-    /// These two take the place of the template's.
+    /// Takes the place of the template's path.
     pub(crate) pow_path: [Digest; 3],
+    /// Takes the place of the template's threshold.
     pub(crate) threshold: Digest,
     pub(crate) timestamp: Option<u64>,
     /// The address that it pays, abbreviated.
@@ -104,7 +111,8 @@ impl NodeClock {
     }
 }
 
-/// The doubt that a sign of new rules casts.
+/// The text of a *doubt*: a warning that our blocks may be worthless. `sign` says what suggests
+/// that the network's rules have changed.
 pub(crate) fn rules_may_have_changed(sign: &str) -> Arc<str> {
     format!("the network's rules may have changed, so look for a newer miner: {sign}").into()
 }
@@ -146,7 +154,8 @@ impl Proposal {
         }
     }
 
-    /// Its stamper if an open relay may write its members' addresses with that, and else why not.
+    /// The stamper with which an open relay writes its members' addresses into this proposal. The
+    /// error says why it must not write them.
     pub(crate) fn stamper_for_members(&self) -> Result<&Stamper, &'static str> {
         match self.stamper() {
             None => Err("its source gives no whole block whose header we can write"),
@@ -168,7 +177,8 @@ impl Proposal {
     }
 }
 
-/// Hashes everything that decides which block a ticket stands for, and where that block can go.
+/// A proposal's id: the hash of everything that decides which block a ticket stands for, and where
+/// that block can be sent.
 ///
 /// So relays that share a state folder write the same file only for the same content. Relays that
 /// offer the same whole block to the same addresses give it the same id, whichever node they have
@@ -182,12 +192,13 @@ fn content_id(
 ) -> Digest {
     let mut content = vec![Element::new(form as u64)];
     content.extend(template.commitments().flat_map(|digest| digest.0));
-    // The template commits to all of a whole block. A name means something only to its source.
+    // The template commits to all of a whole block. But an id or a ticket means something only to
+    // its source, so both the source and that text are hashed too.
     if !form.is_whole() {
         content.extend(text_hash(origin.source.as_deref().unwrap_or_default()).0);
         content.extend(text_hash(body.get()).0);
     }
-    // One element of a digest is enough to tell apart the few that one operator can have.
+    // One operator has few addresses and headers, so one element of each digest tells them apart.
     match edits {
         AllowedEdits::Headers(stamper) => {
             content.extend(stamper.payees.iter().map(|payee| payee.leaf.0[0]));
@@ -201,7 +212,7 @@ fn content_id(
     Params::NEPTUNE.hash_varlen(&content)
 }
 
-/// Hashes a text's bytes. An element takes seven, and so stays below the modulus.
+/// Hashes a text's bytes. Seven bytes go into each element, which so stays below the modulus.
 pub(crate) fn text_hash(text: &str) -> Digest {
     let number = |bytes: &[u8]| {
         bytes

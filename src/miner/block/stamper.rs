@@ -1,4 +1,4 @@
-//! Other headers for a whole block: later timestamps, and other addresses.
+//! Restamping: making other headers for a whole block, with later timestamps or other addresses.
 
 use crate::Digest;
 use crate::neptune::header::{Guesser, Header};
@@ -15,9 +15,10 @@ const FUTURE_LIMIT: u64 = 60_000;
 #[derive(Clone)]
 pub(crate) struct Payee {
     pub(crate) guesser: Guesser,
-    /// The guesser's hash, which names the address in an edit.
+    /// The guesser's hash, which is its leaf in the header's Merkle tree. An edit names the address
+    /// by this.
     pub(crate) leaf: Digest,
-    /// How to show it. The node's own address has no text.
+    /// The address, abbreviated for people. It is `None` for the node's own, whose text we lack.
     pub(crate) label: Option<String>,
 }
 
@@ -31,20 +32,26 @@ impl Payee {
     }
 }
 
-/// It exists only if our rules gave the node's own puzzle.
+/// Makes other headers for one whole block.
+///
+/// A stamper exists only if our rules for hashing and for difficulty, applied to the node's own
+/// header, gave the node's own puzzle.
 #[derive(Clone)]
 pub(crate) struct Stamper {
-    /// The node's own header, and its exact text in the block.
+    /// The header that the node gave.
     pub(crate) header: Header,
+    /// That header's exact text in the block.
     pub(crate) header_text: String,
     pub(crate) parent: Header,
     pub(crate) network: Network,
     /// The timestamps that the parent and the block's transaction allow.
     pub(crate) valid: RangeInclusive<u64>,
-    /// One or more. The first is the one in the node's own header.
+    /// The addresses to pay. There is at least one, and the first is the one in the node's own
+    /// header.
     pub(crate) payees: Vec<Payee>,
-    /// Whether the node has been seen to write a generation address into a header otherwise than
-    /// we derive it. Coins that we paid to a derived form could then never be spent.
+    /// Whether the node has been seen to write a generation address into a header differently from
+    /// how we derive it. Coins that we paid to a form that we had derived could then never be
+    /// spent.
     pub(crate) has_unknown_lock_script: bool,
 }
 
@@ -91,25 +98,28 @@ impl Stamper {
         })
     }
 
-    /// The valid timestamps to search when the clock shows `now`: from then on, or as near to that
-    /// as they fit. With every payee they make at least `headers` headers, unless a deadline leaves
-    /// fewer or none.
+    /// The timestamps to search when the clock shows `now`. They start at `now`, or as near to it
+    /// as the valid range and [`FUTURE_LIMIT`] allow. Paired with every payee they make at least
+    /// `headers` headers, unless a deadline leaves room for fewer or none.
     pub(crate) fn timestamps(&self, now: u64, headers: usize) -> RangeInclusive<u64> {
         let earliest = *self.valid.start();
         let span = headers.div_ceil(self.payees.len()) as u64 - 1;
-        // The node has taken its own timestamp, whatever our clock says.
+        // The node has accepted the timestamp in its own header, so that is never too far ahead,
+        // whatever our clock says.
         let soon = now.saturating_add(FUTURE_LIMIT).max(self.header.timestamp);
         let wanted_last = now.max(earliest).saturating_add(span);
         let last = wanted_last.min(soon).min(*self.valid.end());
         last.saturating_sub(span).max(earliest)..=last
     }
 
-    /// The same for a member of an open relay, whose one address makes one header of each.
+    /// Like [`timestamps`](Self::timestamps), for a member of an open relay. A member has one
+    /// address, so `headers` headers take as many timestamps.
     pub(crate) fn member_timestamps(&self, now: u64, headers: usize) -> RangeInclusive<u64> {
         self.timestamps(now, headers * self.payees.len())
     }
 
-    /// `None` if the timestamp is not valid.
+    /// The header that has this timestamp and pays this guesser. `None` if the timestamp is not
+    /// valid.
     pub(crate) fn header_at(&self, timestamp: u64, guesser: Guesser) -> Option<Header> {
         if !self.valid.contains(&timestamp) {
             return None;

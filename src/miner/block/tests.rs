@@ -1,3 +1,5 @@
+//! Editing and sealing a block that was recorded from a real node.
+
 use super::*;
 use crate::neptune::header::{Guesser, HEADERS_AT_ONCE};
 use crate::neptune::network::Network;
@@ -19,6 +21,7 @@ fn origin(source: &str) -> Origin {
     }
 }
 
+/// The proposal in the reply `full`, which may pay `others` as well as its own address.
 fn paying(full: &str, parent: &str, others: &[Payee]) -> Arc<Proposal> {
     let (block, puzzle): (Box<RawValue>, &RawValue) = json::parse(full).unwrap();
     let template = Template::from_json(puzzle.get()).unwrap();

@@ -1,4 +1,4 @@
-//! A proposal with one edit applied.
+//! Variants: a proposal with one edit applied. Each is a puzzle of its own.
 
 use super::proof::{FurtherProof, ProofName};
 use super::proposal::{AllowedEdits, Form, Proposal, RelayedHeader};
@@ -13,17 +13,17 @@ use std::sync::Arc;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Edit {
     None,
-    /// Another timestamp, and the address that has this leaf in a header's tree.
+    /// Another timestamp, and one of the stamper's payees, which is named by its leaf.
     Header {
         timestamp: u64,
         payee: Digest,
     },
-    /// The same for any address at all, which only an open relay allows.
+    /// Another timestamp, and any address at all. Only an open relay allows this, for its members.
     Member {
         timestamp: u64,
         guesser: Guesser,
     },
-    /// The header at this place in a relay's list.
+    /// The header at this index in a relay's list.
     Relayed(usize),
 }
 
@@ -35,9 +35,9 @@ pub(crate) struct Variant {
     pub(crate) template: Template,
     /// The address that it pays, abbreviated, if that is known.
     pub(crate) address: Option<String>,
-    /// What takes the place of the proposal's own proof, if anything does.
+    /// The further proof that takes the place of the proposal's own, if there is one.
     pub(crate) proof: Option<FurtherProof>,
-    /// The header that we wrote, if the edit is one.
+    /// The header that we wrote, if the edit is `Header` or `Member`.
     pub(super) header: Option<Box<Header>>,
 }
 
@@ -67,10 +67,12 @@ impl Proposal {
         Some(variant)
     }
 
-    /// The variants to search together, by timestamp and then by address. There is one or more.
+    /// The variants to search together, ordered by timestamp and then by address. The list is never
+    /// empty.
     ///
-    /// We make about `count` headers of our own, which start at the time `now`. With `None` for
-    /// that, we make none.
+    /// A relay's proposal gets the relay's headers. A whole block gets about `count` headers of our
+    /// own, which start at the time `now`, or none if `now` is `None`. With no headers, the one
+    /// variant is the proposal as it came.
     pub(crate) fn variants(self: &Arc<Self>, now: Option<u64>, count: usize) -> Vec<Variant> {
         let mut edits = Vec::new();
         match (&self.edits, now) {
@@ -113,7 +115,7 @@ impl Proposal {
 }
 
 impl Variant {
-    /// `None` if the header has no threshold.
+    /// Puts the variant under this header. `None` if the header's difficulty gives no threshold.
     fn set_header(&mut self, header: Header) -> Option<()> {
         self.template = self.template.under(&header)?;
         self.header = Some(Box::new(header));
@@ -139,9 +141,12 @@ impl Variant {
 
     /// The proof whose words must be read from the state folder before its block can be sealed.
     pub(crate) fn unread_proof(&self) -> Option<ProofName> {
-        let is_unread = |it: &&FurtherProof| it.words.is_none() && self.proposal.form.is_whole();
+        let proof = self.proof.as_ref()?;
+        if proof.words.is_some() || !self.proposal.form.is_whole() {
+            return None;
+        }
         Some(ProofName {
-            digest: self.proof.as_ref().filter(is_unread)?.digest,
+            digest: proof.digest,
             block: self.proposal.proved_block(),
         })
     }
@@ -159,14 +164,15 @@ impl Variant {
         }
     }
 
-    /// What its relay calls it, if its source is a relay.
+    /// The ticket that names this variant to its relay, if its source is a relay.
     pub(crate) fn ticket(&self) -> Option<Box<RawValue>> {
         let is_relayed = self.proposal.form == Form::Ticket;
         let body = self.proposal.body.as_deref().filter(|_| is_relayed)?;
         Some(self.ticket_with(body))
     }
 
-    /// The same, given its proposal's body, which is the ticket for the proposal as it came.
+    /// The variant's ticket, given its proposal's `body`, which is the ticket for the proposal as
+    /// it came.
     pub(super) fn ticket_with(&self, body: &RawValue) -> Box<RawValue> {
         let ticket = self.relayed_header().map_or(body, |header| &header.ticket);
         match &self.proof {

@@ -8,29 +8,35 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-/// How often a chain is read again because its tip moved meanwhile.
+/// The most tries to read a chain whose tip keeps moving while it is read.
 const MAX_READS: usize = 20;
-/// How many deep heights are looked up in one turn. A relay's rigs can ask for many, and a found
-/// block waits for the turn's lookups.
+/// The most deep heights that are looked up in one turn. A relay's rigs can ask for many, and a
+/// found block must wait for the turn's lookups.
 const LOOKUPS_PER_TURN: usize = 4;
 
+/// What a link remembers of its source from one turn to the next, even on a new connection.
 pub(super) struct Conversation {
     report: Box<dyn FnMut(Report) + Send>,
     /// A block to send. It waits here while the source is down.
     outbox: Option<Arc<Parcel>>,
     /// A block that has left the outbox, and whose ruling has not been reported.
     awaited: Option<Digest>,
-    /// The last block that the source took, until that becomes its tip.
+    /// The last block that the source took. Once it is the source's tip, the source is asked
+    /// whether it was paid for composing that block.
     taken: Option<Digest>,
     /// The heights that the chain is to include, however deep they are.
     watched: Vec<u64>,
-    /// Those that are yet to be looked up in this round, and when the next round may start.
+    /// The watched heights that are yet to be looked up in this round. A round asks once about each
+    /// that the chain lacks.
     unasked: VecDeque<u64>,
+    /// The earliest time at which the next round may start.
     next_round: Duration,
     round_interval: Duration,
     chain: Option<Arc<Chain>>,
-    /// What has been reported since the last failure.
+    /// The chain that was last reported, and the form of block that the source then took. A failure
+    /// clears this and `polled`, so that both are reported anew.
     shown: Option<(Arc<Chain>, Option<Form>)>,
+    /// The poll that was last reported, and the hash of its tip.
     polled: Option<(Digest, Poll)>,
 }
 
@@ -64,7 +70,8 @@ impl Conversation {
         self.next_round = Duration::ZERO;
     }
 
-    /// Reports the chain and sends the block in the outbox. Returns the tip after that.
+    /// Reports the chain, and sends the block in the outbox if there is one. Returns the source's
+    /// tip after that.
     pub(super) fn deliver(&mut self, client: &mut dyn Client, now: Duration) -> Answer<Tip> {
         let outcome = self.try_to_deliver(client, now);
         if let Some(hash) = self.awaited.take() {
@@ -105,7 +112,8 @@ impl Conversation {
         if ruling == Ruling::Taken {
             self.taken = Some(parcel.hash);
         }
-        // A node also refuses a block that comes late, which only its chain tells apart.
+        // A node also refuses a valid block that comes too late. Only its chain shows that this was
+        // the cause, so read the chain again.
         let tip = self.show_chain(client, now)?;
         if ruling != Ruling::Taken && !tip.could_take(&parcel) {
             ruling = Ruling::Lost;
@@ -115,9 +123,11 @@ impl Conversation {
         Ok(tip)
     }
 
+    /// Reads the source's chain, reports it if it has changed, and returns its tip.
     fn show_chain(&mut self, client: &mut dyn Client, now: Duration) -> Answer<Tip> {
         let chain = self.follow(client, now)?;
-        // This holds up no work, as a node has no proposal yet for a tip that has just come.
+        // Asking the wallet holds up no work, as a node has no proposal yet for a tip that has just
+        // come.
         if let Some(block) = self.taken.take_if(|it| *it == chain.tip.hash)
             && let Some(coins) = client.composer_reward()?
         {
@@ -134,6 +144,7 @@ impl Conversation {
         Ok(self.chain.insert(chain).tip)
     }
 
+    /// The source's present chain. Only what has changed, and a few watched heights, are asked for.
     fn follow(&mut self, client: &mut dyn Client, now: Duration) -> Answer<Arc<Chain>> {
         let mut tip = client.tip()?;
         let lookups = self.next_lookups(now);
@@ -158,8 +169,8 @@ impl Conversation {
         Err(Failure::passing("its tip never stands still"))
     }
 
-    /// The next few of the watched heights that the chain lacks. Going round them all keeps those
-    /// that the source cannot answer from starving the rest.
+    /// The next few of the watched heights that the chain lacks. They are taken in rounds, so that
+    /// heights which the source cannot answer do not keep the others from being asked.
     fn next_lookups(&mut self, now: Duration) -> Vec<u64> {
         let Some(chain) = &self.chain else {
             return Vec::new();

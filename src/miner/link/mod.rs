@@ -1,9 +1,12 @@
-//! One thread for each source: it polls, sends blocks and reconnects, so that a source that hangs
-//! holds up nothing else.
+//! The link to one source: a thread that polls it, sends it blocks and reconnects. Each source has
+//! its own, so that a source that hangs holds up nothing else.
 //!
-//! Fetching a proposal can take seconds, so a helper thread does it, on the link's connection. If it
-//! is slow, the link opens a second connection meanwhile, to follow the tip and to send blocks. A
-//! node allows only five, so the second is closed as soon as the fetch ends.
+//! The thread works in *turns*. A turn reads the source's chain, sends a block if one is waiting,
+//! and then fetches the proposal.
+//!
+//! Fetching a proposal can take seconds, so a helper thread does it, on the link's connection. If
+//! the fetch is slow, the link opens a second connection meanwhile, to follow the tip and to send
+//! blocks. A node allows only five connections, so the second is closed as soon as the fetch ends.
 
 mod conversation;
 
@@ -17,7 +20,8 @@ use conversation::Conversation;
 use std::sync::Arc;
 use std::time::Duration;
 
-/// A failure that comes from how things are set up waits this many times [`Timers::retry`].
+/// After a failure that comes from how things are set up, the link waits this many times
+/// [`Timers::retry`].
 const LASTING_FACTOR: u32 = 5;
 
 pub(super) type Connect = Box<dyn Fn() -> Answer<Box<dyn Client>> + Send>;
@@ -30,7 +34,7 @@ enum LinkMessage {
     Close,
 }
 
-/// A connection that comes back from the helper, with its answer.
+/// The end of a fetch: the helper thread gives back the connection, with the source's answer.
 struct Fetched {
     /// Which of the link's fetches this was.
     serial: u64,
@@ -68,17 +72,19 @@ impl SourceLink {
         Ok(Self(post))
     }
 
-    /// Sends a block as soon as the source answers. The next must wait for this one's ruling.
+    /// Sends a block as soon as the source answers. The caller must wait for the source's ruling on
+    /// this block before it sends the next.
     pub(super) fn send(&self, parcel: Arc<Parcel>) {
         self.0.send(LinkMessage::Send(parcel));
     }
 
-    /// Has the source's chain include these heights, however deep they are.
+    /// Makes the chain that is reported include the blocks at these heights, however deep they are.
     pub(super) fn watch(&self, heights: Vec<u64>) {
         self.0.send(LinkMessage::Watch(heights));
     }
 
-    /// Has the next turn use a new connection, which takes up the present addresses.
+    /// Makes the next turn use a new connection. A connection reads the addresses to pay when it is
+    /// made, so this puts changed addresses into effect.
     pub(super) fn redial(&self) {
         self.0.send(LinkMessage::Redial);
     }
@@ -135,6 +141,8 @@ impl LinkThread {
         }
     }
 
+    /// Takes one turn, on this connection or else on a new one.
+    ///
     /// The chain is reported and a block is sent before any proposal is asked for. So a proposal
     /// that cannot be read neither hides a new tip nor holds up a block.
     fn turn(&mut self, client: Option<Box<dyn Client>>) -> Answer<NextTurn> {
@@ -153,7 +161,8 @@ impl LinkThread {
         self.await_fetch(tip)
     }
 
-    /// Waits for the proposal on `tip`. While that is slow to come, a second connection stands in.
+    /// Waits for the proposal on `tip`. If it is slow to come, a second connection follows the tip
+    /// and sends blocks meanwhile.
     fn await_fetch(&mut self, tip: Tip) -> Answer<NextTurn> {
         let mut stand_in = None;
         let mut due = self.runtime.now() + self.timers.fetch;
@@ -179,7 +188,8 @@ impl LinkThread {
         }
     }
 
-    /// Leaves a fetch whose tip has gone to end by itself, and goes on with the second connection.
+    /// Gives up a fetch because the tip has moved, and goes on with `client`, the second
+    /// connection. The old helper thread is left to end by itself, and its answer is ignored.
     fn abandon(&mut self, client: Box<dyn Client>) -> Answer<NextTurn> {
         self.fetches += 1;
         let fetcher = start_fetcher(&self.runtime);
@@ -209,7 +219,8 @@ impl LinkThread {
         }
     }
 
-    /// Takes in messages until the deadline. It ends early with the present fetch's answer.
+    /// Handles messages until the deadline. If the present fetch's answer comes first, this returns
+    /// it at once. The wait also ends if the link is closed, or as `interrupt` says.
     fn wait(&mut self, deadline: Duration, interrupt: Interrupt) -> Option<Fetched> {
         while let Some(message) = self.mailbox.next_before(deadline) {
             match message {
@@ -235,7 +246,7 @@ impl LinkThread {
     }
 }
 
-/// Whether a block to send ends a wait.
+/// Whether a wait ends early when a block to send arrives.
 #[derive(PartialEq)]
 enum Interrupt {
     ForAParcel,
