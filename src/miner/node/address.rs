@@ -1,4 +1,8 @@
 //! Addresses that a block can pay.
+//!
+//! An address is bech32m text, whose prefix gives its kind and its network. A *generation address*
+//! is the only kind for which we can work out by ourselves what a header holds. A *symmetric key*
+//! can be paid like an address, but is a secret.
 
 use super::{Answer, Failure};
 use crate::miner::protocol::MemberKey;
@@ -43,6 +47,7 @@ impl Checksum for LongBech32m {
 #[derive(Clone, PartialEq, Eq)]
 pub struct Address {
     text: String,
+    /// The network's letter in the prefix, and its name.
     network: (char, &'static str),
     /// What the text encodes.
     payload: Vec<u8>,
@@ -65,13 +70,13 @@ impl Address {
         }
     }
 
-    /// What a header that pays it holds, if it is a generation address.
+    /// What a header that pays this address holds. `None` unless it is a generation address.
     pub(crate) fn derived_guesser(&self) -> Option<Guesser> {
         let [receiver, lock] = self.postimages()?;
         Some(Guesser::of_generation_address(receiver, lock))
     }
 
-    /// What an open relay knows it by, if it is a generation address.
+    /// The key by which an open relay knows this address. `None` unless it is a generation address.
     pub(crate) fn member_key(&self) -> Option<MemberKey> {
         let [receiver, lock] = self.postimages()?;
         Some(MemberKey::of(Params::NEPTUNE.hash_pair(receiver, lock)))
@@ -86,13 +91,14 @@ impl Address {
         Some([digest_of(rest.last_chunk()?)?, digest_of(lock)?])
     }
 
-    /// The seed that a symmetric key consists of, if it is one that a node would take.
+    /// The seed that a symmetric key consists of. `None` for another kind of address, or for a key
+    /// that a node would not take.
     pub(super) fn secret_seed(&self) -> Option<Digest> {
         digest_of(self.payload.first_chunk().filter(|_| self.is_secret())?)
     }
 
-    /// Whether it is a symmetric key. Whoever knows one can spend what it is paid, so it is never
-    /// shown, and is sent only over tarpc.
+    /// Whether this address is a symmetric key. Whoever knows such a key can spend what it is paid,
+    /// so it is never displayed, and is sent only to a node's tarpc port.
     pub fn is_secret(&self) -> bool {
         self.text.starts_with(SECRET_KIND)
     }
@@ -114,7 +120,8 @@ impl FromStr for Address {
         let kept = |c: &char| !c.is_whitespace() && *c != '\u{feff}';
         let text = text.chars().filter(kept).collect::<String>().to_lowercase();
         let prefix = text.split('1').next().unwrap_or_default();
-        let (kind, network) = (NETWORKS.into_iter())
+        let (kind, network) = NETWORKS
+            .into_iter()
             .find_map(|network| Some((prefix.strip_suffix(network.0)?, network)))
             .unwrap_or_default();
         match kind {
@@ -150,7 +157,7 @@ impl FromStr for Address {
 
 impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        // The text is ASCII, as its checksum was read.
+        // Slicing by bytes is safe: the text passed its checksum, so it is ASCII.
         match self.text.len() {
             _ if self.is_secret() => write!(f, "{}...", &self.text[..SECRET_KIND.len() + 2]),
             ..32 => f.write_str(&self.text),

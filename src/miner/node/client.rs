@@ -1,4 +1,4 @@
-//! What a miner asks of a source, whichever protocol that speaks.
+//! What a miner asks of a source, whichever protocol the source speaks.
 
 use super::jsonrpc::{Http, connect_json_rpc};
 use super::tarpc::{NodeMemory, Tarpc};
@@ -20,7 +20,7 @@ use std::time::Duration;
 pub(crate) trait Client: Send {
     fn network(&self) -> Network;
 
-    /// The form in which it takes blocks that other sources offered, if that is known.
+    /// The form in which this source takes blocks that other sources offered, if that is known.
     fn takes(&self) -> Option<Form>;
 
     /// How long to rest between polls.
@@ -28,28 +28,29 @@ pub(crate) trait Client: Send {
 
     fn tip(&mut self) -> Answer<Tip>;
 
-    /// The hash of the chain's block at a height, if it can say.
+    /// The hash of the chain's block at a height, or `None` if the source cannot say.
     fn block_at(&mut self, height: u64) -> Answer<Option<Digest>>;
 
-    /// The proposal that extends the tip that it last gave. An unchanged one is the same `Arc`.
+    /// Asks what there is to mine on `tip`, which must be the tip that this client last gave. A
+    /// proposal that has not changed comes back as the same `Arc`.
     fn poll(&mut self, tip: Tip) -> Answer<Poll>;
 
     fn submit(&mut self, parcel: &Parcel) -> Answer<Ruling>;
 
-    /// The coins that the node's wallet got for composing the tip that it last gave, if it got any.
-    /// Only a node's own RPC port can say.
+    /// The coins that the node's wallet got for composing the tip that this client last gave, if it
+    /// got any. Only a node's tarpc port can say.
     fn composer_reward(&mut self) -> Answer<Option<f64>> {
         Ok(None)
     }
 }
 
-/// All that it takes to connect to one source, again and again.
+/// Everything that is needed to connect to one source. It outlives each connection.
 pub(crate) struct Dialer {
     pub(crate) node: Node,
     pub(crate) credentials: Arc<SharedCredentials>,
     pub(crate) timers: Timers,
     pub(crate) runtime: Arc<dyn Runtime>,
-    /// Only a rig has one.
+    /// Makes a rig's reports to a relay. A relay sends no reports, and has none.
     pub(crate) reporter: Option<Arc<Reporter>>,
     /// True for an open relay, which must write its members' addresses into a header.
     pub(crate) needs_whole_blocks: bool,

@@ -28,9 +28,10 @@ impl fmt::Debug for Tokens {
     }
 }
 
+/// The addresses and tokens in force, which all of a miner's connections share.
 pub(crate) struct SharedCredentials {
     has_http_source: bool,
-    /// Empty to pay whom each source pays.
+    /// If this is empty, blocks pay the address that each source chooses.
     addresses: Mutex<Arc<[Address]>>,
     tokens: Mutex<Tokens>,
 }
@@ -49,7 +50,7 @@ impl SharedCredentials {
         Arc::clone(&lock(&self.addresses))
     }
 
-    /// A repeated address counts once. On an error the old ones stay.
+    /// Replaces the addresses. A repeated address counts once. On an error the old addresses stay.
     pub(crate) fn set_addresses(&self, mut addresses: Vec<Address>) -> Result<()> {
         let mut seen = HashSet::new();
         addresses.retain(|address| seen.insert(address.as_str().to_owned()));

@@ -4,20 +4,24 @@ use crate::neptune::json;
 use std::fmt;
 use std::time::Duration;
 
-/// A setting, of a node or of the way to reach it, that keeps it from giving work or slows mining.
+/// A setting that must be changed, of a node or of the way that we reach it. Until then the node
+/// gives no work, or mining is slower than it could be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum SetupProblem {
-    /// A relay wants a [`token`](super::Node::token), or another one.
+    /// A relay wants a [`token`](super::Node::token), and we gave none or a wrong one.
     Token,
-    /// A tarpc node will not say where its cookie is, so it needs a [`cookie`](super::Node::cookie).
+    /// A tarpc node will not say where its cookie file is, so name that file with
+    /// [`cookie`](super::Node::cookie).
     Cookie,
-    /// A tarpc node is on another machine, where a relay should stand before it.
+    /// A tarpc node is on another machine, and so is not asked where its cookie is. Run a relay
+    /// beside that node, and mine for the relay.
     RemoteTarpc,
-    /// A node needs an [`address`](crate::miner::Nodes::address): over JSON-RPC to give work at all, and
-    /// over tarpc to give whole blocks.
+    /// A node needs an [`address`](crate::miner::Nodes::address) to pay. Without one, its JSON-RPC
+    /// port gives no work at all, and its tarpc port gives no whole blocks, which are faster to
+    /// mine.
     Address,
-    /// A node was started without one of the JSON-RPC modules node, chain and mining.
+    /// A node was started without one of the JSON-RPC modules `node`, `chain` and `mining`.
     RpcModules,
     /// A node's build cannot write a template in JSON-RPC.
     RpcTemplates,
@@ -27,26 +31,31 @@ pub enum SetupProblem {
     Certificate,
     /// A source gave work that does not pay our address.
     WrongPayee,
-    /// An address is of a kind for which we cannot check whom a stranger's work pays.
+    /// An address is not a generation address. Only for that kind can we check that the work of an
+    /// open relay, or of a source at `https://`, pays us.
     AddressKind,
 }
 
+/// The result of a call to a source.
 pub(crate) type Answer<T> = Result<T, Failure>;
 
 /// Why a call failed. The connection is not used again.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Failure {
     pub(crate) message: String,
-    /// It comes from how things are set up, so trying again will not help.
+    /// Whether the failure comes from how things are set up, so that it will last until someone
+    /// changes that.
     pub(crate) lasting: bool,
     pub(crate) problem: Option<SetupProblem>,
-    /// A proposal came, and could not be used.
+    /// Whether a proposal came, and could not be used.
     pub(crate) is_unreadable: bool,
-    /// The source has already been waited for as long as any call may take.
+    /// Whether the source was silent for as long as a call may take. The verdict then need not wait
+    /// to see whether the failure lasts.
     pub(crate) is_timeout: bool,
 }
 
 impl Failure {
+    /// A failure that may end by itself.
     pub(crate) fn passing(message: impl AsRef<str>) -> Self {
         Self {
             message: json::printable(message.as_ref()),
@@ -57,6 +66,7 @@ impl Failure {
         }
     }
 
+    /// A failure that will last until the set-up changes.
     pub(crate) fn lasting(message: impl AsRef<str>) -> Self {
         Self {
             lasting: true,
@@ -64,6 +74,7 @@ impl Failure {
         }
     }
 
+    /// A lasting failure, with the setting that would end it.
     pub(crate) fn setup(problem: SetupProblem, message: impl AsRef<str>) -> Self {
         Self {
             problem: Some(problem),
@@ -71,7 +82,8 @@ impl Failure {
         }
     }
 
-    /// It came from another call than one for a proposal.
+    /// Clears `is_unreadable`, for the failure of a call that did not ask for a proposal. Otherwise
+    /// the operator would be told that the proposal cannot be read.
     pub(crate) fn not_of_a_proposal(self) -> Self {
         Self {
             is_unreadable: false,
@@ -86,6 +98,7 @@ impl Failure {
         }
     }
 
+    /// The reply to `call` came, but could not be understood.
     pub(crate) fn garbage(call: &str, cause: impl fmt::Display) -> Self {
         Self::unreadable(format!("its reply to {call} makes no sense: {cause}"))
     }

@@ -1,4 +1,8 @@
-//! Where a node is, and what a miner asks of it by either protocol.
+//! Talking to a source of work, which is a node or a relay.
+//!
+//! A node has two interfaces. `tarpc/` speaks to its own RPC port. `jsonrpc/` speaks to its
+//! JSON-RPC port and to relays, which use the same protocol. Each gives a [`Client`], so the rest
+//! of the miner need not know which is in use.
 
 mod address;
 mod client;
@@ -22,6 +26,8 @@ pub use waiting::Waiting;
 
 use std::time::Duration;
 
-/// A node verifies the block's proof before it answers.
+/// How long to wait for the answer to a submitted block. It is long, because a node verifies the
+/// block's proof before it answers.
 const SUBMIT_TIMEOUT: Duration = Duration::from_secs(60);
+/// The most bytes that a reply may have.
 const MAX_REPLY: u64 = 64 << 20;

@@ -5,10 +5,11 @@ use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
 
-/// A node or relay to mine for. The default is the tarpc port of a node on this machine.
+/// A node or relay to mine for. The default is `127.0.0.1:9799`, the tarpc port of a node on this
+/// machine.
 ///
-/// It is parsed from `HOST:PORT` for tarpc, or `http://HOST:PORT` for JSON-RPC. With the `tls`
-/// feature, that may also be `https://HOST`.
+/// It is parsed from `HOST:PORT` for a node's own RPC port, whose protocol is tarpc. A relay, or a
+/// node's JSON-RPC port, is `http://HOST:PORT`, or with the `tls` feature also `https://HOST`.
 #[derive(Clone)]
 pub struct Node {
     pub(super) place: String,
@@ -17,24 +18,26 @@ pub struct Node {
 }
 
 impl Node {
-    /// Whether it is reached by JSON-RPC, not tarpc.
+    /// Whether this node is reached by JSON-RPC, over HTTP or HTTPS, and not by tarpc.
     pub fn is_http(&self) -> bool {
         self.place.starts_with("http://") || self.is_https()
     }
 
-    /// Whether that JSON-RPC goes through TLS.
+    /// Whether this node is reached over HTTPS.
     pub fn is_https(&self) -> bool {
         self.place.starts_with("https://")
     }
 
-    /// The file that holds a tarpc node's cookie. By default a node on loopback is asked for it.
+    /// Sets the file that holds a tarpc node's cookie, the secret that authorises calls to it. By
+    /// default a node on loopback is asked where that file is.
     #[must_use]
     pub fn cookie(mut self, file: impl Into<PathBuf>) -> Self {
         self.cookie = Some(file.into());
         self
     }
 
-    /// The bearer token that a relay asks for.
+    /// Sets the bearer token to give this relay. It is used in place of the
+    /// [shared tokens](crate::miner::Nodes::tokens).
     #[must_use]
     pub fn token(mut self, token: impl Into<String>) -> Self {
         self.token = Some(token.into());

@@ -1,11 +1,12 @@
-//! Reading a puzzle from either protocol, and noticing when it has more than we know.
+//! Reading a puzzle from either protocol. A field that we do not know is noted, as it suggests that
+//! the network's rules have changed.
 
 use crate::miner::block::{AllowedEdits, Form, Origin, Proposal, rules_may_have_changed};
 use crate::neptune::template::Fields;
 use crate::neptune::{Template, json};
 use serde_json::value::RawValue;
 
-/// A template, and what its text suggests about the rules.
+/// A parsed puzzle, with the path of the first field in its text that we do not know.
 pub(super) struct ReadPuzzle {
     pub(super) template: Template,
     unknown_field: Option<String>,
@@ -18,7 +19,8 @@ impl ReadPuzzle {
         let mut again = serde_json::Deserializer::from_str(text.get());
         let _: Result<Fields, _> = serde_ignored::deserialize(&mut again, |path| {
             let name = json::printable(&path.to_string());
-            // These two name the proposal, in tarpc and in JSON-RPC.
+            // These fields are known but not needed here. They name the proposal: `id` in tarpc,
+            // and `digest` in JSON-RPC.
             if !["id", "digest"].contains(&name.as_str()) {
                 unknown_field.get_or_insert(name);
             }
@@ -29,6 +31,7 @@ impl ReadPuzzle {
         })
     }
 
+    /// Makes the proposal, which has a doubt if the puzzle had an unknown field.
     pub(super) fn into_proposal(
         self,
         origin: Origin,

@@ -14,7 +14,7 @@ pub enum Waiting {
     NoPeers,
     /// The node is on mainnet, has no proposal, and its tip is hours old.
     Syncing,
-    /// The proposal pays less than the least reward that was asked for.
+    /// The proposal pays less than the [minimum reward](crate::miner::Nodes::min_reward).
     LowReward,
     /// A block for this tip has been found, and is on its way to the chain.
     Sending,
@@ -22,7 +22,7 @@ pub enum Waiting {
     Paused,
     /// The node has no proposal for its tip.
     NoPuzzle,
-    /// Every node that answers is behind a chain that another has shown.
+    /// Every node that answers is behind a better chain, which another node has shown.
     Behind,
     /// The node's proposal cannot be read.
     Unreadable,
@@ -33,7 +33,8 @@ pub enum Waiting {
 }
 
 impl Waiting {
-    /// Whether a spell of it is part of normal running.
+    /// Whether waiting a while for this reason is part of normal running. Any other reason fails
+    /// the health check at once.
     pub(crate) fn is_normal(self) -> bool {
         !matches!(
             self,
@@ -47,7 +48,8 @@ impl Waiting {
     }
 }
 
-/// A reason of a later version reads as [`Waiting::NoPuzzle`].
+/// A reason that this version does not know, as a newer relay may send, reads as
+/// [`Waiting::NoPuzzle`].
 impl<'de> Deserialize<'de> for Waiting {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         Ok(match String::deserialize(deserializer)?.as_str() {

@@ -1,7 +1,7 @@
 //! JSON-RPC as it is on the wire: the node's mining methods, and what a relay adds to them.
 //!
 //! Both a rig and a relay use these types. The name of each field is part of the protocol, which
-//! rigs and relays of earlier releases speak too. `docs/relay-protocol.md` describes it.
+//! rigs and relays of version 0.1.0 speak too. `docs/relay-protocol.md` describes it.
 
 mod open;
 
@@ -24,7 +24,7 @@ pub(crate) const REPORT: &str = "relay_report";
 pub(crate) const NETWORK: &str = "node_network";
 pub(crate) const TIP_DIGEST: &str = "chain_tipDigest";
 pub(crate) const TIP_HEIGHT: &str = "chain_height";
-/// Only a node has this one.
+/// Only a node has this method, and no relay.
 pub(crate) const TIP_HEADER: &str = "chain_tipHeader";
 pub(crate) const BLOCK_DIGEST: &str = "archival_getBlockDigest";
 
@@ -43,7 +43,7 @@ pub(crate) const INVALID_ADDRESS: &str = "InvalidAddress";
 #[derive(Serialize)]
 pub(crate) struct OutgoingRequest<'a, P> {
     pub(crate) jsonrpc: &'static str,
-    /// A rig gives its name, which any server takes. A relay gives a number.
+    /// A rig gives its name, which any server accepts as an id. A relay gives a number.
     pub(crate) id: &'a Value,
     pub(crate) method: &'a str,
     pub(crate) params: P,
@@ -86,16 +86,16 @@ pub(crate) struct RpcError {
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct BlockRefusal {
-    /// `InvalidBlock` or `InsufficientWork`. A node gives only this.
+    /// `InvalidBlock` or `InsufficientWork`. A node gives only this field.
     #[serde(rename = "SubmitBlock")]
     pub(crate) kind: Option<String>,
     pub(crate) reason: Option<String>,
-    /// The relay cannot tell which block it is.
+    /// Whether the relay does not know the work that the ticket names.
     pub(crate) is_unknown: bool,
 }
 
 /// The result of [`GET_TEMPLATE`] and of [`GET_WORK`]. A node gives only `template`, and a relay of
-/// the first release only that and `waiting`.
+/// early 0.1.0 only `template` and `waiting`.
 #[derive(Serialize, Deserialize)]
 #[serde(bound(deserialize = "T: Deserialize<'de>"))]
 pub(crate) struct TemplateResult<T> {
@@ -105,32 +105,36 @@ pub(crate) struct TemplateResult<T> {
     /// Why there is no template.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) waiting: Option<Waiting>,
+    /// Whether [`GET_VARIANTS`] gives more headers for this template.
     #[serde(default)]
     pub(crate) has_variants: bool,
     pub(crate) tip: Option<RelayTip>,
     /// Whether the relay's own node has failed.
     #[serde(default)]
     pub(crate) is_cut_off: bool,
+    /// Why blocks of this template may be worthless: a sign that the network's rules have changed.
     pub(crate) doubt: Option<String>,
     /// The relays that the template has passed through, ending with this one.
     #[serde(default)]
     pub(crate) via: Vec<u32>,
-    /// What there is of further proofs for the template. No earlier release has this.
+    /// The state of the template's further proofs. A relay of version 0.1.0 does not give this.
     pub(crate) proofs: Option<ProofsNotice>,
-    /// What [`GET_NEWS`] gives for this result of [`GET_WORK`].
+    /// Only from [`GET_WORK`]: the revision of this work, which [`GET_NEWS`] gives until the work
+    /// changes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) revision: Option<u64>,
-    /// In the same result, the hash of the block under the tip. With it a rig sees that the chain has
-    /// only grown, and need not ask.
+    /// Only from [`GET_WORK`]: the hash of the tip's parent. With it a rig sees that the chain has
+    /// only grown, and need not look that block up.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) below_tip: Option<Digest>,
 }
 
+/// Tells a rig whether its list of further proofs is up to date, without sending the list.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct ProofsNotice {
     /// The last digest that [`GET_PROOFS`] would give.
     pub(crate) newest: Option<Digest>,
-    /// Why there is none, if that is known.
+    /// Why there are no further proofs, if that is known.
     pub(crate) lack: Option<String>,
 }
 
@@ -141,7 +145,8 @@ pub(crate) struct OfferedBlock<B = Box<RawValue>, M = Box<RawValue>> {
     pub(crate) metadata: M,
 }
 
-/// A puzzle, with the hash of its block before that has a proof of work.
+/// A template's `metadata` as a relay writes it. `digest` is the hash of the block before it has a
+/// proof of work.
 #[derive(Serialize)]
 pub(crate) struct TemplateMetadata<'a> {
     pub(crate) digest: Digest,
@@ -153,22 +158,23 @@ pub(crate) struct TemplateMetadata<'a> {
 pub(crate) struct RelayTip {
     pub(crate) hash: Digest,
     pub(crate) height: u64,
+    /// The chain's cumulative proof of work.
     #[serde(with = "json::optional_amount")]
     pub(crate) work: Option<u128>,
 }
 
-/// The `block` that a relay's rigs get. To them it is opaque, but a member of an open relay makes
-/// its own.
+/// A ticket: what a relay gives its rigs as `block`, in place of megabytes of block. A rig sends it
+/// back unread, except that a member of an open relay makes its own tickets.
 ///
-/// It names the work by its content, so it is still good after the relay restarts.
+/// A ticket names the work by its content, so it is still good after the relay restarts.
 #[derive(Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct RelayTicket {
     pub(crate) proposal: Digest,
     pub(crate) timestamp: Option<u64>,
-    /// The hash of the address to pay. Without it, that is the relay's first.
+    /// The hash of the address to pay. If this is absent, the block pays the relay's first address.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) payee: Option<Digest>,
-    /// If this relay's source is another relay: the place in that one's list of variants.
+    /// If this relay's source is another relay: the index in that other relay's list of variants.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) variant: Option<usize>,
     /// For an open relay: the address to pay, as a header holds it. So the relay can make the block
@@ -178,8 +184,11 @@ pub(crate) struct RelayTicket {
 }
 
 impl RelayTicket {
-    /// `leaf` is the guesser's hash. A relay that is not open reads only that, and so says that it
-    /// does not know the work, where it would otherwise call it false.
+    /// The ticket that a member of an open relay makes for one of its headers.
+    ///
+    /// `leaf` is the guesser's hash. A relay that is not open ignores `guesser` and reads only that
+    /// hash, and so answers that it does not know the work. Without the hash, it would check the
+    /// solution against its own address and call it false.
     pub(crate) fn of_member(
         proposal: Digest,
         timestamp: u64,
@@ -196,8 +205,8 @@ impl RelayTicket {
     }
 }
 
-/// The `block` that a rig sends back for a guess under a further proof. An earlier relay cannot read
-/// it, and so does not take it for the block with the composer's proof.
+/// The `block` that a rig sends back for a guess under a further proof. A relay of version 0.1.0
+/// cannot read this, and so does not mistake it for the block with the composer's proof.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct ProvedTicket<T> {
     pub(crate) ticket: T,
@@ -221,7 +230,8 @@ pub(crate) fn read_ticket(block: &RawValue) -> serde_json::Result<(RelayTicket, 
 /// The result of [`GET_PROOFS`].
 #[derive(Serialize, Deserialize)]
 pub(crate) struct ProofsResult {
-    /// Each can take the place of the template's `pow_mast_paths.kernel[0]`.
+    /// The digests of the further proofs. Each can take the place of the template's
+    /// `pow_mast_paths.kernel[0]`.
     pub(crate) proofs: Vec<Digest>,
 }
 
@@ -235,8 +245,9 @@ pub(crate) struct VariantsResult<B = Box<RawValue>> {
 pub(crate) struct ListedVariant<B> {
     /// The ticket that goes back with a solution.
     pub(crate) block: B,
-    /// What takes the place of the template's `pow_mast_paths.pow` and `threshold`.
+    /// Takes the place of the template's `pow_mast_paths.pow`.
     pub(crate) pow: [Digest; 3],
+    /// Takes the place of the template's `threshold`.
     pub(crate) threshold: Digest,
     pub(crate) timestamp: Option<u64>,
     pub(crate) address: Option<String>,
@@ -282,21 +293,25 @@ pub(crate) struct RigReport {
     pub(crate) name: String,
     /// Drawn at random by each process, to tell apart rigs of one name.
     pub(crate) instance: u32,
-    /// Whether it is mining this relay's work, or another source's.
+    /// Whether the rig is mining this relay's work.
     pub(crate) is_mining: bool,
+    /// Whether the rig has another source's work, and so keeps this relay as a spare.
     pub(crate) is_standing_by: bool,
-    /// The version of its program. No earlier release gives this, or a warning.
+    /// The version of the rig's program. A rig of version 0.1.0 gives neither this nor `warning`.
     pub(crate) version: Option<String>,
+    /// Why the rig fails its health check, if it does.
     pub(crate) trouble: Option<String>,
-    /// A fault that is no trouble, and that its relay cannot see for itself.
+    /// A fault that does not fail the rig's health check, and that its relay cannot see for itself.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) warning: Option<String>,
-    /// Its rate over the last minute, and its rate while it has work.
+    /// The rig's guesses a second over the last minute.
     pub(crate) rate: f64,
+    /// The rig's guesses a second while it has work.
     pub(crate) speed: f64,
     pub(crate) cards: Vec<Card>,
     pub(crate) shares: Vec<Share>,
-    /// At an open relay, the addresses that it mines for. It is listed under the first.
+    /// At an open relay: the keys of the addresses that the rig mines for. It is listed under the
+    /// first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) members: Vec<MemberKey>,
 }

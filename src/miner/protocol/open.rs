@@ -13,11 +13,11 @@ pub(crate) const JOIN: &str = "relay_join";
 pub(crate) const GET_MEMBERS: &str = "relay_getMembers";
 
 /// The most addresses that one rig mines for at an open relay, and that one page shows. More would
-/// gain under 1%.
+/// gain under 1% in speed.
 pub(crate) const MAX_MEMBER_ADDRESSES: usize = 16;
 
-/// Names an address in reports and in the URL of its page. It follows from a part of the address
-/// that no block shows, so only those who know the address can open that page.
+/// Names an address in reports and in the URL of its page. The key is derived from a part of the
+/// address that no block shows, so only those who know the address can open that page.
 pub(crate) type MemberKey = DigestPrefix<12>;
 
 /// Names the last further proof that a rig has.
@@ -61,14 +61,15 @@ impl<const BYTES: usize> TryFrom<String> for DigestPrefix<BYTES> {
 /// The result of [`GET_NEWS`]. Every member asks for it nearly twice a second, so it is tiny.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct NewsResult {
-    /// It changes whenever the result of [`GET_WORK`] does.
+    /// A number that changes whenever the result of [`GET_WORK`] does.
     pub(crate) revision: u64,
     /// It is absent if the rig's list of further proofs is up to date.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) proofs: Option<ProofsUpdate>,
 }
 
-/// The further proofs of this revision's work are the first `kept` of the rig's, and then `new`.
+/// How a rig brings its list of further proofs up to date for this revision's work: it keeps the
+/// first `kept`, and appends `new`.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct ProofsUpdate {
     pub(crate) kept: usize,
@@ -77,18 +78,18 @@ pub(crate) struct ProofsUpdate {
 
 /// The `template` in the result of [`GET_WORK`].
 ///
-/// A list of 128 headers would take 77 KB. So this has the first, and what it takes to work out the
-/// others.
+/// A list of 128 headers would take 77 KB. So this has only the first header, and what a rig needs
+/// to work out the others.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct MemberOffer<M = Box<RawValue>> {
     /// The id to put into a ticket.
     pub(crate) proposal: Digest,
     /// The puzzle under `header`.
     pub(crate) metadata: M,
-    /// It pays the member, and has the first timestamp that may be mined.
+    /// The first header. It pays the member, and has the first timestamp that may be mined.
     pub(crate) header: Header,
     pub(crate) last_timestamp: u64,
-    /// The difficulty at each timestamp follows from this.
+    /// The header of the block's parent, from which the difficulty at each timestamp follows.
     pub(crate) parent: Header,
 }
 

@@ -22,6 +22,7 @@ use std::time::Duration;
 
 pub(super) const NO_PARAMETERS: [(); 0] = [];
 
+/// A JSON-RPC connection to one source.
 pub(super) struct Calls {
     transport: Box<dyn Transport>,
     pub(super) name: String,
@@ -30,9 +31,9 @@ pub(super) struct Calls {
     pub(super) runtime: Arc<dyn Runtime>,
     request_id: Value,
     pub(super) network: Network,
-    /// Empty to take the relay's own.
+    /// The addresses to pay. If there are none, blocks pay the relay's own.
     pub(super) addresses: Arc<[Address]>,
-    /// Only a rig has one.
+    /// Makes a rig's reports to a relay. A relay sends no reports, and has none.
     reporter: Option<Arc<Reporter>>,
     next_report: Duration,
 }
@@ -58,7 +59,8 @@ impl Calls {
         Ok(calls)
     }
 
-    /// Whether the source has this method. "Try again" does not tell, and so is a failure.
+    /// Whether the source has this method, which is found by calling it. The reply "try again" does
+    /// not tell, and so is a failure.
     pub(super) fn has(&self, method: &str, params: impl Serialize) -> Answer<bool> {
         match self.call::<IgnoredAny>(method, params)? {
             Err(error) if error.code == protocol::TRY_AGAIN => Err(self.explain(method, &error)),
@@ -85,6 +87,8 @@ impl Calls {
         reply.map_err(|error| self.explain(method, &error))
     }
 
+    /// Makes a call. The outer error means that no usable reply came, and the inner error is the
+    /// source's own error reply.
     pub(super) fn call<R: DeserializeOwned>(
         &self,
         method: &str,
@@ -104,10 +108,14 @@ impl Calls {
         let text = self.transport.exchange(method, request, timeout)?;
         let reply: IncomingReply<R> =
             json::parse(&text).map_err(|error| Failure::garbage(method, error))?;
-        let outcome = reply.error.map(Err).or(reply.result.map(Ok));
-        outcome.ok_or_else(|| Failure::garbage(method, "it has no result"))
+        match (reply.error, reply.result) {
+            (Some(error), _) => Ok(Err(error)),
+            (None, Some(result)) => Ok(Ok(result)),
+            (None, None) => Err(Failure::garbage(method, "it has no result")),
+        }
     }
 
+    /// Turns an error reply into a failure, which names the setting at fault if the reply shows it.
     pub(super) fn explain(&self, method: &str, error: &RpcError) -> Failure {
         let RpcError {
             code,
@@ -139,10 +147,10 @@ impl Calls {
         }
     }
 
-    /// Sends the rig's state and shares, if `interval` has passed since it last did. A relay that will
-    /// not list the rig still gives work.
+    /// Sends the rig's state and shares, if a report is due, and makes the next one due after
+    /// `interval`. A refusal is no failure, as a relay that will not list the rig still gives work.
     ///
-    /// Returns those of `members` that the relay does not know, or `None` if it was not yet time.
+    /// Returns those of `members` that the relay does not know, or `None` if nothing was sent.
     pub(super) fn report(
         &mut self,
         members: &[MemberKey],

@@ -8,6 +8,7 @@ use std::time::Duration;
 use ureq::Body;
 use ureq::http::{Response, StatusCode};
 
+/// Carries requests to a source. The simulation has its own, in place of [`Http`].
 pub(crate) trait Transport: Send {
     /// The text of the reply to one request. `method` is only for a failure's message.
     fn exchange(&self, method: &str, request: String, timeout: Duration) -> Answer<String>;
@@ -17,7 +18,7 @@ pub(crate) struct Http {
     agent: ureq::Agent,
     node: Node,
     credentials: Arc<SharedCredentials>,
-    /// The place, among the tokens, of the one that was last taken.
+    /// The index of the token that the relay last accepted.
     good_token: Cell<usize>,
 }
 
@@ -56,7 +57,8 @@ impl Http {
         post.send(request)
     }
 
-    /// Offers each token in turn, from the one that was last taken, until one is not refused.
+    /// Posts the request with each token in turn, until one is not refused. It starts with the
+    /// token that was last accepted.
     fn post_with_token(
         &self,
         method: &str,
@@ -90,7 +92,8 @@ impl Transport for Http {
     fn exchange(&self, method: &str, request: String, timeout: Duration) -> Answer<String> {
         let mut response = self.post_with_token(method, &request, timeout)?;
         let status = response.status();
-        // A proxy answers so when its relay is down, or we are over one of its limits.
+        // A proxy gives these when the relay behind it is down, or when we are over one of its
+        // limits.
         if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS {
             return Err(Failure::passing(format!("it answers {status}")));
         }
@@ -147,7 +150,8 @@ mod tls {
             rustls::Error::InvalidCertificate(CertificateError::UnknownIssuer) => {
                 untrusted(&"no authority that this system knows has signed it")
             }
-            // The library's text for these two has the present time, so each try would be news.
+            // For an expired certificate and one that is not valid yet, rustls's message holds the
+            // present time. Each try would then look like a new failure, and be logged again.
             rustls::Error::InvalidCertificate(
                 CertificateError::Expired | CertificateError::ExpiredContext { .. },
             ) => untrusted(&"it has expired"),

@@ -1,7 +1,7 @@
-//! The client of an open relay, for a miner that has addresses of its own.
+//! The client of an open relay, for a *member*: a miner that has addresses of its own.
 //!
-//! It polls with a tiny call, and fetches work only when that has changed. It makes the headers
-//! itself, from the one that the relay gives, and so knows whom each of them pays.
+//! It polls with a tiny call, and fetches work only when that call shows a change. It makes the
+//! headers itself, from the one that the relay gives, and so knows whom each of them pays.
 
 use super::calls::Calls;
 use super::payees::{check_payee, checkable_payees, wrong_payee};
@@ -21,41 +21,46 @@ use serde_json::value::{RawValue, to_raw_value};
 use std::sync::Arc;
 use std::time::Duration;
 
-/// After the relay has refused to list an address, that is not sent again for this long.
+/// After the relay has refused to list an address, no address is sent to it for this long.
 const JOIN_RETRY: Duration = Duration::from_secs(60);
 
 /// The relay's last work.
 struct HeldWork {
     reply: TemplateResult<Box<RawValue>>,
-    /// What its template comes to, once a poll has read that.
+    /// The proposal in `reply`, once a poll has read and checked it.
     proposal: Option<Arc<Proposal>>,
 }
 
-/// Where the blocks have come from that were asked for since the tip was last read.
+/// Where the answers to `block_at` have come from, since the tip was last read.
 #[derive(Clone, Copy, PartialEq)]
 enum Lookups {
+    /// No block has been asked for.
     None,
-    /// Only from the reply that gave that tip.
+    /// Only from the reply that gave that tip, so they surely belong to its chain.
     FromWork,
+    /// From a call of their own, by which time the tip may have moved.
     FromRelay,
 }
 
 pub(super) struct MemberClient {
     calls: Calls,
-    /// Why our addresses cannot be mined for here, if they cannot. Found blocks are still sent.
+    /// Our addresses as a header holds them, or why they cannot be mined for here. Found blocks are
+    /// sent even then.
     payees: Answer<Vec<Payee>>,
     keys: Vec<MemberKey>,
+    /// The URL of the relay's page for our addresses.
     page: Arc<str>,
     work: Option<HeldWork>,
     lookups: Lookups,
     proofs: Arc<[FurtherProof]>,
     next_join: Duration,
-    /// It starts short, so that the relay soon sets a fitting difficulty for shares, and then grows.
+    /// The time between reports. It starts short, so that the relay soon sets a fitting difficulty
+    /// for shares, and doubles up to `Timers::member_report`.
     report_interval: Duration,
 }
 
 impl MemberClient {
-    /// `calls` has one address or more.
+    /// `calls` must have at least one address.
     pub(super) fn new(calls: Calls) -> Self {
         let used = &calls.addresses[..calls.addresses.len().min(MAX_MEMBER_ADDRESSES)];
         let keys = Vec::from_iter(used.iter().filter_map(Address::member_key));
@@ -97,7 +102,8 @@ impl MemberClient {
         Ok(())
     }
 
-    /// With no address that can be checked, we ask for nobody's work, only to learn the tip.
+    /// The address to ask work for. If our addresses cannot be checked, this is a made-up one, as
+    /// the work is then fetched only to learn the tip.
     fn first_guesser(&self) -> Guesser {
         match &self.payees {
             Ok(payees) => payees[0].guesser,
@@ -105,8 +111,9 @@ impl MemberClient {
         }
     }
 
-    /// A relay that lacks the method has been started again as one that is not open. The next
-    /// connection will treat it so.
+    /// Calls a method that only an open relay has. If the method is gone, the relay has been
+    /// restarted as one that is not open. That is a failure, so that the next connection gets the
+    /// right client.
     fn ask_open<R: serde::de::DeserializeOwned>(
         &self,
         method: &str,
@@ -176,7 +183,7 @@ fn read_offer(text: &RawValue, payees: &[Payee], calls: &Calls, tip: Tip) -> Ans
     Ok(puzzle.into_proposal(calls.origin_after(tip), Form::Ticket, ticket, edits))
 }
 
-/// `None` if no header can have this timestamp.
+/// The offer's header with this timestamp and payee. `None` if no header can have this timestamp.
 fn header_for(
     offer: &MemberOffer,
     timestamp: u64,
@@ -209,8 +216,9 @@ impl Client for MemberClient {
     }
 
     fn tip(&mut self) -> Answer<Tip> {
-        // After lookups, a link reads the tip again to see that they were of one chain. Those from
-        // the tip's own reply are, which spares thousands of rigs a call at the busiest moment.
+        // After lookups, a link reads the tip again to check that they were all of one chain. A
+        // lookup that was answered from the tip's own reply needs no such check. Skipping it spares
+        // the relay a call from each of thousands of rigs, just when a new block has come.
         if std::mem::replace(&mut self.lookups, Lookups::None) != Lookups::FromWork {
             self.catch_up()?;
         }

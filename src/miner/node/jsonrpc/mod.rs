@@ -1,4 +1,7 @@
 //! JSON-RPC, to a relay or to a node that has it turned on.
+//!
+//! There are two clients. A miner that has its own addresses is a [`MemberClient`] of an open
+//! relay. In every other case it is a [`TemplateClient`].
 
 mod calls;
 mod http;
@@ -21,8 +24,8 @@ pub(crate) fn connect_json_rpc(
     transport: impl Transport + 'static,
 ) -> Answer<Box<dyn Client>> {
     let calls = Calls::connect(dialer, Box::new(transport))?;
-    // Just those relays that give their tip have this method. A template would tell too, but a
-    // node's is megabytes.
+    // A relay has this method exactly if its templates come with its tip. Fetching a template would
+    // tell us that too, but a node's template is megabytes.
     let gives_tip = calls.has(protocol::GET_VARIANTS, [RelayTicket::default()])?;
     // With no address of its own, a rig mines for an open relay as for any other.
     let is_member = gives_tip

@@ -5,7 +5,8 @@ use crate::miner::block::Payee;
 use crate::miner::node::{Address, Answer, Failure, SetupProblem};
 use crate::neptune::header::path_pays;
 
-/// Each address as a header holds it. It fails for a kind of which only a node knows that.
+/// Each address as a header holds it. Fails unless all are generation addresses, because only a
+/// node knows what a header holds for any other kind.
 pub(super) fn checkable_payees(addresses: &[Address]) -> Answer<Vec<Payee>> {
     let payee = |address: &Address| match address.derived_guesser() {
         Some(guesser) => Ok(Payee::new(guesser, Some(address.to_string()))),

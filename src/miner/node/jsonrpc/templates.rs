@@ -1,4 +1,5 @@
-//! The client that polls for a template: of a node, or of a relay that chooses whom blocks pay.
+//! The client that polls `mining_getBlockTemplate`. It serves for a node's JSON-RPC port, and for a
+//! relay that chooses whom blocks pay.
 
 use super::calls::{Calls, NO_PARAMETERS};
 use super::payees::{check_payee, checkable_payees};
@@ -20,7 +21,8 @@ use std::time::Duration;
 
 /// A block up to this size, such as a relay's ticket, is fetched at every poll.
 const SMALL_BLOCK: u64 = 4096;
-/// No cheap call shows a better proposal, so a large block is fetched again this often.
+/// How often a larger block is fetched again. No cheap call shows whether there is a better
+/// proposal.
 const REFETCH_INTERVAL: Duration = Duration::from_secs(20);
 
 /// The last proposal, and the text that it was read from.
@@ -31,7 +33,7 @@ struct HeldProposal {
 }
 
 impl HeldProposal {
-    /// Whether a new reply offers the very same, so that it need not be read.
+    /// Whether a new reply offers this very proposal, so that the reply need not be parsed.
     fn is_offered_again(&self, offered: &OfferedBlock, has_variants: bool, via: &[u32]) -> bool {
         let proposal = &self.proposal;
         let body = proposal.body.as_deref().map(RawValue::get);
@@ -48,8 +50,8 @@ pub(super) struct TemplateClient {
     payees: Answer<Vec<Payee>>,
     tip: Option<Tip>,
     takes: Option<Form>,
-    /// Whether it is a relay whose templates come with its tip, and which takes reports. One of
-    /// the first release is not.
+    /// Whether the source is a relay whose templates come with its tip, and which takes reports. A
+    /// relay of early 0.1.0 does neither.
     gives_tip: bool,
     /// A template that was asked for to learn the tip, and that the next poll will use.
     unread: Option<TemplateResult<OfferedBlock>>,
@@ -72,10 +74,12 @@ impl TemplateClient {
         }
     }
 
-    /// Fails unless the template and each of its headers pay one of our addresses, if we have any.
+    /// Fails unless the template, and each header that comes with it, pays one of our addresses.
+    /// With no address of our own there is nothing to check.
     ///
-    /// An open relay that cheats could pose as any other kind of source, so all are checked. For an
-    /// address that we cannot check, we trust a source on plain HTTP, which is a farm's own.
+    /// An open relay that cheats could pose as any other kind of source, so all sources are
+    /// checked. If we have an address that cannot be checked, an HTTPS source is refused. A source
+    /// on plain HTTP is then trusted, as it is taken to be the farm's own.
     fn check_payees(&self, template: &Template, edits: &AllowedEdits) -> Answer<()> {
         let ours = match &self.payees {
             Ok(ours) if !ours.is_empty() => ours,
@@ -94,7 +98,7 @@ impl TemplateClient {
         [self.calls.addresses.first().map_or("", Address::as_str)]
     }
 
-    /// The tip of a source whose templates do not have it.
+    /// Asks for the tip by separate calls, for a source whose templates do not come with it.
     fn ask_for_tip(&mut self) -> Answer<Tip> {
         let mut before = self.tip_hash()?;
         if let Some(tip) = self.tip.filter(|tip| tip.hash == before) {
@@ -117,7 +121,8 @@ impl TemplateClient {
         Ok(digest)
     }
 
-    /// The tip's height and work. Only a node has the method that gives both.
+    /// The tip's height and cumulative work. Only a node has the method that gives both, so a
+    /// relay's work is `None`.
     fn height_and_work(&mut self) -> Answer<(u64, Option<u128>)> {
         if let Ok(TipHeaderResult { header }) =
             self.calls.call(protocol::TIP_HEADER, NO_PARAMETERS)?
@@ -129,8 +134,8 @@ impl TemplateClient {
         Ok((height, None))
     }
 
-    /// The relay's headers for a ticket, but for those that pay an address which is not ours. There
-    /// are none if it has gone on to another ticket.
+    /// Fetches the relay's headers for a ticket, and leaves out those that pay an address which is
+    /// not ours. There are none if the relay has gone on to another ticket.
     fn relayed_headers(&self, ticket: &RawValue) -> Answer<AllowedEdits> {
         let listed: VariantsResult = self.calls.ask(protocol::GET_VARIANTS, [ticket])?;
         let ours = Vec::from_iter(self.calls.addresses.iter().map(|it| Some(it.to_string())));
@@ -150,7 +155,8 @@ impl TemplateClient {
         })
     }
 
-    /// A relay's further proofs for its proposal, given what its template said of them.
+    /// A relay's further proofs for its proposal. They are fetched only if `notice`, which came
+    /// with the template, shows that our list is out of date.
     fn relayed_proofs(
         &mut self,
         proposal: &Proposal,
@@ -178,7 +184,7 @@ impl TemplateClient {
         Ok(self.proofs.clone())
     }
 
-    /// The proposal in a reply, if it extends `tip`.
+    /// The proposal in a reply if it extends `tip`, and else why there is nothing to mine.
     fn read(
         &mut self,
         reply: TemplateResult<OfferedBlock>,
@@ -219,7 +225,8 @@ impl TemplateClient {
     }
 }
 
-/// A ticket of any release is a small object whose `proposal` is a string.
+/// Tells a relay's ticket from a node's whole block. In every version, a ticket is a small object
+/// whose `proposal` is a string.
 fn form_of(block: &RawValue) -> Form {
     let is_ticket = block.get().len() as u64 <= SMALL_BLOCK
         && json::parse::<Value>(block.get()).is_ok_and(|it| it["proposal"].is_string());
@@ -245,7 +252,8 @@ impl Client for TemplateClient {
 
     fn tip(&mut self) -> Answer<Tip> {
         if self.gives_tip {
-            // A relay that refuses our address still takes found blocks. The poll tells the cause.
+            // An error reply is no failure here, because a relay that refuses our address still
+            // takes found blocks. The next poll asks again, and reports the cause.
             let reply = self
                 .calls
                 .call(protocol::GET_TEMPLATE, self.template_parameters())?;

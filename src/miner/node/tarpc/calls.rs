@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use std::path::PathBuf;
 
-/// It can spend the wallet, so it has no `Debug`, and no message may hold it.
+/// The node's cookie. Whoever has it can spend the wallet, so it has no `Debug`, and no error or
+/// log message may hold it.
 #[derive(Clone, Copy, PartialEq, Serialize)]
 pub(super) enum Token {
     Cookie([u8; 32]),
@@ -63,7 +64,7 @@ pub(super) enum Call<'a> {
 }
 
 impl Call<'_> {
-    /// The key of its result in a reply.
+    /// The call's name, which is also the key of its result in a reply.
     pub(super) fn name(&self) -> &'static str {
         match self {
             Self::Network {} => "Network",
@@ -98,13 +99,14 @@ pub(super) enum KeyType {
     Generation,
 }
 
-/// The one kind of address that we put into the node's form ourselves.
+/// A symmetric key in the node's form. It is the one kind of address that we convert ourselves,
+/// because the node logs those that it is asked to convert.
 #[derive(Serialize)]
 pub(super) enum SecretAddress {
     Symmetric { seed: Digest },
 }
 
-/// A proof-of-work field. JSON-RPC spells two of its names differently.
+/// A proof-of-work field with tarpc's names. [`Pow`] has JSON-RPC's, which are `pathA` and `pathB`.
 #[derive(Serialize)]
 pub(super) struct TarpcPow<'a> {
     root: Digest,
@@ -144,7 +146,8 @@ pub(super) struct PeerTime {
     pub(super) secs_since_epoch: u64,
 }
 
-/// What is read of the tip's header, whatever else the rules may have added to it.
+/// The fields that we need of the tip's header. Others are ignored, so that the tip is still
+/// followed if new rules add some.
 #[derive(Deserialize)]
 pub(super) struct TipHeader {
     pub(super) height: u64,
@@ -159,7 +162,7 @@ pub(super) struct BestProposal {
     pub(super) timestamp: Option<u64>,
 }
 
-/// The field of a puzzle under which the node keeps its block.
+/// The `id` of a puzzle, under which the node keeps the puzzle's block.
 #[derive(Deserialize)]
 pub(super) struct PuzzleId {
     pub(super) id: Digest,
@@ -177,7 +180,8 @@ pub(super) struct GenerationDigests {
     pub(super) lock_postimage: Digest,
 }
 
-/// One amount that the node's wallet has received. It is the owner's business, so it has no `Debug`.
+/// One amount that the node's wallet has received. That is private to the wallet's owner, so it has
+/// no `Debug`.
 #[derive(Deserialize)]
 pub(super) struct WalletEntry {
     pub(super) received: WalletEvent,

@@ -1,4 +1,8 @@
 //! Getting a proposal from a tarpc node, for the right addresses.
+//!
+//! A node gives a whole block only for an address that the caller names. Otherwise it gives a bare
+//! puzzle that pays its own address, and keeps the block. A whole block is faster to mine, as it
+//! can be restamped. So with no address of our own, we try to find out which one the node pays.
 
 use super::Tarpc;
 use super::calls::{Call, KeyType, PuzzleId, ReadableAddress, SecretAddress};
@@ -16,18 +20,22 @@ use std::sync::Arc;
 pub(super) enum Payment {
     /// The addresses that we were given, which have yet to be checked on this connection.
     Unchecked,
-    /// The same, after that.
+    /// The addresses that we were given, once they have been checked.
     Ours,
-    /// Whom the node pays, who may be its wallet's newest address.
+    /// We were given no address, so blocks pay the node's own. We have yet to find out whether that
+    /// is its wallet's newest address.
     Undecided,
-    /// The wallet's newest address, in the node's form. The node pays it, or we need whole blocks.
+    /// The wallet's newest address, in the node's form. Either the node pays that address itself,
+    /// or we need whole blocks and so use it anyway.
     Newest(Arc<RawValue>),
-    /// Whom the node pays, who is not that address. It then gives puzzles, and no whole blocks.
+    /// The node's own address, which is not its wallet's newest. We cannot name it, so the node
+    /// gives puzzles and no whole blocks.
     Unknown,
 }
 
 impl Tarpc {
-    /// Finds any address that cannot be paid, before a guess is spent on the others.
+    /// Fails if the node cannot pay one of our addresses. This is checked once on each connection,
+    /// before any guess is spent on the others.
     pub(super) fn check_addresses(&mut self) -> Answer<()> {
         if !matches!(self.payment, Payment::Unchecked) {
             return Ok(());
@@ -35,7 +43,7 @@ impl Tarpc {
         let addresses = Arc::clone(&self.addresses);
         Address::check_networks(&addresses, self.network)?;
         for (index, address) in addresses.iter().enumerate() {
-            // We can read a generation address, so the node need not.
+            // We can check a generation address ourselves, so the node is not asked about it.
             if address.derived_guesser().is_none() {
                 self.node_form(index)?;
             }
@@ -61,7 +69,8 @@ impl Tarpc {
         Ok(proposal)
     }
 
-    /// Fetches a whole block for one address that we cannot put into a header yet, if there is one.
+    /// Learns what a header holds for the first address that we cannot put into one yet, if there
+    /// is any. That takes fetching a whole block that pays the address.
     pub(super) fn learn_an_address(&mut self) -> Answer<()> {
         let Some(index) = lock(&self.book).first_unknown() else {
             return Ok(());
@@ -83,7 +92,8 @@ impl Tarpc {
         }
         let address = &self.addresses[index];
         let form = match address.is_secret() {
-            // The node logs what it is asked to validate, and this one can spend what it is paid.
+            // The node logs each address that it is asked to validate. A symmetric key can spend
+            // what it is paid, so we convert it ourselves.
             true => address.secret_seed().map(|seed| {
                 to_raw_value(&SecretAddress::Symmetric { seed }).expect("a seed is plain data")
             }),
@@ -109,7 +119,7 @@ impl Tarpc {
         }
     }
 
-    /// A puzzle that pays whom the node pays. The node keeps its block.
+    /// Fetches a bare puzzle that pays the node's own address. The node keeps the puzzle's block.
     fn fetch_puzzle(&mut self) -> Answer<Option<Proposal>> {
         let call = Call::PowPuzzleInternalKey { token: self.token };
         let Some(text) = self.wire.call::<Option<Box<RawValue>>>(&call)? else {
@@ -130,10 +140,13 @@ impl Tarpc {
         )))
     }
 
-    /// A whole block that pays this address. If that is our first, the block can be made to pay
-    /// each of the others that we have learnt.
+    /// Fetches a whole block that pays `address`. If that is the first of our addresses, the block
+    /// can also be made to pay each of the others that we have learnt.
     fn fetch_block(&mut self, address: &RawValue) -> Answer<Option<Proposal>> {
-        let (Some((block, puzzle)), Some(tip)) = (self.block_paying(address)?, &self.tip) else {
+        let Some((block, puzzle)) = self.block_paying(address)? else {
+            return Ok(None);
+        };
+        let Some(tip) = &self.tip else {
             return Ok(None);
         };
         let edits = match Stamper::new(&block, &tip.header, &puzzle.template, self.network) {
@@ -177,9 +190,12 @@ impl Tarpc {
         Ok(Some((block, puzzle)))
     }
 
-    /// A whole block for the wallet's newest address if the node pays that one or only a whole block
-    /// will do, and else the node's puzzle. None of these calls changes the wallet. What stays
-    /// undecided is asked again at the next proposal.
+    /// Fetches a proposal while the payment is `Undecided`, and tries to decide it.
+    ///
+    /// This fetches both the node's own puzzle and a whole block for the wallet's newest address.
+    /// It returns the whole block if the two pay the same address, or if only a whole block will
+    /// do. Otherwise it returns the puzzle. None of these calls changes the wallet. If they decide
+    /// nothing, the next proposal is fetched in the same way.
     fn fetch_deciding(&mut self) -> Answer<Option<Proposal>> {
         let Some(mut puzzle) = self.fetch_puzzle()? else {
             return Ok(None);
@@ -194,9 +210,11 @@ impl Tarpc {
         let Some(block) = self.fetch_block(&newest)? else {
             return Ok(None);
         };
-        // The path's first digest covers the work, and so the difficulty. Its second covers the
-        // difficulty and the address. If both differ, the proposal changed between the calls.
-        let [theirs, ours] = [&puzzle, &block].map(|it| it.template.pow_path());
+        // A path's first digest covers the cumulative work, and so the difficulty. Its second
+        // covers the difficulty and the address. So if only the second differs, the addresses
+        // differ. If both differ, the proposal changed between the calls, and nothing is decided.
+        let theirs = puzzle.template.pow_path();
+        let ours = block.template.pow_path();
         if theirs[1] == ours[1] || self.needs_whole_blocks {
             self.payment = Payment::Newest(newest.into());
             return Ok(Some(block));

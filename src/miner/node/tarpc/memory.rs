@@ -16,9 +16,10 @@ pub(crate) struct NodeMemory {
 }
 
 impl NodeMemory {
-    /// The book of these addresses. What is known of any that were given before is kept.
+    /// The address book for these addresses. What the last book knew of any of them is kept.
     ///
-    /// An abandoned connection may still be filling the old book, so that one is left as it is.
+    /// A changed list gets a new book. The old book is left as it is, because a connection whose
+    /// fetch was abandoned may still be filling it.
     pub(super) fn book_of(&mut self, addresses: &Arc<[Address]>) -> Arc<Mutex<AddressBook>> {
         let old = lock(&self.addresses);
         if old.addresses == *addresses {
@@ -62,7 +63,8 @@ impl AddressBook {
 
     /// Notes what the node wrote for an address in a header.
     pub(super) fn learn(&mut self, index: usize, guesser: Guesser) {
-        // If it wrote something else before, it is another version of the node.
+        // If the node wrote something else for this address before, it has been replaced by another
+        // version. Nothing that we learnt from the old one can be trusted.
         if self.guessers[index].is_some_and(|earlier| earlier != guesser) {
             self.guessers.fill(None);
         }
@@ -74,7 +76,8 @@ impl AddressBook {
         }
     }
 
-    /// Whether the node has written any of them otherwise than we derive it.
+    /// Whether the node has written any of the addresses into a header differently from how we
+    /// derive it.
     pub(super) fn contradicts_our_rules(&self) -> bool {
         let mut pairs = self.addresses.iter().zip(&self.guessers);
         pairs.any(|(address, written)| {
@@ -83,23 +86,26 @@ impl AddressBook {
         })
     }
 
-    /// The first address that cannot be put into a header yet.
+    /// The index of the first address that we cannot put into a header yet.
     pub(super) fn first_unknown(&self) -> Option<usize> {
         self.guessers.iter().position(Option::is_none)
     }
 
-    /// The addresses that can, in order.
+    /// The addresses that we can put into a header, in order.
     pub(super) fn payees(&self) -> Vec<Payee> {
-        let pairs = self.addresses.iter().zip(&self.guessers);
-        let payee = |(address, guesser): (&Address, &Option<Guesser>)| {
-            guesser.map(|guesser| Payee::new(guesser, Some(address.to_string())))
-        };
-        pairs.filter_map(payee).collect()
+        let mut payees = Vec::new();
+        for (address, guesser) in self.addresses.iter().zip(&self.guessers) {
+            if let Some(guesser) = *guesser {
+                payees.push(Payee::new(guesser, Some(address.to_string())));
+            }
+        }
+        payees
     }
 }
 
-/// The puzzles whose blocks the node is sure to have kept. It forgets them at a new tip, and when
-/// it restarts, which also changes its cookie.
+/// The ids of the puzzles whose blocks the node is sure to have kept. The node forgets those blocks
+/// at a new tip, and when it restarts, which also changes its cookie. So the ids hold for one
+/// cookie and one parent.
 #[derive(Default)]
 pub(super) struct ExportedPuzzles {
     token_and_parent: Option<(Token, Digest)>,

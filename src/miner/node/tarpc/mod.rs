@@ -1,4 +1,5 @@
-//! The node's tarpc port, which a cookie authorises.
+//! The client of a node's own RPC port, whose protocol is tarpc. Calls are authorised by the
+//! *cookie*, a secret that the node writes to a file when it starts.
 
 mod calls;
 mod fetch;
@@ -28,8 +29,8 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 use wire::Wire;
 
-/// A mainnet node with no proposal and a tip this old, in milliseconds, is taken to be syncing. The
-/// call that would say so can stall the node.
+/// A mainnet node with no proposal and a tip this old, in milliseconds, is taken to be syncing. We
+/// do not ask it, because the call that would say so can stall the node.
 const SYNCING_AGE: u64 = 3 * 3_600_000;
 
 struct KnownTip {
@@ -57,17 +58,19 @@ pub(super) struct Tarpc {
     needs_whole_blocks: bool,
     payment: Payment,
     tip: Option<KnownTip>,
+    /// The proposal that was last fetched for the present tip.
     in_hand: Option<NamedProposal>,
     /// The name of a proposal that is yet to be fetched, to replace the one in hand.
     better: Option<Digest>,
     /// With a proposal in hand, the node is not made to encode a block again before this time.
     next_encoding: Duration,
-    /// Whether it had a peer when it was last asked, and when to ask again.
+    /// Whether the node had a peer when it was last asked.
     has_peers: bool,
     next_peer_check: Duration,
-    /// A node whose cookie we found through its own hint is on this machine, and has our clock.
+    /// Whether the node has our clock. That is assumed if it told us where its cookie is, as only a
+    /// node on this machine is asked.
     shares_our_clock: bool,
-    /// The latest time that it has shown.
+    /// The latest time that the node has shown.
     clock: Option<NodeClock>,
 }
 
@@ -117,7 +120,8 @@ impl Tarpc {
         }
     }
 
-    /// Whether anyone would hear of a block. Only mainnet needs that.
+    /// Whether the node has a peer that would hear of a found block. This is checked only on
+    /// mainnet.
     fn has_audience(&mut self) -> Answer<bool> {
         if self.network != Network::Main {
             return Ok(true);
@@ -147,8 +151,11 @@ impl Tarpc {
         Ok((best.prev_block_digest == tip.hash).then_some(best.digest))
     }
 
-    /// Brings the proposal up to date. With one in hand, it makes at most one call, and only once
-    /// the node has rested since the last.
+    /// Brings the proposal in hand up to date.
+    ///
+    /// Both asking for the best proposal's name and fetching it make the node encode a block. So
+    /// while we have a proposal, this makes only one of those calls, and only once `Timers::better`
+    /// has passed since the last.
     fn refresh(&mut self, tip: Tip) -> Answer<()> {
         let in_hand = self.in_hand.as_ref().map(|it| it.name);
         if in_hand.is_some() && self.runtime.now() < self.next_encoding {
@@ -180,7 +187,8 @@ impl Tarpc {
         Some(self.in_hand.as_ref()?.proposal.stamper()?.payees.len())
     }
 
-    /// Whether the last of our addresses has been learnt since the proposal in hand was fetched.
+    /// Whether all our addresses are known by now, while the proposal in hand can pay only some of
+    /// them. It is then worth fetching again.
     fn lacks_a_known_payee(&self) -> bool {
         let payees = self.payees_in_hand();
         payees.is_some_and(|count| count < self.addresses.len())
@@ -291,10 +299,14 @@ impl Client for Tarpc {
 
     fn composer_reward(&mut self) -> Answer<Option<f64>> {
         let call = Call::ListUtxos { token: self.token };
-        // The reply is read apart, as a message about a part that makes no sense would quote it.
+        // The reply is taken as raw text and parsed here. Otherwise the message for a part that
+        // makes no sense would quote the wallet's contents.
         let reply = self.wire.try_call::<Box<RawValue>>(&call)?;
         let read = |text: Box<RawValue>| serde_json::from_str::<Vec<WalletEntry>>(text.get()).ok();
-        let (Some(entries), Some(known)) = (reply.ok().and_then(read), &self.tip) else {
+        let Some(entries) = reply.ok().and_then(read) else {
+            return Ok(None);
+        };
+        let Some(known) = &self.tip else {
             return Ok(None);
         };
         Ok(wallet::composer_reward(
@@ -305,6 +317,7 @@ impl Client for Tarpc {
     }
 }
 
+/// Reads a cookie file, which must have exactly 32 bytes.
 fn read_cookie(file: &Path) -> Answer<[u8; 32]> {
     let refuse = |cause: &dyn std::fmt::Display| {
         let file = file.display();
@@ -313,5 +326,7 @@ fn read_cookie(file: &Path) -> Answer<[u8; 32]> {
     let mut bytes = Vec::new();
     let read = std::fs::File::open(file).and_then(|file| file.take(33).read_to_end(&mut bytes));
     read.map_err(|error| refuse(&error))?;
-    (bytes.try_into()).map_err(|_| refuse(&"it is not 32 bytes long, as the node's .cookie is"))
+    bytes
+        .try_into()
+        .map_err(|_| refuse(&"it is not 32 bytes long, as the node's .cookie is"))
 }

@@ -1,4 +1,5 @@
-//! A connection to a tarpc port: frames of JSON over TCP.
+//! A connection to a tarpc port. Each message is JSON over TCP, after its length as a big-endian
+//! `u32`.
 
 use super::calls::{Call, CookieHint};
 use crate::miner::node::{Answer, Failure, MAX_REPLY, SUBMIT_TIMEOUT, SetupProblem};
@@ -12,11 +13,13 @@ use std::net::{TcpStream, ToSocketAddrs};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-/// The connection. Reads and writes share one deadline, so a trickle cannot outlast it.
+/// The connection. All the reads and writes of a call share one deadline, so a reply that trickles
+/// in cannot outlast it.
 pub(super) struct Wire {
     stream: TcpStream,
     /// For the reply to any call but a submission.
     timeout: Duration,
+    /// The id of the last request.
     id: u64,
     deadline: Instant,
 }
@@ -36,7 +39,7 @@ struct CallContext {
     trace_context: TraceContext,
 }
 
-/// The node wants one, although nothing is traced.
+/// The node requires this in each request, although nothing is traced.
 #[derive(Serialize)]
 struct TraceContext {
     trace_id: [u8; 16],
@@ -50,6 +53,7 @@ const UNTRACED: TraceContext = TraceContext {
     sampling_decision: "Unsampled",
 };
 
+/// A result whose error is kept as the node wrote it.
 type Fallible<T> = Result<T, Box<RawValue>>;
 
 #[derive(Deserialize)]
@@ -74,10 +78,11 @@ impl Wire {
         })
     }
 
-    /// Where the node says that its cookie is. Another machine is never asked: it could name
-    /// the cookie of a node on this one, and be sent it.
+    /// Asks the node where its cookie file is. A node on another machine is never asked: it could
+    /// name the cookie of a node on this machine, and we would then send it that secret.
     pub(super) fn cookie_hint(&mut self) -> Answer<PathBuf> {
-        if !(self.stream.peer_addr()).is_ok_and(|peer| peer.ip().is_loopback()) {
+        let peer = self.stream.peer_addr();
+        if !peer.is_ok_and(|peer| peer.ip().is_loopback()) {
             let cause = "it is on another machine, so it is not asked where its cookie is";
             return Err(Failure::setup(SetupProblem::RemoteTarpc, cause));
         }
@@ -89,7 +94,8 @@ impl Wire {
         self.try_call(call)?
     }
 
-    /// The inner failure is the node's own answer, after which the connection is still good.
+    /// Makes a call. The outer failure means that no usable reply came. The inner failure is the
+    /// node's own error reply, after which the connection is still good.
     pub(super) fn try_call<T: DeserializeOwned>(&mut self, message: &Call) -> Answer<Answer<T>> {
         let timeout = match message {
             Call::ProvideNewTip { .. } | Call::ProvidePowSolution { .. } => SUBMIT_TIMEOUT,
@@ -128,6 +134,8 @@ impl Wire {
         }
     }
 
+    /// Sends one message and reads the reply. `Unsupported` means that the port speaks HTTP, and
+    /// `FileTooLarge` that the reply is over [`MAX_REPLY`].
     fn exchange(&mut self, request: String) -> io::Result<String> {
         let length = u32::try_from(request.len()).map_err(io::Error::other)?;
         self.write_all(&[&length.to_be_bytes(), request.as_bytes()].concat())?;
