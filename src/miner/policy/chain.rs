@@ -12,13 +12,16 @@ pub(crate) const SETTLED_DEPTH: u64 = 16;
 pub(crate) struct Tip {
     pub(crate) hash: Digest,
     pub(crate) height: u64,
-    /// The cumulative proof of work. A relay of the first release does not give it.
+    /// The cumulative proof of work. A relay of early 0.1.0 does not give it.
     pub(crate) work: Option<u128>,
 }
 
 impl Tip {
-    /// Whether a source with this tip might put the block on a chain. A node needs its parent as the
-    /// tip. A relay shows only one of its nodes' tips, and another may be that parent.
+    /// Whether a source with this tip might put the block on a chain.
+    ///
+    /// A node can only if the block's parent is its tip. A relay may have several nodes, and shows
+    /// the tip of only one. Another's tip may be that parent, so a relay counts until its tip is as
+    /// high as the block.
     pub(crate) fn could_take(&self, parcel: &Parcel) -> bool {
         self.hash == parcel.parent || parcel.form == Form::Ticket && self.height < parcel.height
     }
@@ -28,12 +31,16 @@ impl Tip {
 pub(crate) struct Chain {
     pub(crate) network: Network,
     pub(crate) tip: Tip,
+    /// The known blocks by height: the newest ones, and deeper ones that were looked up.
     hashes: BTreeMap<u64, Digest>,
 }
 
 impl Chain {
-    /// The chain that ends at `tip`, with its newest blocks. It calls `block_at` only for those
-    /// that `old` lacks or may have wrong, and keeps what `old` has right at the `watched` heights.
+    /// The chain that ends at `tip`, with the [`SETTLED_DEPTH`] blocks under it.
+    ///
+    /// `old` is the chain as it was last read, and `block_at` is called only for blocks that `old`
+    /// lacks or may have wrong. Deeper blocks of `old` are kept if their heights are `watched` and
+    /// they are still on the chain.
     pub(crate) fn follow<E>(
         old: Option<&Self>,
         network: Network,
@@ -47,7 +54,8 @@ impl Chain {
         hashes.retain(|&at, _| recent.contains(&at) || at < tip.height && watched.contains(&at));
         hashes.insert(tip.height, tip.hash);
 
-        // Below the first block that has not changed, none has.
+        // Walk down from the tip until a block matches the old chain. The two chains join there,
+        // and no block below has changed.
         let mut is_joined = old.is_some_and(|old| old.tip.hash == tip.hash);
         for height in recent.clone().rev() {
             if is_joined {
@@ -55,7 +63,7 @@ impl Chain {
             }
             is_joined = match block_at(height)? {
                 Some(hash) => hashes.insert(height, hash) == Some(hash),
-                // It has no archive, so the tips that we saw are all that we have.
+                // The source has no archive, so the tips that we saw are all that we have.
                 None => true,
             };
         }
@@ -76,9 +84,10 @@ impl Chain {
         mut block_at: impl FnMut(u64) -> Result<Option<Digest>, E>,
     ) -> Result<(), E> {
         for &height in heights {
-            if self.lacks(height) {
-                self.hashes
-                    .extend(block_at(height)?.map(|hash| (height, hash)));
+            if self.lacks(height)
+                && let Some(hash) = block_at(height)?
+            {
+                self.hashes.insert(height, hash);
             }
         }
         Ok(())
@@ -93,7 +102,7 @@ impl Chain {
         self.hashes.get(&height).copied()
     }
 
-    /// Whether a block stands on the one at this height. A rival of that one is then hopeless.
+    /// Whether the chain has grown past this height. Another block of that height then cannot win.
     pub(super) fn buries(&self, height: u64) -> bool {
         self.tip.height > height
     }

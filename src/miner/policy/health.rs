@@ -1,4 +1,5 @@
-//! Whether we are earning, and if not, why.
+//! The health check: whether we are earning, and if not, why. A cause for failing it is a
+//! *trouble*.
 
 use super::Assignment;
 use super::tracker::Outcome;
@@ -11,16 +12,18 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-/// If this many blocks are rejected, they cannot all have been merely late.
+/// The most rejected blocks that are remembered. If this many are rejected, they cannot all have
+/// been merely late.
 const MAX_REJECTIONS: usize = 16;
 
-/// The best state that any of a rig's devices is in.
+/// Whether anything is there to mine our work. For a rig it is the best state that any of its
+/// devices is in, so the variants are ordered from worst to best.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Readiness {
     Down,
-    /// It is being opened for the first time.
+    /// A device is being opened for the first time.
     Starting,
-    /// It is a relay, and no rig is in touch.
+    /// We are a relay, and no rig is in touch.
     NoRigs,
     Paused,
     Ready,
@@ -31,13 +34,13 @@ pub(crate) enum Readiness {
 pub(crate) enum Trouble {
     Starting,
     NoDevice,
-    /// A reason that is never part of normal running.
+    /// We are waiting, for a reason that is never part of normal running.
     Blocked(Waiting),
-    /// A reason that is normal, but has lasted this long.
+    /// We are waiting for a normal reason, but have had no work for this long.
     Idle(Waiting, Duration),
     NoRigs(Duration),
     StalledChain(Duration),
-    /// It is an open relay, and its work cannot be made to pay its members, for this reason.
+    /// We are an open relay whose work cannot be made to pay its members. The text says why.
     NoMemberWork(&'static str),
     Doubt(Arc<str>),
 }
@@ -65,16 +68,18 @@ impl fmt::Display for Trouble {
 pub(super) struct Health {
     has_members: bool,
     pub(super) trouble: Option<Trouble>,
-    /// What the last event said. Starting gets no event.
+    /// The trouble in the last event. `Starting` gets no event.
     told: Option<Trouble>,
     /// When a device last had work.
     worked: Duration,
     /// The greatest height that has been mined on mainnet, and since when.
     highest: Option<(u64, Duration)>,
-    /// The first blocks that were rejected since one was accepted, and what each suggests.
+    /// The first blocks that were rejected since one was last accepted, each with the doubt that it
+    /// raises.
     rejections: Vec<(Digest, Arc<str>)>,
-    /// The present offer's doubt, and one that an accepted block has disproved.
+    /// The doubt that came with the offer that is being mined.
     offers_doubt: Option<Arc<str>>,
+    /// That same doubt, if a block has been accepted in spite of it.
     disproved: Option<Arc<str>>,
 }
 
@@ -93,6 +98,7 @@ impl Health {
         }
     }
 
+    /// Raises or lifts doubts, by what became of a block.
     pub(super) fn learn(&mut self, outcome: Outcome) {
         match outcome {
             Outcome::Accepted { .. } => {
@@ -109,7 +115,10 @@ impl Health {
         }
     }
 
-    /// `order` is `None` until a source is heard from. Returns an event if the trouble changed.
+    /// Works out the present trouble, and returns an event if it has changed.
+    ///
+    /// `order` is the work in hand, or why there is none. It is `None` until a source is heard
+    /// from.
     pub(super) fn assess(
         &mut self,
         devices: Readiness,
@@ -135,11 +144,13 @@ impl Health {
         if waiting.is_none() && devices == Readiness::Ready {
             self.worked = now;
         }
-        let is_stalled = (self.highest).is_some_and(|(_, since)| now - since >= timers.stalled);
-        let mined = order
-            .and_then(|it| it.as_ref().ok())
-            .filter(|_| self.has_members);
-        let members_lack = mined.and_then(|it| it.proposal.stamper_for_members().err());
+        let is_stalled = self
+            .highest
+            .is_some_and(|(_, since)| now - since >= timers.stalled);
+        let members_lack = match order {
+            Some(Ok(mined)) if self.has_members => mined.proposal.stamper_for_members().err(),
+            _ => None,
+        };
         let trouble = match waiting {
             _ if devices == Readiness::Down => Some(Trouble::NoDevice),
             _ if devices == Readiness::Starting || order.is_none() => Some(Trouble::Starting),
@@ -161,8 +172,13 @@ impl Health {
         Some(Event::Health { trouble })
     }
 
+    /// The doubt that stands: that of the first rejected block, or else the offer's unless it has
+    /// been disproved.
     fn open_doubt(&self) -> Option<&Arc<str>> {
-        let offers = (self.offers_doubt.as_ref()).filter(|_| self.disproved.is_none());
+        let offers = self
+            .offers_doubt
+            .as_ref()
+            .filter(|_| self.disproved.is_none());
         self.rejections.first().map(|(_, doubt)| doubt).or(offers)
     }
 

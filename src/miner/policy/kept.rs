@@ -1,5 +1,8 @@
-//! Which of the proposals that a relay has served it must still honour, and which of those stay
-//! whole in memory.
+//! The proposals that a relay keeps after it has served them.
+//!
+//! A rig may find a block for a proposal that has since been replaced. To *honour* that rig's
+//! ticket, the relay must still have the proposal. This file decides which proposals are kept, and
+//! which of those keep their bodies in memory and not only on disk.
 
 use super::Action;
 use super::sources::Sources;
@@ -14,10 +17,11 @@ const ALWAYS_WHOLE: usize = 2;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct KeptBounds {
-    /// Past either of these two, the oldest proposals are dropped.
+    /// The most proposals to keep. Past this, the oldest are dropped.
     pub(crate) proposals: usize,
+    /// The most bytes that their bodies may take in all. Past this too, the oldest are dropped.
     pub(crate) bytes: u64,
-    /// Past this, the bodies of the oldest stay only on disk.
+    /// The most bytes of bodies to keep in memory. Past this, the oldest bodies stay only on disk.
     pub(crate) bytes_in_memory: u64,
 }
 
@@ -38,8 +42,8 @@ impl KeptProposals {
         Self { bounds, all }
     }
 
-    /// Keeps a proposal that is about to be served. If it has been before, it is saved again, as a
-    /// relay that shares the folder may have dropped it.
+    /// Keeps a proposal that is about to be served. Even one that was served before is saved again,
+    /// as a relay that shares the folder may have deleted its files.
     pub(super) fn add(&mut self, proposal: &Arc<Proposal>, out: &mut Vec<Action>) {
         self.all.retain(|old| old.proposal.id != proposal.id);
         self.all.push_back(KeptProposal {
@@ -78,7 +82,8 @@ impl KeptProposals {
         self.drop_if(|it| it.id == id && it.body.is_none(), out);
     }
 
-    /// A proposal outlives its parent's time as the tip by one block, as a found block does.
+    /// Drops the proposals whose height the heaviest chain has grown past. While a rival is only
+    /// the tip, a proposal is kept, as a found block is.
     pub(super) fn drop_buried(&mut self, sources: &Sources, out: &mut Vec<Action>) {
         let is_buried = |proposal: &Proposal| {
             let best = sources.heaviest(proposal.origin.network).next();
@@ -90,7 +95,9 @@ impl KeptProposals {
     fn drop_if(&mut self, is_dropped: impl Fn(&Proposal) -> bool, out: &mut Vec<Action>) {
         self.all.retain(|kept| {
             let is_dropped = is_dropped(&kept.proposal);
-            out.extend(is_dropped.then_some(Action::DropProposal(kept.proposal.id)));
+            if is_dropped {
+                out.push(Action::DropProposal(kept.proposal.id));
+            }
             !is_dropped
         });
     }
@@ -98,7 +105,8 @@ impl KeptProposals {
     fn keep_to_bounds(&mut self, out: &mut Vec<Action>) {
         let mut bytes = 0u64;
         let mut surplus = 0;
-        // A proposal is within a bound if it and all newer ones are.
+        // Go from the newest to the oldest, adding up sizes. A proposal is within a bound if it and
+        // all newer ones together are.
         for (newer, kept) in self.all.iter_mut().rev().enumerate() {
             bytes = bytes.saturating_add(kept.proposal.bytes);
             if newer < ALWAYS_WHOLE {

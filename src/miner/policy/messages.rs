@@ -12,13 +12,13 @@ use std::time::Duration;
 #[derive(Clone)]
 pub(crate) struct Poll {
     pub(crate) offer: Result<Arc<Proposal>, Waiting>,
-    /// It is a relay whose own node has failed.
+    /// Whether the source is a relay whose own node has failed.
     pub(crate) is_cut_off: bool,
     /// Why blocks from this offer may be worthless.
     pub(crate) doubt: Option<Arc<str>>,
-    /// What a relay has of further proofs for its offer.
+    /// The further proofs that a relay has for its offer.
     pub(crate) proofs: ProofSet,
-    /// Where an open relay shows this rig's owner their rigs and blocks.
+    /// The URL at which an open relay shows this rig's owner their rigs and blocks.
     pub(crate) page: Option<Arc<str>>,
 }
 
@@ -48,23 +48,25 @@ impl Poll {
 /// What a source did with a block that we sent it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Ruling {
-    /// It found the block valid. That does not yet put it on the chain.
+    /// The source found the block valid. That does not yet put the block on the chain.
     Taken,
-    /// It found the block invalid, and this is all that is known of why.
+    /// The source found the block invalid. The text is all that is known of why.
     Invalid(String),
-    /// It does not have the proposal that the block names.
+    /// The source does not have the proposal that the block names, or cannot read the block's form.
     Unknown(String),
-    /// No answer came, or its tip had moved on.
+    /// No answer came, or the source's tip had moved on.
     Lost,
 }
 
-/// News of one source. A source reports only changes, but everything anew after a failure.
+/// News of one source, from its link. A link reports only changes, but everything anew after a
+/// failure.
 pub(crate) enum Report {
-    /// Its chain, and the form of other sources' blocks that it takes.
+    /// The source's chain, and the form in which it takes blocks that other sources offered.
     Chain(Arc<Chain>, Option<Form>),
-    /// It follows the report of the chain that it extends.
+    /// The source's offer. This always comes after the report of the chain that the offer extends.
     Poll(Poll),
-    /// Every `Send` gets one. Any but `Lost` follows a report of the chain as it was afterwards.
+    /// The answer to the block with this hash. Every [`Action::Send`] gets one. Any ruling but
+    /// `Lost` comes after a report of the chain as it was once the block had been sent.
     Ruling(Digest, Ruling),
     /// The node's wallet got this many coins for composing this block of ours. It comes just before
     /// the report of the chain that has the block.
@@ -74,7 +76,7 @@ pub(crate) enum Report {
 
 /// News from the prover's service, about one block.
 pub(crate) enum ProofNews {
-    /// It has its words.
+    /// A new further proof, with its words.
     Proof(FurtherProof),
     /// The service has proved the block, and this is why there is no next proof now.
     Lack(String),
@@ -88,14 +90,14 @@ pub(crate) enum ProofNews {
 pub(crate) struct SourceCondition {
     pub(crate) name: String,
     pub(crate) fault: Option<SourceFault>,
-    /// If its offer is being mined: the longest that this will go on if the fault lasts.
+    /// If this source's offer is being mined: how much longer that can go on if the fault lasts.
     pub(crate) grace_left: Option<Duration>,
     pub(crate) refuses_our_timestamps: bool,
 }
 
 pub(crate) enum SourceFault {
     Failed(Failure),
-    /// It is a relay whose own node has failed.
+    /// The source is a relay whose own node has failed.
     CutOff,
 }
 
@@ -117,24 +119,27 @@ impl Assignment {
     }
 }
 
+/// What the policy orders the coordinator to do.
 pub(crate) enum Action {
     Emit(Event),
     /// Replaces the work of the devices, or of a relay's rigs.
     Mine(Result<Assignment, Waiting>),
-    /// Sends a block to this source, as soon as that answers.
+    /// Sends a block to the source with this index, as soon as that source answers.
     Send(usize, Arc<Parcel>),
-    /// Has every source's chain include these heights, however deep they are.
+    /// Makes every source's chain include the blocks at these heights, however deep they are.
     Watch(Vec<u64>),
     SaveParcel(FoundBlock, Arc<Parcel>),
-    /// No node can take this block any more.
+    /// Deletes the stored parcels of this block, which will not be sent again.
     DropParcels(Digest),
     SaveRecord(FoundBlock),
-    /// A relay must honour tickets for this proposal, in place of any earlier copy of it.
+    /// Makes a relay accept tickets for this proposal. It replaces any earlier copy of the
+    /// proposal, such as one whose body was still in memory.
     Honour(Arc<Proposal>),
     SaveProposal(Arc<Proposal>),
     /// A relay need no longer honour or store this proposal.
     DropProposal(Digest),
-    /// Has the prover's service asked for this proposal's further proofs, in place of any other's.
+    /// Starts to fetch this proposal's further proofs from the prover's service, and stops fetching
+    /// any other proposal's. `None` only stops.
     FetchProofs(Option<Arc<Proposal>>),
     SaveProof(ProofName, Arc<[Element]>),
     DropProof(ProofName),

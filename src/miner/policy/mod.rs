@@ -1,8 +1,12 @@
-//! Every decision of a rig or a relay: what to mine, what to send where, each block's fate, and
-//! whether we are earning.
+//! The policy makes every decision of a rig or a relay: what to mine, what to send where, each
+//! block's fate, and whether the health check passes.
 //!
-//! Nothing here has a clock, a socket, a disk or a thread. Reports and the time go in, and actions
-//! come out. Times count from the policy's start.
+//! Nothing here has a clock, a socket, a disk or a thread. The coordinator passes in reports and
+//! the time, calls [`Policy::step`], and does the actions that come out. Times count from the
+//! policy's start, and a source is known by its index in the order of preference.
+//!
+//! A source's *offer* is the proposal that it has for its tip. A *doubt* is a sign that the
+//! network's rules have changed, so that our blocks may be worthless.
 
 mod chain;
 mod health;
@@ -47,14 +51,15 @@ const MAX_ASKED_HEIGHTS: usize = 64;
 /// What a relay's policy needs beyond a rig's.
 #[derive(Clone, Copy)]
 pub(super) struct RelayRole {
-    /// The number by which it knows its own work, should another relay offer that back to it.
+    /// The random number by which this relay knows its own work, should another relay offer that
+    /// work back to it.
     pub(super) instance: u32,
     pub(super) bounds: KeptBounds,
-    /// Whether it serves any address.
+    /// Whether the relay is open, and so lets each rig mine for its own address.
     pub(super) is_open: bool,
 }
 
-/// What was last ordered, and when.
+/// What the last [`Action::Mine`] said, and when.
 struct Order {
     choice: Result<Assignment, Waiting>,
     at: Duration,
@@ -67,12 +72,15 @@ pub(super) struct Policy {
     tracker: BlockTracker,
     health: Health,
     proofs: ProofPolicy,
-    /// Only a relay has these two.
+    /// See [`RelayRole::instance`]. A rig has none.
     instance: Option<u32>,
+    /// The proposals that a relay has served. A rig has none.
     kept: Option<KeptProposals>,
     ordered: Option<Order>,
-    /// Heights that rigs have asked about, oldest first, and all that the sources look up.
+    /// The deep heights that a relay's rigs have asked about, oldest first.
     asked_heights: VecDeque<u64>,
+    /// The heights that the sources were last told to look up: those asked about, and those of our
+    /// own blocks.
     watched_heights: Vec<u64>,
     actions: Vec<Action>,
 }
@@ -101,7 +109,8 @@ impl Policy {
         }
     }
 
-    /// Lets it use further proofs, and keep those of this many blocks in the state folder.
+    /// Turns on the use of the service's further proofs. The state folder keeps those of at most
+    /// `blocks` blocks.
     pub(super) fn with_room_for_proofs(mut self, blocks: usize) -> Self {
         self.proofs = ProofPolicy::new(Some(StoredProofs::new(blocks)));
         self
@@ -112,7 +121,8 @@ impl Policy {
         match report {
             Report::Chain(chain, takes) => self.sources.hear_chain(source, chain, takes, now),
             Report::Poll(mut poll) => {
-                // Relays may be each other's spares. Our own work, offered back, leads to no node.
+                // Relays may be each other's spares. If our own work is offered back to us, a block
+                // of it would only go round in a circle and reach no node.
                 if let (Some(own), Ok(offer)) = (self.instance, &poll.offer)
                     && offer.via.contains(&own)
                 {
@@ -125,12 +135,14 @@ impl Policy {
             }
             Report::Failure(failure) => self.sources.hear_failure(source, failure, now, actions),
             Report::Ruling(hash, ruling) => {
-                (self.tracker).hear_ruling(source, hash, ruling, now, &self.timers);
+                self.tracker
+                    .hear_ruling(source, hash, ruling, now, &self.timers);
             }
         }
     }
 
-    /// Whether a parcel of this block would be of any use. Making one can take megabytes.
+    /// Whether a parcel of this block would be of any use. Ask first, as making a parcel can take
+    /// megabytes.
     pub(super) fn wants_block(&self, hash: Digest) -> bool {
         self.tracker.wants(hash)
     }
@@ -148,7 +160,8 @@ impl Policy {
             self.tracker.counts.found += 1;
             actions.push(Action::Emit(record.event(device)));
         } else {
-            (self.tracker).add(record, parcel, device, &self.sources, now, actions);
+            self.tracker
+                .add(record, parcel, device, &self.sources, now, actions);
         }
     }
 
@@ -164,7 +177,8 @@ impl Policy {
 
     /// Takes up the proposals that a relay served before it restarted. The oldest comes first.
     pub(super) fn restore_proposals(&mut self, mut proposals: Vec<Proposal>) {
-        // The rest belong to another relay that shares the folder, and we could not send them.
+        // A proposal that is only an id or a ticket can go back only to its own source. If that is
+        // none of ours, the proposal belongs to another relay that shares the folder.
         proposals.retain(|it| it.form.is_whole() || self.sources.has_one_named(&it.origin.source));
         if let Some(kept) = &mut self.kept {
             kept.restore(proposals, &mut self.actions);
@@ -227,7 +241,9 @@ impl Policy {
         let outcomes = self.tracker.judge(sources, now, &self.timers, actions);
         sources.review_stamps(&outcomes, now, &self.timers, actions);
         self.proofs.review(&outcomes, actions);
-        outcomes.into_iter().for_each(|it| self.health.learn(it));
+        for outcome in outcomes {
+            self.health.learn(outcome);
+        }
         self.tracker.release(sources, actions);
         self.tracker.dispatch(sources, now, actions);
         if let Some(kept) = &mut self.kept {
@@ -241,17 +257,20 @@ impl Policy {
         let mined = choice
             .and_then(|it| it.as_ref().ok())
             .map(|it| &it.proposal);
-        (self.proofs).follow(mined, &self.sources, now, &mut self.actions);
+        self.proofs
+            .follow(mined, &self.sources, now, &mut self.actions);
         let change = self.health.assess(devices, choice, now, &self.timers);
         self.actions.extend(change.map(Action::Emit));
         std::mem::take(&mut self.actions)
     }
 
-    /// Orders the best offer, if it is not the one in hand or that needs new timestamps.
+    /// Chooses the best offer, and orders that it be mined. Nothing is ordered if the choice is the
+    /// same as before, unless it is due for new timestamps.
     fn order(&mut self, now: Duration) {
         let objection = |source: usize, offer: &Proposal| {
             let parent = offer.parent();
-            if (self.tracker).is_sending(source, &self.sources, parent, now, &self.timers) {
+            let tracker = &self.tracker;
+            if tracker.is_sending(source, &self.sources, parent, now, &self.timers) {
                 Some(Waiting::Sending)
             } else {
                 (offer.template.reward() < self.min_reward).then_some(Waiting::LowReward)
@@ -281,6 +300,7 @@ impl Policy {
         self.ordered = Some(Order { choice, at: now });
     }
 
+    /// Tells the sources which heights to look up, if those have changed.
     fn watch_heights(&mut self) {
         let mut heights = Vec::from(self.asked_heights.clone());
         heights.extend(self.tracker.records().map(|record| record.height));
@@ -303,14 +323,17 @@ impl Policy {
 
     /// The further proofs that a relay can put into a block, even if it no longer hands them out.
     pub(super) fn stored_proofs(&self) -> Vec<BlockProofs> {
-        (self.proofs.stored.as_ref()).map_or_else(Vec::new, StoredProofs::all)
+        match &self.proofs.stored {
+            Some(stored) => stored.all(),
+            None => Vec::new(),
+        }
     }
 
     pub(super) fn counts(&self) -> Blocks {
         self.tracker.counts
     }
 
-    /// Why we are earning nothing, if we are.
+    /// Why the health check fails, or `None` if it passes.
     pub(super) fn trouble(&self) -> Option<String> {
         self.health.trouble()
     }
@@ -322,13 +345,17 @@ impl Policy {
 
     /// Whether the work in hand is from a source that has since failed, or lost its own node.
     pub(super) fn is_cut_off(&self) -> bool {
-        (self.assignment()).is_some_and(|it| self.sources.is_cut_off(it.source))
+        self.assignment()
+            .is_some_and(|it| self.sources.is_cut_off(it.source))
     }
 
-    /// The chain that is being mined, or else the one with the most work, as each source that is on
-    /// it shows it. One with no archive knows fewer of its blocks than another.
+    /// Each source's view of one chain: the chain that is being mined, or else the one with the
+    /// most work. There can be several views, because a node with no archive knows fewer of the
+    /// chain's blocks than another.
     pub(super) fn chains(&self) -> Vec<Arc<Chain>> {
-        let own = (self.assignment()).and_then(|it| self.sources.chain(it.source));
+        let own = self
+            .assignment()
+            .and_then(|it| self.sources.chain(it.source));
         let Some(shown) = own.or_else(|| self.sources.best_chain()) else {
             return Vec::new();
         };
@@ -348,7 +375,8 @@ impl Policy {
         self.tracker.on_their_way(now)
     }
 
-    /// The causes, if no source has ever given work and each is set up so that it never will.
+    /// Why it is useless to go on: each source's failure, if no source has ever given work and each
+    /// is set up so that it never will.
     pub(super) fn hopeless(&self) -> Option<String> {
         self.sources.hopeless()
     }

@@ -11,23 +11,28 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-/// A block's first proof that takes this long to write is put down to the disk.
+/// If a block's first proof is still not written after this long, the disk is named as the cause
+/// for having no further proofs.
 const SLOW_SAVE: Duration = Duration::from_secs(2);
-/// Of how many blocks it remembers who composed them. A solution may come for an earlier proposal.
+/// For how many blocks the composer is remembered. A solution may come for an earlier proposal than
+/// the one in hand.
 const REMEMBERED_COMPOSERS: usize = 64;
 
 pub(super) struct ProofPolicy {
     /// `None` without a state folder.
     pub(super) stored: Option<StoredProofs>,
-    /// The block that the service is asked about, and the last cause that came for having no more.
+    /// The block whose proofs the service is being asked for.
     fetching: Option<ProvedBlock>,
+    /// The last cause that came for getting no next proof of that block.
     lack: Option<Arc<str>>,
-    /// The blocks with further proofs that a node has refused, since one last accepted such a block.
+    /// The blocks with further proofs that a node has refused, since a block with a further proof
+    /// was last accepted. While there is any, no further proof is used.
     ///
     /// A node does not say why it refuses a block. If the rules have changed, every such block is
-    /// lost. So, unlike restamping, this is not tried again after a pause.
+    /// lost. So, unlike restamping, further proofs are not tried again after a pause.
     refused: Vec<Digest>,
-    /// The logarithm of the count in the last event, and its lack.
+    /// What the last event said: the base-2 logarithm of the proofs in use, and why there were no
+    /// further ones. The logarithm makes a new event come only when the count has about doubled.
     told: Option<(u32, Option<String>)>,
     /// Who composed each block that the service has answered about, oldest first.
     composers: VecDeque<(ProvedBlock, Composer)>,
@@ -84,7 +89,8 @@ impl ProofPolicy {
         }
     }
 
-    /// The first word on a block stands, as a service that restarts forgets what it has proved.
+    /// Remembers who composed a block. The service's first answer stands, because a service that
+    /// restarts forgets what it has proved.
     fn note_composer(&mut self, block: ProvedBlock, composer: Composer) {
         if self.composers.iter().all(|(known, _)| *known != block) {
             self.composers.push_back((block, composer));
@@ -94,6 +100,8 @@ impl ProofPolicy {
         }
     }
 
+    /// Who composed this block, if that is known.
+    ///
     /// The service proves only for a node on this machine. So a block is ours if the service has
     /// proved it, or if an earlier run of this program has stored further proofs of it.
     pub(super) fn composer_of(&self, block: ProvedBlock) -> Option<Composer> {
@@ -138,7 +146,8 @@ impl ProofPolicy {
         }
     }
 
-    /// Has the proofs of the proposal that is being mined fetched, and tells how many are in use.
+    /// Keeps up with the proposal that is being mined: drops the proofs of buried blocks, orders
+    /// that this proposal's be fetched, and announces how many are in use.
     pub(super) fn follow(
         &mut self,
         mined: Option<&Arc<Proposal>>,
@@ -170,12 +179,15 @@ impl ProofPolicy {
         }
     }
 
-    /// Why we use no proof of the service's, whatever it has.
+    /// Why we use none of the service's proofs, whatever it has. `None` if we may use them.
     fn obstacle(&self) -> Option<&'static str> {
         if !self.refused.is_empty() {
             return Some("the node rejected a block that had a further proof");
         }
-        (self.stored.is_none()).then_some("there is no state folder to keep further proofs in")
+        if self.stored.is_none() {
+            return Some("there is no state folder to keep further proofs in");
+        }
+        None
     }
 
     pub(super) fn for_proposal(

@@ -12,7 +12,8 @@ use crate::neptune::network::Network;
 use std::sync::Arc;
 use std::time::Duration;
 
-/// However it is restamped, a block keeps more than this part of its proposal's difficulty.
+/// A later timestamp lowers a block's difficulty. Whatever the timestamp, the block keeps more than
+/// this fraction of its proposal's difficulty.
 const LEAST_RESTAMPED_DIFFICULTY: f64 = 2.0 / 3.0;
 
 struct SourceState {
@@ -20,26 +21,31 @@ struct SourceState {
     /// The last chain that it showed. It still counts while the source is down, because a tip that
     /// this chain has passed is still not worth mining on.
     chain: Option<Arc<Chain>>,
+    /// The form in which it takes blocks that other sources offered.
     takes: Option<Form>,
     /// Its offer for that chain's tip, or why there is none.
     offer: Result<Arc<Proposal>, Waiting>,
-    /// Whether its last poll ran to its end, and else why not, if it has been tried.
+    /// Whether its last poll ran to its end.
     is_up: bool,
+    /// Why its last turn failed. Before its first turn, it is neither up nor failed.
     failure: Option<Failure>,
-    /// Since when it has not shown its chain.
+    /// When it failed, if it has not shown its chain since.
     silent_since: Option<Duration>,
+    /// Whether it is a relay whose own node has failed.
     is_cut_off: bool,
     doubt: Option<Arc<str>>,
     proofs: ProofSet,
     page: Option<Arc<str>>,
     stamps: StampTrust,
-    /// When its tip was seen to change. That is not known of the first tip that it showed.
+    /// When its tip was seen to change. That is not known for the first tip that it showed, or for
+    /// a tip that came while it was down.
     tip_since: Option<Duration>,
-    /// How long after that its offer first came.
+    /// How long after `tip_since` it first offered the block that it offers now.
     offer_delay: Option<Duration>,
 }
 
 impl SourceState {
+    /// Whether the source has an offer, and that offer meets the condition.
     fn offers(&self, is_wanted: impl Fn(&Proposal) -> bool) -> bool {
         self.offer.as_ref().is_ok_and(|offer| is_wanted(offer))
     }
@@ -124,7 +130,8 @@ impl Sources {
         source.failure = None;
         source.is_cut_off = poll.is_cut_off;
         source.page = poll.page;
-        // A node that has restarted has lost its proposal, but would take a whole block of it.
+        // A node that has restarted has lost its proposal, but would still take that block if we
+        // sent it whole. So "no puzzle" does not replace an offer of a whole block.
         let has_whole_block = source.offers(|offer| offer.form.is_whole());
         if !(has_whole_block && matches!(poll.offer, Err(Waiting::NoPuzzle))) {
             self.has_had_work |= poll.offer.is_ok();
@@ -154,8 +161,9 @@ impl Sources {
                 problem: failure.problem,
             }));
         }
-        // A node that gave only an id may have restarted, and forgotten the block. A relay that has
-        // tried to cheat gets no more work done, even on what it gave before.
+        // Most offers are mined on for a while after a failure, but not these two. A node that gave
+        // only an id may have restarted, and forgotten the block. A relay that has tried to cheat
+        // gets no more work done, even on what it gave before.
         if source.offers(|offer| offer.form == Form::Id) || is_wrong_payee(&failure) {
             source.offer = Err(Waiting::NoPuzzle);
         }
@@ -183,7 +191,9 @@ impl Sources {
                     }
                     Outcome::Late(block) => has_resumed |= stamps.hear_late(block),
                     Outcome::StampRejected { block, source } if source == index => {
-                        out.extend(stamps.hear_refusal(block, now, timers).map(pause_notice));
+                        if let Some(pause) = stamps.hear_refusal(block, now, timers) {
+                            out.push(pause_notice(pause));
+                        }
                     }
                     _ => {}
                 }
@@ -194,8 +204,13 @@ impl Sources {
         }
     }
 
-    /// The first usable offer on a chain with the most work. Sources that are in touch with a
-    /// node come first. With no offer, the reason is that of the first in this order.
+    /// Chooses the offer to mine, or says why there is none. `objection` gives the caller's own
+    /// reason, if it has one, not to mine a source's offer.
+    ///
+    /// Among the usable offers, a source that is in touch with a node comes first, and then one on
+    /// a chain with the most work. The order of preference breaks ties. With no usable offer, the
+    /// reason comes from the first source in the same order, where those with no node at all come
+    /// last.
     pub(super) fn choose(
         &self,
         objection: impl Fn(usize, &Proposal) -> Option<Waiting>,
@@ -204,8 +219,12 @@ impl Sources {
     ) -> Result<Assignment, Waiting> {
         let usable = |index: usize| {
             let offer = self.live_offer(index, now, timers)?;
-            objection(index, offer).map_or(Ok(offer), Err)
+            match objection(index, offer) {
+                Some(reason) => Err(reason),
+                None => Ok(offer),
+            }
         };
+        // The least rank wins. Tuples compare from the left, and `false` is less than `true`.
         let rank = |&index: &usize| {
             let outcome = usable(index);
             let is_lost = matches!(outcome, Err(Waiting::NoNode));
@@ -271,7 +290,10 @@ impl Sources {
     /// Whether a block of this source's offer would be taller and heavier than every tip, as when
     /// the source is on the lighter of two rival tips of one height.
     fn could_overtake(&self, index: usize) -> bool {
-        let (Some(own), Ok(offer)) = (self.chain(index), &self.all[index].offer) else {
+        let Some(own) = self.chain(index) else {
+            return false;
+        };
+        let Ok(offer) = &self.all[index].offer else {
             return false;
         };
         let gain = offer.template.difficulty() * LEAST_RESTAMPED_DIFFICULTY;
@@ -280,7 +302,8 @@ impl Sources {
         heaviest.all(|chain| own.tip.height >= chain.tip.height && work > chain.tip.work)
     }
 
-    /// The further proofs that a relay has for this proposal of its own, while it offers that block.
+    /// The further proofs for this proposal from the relay that gave it. There are none once that
+    /// relay offers another block.
     pub(super) fn relayed_proofs(&self, proposal: &Proposal) -> ProofSet {
         let has_it = |source: &&SourceState| {
             source.name == proposal.origin.source
@@ -294,7 +317,7 @@ impl Sources {
         self.all.iter().filter_map(|source| source.chain.as_ref())
     }
 
-    /// A heaviest chain of the first source's network.
+    /// A chain with the most work, on the network of the first source that has shown a chain.
     pub(super) fn best_chain(&self) -> Option<&Arc<Chain>> {
         self.heaviest(self.chains().next()?.network).next()
     }
@@ -303,13 +326,15 @@ impl Sources {
         self.all[index].chain.as_ref()
     }
 
+    /// Whether this source offered the parcel's block.
     pub(super) fn is_origin(&self, index: usize, parcel: &Parcel) -> bool {
         self.all[index].name == parcel.source
     }
 
-    /// Whether it can read a parcel that another source offered.
+    /// Whether this source can read a parcel that another source offered.
     pub(super) fn takes(&self, index: usize, parcel: &Parcel) -> bool {
-        // The node that gave the id may be one of ours under another name than in the last run.
+        // An id is good only at the node that gave it. If no source has that node's name, it may be
+        // one of ours that had another name in the last run, so every tarpc node is tried.
         let is_stray_id = parcel.form == Form::Id && !self.has_one_named(&parcel.source);
         let form = if is_stray_id {
             Form::Tarpc
@@ -319,6 +344,8 @@ impl Sources {
         self.all[index].takes == Some(form)
     }
 
+    /// Whether we are out of touch with this source's node: the source has failed, or it is a relay
+    /// whose own node has.
     pub(super) fn is_cut_off(&self, index: usize) -> bool {
         self.all[index].is_cut_off || self.all[index].failure.is_some()
     }
@@ -359,11 +386,14 @@ impl Sources {
         self.all.len()
     }
 
-    /// Whether any has been polled to the end, or has failed.
+    /// Whether any source has been polled to the end, or has failed.
     pub(super) fn has_heard(&self) -> bool {
-        (self.all.iter()).any(|source| source.is_up || source.failure.is_some())
+        self.all
+            .iter()
+            .any(|source| source.is_up || source.failure.is_some())
     }
 
+    /// Each source's failure, if all of them are lasting and no source has ever given work.
     pub(super) fn hopeless(&self) -> Option<String> {
         if self.has_had_work {
             return None;

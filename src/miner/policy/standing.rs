@@ -1,4 +1,5 @@
-//! What the policy knows that bears on the verdict, and on whose block is being mined.
+//! What the policy tells the rest of the miner: the facts from which the verdict is made, and who
+//! composed the block that is being mined.
 
 use super::{Policy, SourceCondition, Trouble};
 use crate::Digest;
@@ -13,12 +14,14 @@ pub(crate) struct Standing {
     pub(crate) trouble: Option<Trouble>,
     /// Why the work in hand may be worthless.
     pub(crate) doubt: Option<String>,
-    /// Why there is no work, or else the height that is being mined.
+    /// Why there is no work, if there is none.
     pub(crate) waiting: Option<Waiting>,
+    /// The height of the block that is being mined, if there is work.
     pub(crate) height: Option<u64>,
     pub(crate) network: Option<String>,
-    /// The demo has none.
+    /// How each source is doing. This is empty in a demo.
     pub(crate) sources: Vec<SourceCondition>,
+    /// Whether further proofs are out of use because a node has refused a block with one.
     pub(crate) distrusts_proofs: bool,
     pub(crate) unsent: Vec<UnsentBlock>,
 }

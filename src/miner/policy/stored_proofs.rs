@@ -1,4 +1,7 @@
 //! The further proofs that the state folder has or is about to have, by the block that they prove.
+//!
+//! A new proof is first `saving`, and becomes `usable` once it is written. When proofs of a newer
+//! block come, it leaves memory and is `only_on_disk`.
 
 use super::Action;
 use super::sources::Sources;
@@ -8,16 +11,17 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-/// One block's proofs. Each is in one of the three lists.
+/// One block's further proofs, in three lists by where they are.
 #[derive(Clone)]
 pub(crate) struct BlockProofs {
     block: ProvedBlock,
-    /// On disk and in memory, in the order of their coming. Only these are mined, so that a found
-    /// block never depends on a file.
+    /// The proofs that are both on disk and in memory, in the order in which they came. Only these
+    /// are mined, so that a found block never depends on reading a file.
     pub(super) usable: Arc<[FurtherProof]>,
-    /// Those of an earlier run or an earlier block. A relay's rigs may still send a block with one.
+    /// The proofs of an earlier run or an earlier block. They are no longer handed out, but a
+    /// relay's rigs may still send a block with one.
     only_on_disk: Arc<[Digest]>,
-    /// Those that are being written, each with the time at which it came.
+    /// The proofs that are being written, each with the time at which it came.
     saving: Vec<(FurtherProof, Duration)>,
 }
 
@@ -27,12 +31,14 @@ impl BlockProofs {
         if name.block != self.block {
             return None;
         }
-        let usable = self.usable.iter().find(|it| it.digest == name.digest);
+        if let Some(usable) = self.usable.iter().find(|it| it.digest == name.digest) {
+            return Some(usable.clone());
+        }
         let is_on_disk = self.only_on_disk.contains(&name.digest);
-        (usable.cloned()).or(is_on_disk.then(|| FurtherProof::without_words(name.digest)))
+        is_on_disk.then(|| FurtherProof::without_words(name.digest))
     }
 
-    /// Since when the oldest of those that are being written has waited.
+    /// When the oldest of the proofs that are being written came.
     pub(super) fn saving_since(&self) -> Option<Duration> {
         self.saving.first().map(|(_, since)| *since)
     }
@@ -67,7 +73,7 @@ impl BlockProofs {
 pub(super) struct StoredProofs {
     /// Past this many blocks, the oldest one's proofs are dropped.
     most_blocks: usize,
-    /// Oldest first. Only the newest has proofs in memory, as a hundred take 100 MiB.
+    /// Oldest first. Only the newest block has proofs in memory, as a hundred proofs take 100 MiB.
     blocks: VecDeque<BlockProofs>,
 }
 
@@ -87,7 +93,7 @@ impl StoredProofs {
         self.blocks.iter().cloned().collect()
     }
 
-    /// Takes a block's proofs out of the list, or starts with none.
+    /// Takes a block's entry out of the list. A block that has none gets an empty entry.
     fn take(&mut self, block: ProvedBlock) -> BlockProofs {
         let place = self.blocks.iter().position(|it| it.block == block);
         let known = place.and_then(|place| self.blocks.remove(place));
@@ -99,8 +105,10 @@ impl StoredProofs {
         })
     }
 
-    /// Has a proof written. One that an earlier run left is written again, as a power cut may have
-    /// spoiled its file.
+    /// Orders that a proof be written, unless it is in memory already or its block has no room for
+    /// more. Its block becomes the newest.
+    ///
+    /// A proof that an earlier run left is written again, as a power cut may have spoiled its file.
     pub(super) fn add(
         &mut self,
         block: ProvedBlock,
@@ -117,17 +125,22 @@ impl StoredProofs {
             out.push(Action::SaveProof(proofs.name(digest), words));
             proofs.saving.push((proof, now));
         }
-        self.blocks.iter_mut().for_each(BlockProofs::leave_memory);
+        for older in &mut self.blocks {
+            older.leave_memory();
+        }
         self.blocks.push_back(proofs);
         self.keep_to_bound(out);
     }
 
+    /// Notes that a proof has been written. It is then usable, if its block is still the newest.
     pub(super) fn hear_stored(&mut self, name: ProofName) {
         let is_newest = self.blocks.back().is_some_and(|it| it.block == name.block);
         let Some(proofs) = self.blocks.iter_mut().find(|it| it.block == name.block) else {
             return;
         };
-        let stored = (proofs.saving).extract_if(.., |(proof, _)| proof.digest == name.digest);
+        let stored = proofs
+            .saving
+            .extract_if(.., |(proof, _)| proof.digest == name.digest);
         let stored = Vec::from_iter(stored.map(|(proof, _)| proof));
         if stored.is_empty() {
             return;
@@ -164,7 +177,8 @@ impl StoredProofs {
         self.keep_to_bound(out);
     }
 
-    /// Proofs outlive their parent's time as the tip by one block, as a found block does.
+    /// Drops the proofs of blocks whose height the heaviest chain has grown past. While a rival is
+    /// only the tip, they are kept, as a found block is.
     pub(super) fn drop_buried(&mut self, sources: &Sources, out: &mut Vec<Action>) {
         self.blocks.retain(|proofs| {
             let best = sources.heaviest(proofs.block.network).next();

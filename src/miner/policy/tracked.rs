@@ -10,11 +10,11 @@ use std::time::Duration;
 /// Where a block stands with one source.
 #[derive(Clone, Default)]
 pub(super) struct Delivery {
-    /// The earliest time to send it again.
+    /// The earliest time to send the block to this source again.
     pub(super) due: Duration,
     pub(super) attempts: u32,
     pub(super) is_in_flight: bool,
-    /// The last one that was not `Lost`.
+    /// The source's last ruling that was not `Lost`.
     pub(super) ruling: Option<Ruling>,
 }
 
@@ -27,19 +27,21 @@ impl Delivery {
     }
 }
 
+/// A found block whose fate may still change.
 pub(super) struct TrackedBlock {
     pub(super) record: FoundBlock,
-    /// The ways to send it, oldest first. There are several if it comes from a shared state folder,
-    /// or has come back through another relay. They are dropped once the block is buried.
+    /// The ways to send the block, oldest first. There are several if it comes from a shared state
+    /// folder, or has come back through another relay. They are dropped once the chain has grown
+    /// past the block's height.
     pub(super) parcels: Vec<Arc<Parcel>>,
     /// Who chose its timestamp, if a parcel has told that.
     pub(super) stamp: Option<Stamp>,
-    /// When this run took it up.
+    /// When this run found the block, or read it from the state folder.
     pub(super) since: Duration,
     /// When it was called rejected, if that was in this run.
     pub(super) rejected_at: Option<Duration>,
-    /// Whether it is in this run's counts. A restored block joins them when its network answers,
-    /// unless it already has a fate.
+    /// Whether the block is in this run's counts. A block of an earlier run joins them once a
+    /// source on its network answers, unless it already has a fate.
     pub(super) is_counted: bool,
     /// One for each source.
     pub(super) deliveries: Vec<Delivery>,
@@ -51,12 +53,13 @@ impl TrackedBlock {
         self.parcels.iter().any(|it| sources.is_origin(source, it))
     }
 
-    /// Whether this run has yet to get it to a chain, and has the means to.
+    /// Whether this run has yet to get the block onto a chain, and has a parcel to do that with.
     pub(super) fn is_on_its_way(&self) -> bool {
         self.is_counted && self.record.fate.is_none() && !self.parcels.is_empty()
     }
 
-    /// Whether a source that is in touch with a node has taken it, or is at its first try.
+    /// Whether a source that is in touch with a node has taken the block, or is being sent it for
+    /// the first time.
     pub(super) fn is_being_taken(&self, sources: &Sources) -> bool {
         self.deliveries
             .iter()
@@ -71,23 +74,21 @@ impl TrackedBlock {
     /// The parcel that this source could take, by its form and by the last tip that it showed.
     pub(super) fn parcel_for(&self, source: usize, sources: &Sources) -> Option<&Arc<Parcel>> {
         let chain = sources.chain(source)?;
-        let newest_first = self.parcels.iter().rev();
-        let own = newest_first
-            .clone()
-            .find(|it| sources.is_origin(source, it));
-        // An earlier run's accepted block goes again only to its own node, should that lose it.
+        let newest_first = || self.parcels.iter().rev();
+        let own = newest_first().find(|it| sources.is_origin(source, it));
+        // A block that an earlier run saw accepted is sent again only to the source that offered
+        // it, in case that source has lost it.
         let may_spread = self.is_counted || self.record.fate != Some(Fate::Accepted);
-        let readable = || {
-            newest_first
-                .clone()
-                .find(|it| may_spread && sources.takes(source, it))
-        };
+        let readable = || newest_first().find(|it| may_spread && sources.takes(source, it));
         let parcel = own.or_else(readable)?;
         (chain.network == self.record.network && chain.tip.could_take(parcel)).then_some(parcel)
     }
 
-    /// The source whose refusal stands, while none that is in touch with a node has taken the block
-    /// or is being asked for the first time.
+    /// The source whose refusal makes the block rejected. There is none while any source that is in
+    /// touch with a node has taken the block, or is being sent it and has given no ruling so far.
+    ///
+    /// "Unknown" counts as a refusal only from a source that offered the block, as no other is
+    /// expected to know it.
     pub(super) fn refuser(&self, sources: &Sources) -> Option<usize> {
         let is_hopeful = |(source, delivery): (usize, &Delivery)| match &delivery.ruling {
             _ if sources.is_cut_off(source) => false,
@@ -105,9 +106,11 @@ impl TrackedBlock {
         (0..self.deliveries.len()).find(refuses)
     }
 
-    /// Its fate by the heaviest chains. Where they cannot say, it stays as it is.
+    /// The block's fate by the chains with the most work. Where they cannot say, the fate stays as
+    /// it is.
     ///
-    /// `was_only_late` says that a refusal of it can be put down to a rival that came just after.
+    /// `was_only_late` says that a refusal of the block can be put down to a rival that came just
+    /// after.
     pub(super) fn fate(&self, sources: &Sources, was_only_late: bool) -> Option<Fate> {
         let record = &self.record;
         let heaviest = || sources.heaviest(record.network);
@@ -135,7 +138,8 @@ impl TrackedBlock {
             || differs(record.height.saturating_sub(1), record.parent)
     }
 
-    /// Whether some source would take it, and it would then be taller than the heaviest chain.
+    /// Whether some source would take the block, and its chain would then be taller than the
+    /// heaviest chain.
     fn could_overtake(&self, sources: &Sources) -> bool {
         let mut heaviest = sources.heaviest(self.record.network);
         heaviest.all(|chain| chain.tip.height < self.record.height)

@@ -12,26 +12,30 @@ use std::time::Duration;
 
 /// How long an exit waits for a block: six block intervals.
 pub(crate) const EXIT_PATIENCE: Duration = Duration::from_secs(3600);
-/// Parcels take megabytes, so only the newest few rejected blocks are tried again.
+/// How many of the newest rejected blocks are tried again. They are few, as their parcels take
+/// megabytes.
 const MAX_RETRIED: usize = 8;
 /// Past this many blocks, the oldest are no longer watched. The store still has them.
 const MAX_WATCHED: usize = 256;
-/// More than the relays that a block would pass on its way to a node.
+/// The most parcels of one block. That is more than the relays that a block would pass on its way
+/// to a node.
 const MAX_PARCELS: usize = 16;
 /// Each refusal makes the next try wait one more [`Timers::resend`], up to this many.
 const MAX_RESEND_FACTOR: u32 = 6;
 
-/// A fate that says something about more than its block.
+/// What a block's new fate suggests about future blocks. It decides whether we restamp, use further
+/// proofs, or doubt our rules.
 pub(super) enum Outcome {
     Accepted {
         is_restamped: bool,
         has_further_proof: bool,
     },
-    /// We put another proof into it. That is the likelier cause, whoever chose the timestamp.
+    /// A rejected block had a further proof. That is the likelier cause, whoever chose the
+    /// timestamp.
     ProofRejected(Digest),
-    /// The timestamp was ours, and may have been the cause.
+    /// This source rejected a block whose timestamp was ours, which may have been the cause.
     StampRejected { block: Digest, source: usize },
-    /// The block was just as the node gave it.
+    /// A rejected block had its composer's own timestamp and proof.
     Rejected { block: Digest, reason: String },
     /// This block was called rejected, but a rival was just then taking its place.
     Late(Digest),
@@ -49,8 +53,12 @@ impl BlockTracker {
         self.blocks.iter().find(|it| it.record.hash == hash)
     }
 
-    /// False for a block that we have whole. A crash may have left only a block's record, and one
-    /// that we have as another relay's ticket may come back with a ticket that is nearer to the node.
+    /// Whether another parcel of this block would be of use. It would not once we have the whole
+    /// block, or [`MAX_PARCELS`] parcels.
+    ///
+    /// A block that we already track can still need one. A crash may have left only its record. And
+    /// a block that we have as another relay's ticket may come back with a ticket that is nearer to
+    /// the node.
     pub(super) fn wants(&self, hash: Digest) -> bool {
         self.get(hash).is_none_or(|block| {
             let mut parcels = block.parcels.iter();
@@ -133,7 +141,8 @@ impl BlockTracker {
         };
         let parent = block.record.parent;
         let delivery = &mut block.deliveries[source];
-        // A refusal may not last, as when a timestamp is ahead of the node's clock.
+        // A refused block is sent again too, because a refusal may not last, as when the timestamp
+        // is ahead of the node's clock.
         let wait = match ruling {
             Ruling::Lost => timers.resend_lost(),
             Ruling::Taken => timers.resend,
@@ -169,7 +178,8 @@ impl BlockTracker {
     /// block goes to a node that has not seen its rival, as it may still win.
     pub(super) fn dispatch(&mut self, sources: &Sources, now: Duration, out: &mut Vec<Action>) {
         for source in 0..sources.count() {
-            if (self.blocks.iter()).any(|it| it.deliveries[source].is_in_flight) {
+            let awaits_ruling = |block: &TrackedBlock| block.deliveries[source].is_in_flight;
+            if self.blocks.iter().any(awaits_ruling) {
                 continue;
             }
             let due = self.blocks.iter_mut().filter_map(|block| {
@@ -185,7 +195,7 @@ impl BlockTracker {
         }
     }
 
-    /// Updates every fate.
+    /// Updates every block's fate, and returns what the changes suggest about future blocks.
     pub(super) fn judge(
         &mut self,
         sources: &Sources,
@@ -223,8 +233,9 @@ impl BlockTracker {
         outcomes
     }
 
-    /// Whether it was rejected a moment ago, and none of our own blocks has its place. A node that
-    /// is busy with a rival refuses a block a moment before its tip shows that rival.
+    /// Whether the block was rejected a moment ago, and none of our own blocks has its place on the
+    /// chain. A node that is busy with a rival refuses a block a moment before its tip shows that
+    /// rival.
     fn was_only_late(
         &self,
         block: &TrackedBlock,
@@ -275,8 +286,8 @@ impl BlockTracker {
         });
     }
 
-    /// Whether a block on `parent` is on its way through this source, so that another would be
-    /// worth nothing. One that is slow to arrive holds mining up for only so long.
+    /// Whether a block on `parent` is on its way through this source, so that finding another would
+    /// be worth nothing. A block that is slow to arrive counts only for [`Timers::hold`].
     pub(super) fn is_sending(
         &self,
         source: usize,
@@ -295,6 +306,7 @@ impl BlockTracker {
         })
     }
 
+    /// How many blocks an exit should still wait for.
     pub(super) fn on_their_way(&self, now: Duration) -> usize {
         let is_awaited = |it: &&TrackedBlock| it.is_on_its_way() && now - it.since < EXIT_PATIENCE;
         self.blocks.iter().filter(is_awaited).count()
@@ -323,12 +335,14 @@ impl BlockTracker {
     }
 }
 
-/// Gives a block another way to be sent, and has that tried at once. `None` if it had that way.
+/// Gives a block another way to be sent, and makes the block due at once at every source. Returns
+/// the parcel, or `None` if the block had the same one already.
 fn add_parcel(block: &mut TrackedBlock, parcel: Parcel) -> Option<Arc<Parcel>> {
     if block.parcels.iter().any(|old| old.repeats(&parcel)) {
         return None;
     }
-    // Only the one that wrote the header knows whether the timestamp is the composer's.
+    // A relay's ticket does not show whether the timestamp is the composer's. Only whoever wrote
+    // the header knows, so a later parcel may correct `Stamp::Relay`.
     if block.stamp.is_none_or(|stamp| stamp == Stamp::Relay) {
         block.stamp = Some(parcel.stamp);
     }
@@ -375,7 +389,8 @@ fn change_fate(
                     block: hash,
                     reason: reason.clone(),
                 }),
-                // A relay draws its own conclusions, and tells them.
+                // Our rules are not in question. Either the source did not know the block, or a
+                // relay made its header. That relay draws its own conclusions, and tells its rigs.
                 _ => None,
             }
         }

@@ -8,8 +8,9 @@ use crate::Digest;
 use crate::miner::timers::Timers;
 use std::time::Duration;
 
-/// If the next restamped block is refused too, the pause is this many times as long as the try
-/// was. So a node that refuses them all costs about one block in nine.
+/// After a pause, restamping is on trial. If the next restamped block is refused too, the new pause
+/// is this many times as long as the trial was. So a node that refuses them all costs about one
+/// block in nine.
 const PAUSE_PER_TRY: u32 = 8;
 
 #[derive(Default)]
@@ -61,7 +62,7 @@ impl StampTrust {
         std::mem::take(self).is_paused()
     }
 
-    /// True if a pause has just run its time.
+    /// Ends a pause whose time is up. True if there was one.
     pub(super) fn expire(&mut self, now: Duration) -> bool {
         let has_ended = self.pause.take_if(|pause| now >= pause.until).is_some();
         if has_ended {

@@ -42,7 +42,8 @@ fn a_block_that_is_taken_delays_its_siblings_and_stops_mining_for_a_minute() {
     let mut it = Bench::new(1, None);
     it.offer(0, Form::Tarpc, 1);
     it.pass(1000);
-    let [first, second] = [(); 2].map(|()| it.find(0, Form::Tarpc));
+    let first = it.find(0, Form::Tarpc);
+    let second = it.find(0, Form::Tarpc);
     it.hear(0, Report::Ruling(first, Ruling::Taken));
     it.pass(4999);
     assert_eq!(it.sent(), [(0, first)]);
@@ -138,7 +139,9 @@ fn a_refused_timestamp_pauses_that_source_once_until_a_restamped_block_is_accept
         it.add((record, parcel))
     };
     let blocks = [(); 2].map(|()| find_restamped(&mut it));
-    blocks.into_iter().for_each(|block| it.refuse(0, block));
+    for block in blocks {
+        it.refuse(0, block);
+    }
     assert_eq!(it.said().matches("for up to 10 min").count(), 1);
     let unchanged = it.find(0, Form::Tarpc);
     it.adopt(0, unchanged);

@@ -50,6 +50,7 @@ struct Bench {
     now: Duration,
     tips: Vec<Option<Tip>>,
     actions: Vec<Action>,
+    /// How many proposals have been made, so that each can differ from the rest.
     made: u64,
 }
 
@@ -72,6 +73,7 @@ impl Bench {
         bench
     }
 
+    /// Lets this many milliseconds pass, and has the policy take a step.
     fn pass(&mut self, millis: u64) {
         self.now += Duration::from_millis(millis);
         let actions = self.policy.step(Readiness::Ready, self.now);
@@ -151,6 +153,7 @@ impl Bench {
         hash
     }
 
+    /// Gives the policy a new block on that source's tip, and returns the block's hash.
     fn find(&mut self, source: usize, form: Form) -> Digest {
         let block = self.block(source, form);
         self.add(block)
@@ -160,6 +163,7 @@ impl Bench {
         self.hear(source, Report::Ruling(block, Ruling::Invalid("no".into())));
     }
 
+    /// Has the source show a chain whose tip, at height 10, is this block.
     fn adopt(&mut self, source: usize, block: Digest) {
         self.show(
             source,
@@ -167,7 +171,7 @@ impl Bench {
         );
     }
 
-    /// Picks from the actions since the last call of this.
+    /// Takes all the actions that have gathered, and returns what `pick` makes of them.
     fn ordered<T>(&mut self, pick: impl Fn(Action) -> Option<T>) -> Vec<T> {
         self.actions.drain(..).filter_map(pick).collect()
     }
@@ -179,6 +183,7 @@ impl Bench {
         })
     }
 
+    /// Takes all the actions that have gathered, and returns their events as text.
     fn said(&mut self) -> String {
         let events = self.ordered(|action| match action {
             Action::Emit(event) => Some(event),

@@ -88,9 +88,9 @@ fn a_relay_does_not_mine_its_own_work() {
 #[test]
 fn only_the_heights_last_asked_about_are_looked_up() {
     let mut it = relay(9, 9999, 9999);
-    (0..70)
-        .chain([69])
-        .for_each(|height| it.policy.ask_about(height));
+    for height in (0..70).chain([69]) {
+        it.policy.ask_about(height);
+    }
     it.pass(0);
     it.pass(0);
     let watched = it.ordered(|action| match action {
