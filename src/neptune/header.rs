@@ -1,4 +1,9 @@
-//! Block headers: their hashing, and the difficulty that follows from a timestamp.
+//! Block headers: how they are hashed, whom they pay, and the difficulty that follows from a
+//! timestamp.
+//!
+//! A header's hash is the root of a Merkle tree with a *leaf* for each of its eight fields. The
+//! *guesser* is the miner whom the block pays. Large numbers are lists of 32-bit *limbs*, lowest
+//! first.
 
 use super::network::Network;
 use crate::{Digest, Element, Params};
@@ -7,14 +12,15 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 const MINIMUM_DIFFICULTY: u32 = 6000;
-/// The most addresses to mine for. Past sixteen, more gain under 1%.
+/// The most addresses to mine for. Past sixteen, more addresses gain under 1% in speed.
 pub(crate) const MAX_ADDRESSES: usize = 256;
 
 /// How many headers are searched together. The two permutations that they share then add a
 /// quarter of a percent to each guess.
 pub(crate) const HEADERS_AT_ONCE: usize = 128;
 
-/// A header in the node's tarpc form. One with a field that we do not know is not ours to change.
+/// A header in the node's tarpc form. A header with an unknown field fails to parse, because we
+/// could not change such a header safely.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Header {
@@ -69,7 +75,7 @@ impl Guesser {
         }
     }
 
-    /// Its leaf in a header's tree, which also names it.
+    /// The guesser's leaf in a header's tree. The miner also uses it as a name for the address.
     pub(crate) fn hash(&self) -> Digest {
         let digests = [self.lock_script_hash.0, self.receiver_digest.0];
         Params::NEPTUNE.hash_varlen(digests.as_flattened())
@@ -103,7 +109,7 @@ impl Header {
         (0..timestamps * addresses).filter_map(child).collect()
     }
 
-    /// The same with null for its proof-of-work field. That field is kilobytes of text, and no
+    /// This header with null for its proof-of-work field. That field is kilobytes of text, and no
     /// other field's hash depends on it.
     pub(crate) fn without_pow(&self) -> Self {
         Self {
@@ -112,7 +118,8 @@ impl Header {
         }
     }
 
-    /// The path of the proof-of-work field, which is leaf 4 of the header's eight.
+    /// The Merkle path of the proof-of-work field, from the bottom up. That field is leaf 4 of the
+    /// header's eight, counting from 0.
     pub(crate) fn pow_path(&self) -> [Digest; 3] {
         let hash = |elements: &[Element]| Params::NEPTUNE.hash_varlen(elements);
         let pair = |left, right| Params::NEPTUNE.hash_pair(left, right);
@@ -130,19 +137,22 @@ impl Header {
         ]
     }
 
-    /// Its path if it paid another guesser, given its own path. It takes a third of the hashing.
+    /// The path that this header would have if it paid `guesser`. `own_path` must be its present
+    /// [`pow_path`](Self::pow_path). This takes a third of the hashing of a whole path.
     pub(crate) fn pow_path_paying(&self, own_path: [Digest; 3], guesser: Guesser) -> [Digest; 3] {
         let pair = Params::NEPTUNE.hash_pair(hash_limbs(self.difficulty), guesser.hash());
         [own_path[0], pair, own_path[2]]
     }
 
-    /// `None` if the difficulty is zero or takes more than 128 bits.
+    /// The greatest block hash that wins. `None` if the difficulty is zero or takes more than 128
+    /// bits.
     pub(crate) fn threshold(&self) -> Option<Digest> {
         let difficulty = u128::try_from(BigUint::from_slice(&self.difficulty)).ok()?;
         Some(Digest::threshold(difficulty.try_into().ok()?))
     }
 
-    /// The same header at another time. `None` if that is before the parent's, or work overflows.
+    /// This header with another timestamp, and with the difficulty and cumulative work that follow
+    /// from it. `None` if the timestamp is before the parent's, or if either number overflows.
     pub(crate) fn stamped(&self, timestamp: u64, parent: &Self, network: Network) -> Option<Self> {
         let difficulty = parent.next_difficulty(timestamp.checked_sub(parent.timestamp)?, network);
         let work = BigUint::from_slice(&parent.cumulative_proof_of_work) + &difficulty;
@@ -156,8 +166,9 @@ impl Header {
 
     /// The difficulty of a child stamped `elapsed` milliseconds after this block.
     ///
-    /// It moves by a sixteenth of the interval's relative error, which is clamped to [−1, 4] and
-    /// has 32 fractional bits. Every rounding here is part of consensus.
+    /// `error` is how late the child is, as a fraction of the network's block interval. It is
+    /// clamped to [−1, 4] and has 32 fractional bits. The difficulty falls by a sixteenth of that
+    /// fraction, so it rises for an early child. Every rounding here is part of consensus.
     fn next_difficulty(&self, elapsed: u64, network: Network) -> BigUint {
         const ONE: i128 = 1 << 32;
         let interval = network.block_interval();
@@ -168,7 +179,7 @@ impl Header {
         if self.height == 0 {
             return own;
         }
-        // Both factors are below 2^64 and 2^32 in size, so the product fits.
+        // The first factor is below 2^64 in size and the second below 2^32, so the product fits.
         let error = (i128::from(elapsed) - i128::from(interval)) * (ONE / i128::from(interval));
         let factor = ONE + (-error.clamp(-ONE, 4 * ONE) >> 4);
         ((own * factor.unsigned_abs()) >> 32u8).max(MINIMUM_DIFFICULTY.into())
@@ -179,10 +190,10 @@ fn hash_limbs<const N: usize>(limbs: [u32; N]) -> Digest {
     Params::NEPTUNE.hash_varlen(&limbs.map(|limb| Element::new(limb.into())))
 }
 
-/// Whether the header that has this path and this threshold pays the guesser with one of these
-/// leaves.
+/// Whether the header that has this path and this threshold pays one of the guessers whose leaves
+/// are `leaves`.
 ///
-/// The path's second digest is the pair of the difficulty's leaf and the guesser's. It goes into
+/// The path's second digest is the hash of the difficulty's leaf and the guesser's. It goes into
 /// the block's hash, so work on this path is worthless for a block that pays anyone else.
 pub(crate) fn path_pays(pow_path: [Digest; 3], threshold: Digest, leaves: &[Digest]) -> bool {
     let Some(difficulty) = difficulty_of(threshold) else {
@@ -211,6 +222,7 @@ fn difficulty_of(threshold: Digest) -> Option<[u32; 5]> {
     limbs(&(value(Digest::MAX) / value(threshold)))
 }
 
+/// The number as `N` limbs, or `None` if it does not fit.
 fn limbs<const N: usize>(number: &BigUint) -> Option<[u32; N]> {
     let mut digits = number.to_u32_digits();
     digits.resize(digits.len().max(N), 0);

@@ -7,7 +7,8 @@ use serde_json::value::RawValue;
 /// Parses all of `text`. An error names the field, the line and the column.
 pub(crate) fn parse<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T> {
     serde_json::from_str(text).map_err(|error| {
-        // Tracking the path slows every element, so only a failure pays for it.
+        // Tracking the path to a field slows parsing, so it is done only after a failure, in a
+        // second pass.
         let mut again = serde_json::Deserializer::from_str(text);
         let message = match serde_path_to_error::deserialize::<_, T>(&mut again) {
             Err(placed) => placed.to_string(),
@@ -17,7 +18,8 @@ pub(crate) fn parse<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T> {
     })
 }
 
-/// Text that quotes a file or a node, on one line and of bounded length.
+/// Makes text from a file or a node safe to show. Line breaks and other control characters are
+/// escaped, and the text is cut after 600 characters.
 pub(crate) fn printable(text: &str) -> String {
     const MAX_CHARS: usize = 600;
     let mut shown = String::new();
@@ -31,8 +33,8 @@ pub(crate) fn printable(text: &str) -> String {
     shown
 }
 
-/// An amount of coins in the chain's smallest unit. The node writes it as a bare 128-bit number
-/// or as a string, and a float would round either.
+/// Reads an amount of coins in the chain's smallest unit. The node writes it as a bare 128-bit
+/// number or as a string. Both are parsed from the raw text, as a float would round them.
 pub(crate) fn amount<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u128, D::Error> {
     let raw = <&RawValue>::deserialize(deserializer)?.get();
     raw.trim_matches('"').parse().map_err(|_| {
@@ -44,7 +46,7 @@ pub(crate) fn amount<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u128,
     })
 }
 
-/// An element, written as its canonical value.
+/// Reads a field element's canonical value. Fails unless that is below the modulus.
 pub(crate) fn element<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
     let value = u64::deserialize(deserializer)?;
     crate::Element::try_from(value).map_err(de::Error::custom)?;

@@ -1,11 +1,20 @@
-//! Neptune Cash's block hash: the puzzle that a node hands out, and the field that solves it.
+//! Neptune Cash's proof of work: the puzzle that a node hands out, and its solution.
+//!
+//! A [`Template`] describes a block that lacks its proof of work. A [`Pow`] is the field of the
+//! block's header that a miner fills in. It solves the template if the block's hash is then at or
+//! under the template's threshold.
+//!
+//! Two digests of that field are of use to a miner: `nonce` and `root`. `root` is hashed last, so a
+//! search fixes `nonce` and varies `root`. What a search calls a hit's nonce is therefore the
+//! field's `root`.
 //!
 //! ```
 //! use tip5_gpu::neptune::Template;
 //! use tip5_gpu::{Digest, Hasher, Options, SearchOptions, Wait};
 //!
-//! let (template, nonce) = (Template::example(), Digest::MAX);
-//! // A search varies the field's `root`, at ten permutations a guess.
+//! let template = Template::example();
+//! let nonce = Digest::MAX;
+//! // A search varies the proof-of-work field's `root`, at ten permutations a guess.
 //! let hasher = Hasher::open(&Options::new()).wait()?;
 //! let first_guesses = SearchOptions::new().counters(0..30_000);
 //! let search = hasher.search(&template.puzzle(nonce), template.threshold(), first_guesses)?;

@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
-/// Serde gives it the tarpc form, and it is displayed in the JSON-RPC form.
+/// A chain that a node can be on. Serde uses the names of the node's tarpc port, such as `Main`.
+/// `Display` and `from_name` use those of its JSON-RPC port, such as `main`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Network {
     #[serde(rename = "Main")]

@@ -3,10 +3,11 @@
 use crate::{Digest, Element};
 use serde::{Deserialize, Serialize};
 
-/// The digests in each of the field's two paths.
+/// How many digests each of the field's two paths has.
 pub(super) const PATH_LENGTH: usize = 29;
 
-/// A block's proof-of-work field, made by [`Template::pow`](super::Template::pow).
+/// The proof-of-work field of a block's header: what a miner sends back to a node.
+/// [`Template::pow`](super::Template::pow) makes one.
 ///
 /// Its JSON is that of the node's JSON-RPC interface: `{root, pathA, pathB, nonce}`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,6 +1,6 @@
 //! What a block pays, and for how long a part of that is locked.
 
-/// The smallest units in one coin.
+/// How many of the chain's smallest units make one coin.
 pub(crate) const COIN: f64 = 4e30;
 /// Half of the guesser's part of a reward, and half of the composer's, cannot be spent for this long
 /// after the block's timestamp. It is three years of 365.24 days, in milliseconds.
@@ -17,10 +17,10 @@ pub(crate) fn subsidy(height: u64) -> f64 {
     FIRST_SUBSIDY * 0.5f64.powf(halvings as f64)
 }
 
-/// The least that a block pays its composer, if it pays its guesser this much.
+/// The least that a block pays its composer, if it pays its guesser `guesser_reward` coins.
 ///
-/// The guesser's reward includes the transactions' fees, and a block does not say how much of it
-/// they are. The composer gets that much more than this.
+/// The guesser's reward includes the transactions' fees, and a block does not say how large they
+/// are. The composer's true reward is this result plus those fees.
 pub(crate) fn least_composer_reward(height: u64, guesser_reward: f64) -> f64 {
     (subsidy(height) - guesser_reward).max(0.0)
 }

@@ -1,4 +1,8 @@
 //! The puzzle of one block proposal.
+//!
+//! A block's hash is reached from the hash of its proof-of-work field by eight more permutations,
+//! which climb the Merkle trees of the header, the block's kernel and the block. A template holds
+//! the siblings on that way, so the block itself is not needed.
 
 use super::header::{HEADERS_AT_ONCE, Header, MAX_ADDRESSES};
 use super::json;
@@ -10,11 +14,15 @@ use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
 use std::num::NonZeroU128;
 
-/// What a miner needs to know of a block to search for its proof of work.
+/// What a miner needs to know of a block to search for its proof of work: the digests that lead
+/// from the proof-of-work field to the block's hash, and the threshold that this hash must meet.
+///
+/// The [module's example](crate::neptune) solves one.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Template(pub(crate) Fields);
 
-/// A puzzle as the node writes it. The names of its fields, and of theirs, are the node's.
+/// A puzzle as the node writes it. The names of its fields, and of the fields inside those, are the
+/// node's.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Fields {
     pow_mast_paths: MastPaths,
@@ -37,6 +45,8 @@ struct MastPaths {
     kernel: [Digest; 1],
 }
 
+/// Two numbers of the node's that consensus requires in the proof-of-work field. The miner only
+/// copies them there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 struct Lustration {
     #[serde(deserialize_with = "json::amount")]
@@ -48,16 +58,19 @@ fn as_text<S: serde::Serializer>(amount: &u128, serializer: S) -> Result<S::Ok, 
     serializer.collect_str(amount)
 }
 
+/// The `template` of a reply to `mining_getBlockTemplate`.
 #[derive(Deserialize)]
 struct InTemplate {
     metadata: Fields,
 }
 
+/// The `result` of that reply.
 #[derive(Deserialize)]
 struct InResult {
     template: Option<InTemplate>,
 }
 
+/// That reply as a whole.
 #[derive(Deserialize)]
 struct InReply {
     result: InResult,
@@ -65,7 +78,8 @@ struct InReply {
 
 impl Template {
     /// Reads a puzzle from the node's tarpc interface, or a reply to its JSON-RPC method
-    /// `mining_getBlockTemplate`: whole, or its `result`, `template` or `metadata`.
+    /// `mining_getBlockTemplate`. The text may be the whole reply, or only its `result`, `template`
+    /// or `metadata`.
     pub fn from_json(text: &str) -> Result<Self> {
         let text = text.trim_start_matches('\u{feff}');
         let keys: HashMap<String, IgnoredAny> = json::parse(text)?;
@@ -89,14 +103,20 @@ impl Template {
         Self::from_json(include_str!("example.json")).expect("the recorded puzzle is valid")
     }
 
-    /// What a miner with this many addresses, taken as 1 to 256, searches at once: the example
-    /// under each of them and each of a run of timestamps. Its made-up headers follow mainnet's
-    /// rules.
+    /// The templates that a miner with this many addresses would search together: the
+    /// [example](Self::example) under each address and each of a run of timestamps.
+    ///
+    /// `addresses` is clamped to the range 1 to 256, and there are at least 128 templates. Their
+    /// headers are made up, and follow mainnet's rules.
     pub fn example_variants(addresses: usize) -> Vec<Self> {
-        let (example, addresses) = (Self::example(), addresses.clamp(1, MAX_ADDRESSES));
+        let example = Self::example();
+        let addresses = addresses.clamp(1, MAX_ADDRESSES);
         let timestamps = HEADERS_AT_ONCE.div_ceil(addresses);
         let headers = Header::examples(example.parent(), timestamps, addresses);
-        (headers.iter().filter_map(|header| example.under(header))).collect()
+        headers
+            .iter()
+            .filter_map(|header| example.under(header))
+            .collect()
     }
 
     /// The same puzzle with the threshold of another difficulty.
@@ -106,7 +126,7 @@ impl Template {
         self
     }
 
-    /// A block hash wins if it is at or under this.
+    /// The greatest block hash that wins.
     pub fn threshold(&self) -> Digest {
         self.0.threshold
     }
@@ -126,7 +146,8 @@ impl Template {
         self.0.prev_block
     }
 
-    /// The block hash as a function of the field's `root`, at ten permutations a guess.
+    /// The block's hash as a function of the proof-of-work field's `root`, with the field's `nonce`
+    /// fixed. A guess takes ten permutations.
     ///
     /// Miners that each draw a random `nonce` never repeat each other's work.
     pub fn puzzle(&self, nonce: Digest) -> Puzzle {
@@ -141,15 +162,18 @@ impl Template {
         chain.build().expect("the prefix is whole digests")
     }
 
-    /// The other eight permutations, and the threshold. Of blocks that differ only in their
-    /// address, the first is the same too.
+    /// The last eight permutations of [`puzzle`](Self::puzzle), which follow the
+    /// [`head`](Self::head), and the threshold. They are a tail for
+    /// [`search_tails`](crate::Hasher::search_tails).
+    ///
+    /// Blocks that differ only in the address that they pay also share the first of these eight.
     pub fn tail(&self) -> (Puzzle, Digest) {
         (self.climb(Puzzle::builder()), self.threshold())
     }
 
-    /// The same without its last permutation, which takes the digest of the block's proof. It is a
-    /// tail for [`search_siblings`](crate::Hasher::search_siblings), whose siblings are then the
-    /// digests of different proofs of this block.
+    /// The [`tail`](Self::tail) without its last permutation, which hashes in the digest of the
+    /// block's proof. This is a tail for [`search_siblings`](crate::Hasher::search_siblings), whose
+    /// siblings are then the digests of different proofs of this block.
     pub fn tail_before_proof(&self) -> (Puzzle, Digest) {
         let tail = self.climb_to_proof(Puzzle::builder()).build();
         (
@@ -163,7 +187,7 @@ impl Template {
         self.0.pow_mast_paths.header[0]
     }
 
-    /// The digest of the block's proof.
+    /// The digest of the block's STARK proof, which is the last thing to go into the block's hash.
     pub fn proof_digest(&self) -> Digest {
         self.0.pow_mast_paths.kernel[0]
     }
@@ -188,12 +212,14 @@ impl Template {
         pow
     }
 
-    /// The hash of the block with this field.
+    /// The hash that the block has with this proof-of-work field.
     pub fn block_hash(&self, pow: &Pow) -> Digest {
         self.chain(pow).hash(pow.root)
     }
 
-    /// Whether the field meets the threshold, and carries the values that consensus reads in it.
+    /// Whether this proof-of-work field makes the block valid. The block's hash must meet the
+    /// threshold, and the field must hold the version and the lustration status where consensus
+    /// reads them, as one from [`pow`](Self::pow) does.
     pub fn is_solved_by(&self, pow: &Pow) -> bool {
         self.winning_hash(pow).is_some()
     }
@@ -206,24 +232,27 @@ impl Template {
         (bound == *pow && hash <= self.threshold()).then_some(hash)
     }
 
-    /// Writes the elements that a miner may not choose.
+    /// Writes the elements of the field that a miner may not choose: the version, and the
+    /// lustration status in 32-bit limbs, lowest first.
     fn bind(&self, pow: &mut Pow) {
         pow.path_a[26].0[4] = Element::new(self.0.version);
         if let Some(status) = self.0.lustration_status {
             let limb = |value: u128, n: u32| Element::new(u64::from((value >> (32 * n)) as u32));
             let index = u128::from(status.max_lustrating_aocl_leaf_index);
             let counter = |n| limb(status.counter, n);
-            let (low, high) = (limb(index, 0), limb(index, 1));
+            let low = limb(index, 0);
+            let high = limb(index, 1);
             pow.path_a[27] = Digest([low, high, counter(0), counter(1), counter(2)]);
             pow.path_a[28].0[0] = counter(3);
         }
     }
 
+    /// The block's hash as a function of `root`, with the rest of the field taken from `pow`.
     fn chain(&self, pow: &Pow) -> Puzzle {
         self.climb(Puzzle::builder().hash_varlen_after(&pow.prefix()))
     }
 
-    /// Adds the steps from the hash of the proof-of-work field to that of the block.
+    /// Adds the steps from the hash of the proof-of-work field to the hash of the block.
     fn climb(&self, chain: PuzzleBuilder) -> Puzzle {
         self.climb_to_proof(chain)
             .hash_with_right(self.proof_digest())
@@ -231,6 +260,7 @@ impl Template {
             .expect("the prefix is whole digests, and ten steps are within the limit")
     }
 
+    /// Adds all the steps of [`climb`](Self::climb) but the last, which takes the proof's digest.
     fn climb_to_proof(&self, chain: PuzzleBuilder) -> PuzzleBuilder {
         let paths = &self.0.pow_mast_paths;
         chain
@@ -243,7 +273,7 @@ impl Template {
             .hash_varlen()
     }
 
-    /// The same block under another header. `None` if that has no threshold.
+    /// The same block under another header. `None` if that header's difficulty gives no threshold.
     pub(crate) fn under(&self, header: &Header) -> Option<Self> {
         Some(self.with_path(header.pow_path(), header.threshold()?))
     }
@@ -261,7 +291,8 @@ impl Template {
         self.0.pow_mast_paths.pow
     }
 
-    /// The digests that commit to all of the block but its proof of work, and the threshold.
+    /// The digests that commit to all of the block but its proof of work, followed by the
+    /// threshold.
     pub(crate) fn commitments(&self) -> impl Iterator<Item = Digest> {
         let paths = &self.0.pow_mast_paths;
         let all = paths
@@ -358,7 +389,8 @@ mod tests {
     #[test]
     fn a_null_lustration_status_binds_only_the_version() {
         let mut template = Template::example();
-        (template.0.lustration_status, template.0.version) = (None, 3);
+        template.0.lustration_status = None;
+        template.0.version = 3;
         let template = Template::from_json(&serde_json::to_string(&template.0).unwrap()).unwrap();
         let prefix = template.pow(Digest::ZERO, Digest::ZERO).prefix();
         let set: Vec<_> = (0..295).filter(|&i| prefix[i] != Element::ZERO).collect();

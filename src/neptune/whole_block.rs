@@ -6,7 +6,8 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
-/// An announcement of these two elements and a time makes any later block invalid.
+/// Marks a retirement: an announcement in a transaction that consists of these two elements and a
+/// time. A block that holds the transaction is invalid if it is stamped after that time.
 pub(crate) const RETIREMENT_FLAG: [u64; 2] = [0x004d_434d_5858_5856, 15_725_664_001_572_566_400];
 /// How much later than its transaction a block may be stamped: three days, in milliseconds.
 pub(crate) const BACKDATING_LIMIT: u64 = 3 * 86_400_000;
@@ -56,15 +57,16 @@ enum BlockProof<'a> {
     },
 }
 
-/// The exact text of the words of a block's proof, which is a part of the block's text.
+/// The JSON list of the words of a block's proof. The result is a slice of the block's own text.
 pub(crate) fn proof_text(block: &RawValue) -> Result<&str> {
     let block: WithProof = json::parse(block.get())?;
     let BlockProof::SingleProof { proof } = block.proof;
     Ok(proof.get())
 }
 
-/// The digest by which a block's hash depends on a proof. The four numbers before the words are the
-/// node's encoding of the kind of proof, and of the lengths of what holds them.
+/// The digest of a proof, as it goes into a block's hash. The four numbers before the words are the
+/// node's encoding: the kind of proof, and then the lengths of the nested fields that hold the
+/// words.
 pub(crate) fn proof_digest(words: &[Element]) -> Digest {
     let count = words.len() as u64;
     let before = [2, count + 2, count + 1, count].map(Element::new);
@@ -78,7 +80,8 @@ pub(crate) fn header_text(block: &RawValue) -> Result<&str> {
 }
 
 impl TransactionTimes {
-    /// Also returns the header's text, so that a block of megabytes is read only once.
+    /// Reads these fields from a whole block. It also returns the header's text, so that a block of
+    /// megabytes is parsed only once.
     pub(crate) fn read(block: &RawValue) -> Result<(&str, Self)> {
         let WholeBlock::<BlockBody> { kernel } = json::parse(block.get())?;
         Ok((kernel.header.get(), kernel.body.transaction_kernel))

@@ -1,19 +1,20 @@
-//! The requests and replies.
+//! The requests to the prover's service, and its replies.
 
 use crate::Digest;
 use serde::{Deserialize, Serialize};
 
-/// What a client asks. A variant that changes gets a new name, so that programs of two versions
-/// notice that they differ.
+/// What a client asks of the service. If a variant's meaning or fields change, give it a new name,
+/// so that programs of two versions notice that they differ.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ServiceRequest {
-    /// A node's job follows the line. Each reply is a [`ProveReply`].
+    /// Asks for a proof of a node's job, whose JSON follows this request's line. Each reply is a
+    /// [`ProveReply`].
     Prove {
         /// The length of the job's JSON.
         bytes: u64,
     },
-    /// The one reply is a [`ProofsReply`].
+    /// Asks for a further proof of a block. The one reply is a [`ProofsReply`].
     Proofs(ProofsRequest),
 }
 
@@ -21,13 +22,14 @@ pub enum ServiceRequest {
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ProveReply {
-    /// It is sent several times a second, until one of the others is.
+    /// The job is not done yet. This is sent several times a second, until `Proved` or `Failed` is.
     Working,
-    /// The stock verifier has accepted the proof.
+    /// The job is proved, and Triton VM's own verifier has accepted the proof.
     Proved {
         /// The proof's canonical values.
         words: Vec<u64>,
-        /// Its height and where it was made, such as `2^19 rows on the GPU`.
+        /// For people: the size of the proof's trace and where it was made, such as
+        /// `2^19 rows on the GPU`.
         summary: String,
     },
     /// There will be no proof, for this cause.
@@ -39,12 +41,12 @@ pub enum ProveReply {
 pub struct ProofsRequest {
     /// The digest of the block's body, as the block's puzzle has it.
     pub body: Digest,
-    /// The number of the last proof that the miner got. If the service has no such proof, as after
-    /// a restart, it gives its first.
+    /// The number of the last proof that the miner got, or `None` if it has none. If the service
+    /// has no proof of that number, as after a restart, it gives its first proof.
     pub after: Option<u64>,
-    /// Tells this miner from others, so that their rates add up.
+    /// Tells this miner from others, so that the service can add up their rates.
     pub miner: u32,
-    /// The guesses a second of all its cards or rigs.
+    /// The guesses a second of all the miner's cards or rigs.
     pub rate: f64,
     /// How many proofs they search at that rate, the composer's own included.
     pub proofs_in_use: usize,
@@ -54,15 +56,16 @@ pub struct ProofsRequest {
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ProofsReply {
-    /// A whole proof that the stock verifier has accepted.
+    /// A whole proof, which Triton VM's own verifier has accepted.
     Proof {
-        /// No other proof of any run of the service is likely to have this number.
+        /// Names the proof, for [`ProofsRequest::after`]. No other proof of any run of the service
+        /// is likely to have this number.
         number: u64,
         /// Its canonical values.
         words: Vec<u64>,
     },
-    /// It has proved that block, but has no next proof now, for this cause.
+    /// The service has proved that block, but has no next proof now. The text says why.
     None(String),
-    /// It has not proved that block, which is then most likely another composer's.
+    /// The service has not proved that block, which is then most likely another composer's.
     UnknownBlock,
 }

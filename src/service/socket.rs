@@ -1,7 +1,8 @@
-//! A Unix-domain socket in a folder that only its owner can enter. Windows 10 has these too.
+//! The service's Unix-domain socket, in a folder that only its owner can enter. Windows 10 has such
+//! sockets too.
 //!
-//! A job holds a wallet's secrets. So a client checks the folder just as the service does, and never
-//! speaks to a socket that another user could have put there.
+//! A job holds a wallet's secrets. So a client checks the folder just as the service does, and
+//! never speaks to a socket that another user could have put there.
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -11,16 +12,16 @@ use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-/// The environment variable that names another folder.
+/// The environment variable that names the socket's folder, in place of the default.
 pub const FOLDER_VARIABLE: &str = "TIP5_PROVER_DIR";
 const SOCKET_NAME: &str = "socket";
-/// The longest line. A proof's has about 3 MiB.
+/// The most bytes that are read as one line. A line that holds a proof has about 3 MiB.
 const LONGEST_LINE: u64 = 32 << 20;
 /// The connections that may wait to be accepted.
 const BACKLOG: i32 = 128;
 
-/// It does not depend on how the user logged in, so that a node, a miner and the service agree on
-/// it whether a shell or systemd started each.
+/// The socket's folder. The default does not depend on how the user logged in, so that a node, a
+/// miner and the service agree on it whether a shell or systemd started each.
 fn folder() -> io::Result<PathBuf> {
     let named = std::env::var_os(FOLDER_VARIABLE).filter(|it| !it.is_empty());
     let usual = || dirs::data_local_dir().map(|it| it.join("tip5-prover"));
@@ -40,11 +41,12 @@ fn create_private(folder: &Path) -> io::Result<()> {
     builder.recursive(true).mode(0o700).create(folder)
 }
 
+/// Fails unless the folder belongs to this user, and no other user has access to it.
 #[cfg(unix)]
 fn check_private(folder: &Path) -> io::Result<()> {
     use std::os::unix::fs::MetadataExt;
     let metadata = folder.metadata()?;
-    // SAFETY: it takes no argument, and cannot fail.
+    // SAFETY: `geteuid` takes no argument, and cannot fail.
     let user = unsafe { libc::geteuid() };
     let cause = if metadata.uid() != user {
         "it belongs to another user"
@@ -56,13 +58,13 @@ fn check_private(folder: &Path) -> io::Result<()> {
     Err(io::Error::new(ErrorKind::PermissionDenied, cause))
 }
 
-/// A folder in the user's profile inherits a list of access that shuts out other users.
+/// On Windows, a folder in the user's profile inherits an access list that shuts out other users.
 #[cfg(not(unix))]
 fn create_private(folder: &Path) -> io::Result<()> {
     fs::create_dir_all(folder)
 }
 
-/// So only such a folder is trusted.
+/// Fails unless the folder is in the user's profile, as only there is it known to be private.
 #[cfg(not(unix))]
 fn check_private(folder: &Path) -> io::Result<()> {
     let profile = dirs::home_dir().ok_or(ErrorKind::PermissionDenied)?;
@@ -77,16 +79,18 @@ fn new_socket() -> io::Result<Socket> {
     Socket::new(Domain::UNIX, Type::STREAM, None)
 }
 
-/// The service's end.
+/// The socket on which the service listens.
 pub struct ServiceSocket {
     socket: Socket,
     path: PathBuf,
-    /// It keeps a second service out. The system releases it however this process ends.
+    /// A locked file that keeps a second service out. The system releases the lock however this
+    /// process ends.
     _lock: File,
 }
 
 impl ServiceSocket {
-    /// Takes the place of any socket that an earlier service has left.
+    /// Starts to listen, in place of any socket that an earlier service has left. Fails if another
+    /// service is running, or if the folder is not private.
     pub fn listen() -> io::Result<Self> {
         let folder = folder()?;
         create_private(&folder).map_err(at(&folder))?;
@@ -98,7 +102,7 @@ impl ServiceSocket {
         })?;
         let path = folder.join(SOCKET_NAME);
         let bind = || {
-            // If an old one cannot be removed, binding fails and says so.
+            // If an old socket cannot be removed, binding fails and says so.
             drop(fs::remove_file(&path));
             let socket = new_socket()?;
             socket.bind(&SockAddr::unix(&path)?)?;
@@ -112,7 +116,7 @@ impl ServiceSocket {
         })
     }
 
-    /// Where it listens.
+    /// The path of the socket.
     pub fn path(&self) -> &Path {
         &self.path
     }
@@ -128,7 +132,8 @@ impl ServiceSocket {
 pub struct Connection(BufReader<Socket>);
 
 impl Connection {
-    /// `None` if no service is running. A read or a write fails once it has waited for `patience`.
+    /// Connects to the service, or returns `None` if no service is running. A read or a write then
+    /// fails once it has waited for `patience`.
     pub fn to_service(patience: Duration) -> io::Result<Option<Self>> {
         let folder = folder()?;
         let path = folder.join(SOCKET_NAME);
@@ -153,19 +158,20 @@ impl Connection {
         Ok(Self(BufReader::new(socket)))
     }
 
-    /// Writes one line.
+    /// Writes a message as one line of JSON.
     pub fn send(&mut self, message: &impl Serialize) -> io::Result<()> {
         let mut line = serde_json::to_vec(message)?;
         line.push(b'\n');
         self.send_bytes(&line)
     }
 
-    /// Writes what follows a line.
+    /// Writes raw bytes, such as the job that follows a request's line.
     pub fn send_bytes(&mut self, bytes: &[u8]) -> io::Result<()> {
         self.0.get_mut().write_all(bytes).map_err(explained)
     }
 
-    /// Reads one line. An error never quotes it, since a job may have been sent in its place.
+    /// Reads one line of JSON. An error never quotes the line, since that could be a job, which
+    /// holds secrets.
     pub fn receive<T: DeserializeOwned>(&mut self) -> io::Result<T> {
         let mut line = Vec::new();
         let mut limited = (&mut self.0).take(LONGEST_LINE);
@@ -193,7 +199,7 @@ fn closed() -> io::Error {
     io::Error::new(ErrorKind::UnexpectedEof, "it closed the connection")
 }
 
-/// The system's own words for a wait that ran out do not say so.
+/// Gives a timeout a clear message, as the system's own does not say that a wait ran out.
 fn explained(error: io::Error) -> io::Error {
     match error.kind() {
         ErrorKind::WouldBlock | ErrorKind::TimedOut => {
