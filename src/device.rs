@@ -1,4 +1,4 @@
-//! What is known about a device before it is opened.
+//! Descriptions of devices: what is known about a GPU, or the CPU, before it is opened.
 
 use crate::error::quoted;
 use crate::{Backend, Error, Feature};
@@ -22,14 +22,14 @@ pub enum DeviceKind {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct DeviceInfo {
-    /// Its place in the list, for [`DeviceChoice::Index`](crate::DeviceChoice::Index).
+    /// The device's position in the list, for [`DeviceChoice::Index`](crate::DeviceChoice::Index).
     /// `None` for the CPU and for a device that the caller opened.
     pub index: Option<usize>,
-    /// The name that its driver gives.
+    /// The name that the driver reports.
     pub name: String,
-    /// The API that reaches it. `None` for the CPU.
+    /// The graphics API through which the device is used. `None` for the CPU.
     pub backend: Option<Backend>,
-    /// What kind of processor it is.
+    /// What kind of processor the device is.
     pub kind: DeviceKind,
     /// The driver's name and version.
     pub driver: String,
@@ -39,14 +39,15 @@ pub struct DeviceInfo {
     pub device_id: u32,
     /// The PCI address, such as `0000:01:00.0`, or empty.
     pub pci_bus_id: String,
-    /// The optional features that it offers, in wgpu's terms. See also [`has`](Self::has).
+    /// The optional features that the device offers, as wgpu's flags. See also [`has`](Self::has).
     pub features: Features,
-    /// The kernels that its features and limits allow. Their names are not stable interface.
+    /// The names of the kernels that the device's features and limits allow. A kernel is one
+    /// implementation of Tip5. The names are not stable interface.
     pub kernels: Vec<&'static str>,
 }
 
 impl DeviceInfo {
-    /// What people call it: `#` and its number, or `cpu`.
+    /// The device's short name in logs and tables: `#` and its index, or `cpu`.
     #[cfg(any(feature = "flags", all(feature = "miner", not(target_family = "wasm"))))]
     pub(crate) fn label(&self) -> String {
         self.index
@@ -93,21 +94,23 @@ impl DeviceInfo {
         }
     }
 
-    /// Whether it is GPU hardware.
+    /// Whether the device is GPU hardware, as opposed to a software adapter or the CPU.
     pub fn is_gpu(&self) -> bool {
         matches!(self.kind, DeviceKind::Discrete | DeviceKind::Integrated)
     }
 
-    /// Whether it offers this feature.
+    /// Whether the device offers this optional feature.
     pub fn has(&self, feature: Feature) -> bool {
         self.features.contains(feature.to_wgpu())
     }
 
-    /// Whether it is Mesa's Dozen, which offers DX12's cards again as Vulkan ones.
+    /// Whether the driver is Mesa's Dozen, which implements Vulkan on top of DX12. It lists DX12's
+    /// cards a second time, as Vulkan devices.
     pub(crate) fn is_layered(&self) -> bool {
         self.name.starts_with("Microsoft Direct3D12")
     }
 
+    /// The error for asking this device for a kernel that is not among its `kernels`.
     pub(crate) fn lacks_kernel(&self, name: &str) -> Error {
         Error::Unavailable(format!(
             "{:?} has no kernel {} with these features; it has: {}",
@@ -118,16 +121,20 @@ impl DeviceInfo {
     }
 }
 
-/// Each real GPU of a [`devices`](crate::devices) list once, or else its best software adapter.
+/// Picks one entry for each real GPU from a [`devices`](crate::devices) list. If the list has no
+/// real GPU, returns only its best software adapter.
 ///
-/// Identical cards can share every id, so this takes all the cards of the best back end.
+/// The list has a card once for each back end that reaches it. Identical cards can share every id,
+/// so entries cannot be matched across back ends. This therefore takes all the cards of the best
+/// back end, and none of any other.
 pub fn cards(devices: &[DeviceInfo]) -> Vec<DeviceInfo> {
     let Some(best) = devices.first() else {
         return Vec::new();
     };
     let mut cards = vec![best.clone()];
     for device in &devices[1..] {
-        // Two Vulkan drivers may list one card: at one address, or with none under the same ids.
+        // Two Vulkan drivers may list the same card. The two entries then have the same PCI address
+        // or, if either has no address, the same vendor and device ids.
         let is_repeat = |card: &DeviceInfo| {
             let is_same = match card.pci_bus_id.is_empty() || device.pci_bus_id.is_empty() {
                 true => (card.vendor_id, card.device_id) == (device.vendor_id, device.device_id),

@@ -35,7 +35,9 @@ impl Error {
         Self::InvalidInput(message.into())
     }
 
-    /// Whether, as the end of a choice among kernels, it says that none works on a sound device.
+    /// For an error that ended a choice among kernels: whether it means that no kernel works,
+    /// though the device is sound. Trying again would not help then, so the error can be
+    /// remembered.
     pub(crate) fn blames_kernels(&self) -> bool {
         matches!(
             self,
@@ -44,7 +46,7 @@ impl Error {
     }
 }
 
-/// Outside text as a message may show it: quoted, escaped and short.
+/// Makes untrusted text safe to show in a message: quoted, escaped, and cut to 90 characters.
 pub(crate) fn quoted(text: &str) -> String {
     match text.char_indices().nth(90) {
         Some((end, _)) => format!("{:?}…", &text[..end]),

@@ -77,19 +77,22 @@ fn pci_address(text: &str) -> Option<PciAddress> {
     }
 }
 
+/// Parses one value of `--device`.
 fn choice(text: &str) -> Result<Pick, &'static str> {
-    match text.trim() {
-        cpu if cpu.eq_ignore_ascii_case("cpu") => Ok(Pick::Cpu),
-        text => (text
-            .parse()
-            .ok()
-            .map(Pick::Index)
-            .or(pci_address(text).map(Pick::Pci)))
-        .ok_or("expected a number or a PCI address from `tip5-gpu devices`, or `cpu`"),
+    let text = text.trim();
+    if text.eq_ignore_ascii_case("cpu") {
+        return Ok(Pick::Cpu);
     }
+    if let Ok(index) = text.parse() {
+        return Ok(Pick::Index(index));
+    }
+    pci_address(text)
+        .map(Pick::Pci)
+        .ok_or("expected a number or a PCI address from `tip5-gpu devices`, or `cpu`")
 }
 
-/// The card at an address, through the best back end that reaches it.
+/// Finds the card at a PCI address. `devices` is ordered best first, so this gives the entry of the
+/// best back end that reaches the card.
 fn at_address(devices: &[DeviceInfo], address: PciAddress) -> Result<&DeviceInfo> {
     let [domain, bus, device, function] = address;
     let found = devices
@@ -102,13 +105,13 @@ fn at_address(devices: &[DeviceInfo], address: PciAddress) -> Result<&DeviceInfo
     })
 }
 
-/// What the log and the table call a device.
+/// A device's short name in logs and tables: `#` and its index, or `cpu`.
 pub fn label(device: &DeviceInfo) -> String {
     device.label()
 }
 
 impl DeviceArgs {
-    /// The options, with the device left to choose.
+    /// The options for `--backend`, `--kernel` and `--without`. They do not apply `--device`.
     pub fn options(&self) -> Options {
         let mut options = Options::new();
         if let Some(backend) = self.backend {
@@ -122,12 +125,13 @@ impl DeviceArgs {
         if let Some(kernel) = &self.kernel {
             options = options.kernel(kernel);
         }
-        self.without.iter().fold(options, |options, feature| {
-            options.without_feature(match feature {
+        for feature in &self.without {
+            options = options.without_feature(match feature {
                 FeatureName::Int64 => Feature::Int64,
                 FeatureName::F64 => Feature::F64,
-            })
-        })
+            });
+        }
+        options
     }
 
     /// Whether `--device` was given.
@@ -145,11 +149,12 @@ impl DeviceArgs {
         self.require_gpu
     }
 
+    /// Whether `--kernel` was given.
     pub fn names_kernel(&self) -> bool {
         self.kernel.is_some()
     }
 
-    /// The options for a command that uses one device.
+    /// The options for a command that uses one device. Fails if `--device` names several.
     pub fn one(&self) -> Result<Options> {
         match self.device[..] {
             [] => Ok(self.options()),
@@ -163,7 +168,7 @@ impl DeviceArgs {
         }
     }
 
-    /// Opens one device, and says which.
+    /// Opens one device, and logs which device and kernel are in use.
     pub fn open(&self) -> Result<Hasher> {
         let hasher = Hasher::open(&self.one()?).wait()?;
         log::info!(
@@ -213,13 +218,13 @@ impl DeviceArgs {
         Ok(listed)
     }
 
-    /// The options that open one of `listed`.
+    /// The options that open a device which [`listed`](Self::listed) returned.
     pub fn options_for(&self, device: &DeviceInfo) -> Options {
         self.options()
             .device(device.index.map_or(DeviceChoice::Cpu, DeviceChoice::Index))
     }
 
-    /// The kernels of a device that the flags select.
+    /// The kernel that `--kernel` names, or else all of the device's kernels.
     pub fn kernels<'a>(&'a self, device: &DeviceInfo) -> Vec<&'a str> {
         self.kernel
             .as_deref()
@@ -231,8 +236,8 @@ impl DeviceArgs {
         self.device.is_empty() && self.backend.is_none() && self.kernel.is_none()
     }
 
-    /// The devices that `--device` names, or each card once. With no card it is the best software
-    /// adapter, and with no adapter the CPU.
+    /// The devices that `--device` names, or else one entry for each card. If there is no card this
+    /// gives the best software adapter, and if there is no adapter at all, the CPU.
     pub fn cards(&self) -> Result<Vec<DeviceInfo>> {
         let mut devices = self.listed()?;
         if self.device.is_empty() {
@@ -244,8 +249,8 @@ impl DeviceArgs {
         Ok(devices)
     }
 
-    /// The devices to mine on. The CPU is faster than a software adapter, so one of those is taken
-    /// only if a flag asks for it.
+    /// The devices to mine on. The CPU is faster than a software adapter, so a software adapter is
+    /// taken only if a flag asks for it.
     pub fn miners(&self) -> Result<Vec<DeviceInfo>> {
         let mut devices = self.cards()?;
         if self.names_nothing() && !devices[0].is_gpu() {
@@ -262,15 +267,13 @@ impl DeviceArgs {
         device.is_gpu() && device.backend == Some(Backend::Gl) && self.backend.is_none()
     }
 
-    /// Holds the devices to `--require-gpu`.
+    /// With `--require-gpu`, fails unless every chosen device is a real GPU. A GPU that only GL
+    /// reaches counts only if `--backend` names GL.
     pub fn check_gpu(&self) -> Result<()> {
-        for device in self
-            .require_gpu
-            .then(|| self.cards())
-            .transpose()?
-            .iter()
-            .flatten()
-        {
+        if !self.require_gpu {
+            return Ok(());
+        }
+        for device in &self.cards()? {
             let name = describe(device);
             ensure!(
                 device.is_gpu(),
@@ -284,13 +287,14 @@ impl DeviceArgs {
         Ok(())
     }
 
-    /// Fails if the flags name a back end, or a kernel that the CPU lacks.
+    /// Describes the CPU as a device. Fails if the flags name a back end, or a kernel that the CPU
+    /// lacks.
     pub fn cpu(&self) -> Result<DeviceInfo> {
         let cpu = Hasher::open(&self.options().device(DeviceChoice::Cpu)).wait()?;
         Ok(cpu.device().clone())
     }
 
-    /// Says so if the device is no GPU, unless the flags chose it.
+    /// Logs a warning if a device of this kind is no GPU, unless the flags asked for the device.
     pub fn advise_unless_chosen(&self, kind: DeviceKind) {
         if self.device.is_empty() && !(kind == DeviceKind::Cpu && self.kernel.is_some()) {
             advise(kind);
@@ -306,7 +310,7 @@ pub fn describe(device: &DeviceInfo) -> String {
         .map_or(name.clone(), |backend| format!("{name} ({backend})"))
 }
 
-/// Says so if the best device is no GPU.
+/// Logs a warning, with advice on drivers, if the best device that was found is no GPU.
 pub fn advise(best: DeviceKind) {
     let stand_in = match best {
         DeviceKind::Software => "a software adapter on the CPU",
@@ -318,9 +322,11 @@ pub fn advise(best: DeviceKind) {
     );
 }
 
+/// Stops Mesa from printing errors about Wayland on a machine with no desktop session.
+///
 /// With no `XDG_RUNTIME_DIR`, Mesa prints an error each time that it looks for a Wayland display,
-/// unless the display has a full path. The folder itself stays unset, as some builds of Mesa keep
-/// files there and crash if they cannot.
+/// unless the display has a full path. So this sets `WAYLAND_DISPLAY` to one. `XDG_RUNTIME_DIR`
+/// stays unset, as some builds of Mesa keep files there and crash if they cannot.
 ///
 /// # Safety
 ///

@@ -29,6 +29,19 @@
 //! Calls are async, and run on any executor or in a browser. On native targets, `.wait()` from
 //! the `Wait` trait blocks on one. The library never prints and never exits.
 //!
+//! These terms recur:
+//!
+//! | Term | Meaning |
+//! |---|---|
+//! | p | The order of Tip5's field, 2^64 − 2^32 + 1 |
+//! | Canonical value | An [`Element`] as an ordinary number below p |
+//! | Word | An element as memory and GPU buffers hold it: 64 bits, in Montgomery form |
+//! | Lane | One of the sixteen elements of the permutation's state |
+//! | Kernel | One implementation of Tip5. By default, a device uses its fastest that works. |
+//! | Reference | The plain CPU implementation in [`Params`], which checks the kernels |
+//!
+//! The crate has these Cargo features:
+//!
 //! | Feature | Adds |
 //! |---|---|
 //! | `twenty-first` | That crate's elements and digests in every batch call, with no conversion |

@@ -7,19 +7,20 @@ use std::path::PathBuf;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum DeviceChoice {
-    /// The first real GPU that works, else the CPU. A software adapter is slower than the CPU, so
-    /// it is considered only if the options name a back end or a GPU kernel.
+    /// The first real GPU that works, or else the CPU. A software adapter is slower than the CPU,
+    /// so it is considered only if the options name a back end or a GPU kernel.
     ///
-    /// If they name neither, each batch goes to whichever of the GPU and the CPU ends it sooner.
+    /// If the options name neither, each batch goes to the GPU or to the CPU, whichever is expected
+    /// to finish it sooner.
     #[default]
     Auto,
-    /// This entry of [`devices`](crate::devices).
+    /// The device at this index in the list that [`devices`](crate::devices) returns.
     Index(usize),
     /// The CPU.
     Cpu,
 }
 
-/// A graphics API. They are ordered best first.
+/// A graphics API. The variants are ordered by preference, so the best compares as the least.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum Backend {
@@ -59,7 +60,7 @@ impl Backend {
     }
 }
 
-/// Its name in lower case.
+/// Writes the API's name in lower case.
 impl fmt::Display for Backend {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&format!("{self:?}").to_lowercase())
@@ -98,7 +99,7 @@ pub struct Options {
 }
 
 impl Options {
-    /// The best device and its fastest kernel.
+    /// The default options, which choose the best device and its fastest kernel.
     pub fn new() -> Self {
         Self {
             device: DeviceChoice::Auto,
@@ -110,23 +111,24 @@ impl Options {
         }
     }
 
-    /// Opens this device.
+    /// Chooses the device to open. The default is [`DeviceChoice::Auto`].
     pub fn device(mut self, device: DeviceChoice) -> Self {
         self.device = device;
         self
     }
 
-    /// Looks only at this back end.
+    /// Considers only the devices that this back end reaches.
     pub fn backend(mut self, backend: Backend) -> Self {
         self.backend = Some(backend);
         self
     }
 
-    /// Uses this one of [`DeviceInfo::kernels`](crate::DeviceInfo::kernels), with no timing.
-    /// Kernel names are not stable interface.
+    /// Uses the kernel of this name, from [`DeviceInfo::kernels`](crate::DeviceInfo::kernels),
+    /// instead of timing the kernels to find the fastest. Kernel names are not stable interface.
     pub fn kernel(mut self, name: impl Into<String>) -> Self {
         let name = name.into();
-        // A kernel that has been replaced goes on under its successor's name.
+        // `u64-f32` replaced the kernel `u64`. The old name still works, and selects the new
+        // kernel.
         self.kernel = Some(if name == "u64" {
             "u64-f32".into()
         } else {
@@ -135,27 +137,28 @@ impl Options {
         self
     }
 
-    /// Treats the device as lacking this feature.
+    /// Treats the device as lacking this feature, so that no kernel that needs it is used.
     pub fn without_feature(self, feature: Feature) -> Self {
         self.without(feature.to_wgpu())
     }
 
-    /// As [`without_feature`](Self::without_feature), in wgpu's terms.
+    /// Like [`without_feature`](Self::without_feature), but takes wgpu's feature flags.
     pub fn without(mut self, features: wgpu::Features) -> Self {
         self.without |= features;
         self
     }
 
-    /// Also turns on those of these features that the GPU has, for your own use of
-    /// [`Hasher::wgpu_device`](crate::Hasher::wgpu_device).
+    /// Also turns on these features when the GPU is opened, for your own use of
+    /// [`Hasher::wgpu_device`](crate::Hasher::wgpu_device). Any that the GPU lacks are ignored.
     pub fn with_extra_features(mut self, features: wgpu::Features) -> Self {
         self.extra |= features;
         self
     }
 
-    /// Keeps kernel timings in this folder, or nowhere. The default is `tip5-gpu` in
-    /// `XDG_CACHE_HOME`, or else in the user's cache folder. A missing, corrupt or unwritable cache
-    /// only costs a new timing.
+    /// Sets the folder in which kernel timings are kept between runs, or `None` to keep none.
+    ///
+    /// The default is `tip5-gpu` in `XDG_CACHE_HOME`, or else in the user's cache folder. If the
+    /// cache is missing, corrupt or unwritable, the kernels are just timed again.
     pub fn cache_dir(mut self, folder: Option<PathBuf>) -> Self {
         self.cache_dir = folder;
         self
@@ -175,7 +178,8 @@ impl Default for Options {
 
 fn default_cache_dir() -> Option<PathBuf> {
     #[cfg(not(target_family = "wasm"))]
-    return (std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from))
+    return std::env::var_os("XDG_CACHE_HOME")
+        .map(PathBuf::from)
         .filter(|folder| folder.is_absolute())
         .or_else(dirs::cache_dir)
         .map(|folder| folder.join("tip5-gpu"));

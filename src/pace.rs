@@ -1,12 +1,15 @@
-//! How much work to give a device at once. It reads no clock.
+//! Decides how much work to give a device in one submission, so that each takes about a target
+//! time. The caller supplies the timings, so this reads no clock and can be tested on a model.
 
 use std::time::Duration;
 
 /// How long one submission should take. Metal and Windows end work that takes several times this.
 pub(crate) const USUAL_TIME: Duration = Duration::from_millis(50);
-/// The least work of a submission. This much runs side by side, so less would end no sooner.
+/// The least size that a timing can set. A device runs this many items in parallel, so a smaller
+/// submission would end no sooner.
 pub(crate) const LEAST_SIZE: u64 = 256;
-/// The most that one timing may grow the size, so that a lucky one cannot freeze a desktop.
+/// The largest factor by which one timing may grow the size. Without it, one unusually fast timing
+/// could lead to a submission long enough to freeze a desktop.
 const MOST_GROWTH: f64 = 8.0;
 
 /// The size of the next submission, in the caller's unit: counters or permutations.
@@ -16,9 +19,11 @@ pub(crate) struct Pacer {
 }
 
 impl Pacer {
-    /// Aims at `target`, given that this much work took `elapsed`.
+    /// Adjusts the size so that the next submission takes about `target`, given that `work` units
+    /// took `elapsed`.
     ///
-    /// A small submission is mostly latency, so only one that was too slow lowers the size.
+    /// A small submission's time is mostly latency, so it understates the device's rate. The size
+    /// is therefore lowered only after a submission that took longer than `target`.
     pub(crate) fn record(&mut self, work: u64, elapsed: Duration, target: Duration) {
         let scale = target.div_duration_f64(elapsed).min(MOST_GROWTH);
         let estimate = ((work as f64 * scale) as u64).max(LEAST_SIZE);

@@ -1,5 +1,5 @@
-//! What `tip5-prover` takes from this crate, so that both open a GPU, compile for it and name its
-//! faults in the same way. None of it is stable interface.
+//! What `tip5-prover` takes from this crate, so that both open a GPU, compile shaders and classify
+//! a device's faults in the same way. None of it is stable interface.
 
 pub use crate::engine::OpenFailure;
 pub use crate::gpu::{classify, compile_trusted, loss_behind_panic, note_thread};
@@ -7,7 +7,7 @@ pub use crate::gpu::{classify, compile_trusted, loss_behind_panic, note_thread};
 use crate::engine::Engine;
 use crate::{Hasher, Options};
 
-/// Opens a GPU as [`Hasher::open`] does, but fails where that would take the CPU.
+/// Opens a GPU as [`Hasher::open`] does, but fails instead of falling back to the CPU.
 pub async fn open_gpu(options: &Options) -> Result<Hasher, OpenFailure> {
     Engine::open_gpu(options).await.map(Hasher::new)
 }
