@@ -1,18 +1,20 @@
-//! Inputs in host memory.
+//! The inputs of a batch, borrowed from wherever they lie in host memory.
 
 use super::types::{FieldElement, Plain, width, words};
 use crate::tip5::DIGEST;
 use crate::{Error, Result};
 use std::marker::PhantomData;
 
-/// A table in host memory. Each row hashes as `hash_varlen` of its cells.
+/// A borrowed table in host memory, for calls such as [`hash_rows`](crate::Hasher::hash_rows). Each
+/// row hashes as `hash_varlen` of its cells.
 pub struct Table<'a, T> {
     pub(crate) items: Items<'a>,
     cells: PhantomData<&'a [T]>,
 }
 
 impl<'a, T: FieldElement> Table<'a, T> {
-    /// A row-major table of `columns` cells a row. Fails unless the cells are whole rows.
+    /// A row-major table with `columns` cells in each row. Fails if `columns` is zero, or if the
+    /// cells are not a whole number of rows.
     pub fn from_rows(cells: &'a [T], columns: usize) -> Result<Self> {
         let row = columns.checked_mul(width::<T>());
         match row.filter(|&row| row > 0 && cells.len().is_multiple_of(columns)) {
@@ -24,7 +26,8 @@ impl<'a, T: FieldElement> Table<'a, T> {
         }
     }
 
-    /// A column-major table. Fails if the columns differ in length. With none, it has no rows.
+    /// A column-major table. Fails if the columns differ in length. A table with no columns has no
+    /// rows.
     pub fn from_columns<C: AsRef<[T]>>(columns: &'a [C]) -> Result<Self> {
         let columns: Vec<_> = columns.iter().map(|it| words(it.as_ref())).collect();
         let height = |index: usize| columns[index].len() / width::<T>();
@@ -50,13 +53,14 @@ impl<T> std::fmt::Debug for Table<'_, T> {
     }
 }
 
-/// The inputs of a batch. Each item is some words.
+/// The inputs of a batch. An *item* is the sequence of words that gives one result.
 pub(crate) enum Items<'a> {
-    /// One after another, each of this many words, which is not zero.
+    /// Items that lie one after another. The number is the words of each item, and is not zero.
     Rows(&'a [u64], usize),
-    /// Across columns of one length, whose cells have this many words.
+    /// Columns of equal length. Item i is cell i of each column, and the number is the words of a
+    /// cell.
     Columns(Vec<&'a [u64]>, usize),
-    /// Each in a place of its own.
+    /// Items that are each a slice of their own, and may differ in length.
     Ragged(&'a dyn Slices),
 }
 
@@ -66,7 +70,7 @@ pub(crate) trait Slices: Sync {
     fn get(&self, item: usize) -> &[u64];
 }
 
-/// This many slices, each where the function says.
+/// A list of `count` slices, in which slice i is `find(i)`.
 pub(crate) fn slices<'a>(count: usize, find: impl Fn(usize) -> &'a [u64] + Sync) -> impl Slices {
     struct Found<'a, F>(usize, F, PhantomData<&'a [u64]>);
     impl<'a, F: Fn(usize) -> &'a [u64] + Sync> Slices for Found<'a, F> {
@@ -82,12 +86,12 @@ pub(crate) fn slices<'a>(count: usize, find: impl Fn(usize) -> &'a [u64] + Sync)
 }
 
 impl<'a> Items<'a> {
-    /// Each value as an item.
+    /// Makes each value an item.
     pub(crate) fn of<T: Plain>(values: &'a [T]) -> Self {
         Self::Rows(words(values), width::<T>())
     }
 
-    /// Each two digests of these words as an item.
+    /// Makes each pair of consecutive digests an item.
     pub(crate) fn pairs(digests: &'a [u64]) -> Self {
         Self::Rows(digests, 2 * DIGEST)
     }
@@ -104,7 +108,7 @@ impl<'a> Items<'a> {
         }
     }
 
-    /// The words of an item.
+    /// The number of words in an item.
     pub(crate) fn length(&self, item: usize) -> usize {
         match self {
             Self::Rows(_, width) => *width,
@@ -113,7 +117,8 @@ impl<'a> Items<'a> {
         }
     }
 
-    /// Copies as many of an item's words, from `first` on, as there are places. Returns how many.
+    /// Copies an item's words, from index `first` on, into `places` until either runs out. Returns
+    /// how many words were copied.
     #[inline]
     pub(crate) fn copy<'b>(
         &self,

@@ -4,19 +4,21 @@ use super::Request;
 use crate::tip5::DIGEST;
 use rayon::prelude::*;
 
-/// The highest levels of a request's results. Level 0 has a result for each item, and each fold
-/// adds a level with half as many.
+/// The memory that takes a request's results.
+///
+/// The results form levels. The level at height 0 has a result for each item, and each fold adds a
+/// level with half as many. An output keeps the highest one or more of these levels.
 pub(crate) struct Output<'a> {
     /// The levels that are kept, lowest first. The last one is the top.
     pub(crate) levels: Vec<&'a mut [u64]>,
-    /// The height of the first of them.
+    /// The height of `levels[0]`.
     pub(crate) lowest: u32,
-    /// The words of one result.
+    /// The number of words in one result.
     width: usize,
 }
 
 impl<'a> Output<'a> {
-    /// Keeps the top level alone, which with no folds is the items' results.
+    /// Keeps only the top level. If the request has no folds, that level is the items' own results.
     pub(crate) fn top(request: &Request<'_>, level: &'a mut [u64]) -> Self {
         Self {
             levels: vec![level],
@@ -25,9 +27,10 @@ impl<'a> Output<'a> {
         }
     }
 
-    /// Keeps every level, in the nodes of a tree whose leaves are the items' digests.
+    /// Keeps every level, in the `nodes` of a Merkle tree whose leaves are the items' digests. The
+    /// leaves are the second half of `nodes`, their parents the quarter before that, and so on.
     pub(crate) fn tree(request: &Request<'_>, mut nodes: &'a mut [u64]) -> Self {
-        let level = |_| (nodes.split_off_mut(nodes.len() / 2..)).unwrap_or_default();
+        let level = |_| nodes.split_off_mut(nodes.len() / 2..).unwrap_or_default();
         Self {
             levels: (0..=request.folds).map(level).collect(),
             lowest: 0,
@@ -35,7 +38,7 @@ impl<'a> Output<'a> {
         }
     }
 
-    /// Splits off the part for the first `count` items, which are whole subtrees.
+    /// Splits off the output of the first `count` items, which must make whole subtrees.
     pub(crate) fn take_front(&mut self, count: usize) -> Self {
         let front = |(level, height): (&mut &'a mut [u64], u32)| {
             let (front, rest) = std::mem::take(level).split_at_mut((count >> height) * self.width);
@@ -43,12 +46,17 @@ impl<'a> Output<'a> {
             front
         };
         Self {
-            levels: (self.levels.iter_mut().zip(self.lowest..).map(front)).collect(),
+            levels: self
+                .levels
+                .iter_mut()
+                .zip(self.lowest..)
+                .map(front)
+                .collect(),
             ..*self
         }
     }
 
-    /// The words of all its levels.
+    /// The number of words in all the levels that are kept.
     pub(crate) fn len(&self) -> usize {
         self.levels.iter().map(|level| level.len()).sum()
     }
@@ -56,7 +64,8 @@ impl<'a> Output<'a> {
 
 /// Fills these levels from bytes that hold them end to end.
 pub(crate) fn copy_on_all_cores(levels: &mut [&mut [u64]], mut bytes: &[u8]) {
-    /// The bytes that one thread takes. It is small because fresh pages are slow to write.
+    /// The bytes that one thread copies at a time. Fresh pages are slow to write, so even a small
+    /// copy is worth sharing.
     const GRAIN: usize = 1 << 16;
     let mut parts = Vec::new();
     for level in levels {
@@ -65,5 +74,7 @@ pub(crate) fn copy_on_all_cores(levels: &mut [&mut [u64]], mut bytes: &[u8]) {
         parts.extend(level.chunks_mut(GRAIN).zip(now.chunks(GRAIN)));
         bytes = later;
     }
-    (parts.into_par_iter()).for_each(|(to, from)| to.copy_from_slice(from));
+    parts
+        .into_par_iter()
+        .for_each(|(to, from)| to.copy_from_slice(from));
 }

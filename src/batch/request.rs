@@ -1,4 +1,8 @@
 //! A batch as a device is asked to hash it.
+//!
+//! A request hashes each of its items, and may then *fold* the digests: each fold hashes them in
+//! pairs, which builds one level of a Merkle tree. With n folds, every 2^n consecutive items make
+//! one *subtree*. The *cost* of work is its number of permutations.
 
 use super::Items;
 use crate::tip5::DIGEST;
@@ -20,7 +24,7 @@ pub(crate) enum Task<'a> {
 }
 
 impl Task<'_> {
-    /// The words that an item gives.
+    /// The number of words in the result of one item.
     pub(crate) fn result_words(self) -> usize {
         match self {
             Self::Permute => 16,
@@ -36,21 +40,22 @@ pub(crate) struct Request<'a> {
     pub(crate) params: Params,
     pub(crate) items: &'a Items<'a>,
     pub(crate) range: Range<usize>,
-    /// The levels of a Merkle tree to build above the items' digests. Two to this power divides
-    /// the count of items.
+    /// How many levels of a Merkle tree to build above the items' digests. The count of items must
+    /// be a multiple of 2^folds.
     pub(crate) folds: u32,
-    /// The bytes of working memory that it may take.
+    /// The bytes of working memory that the request may take.
     pub(crate) budget: u64,
 }
 
 impl Request<'_> {
-    /// The words of one share of the budget, which has eleven. A GPU's three chunks take three
-    /// each, the top of a Merkle tree takes one, and one is left for keys, receipts and bounds.
+    /// One eleventh of the memory budget, in words. Each of a GPU's three chunks takes three such
+    /// shares, the top of a Merkle tree takes one, and one is left for round keys, receipts and the
+    /// bounds of ragged items.
     pub(crate) fn budget_share(&self) -> u64 {
         self.budget / size_of::<u64>() as u64 / 11
     }
 
-    /// The permutations of an item.
+    /// The number of permutations that an item takes.
     pub(crate) fn cost(&self, item: usize) -> u64 {
         match self.task {
             Task::Permute | Task::Pair => 1,
@@ -59,12 +64,13 @@ impl Request<'_> {
         }
     }
 
-    /// The permutations of these items and of the levels above them.
+    /// The number of permutations that these items and the levels above them take.
     pub(crate) fn cost_of(&self, range: &Range<usize>) -> u64 {
         self.sum(range, |item| self.cost(item)) + (range.len() - (range.len() >> self.folds)) as u64
     }
 
-    /// Adds up a measure of items that depends only on their length.
+    /// Adds up `measure` over these items. The measure must depend only on an item's length,
+    /// because it is taken just once unless the items are ragged.
     pub(crate) fn sum(&self, range: &Range<usize>, measure: impl Fn(usize) -> u64) -> u64 {
         match self.items.is_ragged() {
             true => range.clone().map(measure).sum(),
@@ -72,7 +78,8 @@ impl Request<'_> {
         }
     }
 
-    /// How many items from `start` on keep such a measure within a limit.
+    /// How many items from `start` on keep the sum of `measure` within `limit`. As in `sum`, the
+    /// measure must depend only on an item's length.
     pub(crate) fn most(&self, start: usize, limit: u64, measure: impl Fn(usize) -> u64) -> usize {
         let rest = start..self.range.end;
         if !self.items.is_ragged() {
@@ -82,8 +89,8 @@ impl Request<'_> {
         rest.scan(limit, spend).count()
     }
 
-    /// How many items from `start` on take about this many permutations, but no fewer than
-    /// `fewest` while there are as many. They are whole subtrees.
+    /// How many items from `start` on take about this many permutations. The count is raised to
+    /// `fewest`, if that many are left, and is always a number of whole subtrees.
     pub(crate) fn most_within(&self, start: usize, permutations: u64, fewest: usize) -> usize {
         let with_folds = |item: usize| self.cost(item) + u64::from(self.folds > 0);
         let count = self.most(start, permutations, with_folds);
@@ -91,7 +98,7 @@ impl Request<'_> {
         count.min(self.range.end - start) >> self.folds << self.folds
     }
 
-    /// The words of an item's result, by the reference.
+    /// Computes an item's result with the reference, as words.
     pub(crate) fn expected(&self, item: usize) -> Vec<u64> {
         let mut words = vec![0; self.items.length(item)];
         self.items.copy(item, 0, words.iter_mut());

@@ -1,20 +1,21 @@
-//! What a handle's batch calls share: parameters, a memory budget, and a watcher.
+//! What the batch calls of one `Hasher` share: Tip5's parameters, a memory budget, and a watcher,
+//! which is the callback that is told of progress.
 
 use super::{Items, Request, Task};
 use crate::{Error, Params, Result};
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-/// The smallest memory budget.
+/// The smallest memory budget, in bytes.
 pub(crate) const LEAST_BUDGET: u64 = 256 << 10;
 
-/// How far a batch call has come, in permutations.
+/// How far a batch call has come. See [`with_progress`](crate::Hasher::with_progress).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Progress {
-    /// Those that have ended.
+    /// The permutations that have been done so far.
     pub done: u64,
-    /// Those of the whole call. Its last report has as many done.
+    /// The permutations of the whole call. In the call's last report, `done` equals this.
     pub total: u64,
 }
 
@@ -56,7 +57,7 @@ impl Settings {
         }
     }
 
-    /// Starts to count a call of this many permutations.
+    /// Starts to track the progress of a call that takes `total` permutations.
     pub(crate) fn meter(&self, total: u64) -> Meter<'_> {
         Meter {
             progress: Progress { done: 0, total },
@@ -65,7 +66,7 @@ impl Settings {
     }
 }
 
-/// The progress of one call.
+/// Counts the progress of one call, and reports it to the watcher.
 pub(crate) struct Meter<'a> {
     progress: Progress,
     watcher: Option<&'a Watcher>,
@@ -76,12 +77,13 @@ impl Meter<'_> {
         self.progress.done
     }
 
-    /// Counts more work. Call it before the first report, so that every report has one total.
+    /// Raises the total. Call it before the first report, so that all reports show the same total.
     pub(crate) fn add_to_total(&mut self, permutations: u64) {
         self.progress.total += permutations;
     }
 
-    /// Reports more permutations. Fails if the watcher cancels.
+    /// Counts these permutations as done, and tells the watcher. Fails if the watcher cancels the
+    /// call.
     pub(crate) fn advance(&mut self, permutations: u64) -> Result<()> {
         self.progress.done += permutations;
         match self.watcher.map(|watcher| watcher(self.progress)) {

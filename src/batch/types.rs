@@ -10,7 +10,7 @@ use bytemuck::Pod;
 /// It has the size and alignment of `Words`, which is made of `u64`s alone, and any bits are a
 /// value of it.
 pub unsafe trait Plain: Copy + Send + Sync + 'static {
-    /// Its words.
+    /// The `u64`, or the array of them, that has this type's layout.
     type Words: Pod;
 }
 
@@ -21,11 +21,12 @@ pub unsafe trait Plain: Copy + Send + Sync + 'static {
 pub trait FieldElement: Plain {
     /// The base field's element.
     type Base: Plain;
-    /// The digest that goes with it.
+    /// The type of the digests that hashing these elements returns.
     type Digest: AnyDigest;
 }
 
-/// [`Digest`], or with the `twenty-first` feature, that crate's.
+/// A digest that batch calls take: this crate's [`Digest`] or, with the `twenty-first` feature,
+/// that crate's `Digest`.
 pub trait AnyDigest: Plain {}
 
 // SAFETY: `Element` is a transparent `u64`.
@@ -55,7 +56,7 @@ impl FieldElement for [Element; 3] {
 
 impl AnyDigest for Digest {}
 
-/// The words of one `T`.
+/// The number of words in one `T`.
 pub(crate) const fn width<T: Plain>() -> usize {
     const {
         assert!(size_of::<T>() == size_of::<T::Words>());
@@ -75,7 +76,8 @@ pub(crate) fn words_mut<T: Plain>(values: &mut [T]) -> &mut [u64] {
     unsafe { std::slice::from_raw_parts_mut(values.as_mut_ptr().cast(), len) }
 }
 
-/// Zeros that no one thread has had to write.
+/// Allocates `count` zeroed values. The allocator supplies the zeros, so no single thread has to
+/// spend time writing them.
 pub(crate) fn zeroed<T: Plain>(count: usize) -> Result<Vec<T>> {
     #[cfg_attr(not(target_os = "linux"), allow(unused_mut))]
     let mut words = bytemuck::allocation::try_zeroed_vec::<T::Words>(count)
@@ -87,8 +89,9 @@ pub(crate) fn zeroed<T: Plain>(count: usize) -> Result<Vec<T>> {
     Ok(unsafe { Vec::from_raw_parts(pointer.cast(), len, capacity) })
 }
 
-/// Makes the pages of a large result, on every core and as huge pages where the system allows.
-/// Faulting them in one by one, and later freeing them, takes longer than a GPU takes to fill them.
+/// Has the system allocate the pages of a large result now, on every core, and as huge pages where
+/// it allows. Faulting them in one by one, and later freeing them, takes longer than a GPU takes to
+/// fill them.
 #[cfg(target_os = "linux")]
 fn make_pages(bytes: &mut [u8]) {
     use rayon::prelude::*;
@@ -102,7 +105,9 @@ fn make_pages(bytes: &mut [u8]) {
         let skip = bytes.as_ptr().addr().wrapping_neg() % HUGE_PAGE;
         let pages = bytes[skip..].as_chunks_mut::<HUGE_PAGE>().0;
         advise(pages.as_flattened_mut(), libc::MADV_HUGEPAGE);
-        (pages.par_iter_mut()).for_each(|page| advise(page, libc::MADV_POPULATE_WRITE));
+        pages
+            .par_iter_mut()
+            .for_each(|page| advise(page, libc::MADV_POPULATE_WRITE));
     }
 }
 

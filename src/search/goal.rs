@@ -1,4 +1,5 @@
-//! What a search looks for, and how the reference judges what a device claims to have found.
+//! What a search looks for, and how the reference judges what a device claims to have found. The
+//! parent module defines the terms.
 
 use super::{Batch, Hit, Run};
 use crate::{Digest, Element, Error, Puzzle, Result};
@@ -11,8 +12,8 @@ pub(crate) const MAX_TAILS: usize = 4096;
 /// The most siblings of a search.
 pub(crate) const MAX_SIBLINGS: usize = 256;
 
-/// A nonce goes through the head, if there is one, and then through each tail. If there are
-/// siblings, the tail's result is then hashed with each of them.
+/// What a search looks for. A nonce goes through the head, if there is one, and then through each
+/// tail. If there are siblings, the tail's result is then hashed with each of them.
 #[derive(Debug)]
 pub(crate) struct Goal {
     /// Elements 1–4 of every nonce.
@@ -26,15 +27,16 @@ pub(crate) struct Goal {
 
 #[derive(Debug)]
 pub(crate) struct Tail {
-    /// As the caller gave it, for the reference.
+    /// The tail as the caller gave it, which the reference hashes.
     whole: Puzzle,
-    /// The same as a stem, if it has one, and the rest.
+    /// The index in `Goal::stems` of the tail's first steps, if it shares them with a neighbour.
     pub(crate) stem: Option<usize>,
+    /// The steps after the stem, or all the steps if there is no stem.
     pub(crate) rest: Puzzle,
     pub(crate) threshold: Digest,
 }
 
-/// What names one hash of a search. Guesses are ordered as a batch's hits are.
+/// Identifies one hash of a search. Guesses sort in the order of a batch's hits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Guess {
     pub(crate) tail: usize,
@@ -46,20 +48,25 @@ pub(crate) struct Guess {
 /// What a device says that it found in a run.
 pub(crate) struct Claim {
     pub(crate) run: Run,
-    /// Some of its guesses, each with the words of its hash.
+    /// A few of the run's guesses, hits or not, each with the words of the hash that the device
+    /// computed. They let the reference check a run that has no hit.
     pub(crate) probes: Vec<(Guess, [u64; 5])>,
     /// The guesses that hit, in no order, or `None` if there were too many to list.
     pub(crate) hits: Option<Vec<Guess>>,
 }
 
 impl Goal {
-    /// Takes one tail if there is no head, and else one or more.
+    /// `given` lists the tails with their thresholds: exactly one if there is no head, and
+    /// otherwise one or more. Neighbours that begin with the same steps get a common stem.
     pub(crate) fn new(nonce: Digest, head: Option<&Puzzle>, given: &[(Puzzle, Digest)]) -> Self {
-        let (mut stems, mut tails, mut left) = (Vec::new(), Vec::new(), given);
+        let mut stems = Vec::new();
+        let mut tails = Vec::new();
+        let mut left = given;
         while let [(first, _), others @ ..] = left {
             let shared = others.iter().map(|(other, _)| first.shared_steps(other));
             let shared: Vec<usize> = shared.take_while(|&steps| steps > 0).collect();
-            // A cut that suits the first and one other suits all that share more with the first.
+            // The stem is the fewest steps that any tail of the group shares with the first. A cut
+            // there also suits the tails that share more steps with the first.
             let cut = shared.iter().copied().min();
             let group = left.split_off(..=shared.len()).unwrap_or_default();
             tails.extend(group.iter().map(|(whole, threshold)| Tail {
@@ -79,7 +86,8 @@ impl Goal {
         }
     }
 
-    /// The same with a last step over at most [`MAX_SIBLINGS`].
+    /// Adds a last step, which hashes each tail's result with each of these siblings. There may be
+    /// at most [`MAX_SIBLINGS`].
     pub(crate) fn with_siblings(mut self, siblings: &[Digest]) -> Self {
         self.siblings = siblings.to_vec();
         self
@@ -90,16 +98,19 @@ impl Goal {
         self.siblings.len().max(1) as u64
     }
 
-    /// The most pairs of a run: as many as should fill a quarter of the list of hits. That is four
-    /// or more.
+    /// The most pairs that a run may have: as many as are expected to fill a quarter of the list of
+    /// hits, at the easiest threshold. The result is at least four.
     pub(crate) fn most_pairs(&self) -> u64 {
         let easiest = self.tails.iter().map(|tail| tail.threshold).max();
         let guesses = (MAX_HITS / 4) as f64 / easiest.unwrap_or_default().share();
         guesses as u64 / self.guesses_per_pair()
     }
 
-    /// The fewest permutations that a counter takes with a tail, and the most in a run that fills
-    /// its tables for a few tails. On a GPU a sibling costs three quarters of one, or a little more.
+    /// Estimates the permutations that one pair costs, as `[fewest, most]`.
+    ///
+    /// The fewest is for a run whose head and stem are already in the GPU's tables. The most is for
+    /// a run that must compute them, and shares the head among only a few tails. On a GPU a sibling
+    /// costs three quarters of a permutation, or a little more.
     pub(crate) fn steps_per_pair(&self) -> [u64; 2] {
         let head = self.head.as_ref().map_or(0, |head| head.steps().len());
         let shortest = self.tails.iter().map(|tail| tail.rest.steps().len()).min();
@@ -110,7 +121,7 @@ impl Goal {
         [fewest as u64, most as u64]
     }
 
-    /// A guess by the reference, whether or not it is a hit.
+    /// Computes a guess with the reference. The result has the type `Hit` whether or not it hits.
     pub(crate) fn attempt(&self, guess: Guess) -> Hit {
         let mut nonce = self.nonce;
         nonce.0[0] = Element::new(guess.counter);
@@ -144,10 +155,14 @@ impl Goal {
         Error::WrongResult(format!("{name} {what}"))
     }
 
-    /// The claim as a batch, if the reference agrees with its probes and with each of its hits.
-    /// `None` if the hits were too many to list, so that the run must be searched in parts.
+    /// Checks a claim's probes and each of its hits with the reference, and returns it as a batch.
+    ///
+    /// Returns `None` if the hits were too many to list, so that the run must be searched again in
+    /// parts. Fails if the reference disagrees with the device.
     pub(crate) fn confirm(&self, mut claim: Claim) -> Result<Option<Batch>> {
-        claim.hits.iter_mut().for_each(|hits| hits.sort_unstable());
+        if let Some(hits) = &mut claim.hits {
+            hits.sort_unstable();
+        }
         for &(guess, words) in &claim.probes {
             let probe = self.attempt(guess);
             if probe.hash.0.map(Element::word) != words {
@@ -174,10 +189,13 @@ impl Goal {
             let is_in_run = run.tails.contains(&guess.tail)
                 && run.counters.contains(&guess.counter)
                 && (guess.sibling as u64) < guesses_per_pair;
-            (is_new && is_in_run)
-                .then(|| self.attempt(guess))
-                .filter(|attempt| self.is_hit(attempt))
-                .ok_or_else(|| self.wrong(guess, "is not the new hit that it claims"))
+            if is_new && is_in_run {
+                let attempt = self.attempt(guess);
+                if self.is_hit(&attempt) {
+                    return Ok(attempt);
+                }
+            }
+            Err(self.wrong(guess, "is not the new hit that it claims"))
         };
         let hits: Result<Vec<Hit>> = match claimed.len() {
             // A miner's few hits need no pool of threads.
@@ -261,7 +279,8 @@ mod tests {
         let tails = tails.map(|tail| (tail.build().unwrap(), Digest::ZERO));
         let goal = Goal::new(Digest::ZERO, Some(&tails[0].0), &tails);
         let stems = Vec::from_iter(goal.tails.iter().map(|tail| tail.stem));
-        let (first, second) = (Some(0), Some(1));
+        let first = Some(0);
+        let second = Some(1);
         assert_eq!(
             stems,
             [first, first, first, None, second, second, None, None]
@@ -271,7 +290,9 @@ mod tests {
             [1, 3]
         );
         for tail in &goal.tails {
-            let middle = (tail.stem).map_or(Digest::MAX, |stem| goal.stems[stem].hash(Digest::MAX));
+            let middle = tail
+                .stem
+                .map_or(Digest::MAX, |stem| goal.stems[stem].hash(Digest::MAX));
             assert_eq!(tail.rest.hash(middle), tail.whole.hash(Digest::MAX));
         }
     }

@@ -1,10 +1,11 @@
-//! Cutting a search into runs, so that each counter meets each tail once. It reads no clock.
+//! Cuts a search into runs, so that each counter is tried with each tail exactly once. The caller
+//! chooses the sizes, so this reads no clock.
 
 use crate::pace::LEAST_SIZE;
 use std::collections::VecDeque;
 use std::ops::Range;
 
-/// Each of some counters with each of some tails.
+/// The work that a device is given at once: every counter of a range, with every tail of a range.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Run {
     pub(crate) counters: Range<u64>,
@@ -16,7 +17,8 @@ impl Run {
         self.counters.end - self.counters.start
     }
 
-    /// Its pairs of a counter and a tail. Each is one guess, or one for each sibling.
+    /// The number of pairs of a counter and a tail. Each pair is one guess, or one for each
+    /// sibling.
     pub(crate) fn pairs(&self) -> u64 {
         self.counter_count().saturating_mul(self.tails.len() as u64)
     }
@@ -28,18 +30,19 @@ pub(crate) struct RunLimits {
     pub(crate) most_pairs: u64,
     pub(crate) most_counters: u64,
     pub(crate) most_tails: usize,
-    /// How many tails a run should have when its counters are chosen.
+    /// The number of tails to aim for. A run of new counters takes its size divided by this many.
     pub(crate) usual_tails: usize,
 }
 
-/// The guesses that have not been confirmed yet, in the order in which they are searched.
+/// The part of a search that has not been confirmed yet, in the order in which it is searched.
 ///
-/// A run of counters meets all the tails, over as many runs as that takes, before the next begins.
-/// So a device puts those counters through the head only once.
+/// A range of counters is tried with all the tails, over as many runs as that takes, before the
+/// next range begins. So a device puts those counters through the head only once.
 #[derive(Debug)]
 pub(crate) struct Runs {
-    /// The runs that have been cut. The first is the next to be confirmed.
+    /// The runs that have been cut to size. The first is the next to be confirmed.
     planned: VecDeque<Run>,
+    /// The work after `planned`, in pieces that may be too large for one run.
     rest: VecDeque<Run>,
     tail_count: usize,
     pub(crate) limits: RunLimits,
@@ -61,7 +64,8 @@ impl Runs {
         self.planned.is_empty() && self.rest.is_empty()
     }
 
-    /// The next `count` runs, or all that are left. Those not yet cut get about `size` pairs.
+    /// Returns the next `count` runs, or all that are left. Runs that an earlier call planned stay
+    /// as they are, and new ones get about `size` pairs.
     pub(crate) fn plan(&mut self, count: usize, size: u64) -> &[Run] {
         while self.planned.len() < count
             && let Some(run) = self.cut(size.min(self.limits.most_pairs))
@@ -72,8 +76,10 @@ impl Runs {
         &planned[..count.min(planned.len())]
     }
 
+    /// Cuts a run of about `size` pairs from the front of `rest`: first by counters, then by tails.
     fn cut(&mut self, size: u64) -> Option<Run> {
-        let (mut run, limits) = (self.rest.pop_front()?, self.limits);
+        let mut run = self.rest.pop_front()?;
+        let limits = self.limits;
         // On a very slow device, fewer counters than this would leave a workgroup half empty.
         let fewest_counters = size.min(LEAST_SIZE);
         let most_counters = match run.tails.len() == self.tail_count {
@@ -82,25 +88,32 @@ impl Runs {
         };
         let count = most_counters.clamp(1, limits.most_counters);
         if count < run.counter_count() {
-            let (end, tails) = (run.counters.start + count, run.tails.clone());
-            let counters = end..std::mem::replace(&mut run.counters.end, end);
-            self.rest.push_front(Run { counters, tails });
+            let end = run.counters.start + count;
+            self.rest.push_front(Run {
+                counters: end..run.counters.end,
+                tails: run.tails.clone(),
+            });
+            run.counters.end = end;
         }
         let count = (size / run.counter_count()).clamp(1, limits.most_tails as u64) as usize;
         if count < run.tails.len() {
-            let (end, counters) = (run.tails.start + count, run.counters.clone());
-            let tails = end..std::mem::replace(&mut run.tails.end, end);
-            self.rest.push_front(Run { counters, tails });
+            let end = run.tails.start + count;
+            self.rest.push_front(Run {
+                counters: run.counters.clone(),
+                tails: end..run.tails.end,
+            });
+            run.tails.end = end;
         }
         Some(run)
     }
 
-    /// The first planned run has been searched.
+    /// Removes the first planned run, once it has been searched and checked.
     pub(crate) fn confirm_first(&mut self) {
         self.planned.pop_front();
     }
 
-    /// The first planned run had too many hits, so it and all later ones get half as many pairs.
+    /// Call it when the first planned run had too many hits to list. All planned runs will be cut
+    /// again, and from now on a run has at most half as many pairs as that one.
     pub(crate) fn halve(&mut self) {
         self.limits.most_pairs = self.planned[0].pairs() / 2;
         self.planned.append(&mut self.rest);
@@ -119,14 +132,16 @@ mod tests {
         let mut rng = TestRng::deterministic_rng(RngAlgorithm::XorShift);
         let mut up_to = |most: u64| 1 + rng.next_u64() % most;
         for _ in 0..300 {
-            let (counters, tails) = (up_to(300), up_to(20) as usize);
+            let counters = up_to(300);
+            let tails = up_to(20) as usize;
             let limits = RunLimits {
                 most_pairs: up_to(2000),
                 most_counters: up_to(200),
                 most_tails: up_to(20) as usize,
                 usual_tails: up_to(20) as usize,
             };
-            let (mut runs, mut seen) = (Runs::new(7..7 + counters, tails, limits), Vec::new());
+            let mut runs = Runs::new(7..7 + counters, tails, limits);
+            let mut seen = Vec::new();
             while !runs.is_empty() {
                 let run = runs.plan(up_to(3) as usize, up_to(999))[0].clone();
                 assert!((1..=runs.limits.most_pairs).contains(&run.pairs()));

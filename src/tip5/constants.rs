@@ -14,7 +14,8 @@ pub(crate) const fn byte_map(byte: u8) -> u8 {
 
 /// [`byte_map`] as a table.
 pub(crate) static BYTE_MAP: [u8; 256] = {
-    let (mut table, mut byte) = ([0; 256], 0);
+    let mut table = [0; 256];
+    let mut byte = 0;
     while byte < 256 {
         table[byte] = byte_map(byte as u8);
         byte += 1;

@@ -20,7 +20,9 @@ impl Digest {
     /// The greatest digest.
     pub const MAX: Self = Self([Element::new(Element::MODULUS - 1); 5]);
 
-    /// The threshold that one hash in `difficulty` meets: (p^5 − 1) / `difficulty`, in base p.
+    /// The threshold that a random hash is at or under with a chance of one in `difficulty`.
+    ///
+    /// It is (p^5 − 1) / `difficulty`, with its five digits in base p as the digest's elements.
     pub fn threshold(difficulty: NonZeroU128) -> Self {
         let dividend = num_bigint::BigUint::from(Element::MODULUS).pow(5) - 1u8;
         let mut rest = dividend / difficulty.get();
@@ -31,10 +33,13 @@ impl Digest {
         }))
     }
 
-    /// The share of all digests that are at or under this one.
+    /// The fraction of all digests that are at or under this one. For a threshold, that is the
+    /// chance that a guess hits.
     pub(crate) fn share(self) -> f64 {
         let p = Element::MODULUS as f64;
-        (self.0.iter()).fold(1.0, |below, digit| (below + digit.value() as f64) / p)
+        self.0
+            .iter()
+            .fold(1.0, |below, digit| (below + digit.value() as f64) / p)
     }
 }
 
@@ -72,7 +77,10 @@ impl FromStr for Digest {
             let shown = crate::error::quoted(text);
             Error::invalid(format!("{shown} is not a digest: {cause}"))
         };
-        let digits = (text.strip_prefix("0x").or(text.strip_prefix("0X"))).unwrap_or(text);
+        let digits = text
+            .strip_prefix("0x")
+            .or(text.strip_prefix("0X"))
+            .unwrap_or(text);
         let mut bytes = [[0; 8]; 5];
         hex::decode_to_slice(digits, bytes.as_flattened_mut()).map_err(|_| {
             refuse(match digits.chars().find(|c| !c.is_ascii_hexdigit()) {

@@ -1,4 +1,8 @@
-//! Inputs that put a kernel's words on carry boundaries, which random inputs all but never do.
+//! Test inputs that exercise a kernel's rare carries.
+//!
+//! An *edge word* is a 64-bit word whose 32-bit halves lie just beside a carry. Random inputs
+//! almost never produce one inside the permutation, so these inputs are found by running its rounds
+//! backwards from the edge words.
 
 use super::constants::MDS_COLUMN;
 use super::inverse::{unmix, unsubstitute};
@@ -18,13 +22,16 @@ const HALVES: [u32; 8] = [
     0xffff_ffff,
 ];
 
-/// Word `index` of the 64 made of two such halves. Seven of them are p or more.
+/// One of the 64 edge words that two of the `HALVES` make. Seven of them are p or more.
 fn word(index: usize) -> u64 {
     u64::from(HALVES[index / 8 % 8]) << 32 | u64::from(HALVES[index % 8])
 }
 
-/// Inputs of the permutation. In their second round, where every lane is live in any chain, the
-/// edge words enter each kind of S-box, leave it, and drive the MDS to its extremes.
+/// Inputs of the permutation that put edge words into its second round. The edge words enter each
+/// kind of S-box, leave it, and drive the MDS to its extremes.
+///
+/// The second round is used because every lane takes its S-box there. In the first round of a
+/// puzzle's step, a kernel skips the lanes that are constant.
 pub(crate) fn states(params: Params) -> Vec<State> {
     let element = |word: u64| Element::reduce(word.into());
     let keys = [0, 1].map(|round| unmix(&params.constants()[round]));

@@ -1,4 +1,4 @@
-//! The Goldilocks field.
+//! Elements of the Goldilocks field, whose order is p = 2^64 − 2^32 + 1.
 
 use crate::{Error, Result};
 use std::fmt;
@@ -53,7 +53,8 @@ impl Element {
         Self::reduce(self.0 as u128 + P - other.0 as u128)
     }
 
-    /// A Montgomery word times a canonical value is a Montgomery word. Both are below 2^64.
+    /// The product. A Montgomery word times a canonical value is the product's Montgomery word.
+    /// Both factors are below 2^64, so the product fits a `u128`.
     pub(crate) const fn times(self, other: Self) -> Self {
         Self::reduce(self.0 as u128 * other.value() as u128)
     }
@@ -67,8 +68,11 @@ impl Element {
     }
 }
 
-/// `x % P` without a division. Folding 2^64 to R leaves under 2^97, then under 2^65 + 2^64, then
-/// under 2^64 + 2^33, which is less than 2p.
+/// Computes `x % P` without a division.
+///
+/// Each fold replaces the factor 2^64 of the high half with R, to which it is congruent. The three
+/// folds leave under 2^97, then under 2^65 + 2^64, then under 2^64 + 2^33. That is less than 2p, so
+/// one subtraction finishes.
 const fn remainder(x: u128) -> u64 {
     const fn fold(x: u128) -> u128 {
         (x as u64 as u128) + (x >> 64) * R

@@ -1,4 +1,5 @@
-//! The layers of a round, run backwards.
+//! The inverses of a round's two layers: the MDS matrix and the S-boxes. They serve to move round
+//! constants in front of the MDS, and to find test inputs that reach a chosen state.
 
 use super::Element;
 use super::constants::{MDS_COLUMN, byte_map};
@@ -6,9 +7,11 @@ use super::reference::{LOOKUP_LANES, State};
 use std::array;
 use std::sync::LazyLock;
 
-/// The state that the MDS matrix takes to this one.
+/// Multiplies a state by the inverse of the MDS matrix.
 pub(crate) fn unmix(state: &State) -> State {
-    // A circulant matrix inverts its column's discrete Fourier transform. 2^12 has order 16.
+    // The inverse of a circulant matrix is circulant. To find its column, take the discrete Fourier
+    // transform of the matrix's column, invert each entry, and transform back. 2^12 has order 16 in
+    // the field, so it is the transform's root of unity.
     static INVERSE_COLUMN: LazyLock<State> = LazyLock::new(|| {
         let root = Element::new(1 << 12);
         let transform = |x: &State, step: usize| -> State {

@@ -1,4 +1,4 @@
-//! One line of text as people type it or export it from a spreadsheet.
+//! Splits one line of input into fields, as people type it or export it from a spreadsheet.
 
 use super::Element;
 use crate::{Error, Result};
@@ -24,10 +24,11 @@ pub struct InputLine<'a> {
 }
 
 impl<'a> InputLine<'a> {
-    /// Splits a line, or gives `None` if it is blank. A line of brackets alone has no fields.
+    /// Splits a line into fields, or gives `None` if the line is blank. A line of brackets alone,
+    /// such as `[]`, is an input with no fields.
     ///
-    /// It refuses what might hash as something other than was meant: an empty cell before a field,
-    /// a number with grouped digits, and a list over several lines.
+    /// Fails on text that might hash as something other than was meant: an empty cell before a
+    /// field, a number with its thousands separated, or a list that runs over several lines.
     pub fn parse(line: &'a str) -> Result<Option<Self>> {
         let line = line.trim_end_matches(|c: char| c.is_whitespace() || matches!(c, ',' | ';'));
         if line.trim_start().contains(['\r', '\n']) {
@@ -55,16 +56,20 @@ impl<'a> InputLine<'a> {
         &self.fields
     }
 
-    /// The fields as decimal elements. An error names the first field that is not one.
+    /// Parses the fields as decimal elements. The error names the first field that is not an
+    /// element.
     pub fn elements(&self) -> Result<Vec<Element>> {
         let parse = |(field, number): (&&str, usize)| {
-            (field.parse()).map_err(|cause| Error::invalid(format!("field {number}: {cause}")))
+            field
+                .parse()
+                .map_err(|cause| Error::invalid(format!("field {number}: {cause}")))
         };
         self.fields.iter().zip(1..).map(parse).collect()
     }
 }
 
-/// Leading tabs are indentation, unless the line could be a row of tab-separated numbers.
+/// Strips leading white space, unless the line could be a row of tab-separated numbers. In such a
+/// row a leading tab marks an empty cell, which must be refused.
 fn without_indentation(line: &str) -> &str {
     let rest = line.trim_start();
     let cell = rest.trim_matches('"');
@@ -77,20 +82,21 @@ fn without_indentation(line: &str) -> &str {
     }
 }
 
-/// What lies between two fields, or before the first.
+/// The separators that lie between two fields, or before the first field.
 #[derive(Default)]
 struct Gap {
     /// Commas and semicolons.
     commas: usize,
     tabs: usize,
-    /// Whether a quote or a bracket has opened in it.
+    /// Whether a quote or a bracket has opened in this gap.
     has_opened: bool,
-    /// Whether one has then closed, as in `""` and `[]`.
+    /// Whether a quote or a bracket has also closed after that, as in `""` and `[]`.
     has_empty_pair: bool,
 }
 
 impl Gap {
-    /// Tabs beside a comma only pad it.
+    /// Whether the gap holds an empty cell. Tabs end cells only in a gap with no comma or
+    /// semicolon, as beside those they are just padding.
     fn has_empty_cell(&self, follows_a_field: bool) -> bool {
         let cell_ends = if self.commas > 0 {
             self.commas
@@ -103,7 +109,9 @@ impl Gap {
 
 fn split(line: &str) -> Result<Vec<&str>> {
     let separates = |c: char| c.is_whitespace() || ",;[]()\"'".contains(c);
-    let (mut fields, mut gap, mut is_quoted) = (Vec::new(), Gap::default(), false);
+    let mut fields = Vec::new();
+    let mut gap = Gap::default();
+    let mut is_quoted = false;
     for piece in line.split_inclusive(separates) {
         let field = piece.strip_suffix(separates).unwrap_or(piece);
         if !field.is_empty() {
@@ -127,16 +135,19 @@ fn split(line: &str) -> Result<Vec<&str>> {
     Ok(fields)
 }
 
-/// A cell that may be one number with its thousands separated, where other marks separate cells.
+/// Finds a cell that may be one number with its thousands separated. A comma or a space is suspect
+/// only if some other mark separates the line's cells, as in `7;1,000`. An apostrophe always is.
 fn grouped_cell(line: &str) -> Option<&str> {
     let cells = |ends: &'static [char]| line.split(ends).filter(|cell| cell.len() < line.len());
     let mut words = line.split([';', '\t', '"', ',', ' ']);
-    (cells(&[';', '\t', '"']).find(|cell| is_grouped(cell, |c| c == ',')))
+    cells(&[';', '\t', '"'])
+        .find(|cell| is_grouped(cell, |c| c == ','))
         .or_else(|| cells(&[';', '\t', '"', ',']).find(|it| is_grouped(it, char::is_whitespace)))
         .or_else(|| words.find(|word| is_grouped(word, |c| c == '\'')))
 }
 
-/// Whether a cell is a 64-bit number with its digits in threes, such as `1,000`.
+/// Whether a cell is a number with its digits in groups of three, such as `1,000`, and with no more
+/// groups than a 64-bit number has.
 fn is_grouped(cell: &str, is_separator: fn(char) -> bool) -> bool {
     let is_digits = |group: &str| group.bytes().all(|byte| byte.is_ascii_digit());
     let Some((first, rest)) = cell.trim().split_once(is_separator) else {

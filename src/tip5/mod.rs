@@ -1,4 +1,5 @@
-//! The field, digests, puzzles and the reference. Nothing here knows of a device.
+//! Tip5 itself: the field, digests, puzzles, and the plain reference implementation that checks the
+//! kernels. Nothing here knows of a device.
 
 pub(crate) mod constants;
 mod digest;
@@ -16,5 +17,5 @@ pub use line::InputLine;
 pub use puzzle::{Puzzle, PuzzleBuilder};
 pub use reference::Params;
 
-/// The elements of a digest.
+/// The number of elements in a digest.
 pub(crate) const DIGEST: usize = 5;

@@ -1,10 +1,13 @@
 //! Puzzles: chains of permutations from a nonce to a hash.
+//!
+//! Each permutation of a chain is a *step*. Some lanes of a step's input come from the output of
+//! the step before, as its *link* says, and the other lanes are constants.
 
 use crate::tip5::reference::{RATE, State, pair_state, squeeze};
 use crate::{Digest, Element, Error, Params, Result};
 use std::ops::Range;
 
-/// Which lanes of a permutation come from the one before it.
+/// Which lanes of a step's input come from the output of the step before.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Link {
     /// All lanes stay where they are.
@@ -18,7 +21,7 @@ pub(crate) enum Link {
 }
 
 impl Link {
-    /// The lanes that it fills.
+    /// The lanes of the step's input that this link fills.
     pub(crate) fn lanes(self) -> Range<usize> {
         match self {
             Self::State => 0..16,
@@ -28,7 +31,7 @@ impl Link {
         }
     }
 
-    /// The lanes of the permutation before that it fills them from.
+    /// The lanes of the previous step's output that this link reads.
     pub(crate) fn lanes_before(self) -> Range<usize> {
         match self {
             Self::Right => Self::Left.lanes(),
@@ -41,12 +44,12 @@ impl Link {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Step {
     pub(crate) link: Link,
-    /// Its input, with zero in the linked lanes.
+    /// The constant lanes of the step's input. The lanes that the link fills are zero here.
     pub(crate) fixed: State,
 }
 
 impl Step {
-    /// Its input, given the output of the step before.
+    /// The step's whole input, given the output of the step before.
     fn input(&self, before: &State) -> State {
         let mut state = self.fixed;
         state[self.link.lanes()].copy_from_slice(&before[self.link.lanes_before()]);
@@ -54,9 +57,10 @@ impl Step {
     }
 }
 
-/// A function from a nonce to a hash, as a chain of permutations.
+/// A function from a nonce to a hash, as a chain of Tip5 permutations. Make one with
+/// [`Puzzle::builder`], and search it with [`Hasher::search`](crate::Hasher::search).
 ///
-/// A puzzle is data, so one search kernel runs them all. How a chain is encoded for the GPU is
+/// A puzzle is data, so one search kernel runs every puzzle. How a chain is encoded for the GPU is
 /// not stable interface.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Puzzle {
@@ -65,15 +69,15 @@ pub struct Puzzle {
 }
 
 impl Puzzle {
-    /// The most permutations that a guess may take.
+    /// The most permutations that a puzzle may have.
     pub const MAX_STEPS: usize = 60;
 
-    /// Starts a chain whose running hash is the nonce, with Neptune's parameters.
+    /// Starts to build a puzzle with Neptune's parameters. The running hash starts as the nonce.
     pub fn builder() -> PuzzleBuilder {
         Self::builder_with(Params::NEPTUNE)
     }
 
-    /// Starts a chain whose running hash is the nonce.
+    /// Starts to build a puzzle with these parameters. The running hash starts as the nonce.
     pub fn builder_with(params: Params) -> PuzzleBuilder {
         let steps = Vec::new();
         PuzzleBuilder(Ok(Self { params, steps }))
@@ -104,7 +108,7 @@ impl Puzzle {
         squeeze(&state)
     }
 
-    /// One permutation, of the nonce and lanes 5–15 of `state`.
+    /// A puzzle of one permutation, whose input is the nonce and then lanes 5–15 of `state`.
     pub(crate) fn single(params: Params, state: &State) -> Self {
         let mut fixed = *state;
         fixed[..5].fill(Element::ZERO);
@@ -113,21 +117,25 @@ impl Puzzle {
         Self { params, steps }
     }
 
-    /// No permutation at all. It can only be the tail of a search that has siblings.
+    /// A puzzle with no step, whose hash is the nonce itself. It can only be searched as the tail
+    /// of a search that has siblings.
     pub(crate) fn identity(params: Params) -> Self {
         let steps = Vec::new();
         Self { params, steps }
     }
 
-    /// This puzzle, and then `hash_pair` with this digest on the right. Fails if that is too long.
+    /// This puzzle with one more step, `hash_pair` with this digest on the right. Fails if the
+    /// result would have over `MAX_STEPS` steps.
     pub(crate) fn with_sibling(&self, right: Digest) -> Result<Self> {
         PuzzleBuilder(Ok(self.clone()))
             .hash_with_right(right)
             .build()
     }
 
-    /// The most first steps that these puzzles share, such that a digest is all that passes from
-    /// them to the rest, and each has a rest.
+    /// How many leading steps the two puzzles can share, so that a device computes them once.
+    ///
+    /// The shared steps must be equal, each puzzle must have a step after them, and only a digest
+    /// may pass to that step.
     pub(crate) fn shared_steps(&self, other: &Self) -> usize {
         let pairs = self.steps.iter().zip(&other.steps);
         let same = pairs.take_while(|(a, b)| self.params == other.params && a == b);
@@ -135,11 +143,15 @@ impl Puzzle {
         (1..=same.count()).rev().find(can_cut).unwrap_or(0)
     }
 
+    /// Whether there is a step at this index which takes only a digest from the step before.
     fn can_cut(&self, at: usize) -> bool {
-        (self.steps.get(at)).is_some_and(|step| matches!(step.link, Link::Left | Link::Right))
+        self.steps
+            .get(at)
+            .is_some_and(|step| matches!(step.link, Link::Left | Link::Right))
     }
 
-    /// Its steps before and after a cut that `shared_steps` gave.
+    /// Splits the puzzle into its first `at` steps and the rest. `at` must be zero or a count that
+    /// `shared_steps` gave.
     pub(crate) fn split_at(&self, at: usize) -> [Self; 2] {
         let (first, rest) = self.steps.split_at(at);
         [first, rest].map(|steps| Self {
@@ -152,14 +164,15 @@ impl Puzzle {
         self.params
     }
 
-    /// At most `MAX_STEPS` steps, and none only in the identity. The first is never linked by
-    /// capacity.
+    /// There are at most `MAX_STEPS` steps, and only `identity` has none. The first step's link is
+    /// never `Link::Capacity`.
     pub(crate) fn steps(&self) -> &[Step] {
         &self.steps
     }
 }
 
-/// Builds a [`Puzzle`]. Each call replaces the running hash `h`.
+/// Builds a [`Puzzle`]. The running hash `h` starts as the nonce, and each call adds a step that
+/// replaces it. The last `h` is the puzzle's hash.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct PuzzleBuilder(Result<Puzzle>);
@@ -180,8 +193,11 @@ impl PuzzleBuilder {
         self.hash_varlen_after(&[])
     }
 
-    /// `h = hash_varlen(prefix ‖ h)`. The prefix's length must be a multiple of five. Its whole
-    /// blocks are absorbed now, so a guess costs one or two permutations however long it is.
+    /// `h = hash_varlen(prefix ‖ h)`. The prefix's length must be a multiple of five, or else
+    /// [`build`](Self::build) fails.
+    ///
+    /// The prefix's whole blocks of ten elements are absorbed now, so this step costs a guess one
+    /// or two permutations however long the prefix is.
     pub fn hash_varlen_after(self, prefix: &[Element]) -> Self {
         let Ok(puzzle) = &self.0 else { return self };
         let (blocks, rest) = prefix.as_chunks();
@@ -210,7 +226,8 @@ impl PuzzleBuilder {
         self.step(Link::State, [Element::ZERO; 16])
     }
 
-    /// The puzzle. Fails if a prefix was refused, or with no step or over [`Puzzle::MAX_STEPS`].
+    /// Finishes the puzzle. Fails if a prefix's length was not a multiple of five, or if the puzzle
+    /// has no permutation or more than [`Puzzle::MAX_STEPS`].
     pub fn build(self) -> Result<Puzzle> {
         let puzzle = self.0?;
         match puzzle.steps.len() {

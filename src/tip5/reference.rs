@@ -1,4 +1,5 @@
-//! Tip5 as its specification reads. It shares no trick with the kernels, and checks them.
+//! The reference: Tip5 as its specification reads. It is used to check the kernels, so it shares
+//! none of their optimisations.
 
 use super::constants::{self, MDS_COLUMN, byte_map};
 use crate::{Digest, Element};
@@ -13,7 +14,10 @@ pub(crate) const MAX_ROUNDS: usize = 7;
 /// The leading lanes that go through the byte map, not the seventh power.
 pub(crate) const LOOKUP_LANES: usize = 4;
 
-/// A Tip5 instance: its rounds and their constants. Its methods are the CPU reference.
+/// A Tip5 instance: the number of rounds and their constants.
+///
+/// Its methods hash one input on the CPU. They are the *reference*, a plain implementation that the
+/// faster kernels are checked against. For many inputs, use a [`Hasher`](crate::Hasher).
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Params {
     constants: &'static [State],
@@ -42,7 +46,7 @@ impl Params {
     /// Every parameter set.
     pub(crate) const ALL: [Self; 2] = [Self::NEPTUNE, Self::NOCKCHAIN];
 
-    /// Its place in [`Self::ALL`].
+    /// The index of these parameters in [`Self::ALL`].
     pub(crate) fn index(self) -> usize {
         usize::from(self.constants.len() != Self::NEPTUNE.constants.len())
     }
@@ -77,7 +81,7 @@ impl Params {
         squeeze(&state)
     }
 
-    /// The state of `hash_varlen` after these whole blocks.
+    /// The sponge's state once `hash_varlen` has absorbed these whole blocks.
     pub(crate) fn absorb(self, blocks: &[[Element; RATE]]) -> State {
         let mut state = [Element::ZERO; 16];
         for block in blocks {
@@ -108,12 +112,12 @@ pub(crate) fn pair_state(left: Digest, right: Digest) -> State {
     state
 }
 
-/// The digest that a state holds.
+/// The digest in the first five lanes of a state.
 pub(crate) fn squeeze(state: &State) -> Digest {
     Digest(array::from_fn(|lane| state[lane]))
 }
 
-/// One round.
+/// One round: the S-boxes, then the MDS matrix, then the round's constants.
 pub(crate) fn round(state: &State, constants: &State) -> State {
     mix(&array::from_fn(|i| substitute(i, state[i])), constants)
 }
@@ -128,7 +132,8 @@ pub(crate) fn substitute(lane: usize, x: Element) -> Element {
     }
 }
 
-/// The MDS product plus the constants. A sum is below 2^64 · (524,757 + 1), far inside 128 bits.
+/// Multiplies a state by the MDS matrix, and adds the constants. The entries of a row add up to
+/// 524,757, so each sum is below 2^64 · (524,757 + 1), far inside 128 bits.
 pub(crate) fn mix(state: &State, constants: &State) -> State {
     array::from_fn(|i| {
         let term = |j: usize| u128::from(MDS_COLUMN[(16 + i - j) % 16]) * state[j].word() as u128;

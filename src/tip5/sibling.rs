@@ -1,4 +1,7 @@
-//! The first round of `hash_pair(left, sibling)`, as the sum of a part for each of the two.
+//! Splits the first round of `hash_pair(left, sibling)` into a part for each of the two digests.
+//!
+//! The S-boxes act on each lane alone and the MDS is linear, so the state after that round is the
+//! sum of the two *parts*. A search over many siblings computes each part only once.
 
 use super::inverse::unsubstitute;
 use super::reference::{State, mix, pair_state, round, substitute};
@@ -6,8 +9,9 @@ use super::{DIGEST, Digest, Element, Params};
 use crate::tip5::constants::MDS_COLUMN;
 use std::array;
 
-/// Words beside a carry. A sum of two parts that is under 2^32 − 1 is nearly always p too large,
-/// and one of 2^32 − 1 is nearly always just 2^64.
+/// Words beside a carry, as values for the sum of two parts. Before it is reduced, a sum that is
+/// congruent to a word under 2^32 − 1 is nearly always that word plus p. One that is congruent to
+/// 2^32 − 1 is nearly always exactly 2^64.
 const EDGE_WORDS: [u64; 6] = [
     0,
     0xffff_fffe,
@@ -17,8 +21,8 @@ const EDGE_WORDS: [u64; 6] = [
     Element::MODULUS - 1,
 ];
 
-/// What a sibling adds to the state after the first round. It holds no round constant, and so is
-/// the same under any parameters.
+/// A sibling's part: what it adds to the state after the first round. The part holds no round
+/// constant, and so is the same under any parameters.
 pub(crate) fn part(sibling: Digest) -> State {
     let mut images = [Element::ZERO; 16];
     for (lane, element) in (DIGEST..).zip(sibling.0) {
@@ -27,8 +31,9 @@ pub(crate) fn part(sibling: Digest) -> State {
     mix(&images, &[Element::ZERO; 16])
 }
 
-/// Siblings that put each edge word into each lane of the state after the first round, beside this
-/// left digest. Then come those that put zero and p − 1 into each lane of their own part.
+/// Siblings for testing a kernel's addition of the two parts. Hashed with `left`, the first 96 put
+/// each edge word into each lane of the state after the first round. The other 32 put zero and p −
+/// 1 into each lane of their own part.
 pub(crate) fn edges(params: Params, left: Digest) -> Vec<Digest> {
     let lefts_part = round(&pair_state(left, Digest::ZERO), &params.constants()[0]);
     let mut siblings = Vec::new();
@@ -46,7 +51,8 @@ pub(crate) fn edges(params: Params, left: Digest) -> Vec<Digest> {
     siblings
 }
 
-/// A sibling whose part has this element in this lane. Only its first element is solved for.
+/// Finds a sibling whose part has `wanted` in this lane, by solving for the sibling's first
+/// element.
 fn with_part(lane: usize, wanted: Element) -> Digest {
     let mut sibling = Digest(array::from_fn(|it| Element::new((it * (lane + 2)) as u64)));
     let missing = wanted.minus(part(sibling)[lane]);
