@@ -1,5 +1,6 @@
-// Which item a thread works on. A dispatch is a rectangle, since a side holds 65,535 workgroups.
-// It may have more threads than items. Those that are over must still reach every barrier.
+// Which item a thread works on. A dispatch is a rectangle of workgroups, since one side may hold
+// only 65,535. It may have more threads than items. The spare threads must still reach every
+// barrier.
 
 struct Invocation {
     @builtin(workgroup_id) group: vec3<u32>,

@@ -34,7 +34,8 @@ fn tip5_multiply(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
     return first_word(canonical(multiply(four_of(a), four_of(b))));
 }
 
-// The permutation. Each place that calls it gets a copy, and two overflow an instruction cache.
+// The permutation. Each place that calls it gets a copy of its code, and two copies overflow a
+// GPU's instruction cache.
 fn tip5_permute(x: array<vec2<u32>, 16>) -> array<vec2<u32>, 16> {
     var s = State(
         quad_of(x[0], x[1], x[2], x[3]),
@@ -42,7 +43,9 @@ fn tip5_permute(x: array<vec2<u32>, 16>) -> array<vec2<u32>, 16> {
         quad_of(x[8], x[9], x[10], x[11]),
         quad_of(x[12], x[13], x[14], x[15]),
     );
-    // The compiler keeps one copy of the round, and the branch that spares DXC minutes of work.
+    // The hidden zero keeps the compiler from unrolling the loop, so there is one copy of the
+    // round. It also keeps the branch below, which is always taken. With no branch, DXC works for
+    // minutes.
     let rounds = ROUNDS + hidden_zero();
     for (var round = 0u; round < rounds; round++) {
         if round < ROUNDS {
@@ -78,4 +81,5 @@ fn unpack(words: Quad) -> array<vec2<u32>, 4> {
     return array(vec2(x.lo.x, x.hi.x), vec2(x.lo.y, x.hi.y), vec2(x.lo.z, x.hi.z), vec2(x.lo.w, x.hi.w));
 }
 
+// `sbox/lookup.wgsl` reads this. Here the caller chooses the size, so `tip5_init` sets it.
 var<private> WORKGROUP_SIZE: u32;

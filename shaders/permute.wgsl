@@ -1,7 +1,8 @@
 // The permutation, for entry points that hash whole states.
 
-// A round adds its keys before the MDS, where the last multiply takes them for nothing. They are
-// the round constants times the inverse matrix, less φ² in the lanes of `power7_plus`.
+// A round adds its constants before the MDS and not after it, because the S-box's last multiply can
+// add them at no cost. In that form they are called keys: the round constants times the inverse
+// matrix. The lanes of `power7_plus` have φ² less, as that function adds an extra φ².
 struct Schedule {
     rounds: u32,
     keys: array<State, MAX_ROUNDS>,

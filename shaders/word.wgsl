@@ -10,7 +10,7 @@ struct Quad {
     hi: vec4<u32>,
 }
 
-// The sixteen lanes, and one 32-bit number from each.
+// A state is the sixteen lanes of the permutation. `Lanes` has one 32-bit number for each lane.
 alias State = array<Quad, 4>;
 alias Lanes = array<vec4<u32>, 4>;
 
@@ -24,7 +24,7 @@ fn flag(condition: vec4<bool>) -> vec4<u32> {
     return select(ZEROS, vec4(1u), condition);
 }
 
-// Four words as a buffer holds them: each is (low, high).
+// Makes a quad of four words that are as a buffer holds them: each is (low, high).
 fn quad_of(a: vec2<u32>, b: vec2<u32>, c: vec2<u32>, d: vec2<u32>) -> Quad {
     return Quad(vec4(a.x, b.x, c.x, d.x), vec4(a.y, b.y, c.y, d.y));
 }

@@ -1,8 +1,9 @@
-// A chain with one hash a thread.
+// `run_chain` with one thread for each hash.
 //
 // The loop is flat, tests at its end and branches only on data from the host. Compilers then keep
 // one copy of the round, which is what fits the instruction cache.
 
+// Moves lanes to where the link puts them, and zeroes the other lanes of the quads that they reach.
 fn linked(s: State, link: u32) -> State {
     var out = s;
     if link == LINK_RIGHT {
@@ -21,11 +22,12 @@ fn run_chain(nonce: State, thread: u32) -> State {
     loop {
         s = mds(substitute(linked(s, round.link), round.keys, round.live));
 
-        // A round too long for the cache runs faster when a workgroup fetches it together.
+        // A round whose code is too long for the instruction cache runs faster when all the threads
+        // of a workgroup fetch that code together.
         if LOCKSTEP {
             workgroupBarrier();
         }
-        // Read before the branch, the next round is fetched while this one is still mixing.
+        // The next round is read before the branch, so that the load overlaps this round's MDS.
         index++;
         round = program.rounds[min(index, MAX_CHAIN_ROUNDS - 1u)];
         if index >= program.length {

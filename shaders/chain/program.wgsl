@@ -1,4 +1,4 @@
-// A puzzle as the host compiles it: one flat list of rounds.
+// A puzzle as the host compiles it: one flat list of rounds. A puzzle is a chain of permutations.
 //
 // Every chain file defines `run_chain(nonce, thread)`. It takes any words in lanes 0–4 and zeros
 // after them, and returns the hash in lanes 0–4, perhaps unreduced. All threads of the workgroup
@@ -15,7 +15,7 @@ struct Round {
     link: u32,
     // The lanes that take their S-box. See `layer/live.wgsl`.
     live: u32,
-    // Its row of keys. See `permute.wgsl`.
+    // The round's row in `Program.keys`. `permute.wgsl` says what keys are.
     keys: u32,
     unused: u32,
 }

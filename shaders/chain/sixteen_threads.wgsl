@@ -1,8 +1,10 @@
-// A chain with one lane a thread. It does more work in all, but a small batch ends sooner.
-// Lanes meet in workgroup memory, so the subgroup size does not matter. Needs int64.
+// `run_chain` with sixteen threads for each hash, one for each lane. It does more work in all, but
+// a small batch ends sooner. Threads exchange their lanes through workgroup memory, so the subgroup
+// size does not matter. Needs int64.
 
 var<workgroup> board: array<vec2<u32>, WORKGROUP_SIZE>;
 
+// Puts this thread's word on the board, for the others to read. All threads call it together.
 fn post(thread: u32, word: Quad) {
     workgroupBarrier();
     board[thread] = vec2(word.lo.x, word.hi.x);
@@ -34,6 +36,7 @@ fn mds_lane(thread: u32) -> Quad {
     return fold(split(Wide(lo)), split(Wide(hi)));
 }
 
+// Fills a quad with one lane of x.
 fn spread(x: Quad, lane: u32) -> Quad {
     return Quad(vec4(x.lo[lane % 4u]), vec4(x.hi[lane % 4u]));
 }

@@ -1,6 +1,6 @@
 // What the entry points of a search share: their job, their input, and the list of hits.
 
-// In place of a table's position.
+// As a job's source, this means that it hashes counters. As its destination, that it lists hits.
 const NO_TABLE = 0xffffffffu;
 
 struct SearchJob {
@@ -13,10 +13,11 @@ struct SearchJob {
     // Where the tables to read and to write begin, in words. The host keeps them in bounds.
     source: u32,
     destination: u32,
-    // A hit is listed as this plus its place in the dispatch, so that several can share the list.
+    // A hit is listed as this plus its place in the dispatch, so several dispatches can share the
+    // list.
     first_guess: u32,
-    // Only for `siblings.wgsl`: how many there are, how many a thread takes, and the one that the
-    // receipt is for. No layer of the dispatch is left with none.
+    // Only for `siblings.wgsl`: the number of siblings, how many of them one thread takes, and the
+    // sibling whose hash the receipt holds. Every layer of the dispatch gets at least one sibling.
     sibling_count: u32,
     siblings_per_layer: u32,
     probe_sibling: u32,
@@ -52,10 +53,11 @@ fn is_hit(hash: State) -> bool {
     if top != 0 {
         return top < 0;
     }
-    // Each weight outdoes all those before it.
+    // Each weight exceeds the sum of those before it, so the highest lane that differs decides.
     return dot(compare(hash[0], job.threshold[0]), vec4(1, 2, 4, 8)) <= 0;
 }
 
+// An item's digest in lanes 0–4: the nonce with its counter, or its entry in the source table.
 fn input_of(item: u32) -> State {
     if job.source == NO_TABLE {
         let first = job.nonce[0];

@@ -1,11 +1,11 @@
 // What the batch entry points share: one pass over items in buffers.
 // Buffers hold Montgomery words as (low, high). Positions count words from a binding's start.
 
-// The flags of `sponge.wgsl`. A sponge starts at zero unless one of the first two is set.
-const RESUME = 1u; // it starts from `states`
-const FIXED_LENGTH = 2u; // it starts with ones in its capacity
+// The flags of `sponge.wgsl`. A sponge starts as zeros unless RESUME or FIXED_LENGTH is set.
+const RESUME = 1u; // the sponge starts from its entry in `states`
+const FIXED_LENGTH = 2u; // the sponge starts with ones in its capacity
 const PAD = 4u; // the input ends in this pass, and takes its padding
-const SUSPEND = 8u; // it goes to `states`, and gives no digest
+const SUSPEND = 8u; // the sponge is saved to `states`, and gives no digest
 const RAGGED = 16u; // the input begins with `count` + 1 positions, which bound the items
 const EXTENSION = 32u; // a column's cell has three words, not one
 // Digests go to `input`, since one place of a buffer must not be writable through two bindings.
@@ -23,7 +23,8 @@ struct PassJob {
     // words, a full state is permuted once.
     length: u32,
     lane: u32,
-    // From one item to the next, and what lies between two cells of an item.
+    // The words from the start of one item to the next, and the words to skip between two cells of
+    // one item. The gap is zero unless the table is column-major.
     item_stride: u32,
     cell_gap: u32,
     // Where the probe's result lies, in the buffer that takes the results.
@@ -61,8 +62,9 @@ fn store_digest(item: u32, s: State) {
     }
 }
 
-// Reads the probe's result back into the receipt. The host gives its position apart from
-// `job.output`, so a compiler cannot put the words that it meant to store in place of the load.
+// Reads the probe's result back from the buffer into the receipt, to show that it was stored. The
+// host gives its position separately from `job.output`, so a compiler cannot replace the load with
+// the words that it meant to store.
 fn note_stored_digest() {
     let at = job.probe_result;
     if has(IN_PLACE) {

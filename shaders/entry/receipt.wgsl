@@ -4,7 +4,7 @@
 struct Ticket {
     // A number that no other dispatch has.
     number: u32,
-    // The items, and the one of them that writes the receipt.
+    // The number of items, and the probe: the item whose result goes into the receipt.
     count: u32,
     probe: u32,
     // The workgroups that the host dispatched.
@@ -16,13 +16,13 @@ struct Receipt {
     before: State,
     // The probe's hash.
     after: array<vec2<u32>, 5>,
-    // In a pass, the words that were in the output once the probe had written its hash there.
+    // In a batch's pass, the words that were read back from the output after the probe's store.
     stored: array<vec2<u32>, 5>,
     ticket_number: u32,
     workgroups_run: atomic<u32>,
 }
 
-// Every thread calls this last.
+// Counts the workgroup, and writes the ticket's number. Every thread calls this last.
 fn sign_receipt(at: Invocation) {
     if at.thread == 0u {
         atomicAdd(&report.receipt.workgroups_run, 1u);

@@ -1,5 +1,5 @@
-// Hashes a run of counters, or the digests of a table. It lists the hashes that are at or under a
-// threshold, or else keeps them all in a table, for other dispatches to go on from.
+// Hashes a run of counters, or the digests of a table. It either lists the hashes that are at or
+// under a threshold, or stores all the hashes in a table, as the input of later dispatches.
 
 fn keep(item: u32, words: array<vec2<u32>, 5>) {
     let at = job.destination + 5u * item;

@@ -7,7 +7,8 @@
 // The program is that of `hash_pair(digest, zero)`. The S-box maps zero to zero, so its first round
 // gives just the digest's part, with the constants in it.
 //
-// Each layer of the dispatch takes an equal run of the siblings, and the last one what is left.
+// A layer is the workgroups that have the same z. Each layer of the dispatch takes an equal run of
+// the siblings, and the last layer takes what is left.
 
 struct SiblingParts {
     // Reduced words.
@@ -35,8 +36,9 @@ fn judge(hash: State, item: u32, sibling: u32, is_probe: bool) {
     }
 }
 
-// The loop has barriers, and its end depends on `group`. A browser takes all of an `Invocation` to
-// differ between threads, so its parts come one by one.
+// The loop has barriers, so a browser must see that all threads leave it together. Its end depends
+// on `group`, but a browser assumes that every field of an `Invocation` differs between threads. So
+// the built-in values are separate parameters here.
 @compute @workgroup_size(WORKGROUP_SIZE)
 fn main(
     @builtin(workgroup_id) group: vec3<u32>,
@@ -54,7 +56,8 @@ fn main(
     var s: State;
 
     // One flat loop over the siblings and their rounds keeps one copy of the S-boxes. A sibling's
-    // part is loaded only in there: before the loop, AMD's LLVM runs out of scalar registers for it.
+    // part is loaded only inside the loop. If it is loaded before, AMD's LLVM runs out of scalar
+    // registers for it.
     loop {
         if round == 1u {
             s = after_first_round(digests_part, sibling);

@@ -1,5 +1,5 @@
-// One sponge a thread. By its flags it permutes states, hashes pairs, or hashes rows in any layout.
-// A row that no one binding holds is absorbed over several passes.
+// One sponge for each thread. The job's flags make it permute states, hash pairs, or hash rows in
+// any layout. A row that no single binding holds is absorbed over several passes.
 
 @group(0) @binding(5) var<storage, read_write> states: array<vec2<u32>>;
 
@@ -20,14 +20,15 @@ fn row_of(item: u32) -> Row {
     return Row(job.input + item * job.item_stride, job.length);
 }
 
-// Word `index` of the row, or any word if it has none there.
+// Word `index` of the row. If the index is past the row's end, the result is some other word.
 fn fetch(row: Row, index: u32) -> vec2<u32> {
     let cell = select(index, index / 3u, has(EXTENSION));
     return input[select(0u, row.first + index + cell * job.cell_gap, index < row.length)];
 }
 
-// Four lanes once the row's words from `first` on have overwritten them. A lane that an earlier
-// pass filled has an index from −10 to −1, which wraps to past any length.
+// Overwrites four lanes with the row's words from index `first` on, and with padding after the
+// row's end. A lane that an earlier pass filled keeps its word: its index is from −10 to −1, which
+// wraps to past any length.
 fn absorb(old: Quad, row: Row, first: u32) -> Quad {
     let index = first + vec4(0u, 1u, 2u, 3u);
     let words = quad_of(fetch(row, index.x), fetch(row, index.y), fetch(row, index.z), fetch(row, index.w));
@@ -57,7 +58,8 @@ fn run_sponge(item: u32) {
     }
 
     let row = row_of(item);
-    // Padding fills the last block. Without it, a last block that is not full waits for more.
+    // Padding fills the last block. Without padding, a last block that is not full is not permuted,
+    // and a later pass goes on filling it.
     let filled = select(job.lane + row.length, (job.lane + row.length) / RATE * RATE + RATE, has(PAD));
     for (var done = 0u; done < filled; done += RATE) {
         let first = done - job.lane;

@@ -3,7 +3,8 @@
 // (a0 + φ·a1)(b0 + φ·b1) ≡ A + φ·B, where A = a0·b0 − a1·b1 and B = a0·b1 + a1·(b0 + b1).
 // Each half is 2^15·big + small. So A and B are each D + 2^15·Y, where D sums the products of
 // smalls and fits 32 bits. Y has 51 bits: wrapping arithmetic gives its low 32, and an f32
-// estimate, corrected by them, gives the rest exactly. A file of `upper/` has the wrapping part.
+// estimate, corrected by them, gives the rest exactly. The rest is called Y's top. Each file of
+// `upper/` is one way to compute the low 32 bits.
 
 const SMALL_BITS = vec4(15u);
 const BIG_BITS = vec4(17u);
@@ -18,7 +19,7 @@ struct Half {
     rounded: vec4<f32>, // the half, to within 2^9
 }
 
-// lo + φ·hi.
+// The number lo + φ·hi. It is loose in that its smalls may still exceed 15 bits.
 struct Loose {
     lo: Half,
     hi: Half,
@@ -46,9 +47,10 @@ fn half_of_parts(small: vec4<u32>, big: vec4<u32>) -> Half {
     return Half(small, big, (big << SMALL_BITS) + small, rounded);
 }
 
-// An estimate starts from one of these. Its last place is then 2^43, which is 2^28 in Y, and its
-// bits less the origin's count those units. A is within 2^21 + 1 units of zero and B is in
-// (−1, 3·2^21 + 1), so the exponent never changes. The 8 centres the error.
+// The sum that estimates A or B starts from one of these origins. Its last place is then 2^43,
+// which is 2^28 in Y, and is called a unit. The estimate's bits less the origin's bits count those
+// units. A is within 2^21 + 1 units of zero and B is in (−1, 3·2^21 + 1), so the exponent never
+// changes. The 8 centres the error.
 const A_ORIGIN: f32 = (0xc00000 + 8) * 0x1p43;
 const B_ORIGIN: f32 = (0x800000 + 8) * 0x1p43;
 const A_ORIGIN_BITS = 0x60c00000u;
@@ -99,7 +101,8 @@ fn multiply_loose_plus(a: Loose, b: Loose, c: Quad, nudge: vec2<i32>) -> Product
     );
 }
 
-// The largest top of a hi_big.
+// The largest value of a product's hi_big >> 17. `carried` adds it, so that it can subtract that
+// carry and stay positive.
 const LIFT = 22;
 
 // Returns x + LIFT. The tops of the bigs move into the smalls, which gain 0 to 8 and 14 to 28.

@@ -7,7 +7,7 @@
 // plus a carry from below is under φ, so x + t wraps exactly when its high half is below x's.
 // The wrapped sum is then below φ² − φ, and adding φ − 1 for the lost φ² cannot wrap again.
 
-// It shifts lane by lane, as `high` does.
+// Returns lo + φ·hi. It shifts lane by lane, for the same reason as `high` in `wide.wgsl`.
 fn join(lo: vec4<u32>, hi: vec4<u32>) -> Wide {
     return Wide(lo) | Wide(u64(hi.x) << 32u, u64(hi.y) << 32u, u64(hi.z) << 32u, u64(hi.w) << 32u);
 }

@@ -6,7 +6,8 @@ fn low(x: Wide) -> vec4<u32> {
     return vec4<u32>(x);
 }
 
-// It shifts lane by lane, because Metal has no shift of 64-bit vectors by 32-bit ones.
+// The high halves. It shifts lane by lane, because Metal has no shift of 64-bit vectors by 32-bit
+// ones.
 fn high(x: Wide) -> vec4<u32> {
     return vec4<u32>(Wide(x.x >> 32u, x.y >> 32u, x.z >> 32u, x.w >> 32u));
 }
@@ -15,7 +16,7 @@ fn split(x: Wide) -> Quad {
     return Quad(low(x), high(x));
 }
 
-// At most (φ − 1)², which leaves room to add two 32-bit numbers.
+// The full products. Each is at most (φ − 1)², which leaves room to add two 32-bit numbers.
 fn product(a: vec4<u32>, b: vec4<u32>) -> Wide {
     return Wide(a) * Wide(b);
 }

@@ -1,6 +1,7 @@
 // The layer of S-boxes. Every layer file defines `substitute(s, row, live)`, which takes any words.
-// A live lane becomes its S-box plus its key, and any other becomes its key. The keys come from
-// `key_of(row, quad)`. `live` is the same in all threads.
+// A lane is live if it takes its S-box in this round. A live lane becomes its S-box plus its key,
+// and any other lane becomes just its key. The keys come from `key_of(row, quad)`. `live` is the
+// same in all threads.
 
 // Bit q of `live` is set if quad q is live. Bit 4 is set if lane 4 is, and its quad is not.
 const ALL_LIVE = 15u;
@@ -26,7 +27,8 @@ fn whole_quad(x: Quad, row: u32, live: u32, quad: u32) -> Quad {
     return key_of(row, quad);
 }
 
-// As `whole_quad`, with the first lane apart, so that it can be live alone in the same code.
+// As `whole_quad`, but it computes the quad's first lane separately. So the same code serves when
+// lane 4 is live alone.
 fn parted_quad(x: Quad, row: u32, live: u32, quad: u32) -> Quad {
     let key = key_of(row, quad);
     var out = key;

@@ -1,5 +1,5 @@
-// Each quad is one block of code, in which four lanes hide each other's latency. Lane 4 has a
-// thirteenth copy of the seventh power, for when it is live alone.
+// `substitute` with one block of code for each quad, in which four lanes hide each other's latency.
+// Lane 4 has a thirteenth copy of the seventh power, for when it is live alone.
 
 fn substitute(s: State, row: u32, live: u32) -> State {
     let first = first_quad(s[0], row, live);

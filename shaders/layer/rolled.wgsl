@@ -1,5 +1,6 @@
-// Four copies of the seventh power, in a loop, for a small instruction cache. The quads take turns
-// in one place, since an index that varies would put the state in memory.
+// `substitute` with only four copies of the seventh power, in a loop, for a small instruction
+// cache. The loop rotates each quad into `out[1]` in turn, since an index that varies would put the
+// state in memory.
 
 fn substitute(s: State, row: u32, live: u32) -> State {
     var out = State(first_quad(s[0], row, live), s[1], s[2], s[3]);

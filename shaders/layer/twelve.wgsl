@@ -1,4 +1,4 @@
-// Twelve copies of the seventh power, one for each lane.
+// `substitute` with twelve copies of the seventh power, one for each of lanes 4–15.
 
 fn substitute(s: State, row: u32, live: u32) -> State {
     return State(

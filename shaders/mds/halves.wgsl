@@ -1,4 +1,5 @@
-// The MDS, for files that define `convolve`: the exact 52-bit products of sixteen 32-bit numbers.
+// The MDS, built from a kernel's `convolve`. That function multiplies the matrix by sixteen 32-bit
+// numbers, and gives the exact 52-bit results. It is applied to the low and the high halves.
 
 fn mds(s: State) -> State {
     let lo = convolve(lows(s), false);

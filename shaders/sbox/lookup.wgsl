@@ -1,6 +1,6 @@
 // The S-box of lanes 0–3: a map on each byte of the reduced word.
 
-// The map four times, already shifted to each byte's place.
+// Four copies of the byte map. Each has its values already shifted to one byte's place in a u32.
 var<workgroup> byte_map: array<u32, 1024>;
 
 // Every thread of the workgroup calls this once, in uniform control flow, before it hashes.
@@ -15,7 +15,7 @@ fn fill_byte_map(thread: u32) {
     workgroupBarrier();
 }
 
-// Zero, which a compiler cannot know. So it keeps one copy of a loop that counts from here.
+// Returns zero, which a compiler cannot know. So it cannot unroll a loop that counts from here.
 fn hidden_zero() -> u32 {
     return byte_map[0];
 }

@@ -1,7 +1,8 @@
 // The S-box of lanes 4–15, for `field/u32_f32.wgsl`. It keeps the contract of `power7.wgsl`.
 
-// The powers stay loose between products. Only x and x³ are ever the second factor, so only they
-// pay for a sum of halves. The nudge is φ − 1 ≡ φ².
+// The powers stay in the form `Loose` between products. A product needs the sum of its second
+// factor's halves, and only x and x³ are ever that factor, so only two sums are computed. The
+// last product's nudge adds φ − 1 ≡ φ², as the contract requires.
 fn power7_plus(word: Quad, key: Quad) -> Quad {
     let x = loose_of(word);
     let x3 = multiply_loose(multiply_loose(x, x), x);

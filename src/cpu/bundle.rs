@@ -1,11 +1,13 @@
-//! States that the CPU permutes together.
+//! Bundles: the groups of states that the CPU permutes together. Each state of a bundle has a
+//! *seat*, which is one element of a SIMD vector.
 
 use std::ops::Range;
 
-/// The states of a bundle: as many as the widest vector has elements.
+/// The number of states in a bundle: as many as the widest vector has elements.
 pub(super) const SEATS: usize = 8;
 
-/// Each lane holds that word of every state, so it loads as one vector or a few.
+/// Eight states, stored by lane: `lanes[lane][seat]` is one word. So one lane of all the states
+/// loads as one vector, or as a few.
 #[derive(Clone, Default)]
 #[repr(align(64))]
 pub(super) struct Bundle {
@@ -13,7 +15,7 @@ pub(super) struct Bundle {
 }
 
 impl Bundle {
-    /// Some words of the state in a seat.
+    /// The words in these lanes of the state in this seat.
     pub(super) fn seat(
         &mut self,
         seat: usize,
@@ -22,7 +24,7 @@ impl Bundle {
         self.lanes[lanes].iter_mut().map(move |it| &mut it[seat])
     }
 
-    /// Copies the first words of the state in a seat.
+    /// Fills `words` from the first lanes of the state in this seat.
     pub(super) fn read(&self, seat: usize, words: &mut [u64]) {
         for (word, lane) in words.iter_mut().zip(&self.lanes) {
             *word = lane[seat];

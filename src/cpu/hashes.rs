@@ -34,12 +34,13 @@ impl Permutation {
         }
     }
 
-    /// Replaces the nonces in lanes 0–4 with their hashes.
+    /// Replaces the nonces in lanes 0–4 of the first `used` seats with the puzzle's hashes of them.
     pub(super) fn run_chain(&self, puzzle: &Puzzle, bundle: &mut Bundle, used: usize) {
         bundle.lanes[DIGEST..].fill([0; SEATS]);
         let steps = puzzle.steps();
         for (index, step) in steps.iter().enumerate() {
-            let (from, to) = (step.link.lanes_before(), step.link.lanes());
+            let from = step.link.lanes_before();
+            let to = step.link.lanes();
             if from != to {
                 bundle.lanes.copy_within(from, to.start);
             }
@@ -52,7 +53,8 @@ impl Permutation {
         }
     }
 
-    /// `hash_varlen`. An item that ends gives its seat to the next, so lengths may differ freely.
+    /// Writes `hash_varlen` of each item. An item that ends gives its seat to the next one, so the
+    /// bundle stays full however much the lengths differ.
     fn run_sponges(&self, items: &Items<'_>, range: Range<usize>, results: &mut [u64]) {
         #[derive(Clone, Copy, Default)]
         struct Sponge {
@@ -60,8 +62,10 @@ impl Permutation {
             absorbed: usize,
             is_padded: bool,
         }
-        let (mut bundle, mut sponges) = (Bundle::default(), [Sponge::default(); SEATS]);
-        let (mut waiting, mut used) = (range.clone(), 0);
+        let mut bundle = Bundle::default();
+        let mut sponges = [Sponge::default(); SEATS];
+        let mut waiting = range.clone();
+        let mut used = 0;
         loop {
             for item in waiting.by_ref().take(SEATS - used) {
                 sponges[used] = Sponge {
@@ -85,28 +89,33 @@ impl Permutation {
                     ending += 1;
                 }
             }
+            // A sponge that goes on needs only its capacity, and one that ends only its digest.
             let wanted = match ending {
                 0 => RATE..16,
                 _ if ending == used => 0..DIGEST,
                 _ => 0..16,
             };
             self.apply(&mut bundle, used, wanted);
-            // The last sponge moves into each seat that comes free, which keeps the used ones together.
+            // The last sponge moves into each seat that comes free, so the seats in use stay at the
+            // front.
             for seat in (0..used).rev() {
                 if sponges[seat].is_padded {
                     let at = (sponges[seat].item - range.start) * DIGEST;
                     bundle.read(seat, &mut results[at..][..DIGEST]);
                     used -= 1;
                     sponges[seat] = sponges[used];
-                    (bundle.lanes[RATE..].iter_mut()).for_each(|lane| lane[seat] = lane[used]);
+                    for lane in &mut bundle.lanes[RATE..] {
+                        lane[seat] = lane[used];
+                    }
                 }
             }
         }
     }
 }
 
-/// Puts items of at most sixteen words in a bundle's first lanes, and after `hash` takes results
-/// of `width` words from there.
+/// Hashes items of at most sixteen words, a bundle at a time. It copies the items into a bundle's
+/// first lanes, calls `hash` with the number of seats in use, and copies a result of `width` words
+/// out of each seat.
 fn by_bundles(
     items: &Items<'_>,
     range: Range<usize>,

@@ -7,9 +7,10 @@ use crate::{DeviceInfo, Params};
 use fearless_simd::{Level, Simd};
 use std::ops::Range;
 
-/// A name that stands for the best kernel. Programs written for version 0.1 ask for it.
+/// A name that stands for the fastest kernel. It was the name of the CPU's only kernel in early
+/// 0.1.0, so programs may still ask for it.
 const BEST: &str = "reference";
-/// Every kernel of any processor.
+/// The names of the kernels of all processors, including those that this one lacks.
 const NAMES: [&str; 4] = ["avx512", "avx2", "neon", "portable"];
 
 /// One way to compute Tip5 on the CPU. A value exists only if this processor can run it.
@@ -24,7 +25,8 @@ pub(crate) enum CpuKernel {
     Portable,
 }
 
-/// Evaluates `vector` with a kernel's instruction set as `simd`, or else `scalar`.
+/// Evaluates `$vector` with the kernel's instruction set enabled and bound to `$simd`. For the
+/// portable kernel, it evaluates `$scalar` instead.
 macro_rules! dispatch {
     ($kernel:expr, $simd:ident => $vector:expr, else $scalar:expr) => {
         match $kernel {
@@ -51,7 +53,7 @@ macro_rules! dispatch {
 pub(super) use dispatch;
 
 impl CpuKernel {
-    /// Those of this processor, fastest first.
+    /// The kernels that this processor can run, fastest first.
     pub(crate) fn all() -> Vec<Self> {
         let level = Level::new();
         let kernels = [
@@ -66,7 +68,8 @@ impl CpuKernel {
         kernels.into_iter().flatten().collect()
     }
 
-    /// The kernels that a name allows, fastest first. It is empty if this processor lacks them.
+    /// The kernels that a name allows, fastest first. No name, or `BEST`, allows them all. The list
+    /// is empty if this processor has no kernel of that name.
     pub(crate) fn named(name: Option<&str>) -> Vec<Self> {
         let mut kernels = Self::all();
         kernels.retain(|kernel| name.is_none_or(|name| name == BEST || name == kernel.name()));
@@ -87,7 +90,8 @@ impl CpuKernel {
         self.description().0
     }
 
-    /// Roughly the permutations a second of a fast core. It serves until a batch has been timed.
+    /// Roughly the permutations a second of a fast core. The router uses it until it has timed a
+    /// batch.
     pub(crate) fn nominal_rate(self) -> f64 {
         self.description().1
     }
@@ -125,8 +129,8 @@ impl Permutation {
         }
     }
 
-    /// Permutes the first `used` states, which may hold any words. Their `wanted` lanes then hold
-    /// reduced words, and the rest of the bundle may hold anything.
+    /// Permutes the first `used` states, which may hold any words. Afterwards their `wanted` lanes
+    /// hold reduced words, and the rest of the bundle may hold anything.
     pub(super) fn apply(&self, bundle: &mut Bundle, used: usize, wanted: Range<usize>) {
         let keys = &self.keys[..self.params.constants().len()];
         // A vector with one state in it is slower than plain integers.
@@ -138,7 +142,9 @@ impl Permutation {
             for seat in 0..used {
                 let mut state = bundle.lanes.map(|lane| lane[seat]);
                 scalar::permute(self.params, &mut state);
-                (bundle.seat(seat, 0..16).zip(state)).for_each(|(place, word)| *place = word);
+                for (place, word) in bundle.seat(seat, 0..16).zip(state) {
+                *place = word;
+                }
             }
         });
     }

@@ -22,14 +22,15 @@ pub(super) struct Limbs<S: Simd> {
     pub(super) hi: S::f64s,
 }
 
-/// `a·b` exactly: the nearest multiple of φ, and the rest, within φ/2. It must be under 2^83.
+/// Splits the exact product `a·b` into the nearest multiple of φ and the rest, which is within φ/2.
+/// The product must be under 2^83.
 #[inline(always)]
 fn split_product<S: Simd>(a: S::f64s, b: S::f64s) -> (S::f64s, S::f64s) {
     let multiple = a.mul_add_precise(b, PHI_ROUNDER) - PHI_ROUNDER;
     (multiple, a.mul_sub_precise(b, multiple))
 }
 
-/// `x` as `rest + φ·carry`, with the rest within φ/2.
+/// Splits `x` as `rest + φ·carry`, and returns `(rest, carry)`. The rest is within φ/2.
 #[inline(always)]
 fn split_carry<S: Simd>(x: S::f64s) -> (S::f64s, S::f64s) {
     let carry = x.mul_add_precise(1.0 / PHI, ROUNDER) - ROUNDER;
@@ -37,7 +38,7 @@ fn split_carry<S: Simd>(x: S::f64s) -> (S::f64s, S::f64s) {
 }
 
 impl<S: Simd> Limbs<S> {
-    /// Takes any words. The size is under 1.
+    /// Splits any words into their halves. The result's size is under 1.
     #[inline(always)]
     pub(super) fn from_words(words: S::u64s) -> Self {
         // A number under 2^52 is the mantissa of 2^52 plus itself.
@@ -47,7 +48,7 @@ impl<S: Simd> Limbs<S> {
         }
     }
 
-    /// Takes a size of at most 2^19 − 1, and returns the reduced words.
+    /// Converts to reduced words. Takes a size of at most 2^19 − 1.
     #[inline(always)]
     pub(super) fn to_words(self) -> S::u64s {
         // The offsets are 2^19·(φ + 1) and 2^19·(φ − 2). Together they add 2^19·p, and they bring
@@ -60,10 +61,11 @@ impl<S: Simd> Limbs<S> {
         let (upper, top) = (hi << 32, hi >> 32);
         let rest = lo + (top << 32) - top;
         let less_p = upper + rest + 0xffff_ffff;
-        (less_p.simd_lt(upper)).select(less_p, less_p - 0xffff_ffff)
+        less_p.simd_lt(upper).select(less_p, less_p - 0xffff_ffff)
     }
 
-    /// Takes a size under 2^21, so that each carry is at most 2^21. Returns a size under 0.501.
+    /// Shrinks the limbs by carrying, and keeps the value modulo p. Takes a size under 2^21, so
+    /// that each carry is at most 2^21. Returns a size under 0.501.
     #[inline(always)]
     pub(super) fn carried(self) -> Self {
         let (lo, lo_carry) = split_carry::<S>(self.lo);

@@ -1,6 +1,7 @@
 //! The MDS matrix as the three shorter convolutions that `shaders/mds/split.wgsl` derives.
 //!
-//! The one of length eight takes three blocks in place of four, as Karatsuba's method does.
+//! `CYCLIC` and `NEGACYCLIC` are the two of length four. The one of length eight is four 4 × 4
+//! blocks. Karatsuba's method computes it with three: `BOTH`, `FIRST` and `SECOND`.
 
 use crate::tip5::constants::MDS_COLUMN;
 
@@ -15,9 +16,11 @@ pub(super) const SECOND: Block = block([-2, 2, 2, -2]);
 
 /// The block whose diagonal d sums `weights[k]` times entry d + 4k of the matrix's column.
 const fn block(weights: [i64; 4]) -> Block {
-    let (mut block, mut n) = ([0; 7], 0);
+    let mut block = [0; 7];
+    let mut n = 0;
     while n < 28 {
-        let (diagonal, k) = (n / 4, n % 4);
+        let diagonal = n / 4;
+        let k = n % 4;
         block[diagonal] += weights[k] * MDS_COLUMN[(13 + diagonal + 4 * k) % 16] as i64;
         n += 1;
     }

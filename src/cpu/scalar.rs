@@ -10,7 +10,7 @@ use std::array;
 
 const PHI_LESS_ONE: u64 = 0xffff_ffff;
 
-/// Takes any words, and leaves reduced ones.
+/// Permutes a state. Takes any words, and leaves reduced ones.
 pub(super) fn permute(params: Params, state: &mut [u64; 16]) {
     for constants in params.constants() {
         substitute(state);
@@ -19,7 +19,7 @@ pub(super) fn permute(params: Params, state: &mut [u64; 16]) {
     *state = state.map(reduced);
 }
 
-/// Takes and leaves any words.
+/// Applies each lane's S-box. Takes and leaves any words.
 pub(super) fn substitute(state: &mut [u64; 16]) {
     let (looked_up, powered) = state.split_at_mut(LOOKUP_LANES);
     for word in looked_up {
@@ -61,7 +61,8 @@ pub(super) fn multiply(a: u64, b: u64) -> u64 {
 
 /// The MDS product plus the constants. Takes and returns any words.
 ///
-/// A sum is below 2^84, so what passes φ² comes back as under 2^52.
+/// A lane's sum is below 2^84. Its part above φ² is multiplied by φ − 1, which gives under 2^52, so
+/// `add` can take it as the addend.
 pub(super) fn mix(state: &[u64; 16], constants: &State) -> [u64; 16] {
     let lo = convolve(state.map(|word| (word & PHI_LESS_ONE) as i64));
     let hi = convolve(state.map(|word| (word >> 32) as i64));
@@ -74,25 +75,33 @@ pub(super) fn mix(state: &[u64; 16], constants: &State) -> [u64; 16] {
 
 /// The MDS product of sixteen numbers below φ.
 ///
-/// It counts quarters. A result has at most twelve terms, each under 2^19 · 2^34 in size.
+/// The blocks hold quarters, so every sum is four times its true value until the end. A result has
+/// at most twelve terms, each under 2^19 · 2^34 in size, so it fits an `i64`.
 fn convolve(x: [i64; 16]) -> [u64; 16] {
     fn each(term: impl Fn(usize) -> i64) -> [i64; 4] {
         array::from_fn(term)
     }
     let times =
         |block: &Block, x: [i64; 4]| each(|i| (0..4).map(|j| block[3 + i - j] * x[j]).sum());
-    let (even, odd) = (each(|i| x[i] + x[i + 8]), each(|i| x[i + 4] + x[i + 12]));
-    let (d0, d1) = (each(|i| x[i] - x[i + 8]), each(|i| x[i + 4] - x[i + 12]));
+    let even = each(|i| x[i] + x[i + 8]);
+    let odd = each(|i| x[i + 4] + x[i + 12]);
+    let d0 = each(|i| x[i] - x[i + 8]);
+    let d1 = each(|i| x[i + 4] - x[i + 12]);
     let cyclic = times(&CYCLIC, each(|i| even[i] + odd[i]));
     let negacyclic = times(&NEGACYCLIC, each(|i| even[i] - odd[i]));
     let both = times(&BOTH, each(|i| d0[i] + d1[i]));
-    let (first, second) = (times(&FIRST, d1), times(&SECOND, d0));
+    let first = times(&FIRST, d1);
+    let second = times(&SECOND, d0);
     let mut quarters = [0; 16];
     for i in 0..4 {
-        let (plus, minus) = (cyclic[i] + negacyclic[i], cyclic[i] - negacyclic[i]);
-        let (m0, m1) = (both[i] + first[i], both[i] + second[i]);
-        (quarters[i], quarters[i + 8]) = (plus + m0, plus - m0);
-        (quarters[i + 4], quarters[i + 12]) = (minus + m1, minus - m1);
+        let plus = cyclic[i] + negacyclic[i];
+        let minus = cyclic[i] - negacyclic[i];
+        let m0 = both[i] + first[i];
+        let m1 = both[i] + second[i];
+        quarters[i] = plus + m0;
+        quarters[i + 8] = plus - m0;
+        quarters[i + 4] = minus + m1;
+        quarters[i + 12] = minus - m1;
     }
     quarters.map(|sum| sum as u64 / 4)
 }

@@ -1,4 +1,5 @@
-//! Searching a run on all threads.
+//! Searches a run on all the CPU's threads. Each thread takes a bundle of counters through the head
+//! and then through every tail of the run. `crate::search` defines the terms.
 
 use super::CpuKernel;
 use super::bundle::{Bundle, SEATS};
@@ -14,7 +15,8 @@ use std::array;
 /// too large a piece of work to share evenly among the threads.
 const TAILS_WITH_SIBLINGS: usize = 8;
 
-/// A bundle of counters meets its tails while it is in the cache, so no table is kept.
+/// The shape of the CPU's runs. A bundle of counters goes through its tails while it is in the
+/// cache, so the CPU keeps no table, and a run may have any number of counters.
 pub(crate) fn limits(goal: &Goal) -> RunLimits {
     RunLimits {
         most_pairs: goal.most_pairs(),
@@ -27,7 +29,7 @@ pub(crate) fn limits(goal: &Goal) -> RunLimits {
     }
 }
 
-/// Takes a run that is not empty, whose counters are below p.
+/// Searches a run, which must not be empty, and whose counters must be below p.
 pub(crate) fn run(kernel: CpuKernel, goal: &Goal, run: Run) -> Claim {
     let permutations = Params::ALL.map(|it| Permutation::new(kernel, it));
     let search = BundleSearch { permutations, goal };
@@ -35,7 +37,9 @@ pub(crate) fn run(kernel: CpuKernel, goal: &Goal, run: Run) -> Claim {
         let first = run.counters.start + bundle * SEATS as u64;
         let mut hits = Vec::new();
         search.guess(first, &run, |guess, hash| {
-            hits.extend((hash <= goal.tails[guess.tail].threshold).then_some(guess));
+            if hash <= goal.tails[guess.tail].threshold {
+                hits.push(guess);
+            }
         });
         hits
     };
@@ -48,6 +52,7 @@ pub(crate) fn run(kernel: CpuKernel, goal: &Goal, run: Run) -> Claim {
             .flat_map_iter(hits_in_bundle)
             .collect(),
     };
+    // The probes are the run's first two counters with its last tail, which are hashed again here.
     let mut probes = Vec::new();
     let probed = Run {
         counters: run.counters.start..run.counters.end.min(run.counters.start + 2),
@@ -73,7 +78,8 @@ struct BundleSearch<'a> {
 }
 
 impl BundleSearch<'_> {
-    /// Shows `see` the run's guesses for one bundle of its counters, from `first` on.
+    /// Hashes one bundle of the run's counters, from `first` on, with each of the run's tails and
+    /// each sibling. Calls `see` with every guess and its hash.
     fn guess(&self, first: u64, run: &Run, mut see: impl FnMut(Guess, Digest)) {
         let goal = self.goal;
         let mut nonces = Bundle::default();
@@ -81,10 +87,10 @@ impl BundleSearch<'_> {
             *lane = [element.word(); SEATS];
         }
         nonces.lanes[0] = array::from_fn(|seat| Element::new(first + seat as u64).word());
-        let heads = goal
-            .head
-            .iter()
-            .fold(nonces, |it, head| self.hashed(head, &it));
+        let heads = match &goal.head {
+            Some(head) => self.hashed(head, &nonces),
+            None => nonces,
+        };
         let mut last_stem = None;
         let mut stems = heads.clone();
         for (index, tail) in run.tails.clone().zip(&goal.tails[run.tails.clone()]) {
@@ -119,7 +125,7 @@ impl BundleSearch<'_> {
         bundle
     }
 
-    /// `hash_pair` of each digest with the same one on its right.
+    /// `hash_pair(left, right)` for each of the digests in `lefts`.
     fn paired(&self, params: Params, lefts: &Bundle, right: Digest) -> Bundle {
         let mut bundle = lefts.clone();
         bundle.lanes[DIGEST..RATE].copy_from_slice(&right.0.map(|it| [it.word(); SEATS]));

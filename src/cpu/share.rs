@@ -1,4 +1,5 @@
-//! Sharing a batch among threads.
+//! Shares a batch among the CPU's threads. The batch is cut into *chunks* of about 50 ms, with a
+//! report of progress after each. A chunk is cut into *parts*, which the threads take.
 
 use super::CpuKernel;
 use super::bundle::SEATS;
@@ -10,14 +11,14 @@ use crate::tip5::DIGEST;
 use std::ops::Range;
 use web_time::Instant;
 
-/// The permutations that are worth handing to a thread that is awake.
+/// The fewest permutations that are worth handing to a thread that is already awake.
 const GRAIN: u64 = 16;
-/// The permutations that are worth waking other threads for.
+/// The fewest permutations that are worth waking other threads for.
 const LEAST_SHARED: u64 = 384;
 /// The parts that each thread should get, so that none waits long for the slowest.
 const PARTS_PER_THREAD: usize = 8;
 
-/// The threads that this many permutations keep busy.
+/// How many threads are worth using for this many permutations.
 pub(crate) fn threads_for(permutations: u64) -> usize {
     match permutations < LEAST_SHARED {
         true => 1,
@@ -36,7 +37,7 @@ pub(crate) fn most_folds(request: &Request<'_>) -> u32 {
     }
 }
 
-/// Hashes a batch in chunks, and reports after each.
+/// Hashes a batch in chunks, and reports its progress after each.
 pub(crate) fn run(
     kernel: CpuKernel,
     request: &Request<'_>,
@@ -55,7 +56,8 @@ pub(crate) fn run(
     let mut start = request.range.start;
     while start < request.range.end {
         let range = start..start + request.most_within(start, pacer.size, threads * SEATS);
-        let (cost, began) = (request.cost_of(&range), Instant::now());
+        let cost = request.cost_of(&range);
+        let began = Instant::now();
         let sharing = Sharing {
             request,
             permutation: &permutation,
@@ -69,7 +71,8 @@ pub(crate) fn run(
     Ok(())
 }
 
-/// The items that a thread takes at once: whole subtrees, and full bundles if there are enough.
+/// How many of a chunk's `count` items a thread takes at once. They make whole subtrees, and full
+/// bundles if there are enough items.
 fn part_size(count: usize, cost: u64, folds: u32) -> usize {
     let threads = threads_for(cost);
     if threads == 1 {
@@ -83,15 +86,16 @@ fn part_size(count: usize, cost: u64, folds: u32) -> usize {
     size.next_multiple_of(1 << folds)
 }
 
-/// One chunk of a request, being shared out in parts of this many items.
+/// One chunk of a request, as it is shared among the threads.
 struct Sharing<'a> {
     request: &'a Request<'a>,
     permutation: &'a Permutation,
+    /// The number of items in a part.
     part: usize,
 }
 
 impl Sharing<'_> {
-    /// Halves the range until it is one part.
+    /// Hashes a range by splitting it in halves, which run in parallel, until each is one part.
     fn share(&self, range: Range<usize>, mut output: Output<'_>) {
         let middle = range.start + range.len().div_ceil(self.part) / 2 * self.part;
         if middle == range.start {
@@ -104,11 +108,13 @@ impl Sharing<'_> {
         );
     }
 
+    /// Hashes one part on this thread, with the levels above it. Levels that the output does not
+    /// keep go to scratch memory.
     fn hash(&self, range: Range<usize>, mut output: Output<'_>) {
         let Request {
             task, items, folds, ..
         } = *self.request;
-        // This many subtrees at a time fill a bundle at every level, and stay in the cache.
+        // Eight subtrees at a time fill a bundle at every level, and stay in the cache.
         let most = if folds == 0 {
             range.len()
         } else {
@@ -118,7 +124,8 @@ impl Sharing<'_> {
         let mut scratch = vec![0; unkept.sum()];
         for start in range.clone().step_by(most) {
             let subtrees = start..range.end.min(start + most);
-            let (kept, mut spare) = (output.take_front(subtrees.len()), &mut scratch[..]);
+            let kept = output.take_front(subtrees.len());
+            let mut spare = &mut scratch[..];
             let unkept = (0..kept.lowest).map(|height| {
                 let words = (subtrees.len() >> height) * DIGEST;
                 spare.split_off_mut(..words).unwrap_or_default()
@@ -126,9 +133,10 @@ impl Sharing<'_> {
             let mut children: Option<&[u64]> = None;
             for level in unkept.chain(kept.levels) {
                 match children.map(Items::pairs) {
-                    None => (self.permutation).hash(task, items, subtrees.clone(), level),
+                    None => self.permutation.hash(task, items, subtrees.clone(), level),
                     Some(pairs) => {
-                        (self.permutation).hash(Task::Pair, &pairs, 0..pairs.count(), level);
+                        self.permutation
+                            .hash(Task::Pair, &pairs, 0..pairs.count(), level);
                     }
                 }
                 children = Some(level);

@@ -1,4 +1,4 @@
-//! Each step of each kernel alone, against the reference and 128-bit integers.
+//! Tests each step of each CPU kernel alone, against the reference and 128-bit integers.
 
 use super::bundle::{Bundle, SEATS};
 use super::kernel::{CpuKernel, Permutation, dispatch};
@@ -90,7 +90,8 @@ fn limbs_are_exact_on_edge_words_and_at_the_ends_of_their_ranges() {
     }
 }
 
-/// Every linear form that the MDS computes peaks where each limb is at an end of its range.
+/// Checks the MDS on every corner: a state in which each limb is at an end of its range. Every
+/// linear form that the MDS computes has its extremes at such states.
 fn check_corners<S: Simd>(simd: S) {
     let constants = [element(0xffff_fffe_ffff_ffff); 16];
     for corner in 0..1 << 16 {
@@ -121,7 +122,8 @@ fn the_vector_mds_is_exact_at_all_corners() {
 fn plain_integers_are_exact_on_edge_pairs_and_all_corners() {
     let words = edges::all_words();
     for n in 0..1 << 16 {
-        let (a, b) = (words[n / 256], words[n % 256]);
+        let a = words[n / 256];
+        let b = words[n % 256];
         let product = Element::reduce(u128::from(a) * u128::from(b));
         assert_eq!(element(scalar::multiply(a, b)), product);
         for (clear, set) in [(0, u64::MAX), (a, b)] {

@@ -1,4 +1,5 @@
-//! The permutation with one state in each element of a SIMD vector.
+//! The permutation with one state in each element of a SIMD vector. A *size* is the bound on a
+//! number's limbs that `Limbs` defines, and φ is 2^32.
 //!
 //! Closures and iterator adapters are avoided: one that is not inlined would be compiled without
 //! its caller's instruction set.
@@ -43,12 +44,15 @@ pub(super) fn permute<S: Simd>(
             mix(&mut s, round_keys);
         }
         for lane in wanted.clone() {
-            (s[lane].to_words()).store_slice(&mut bundle.lanes[lane][states.clone()]);
+            s[lane]
+                .to_words()
+                .store_slice(&mut bundle.lanes[lane][states.clone()]);
         }
     }
 }
 
-/// Takes sizes of at most 2^19 − 1. Returns sizes under 1 in lanes 0–3, and under 0.501 after them.
+/// Applies each lane's S-box. Takes sizes of at most 2^19 − 1. Returns sizes under 1 in lanes 0–3,
+/// and under 0.501 in the other lanes.
 ///
 /// Each step is done for every lane before the next, so that the processor finds independent work.
 /// From x to x², x³, x⁴ and x⁷, the sizes stay under 0.501, 1.8, 4.8, 11 and 161.
@@ -76,8 +80,8 @@ pub(super) fn substitute<S: Simd>(simd: S, s: &mut [Limbs<S>; 16]) {
     }
 }
 
-/// The byte map of each byte. The map commutes with complementing a byte, so the upper half of
-/// the table is never read.
+/// Applies the byte map to each byte. The map commutes with complementing a byte, so a byte of 128
+/// or more is complemented before and after the lookup. Only the lower half of the table is read.
 #[inline(always)]
 fn map_bytes<S: Simd>(simd: S, words: S::u64s) -> S::u64s {
     let bytes: S::u8s = words.bitcast();
@@ -103,7 +107,8 @@ fn map_bytes<S: Simd>(simd: S, words: S::u64s) -> S::u64s {
 pub(super) fn mix<S: Simd>(s: &mut [Limbs<S>; 16], keys: &RoundKeys) {
     let mut halves = [[s[0].lo; 16]; 2];
     for lane in 0..16 {
-        (halves[0][lane], halves[1][lane]) = (s[lane].lo, s[lane].hi);
+        halves[0][lane] = s[lane].lo;
+        halves[1][lane] = s[lane].hi;
     }
     convolve::<S>(&mut halves[0]);
     convolve::<S>(&mut halves[1]);
@@ -141,9 +146,12 @@ fn row<S: Simd>(block: &Block, i: usize, x: &[S::f64s; 4]) -> S::f64s {
 fn convolve<S: Simd>(x: &mut [S::f64s; 16]) {
     let [mut total, mut alternating, mut d0, mut d1, mut d_sum] = [[x[0]; 4]; 5];
     for i in 0..4 {
-        let (even, odd) = (x[i] + x[i + 8], x[i + 4] + x[i + 12]);
-        (total[i], alternating[i]) = (even + odd, even - odd);
-        (d0[i], d1[i]) = (x[i] - x[i + 8], x[i + 4] - x[i + 12]);
+        let even = x[i] + x[i + 8];
+        let odd = x[i + 4] + x[i + 12];
+        total[i] = even + odd;
+        alternating[i] = even - odd;
+        d0[i] = x[i] - x[i + 8];
+        d1[i] = x[i + 4] - x[i + 12];
         d_sum[i] = d0[i] + d1[i];
     }
     for i in 0..4 {
@@ -153,6 +161,9 @@ fn convolve<S: Simd>(x: &mut [S::f64s; 16]) {
         let both = row::<S>(&BOTH, i, &d_sum);
         let m0 = row_plus::<S>(&FIRST, i, &d1, both);
         let m1 = row_plus::<S>(&SECOND, i, &d0, both);
-        (x[i], x[i + 4], x[i + 8], x[i + 12]) = (plus + m0, minus + m1, plus - m0, minus - m1);
+        x[i] = plus + m0;
+        x[i + 4] = minus + m1;
+        x[i + 8] = plus - m0;
+        x[i + 12] = minus - m1;
     }
 }

@@ -80,7 +80,7 @@ const U32_MUL24: Kernel = Kernel {
     ..U32_F32
 };
 
-/// It needs no optional feature, and no floating point.
+/// The kernel that runs everywhere: it needs no optional feature, and no floating point.
 pub(crate) const U32: Kernel = Kernel {
     name: "u32",
     field: shaders!("field/pairs", "field/u32"),
@@ -103,8 +103,8 @@ pub(crate) const KERNELS: &[Kernel] = &[
 const NVIDIA: u32 = 0x10de;
 const FOR_NVIDIA: &[Kernel] = &[U64_F32, U64_F64, U32_F32];
 
-/// Whether it lost by a fifth or more on this vendor's cards, to a kernel that needs no more
-/// features. Only NVIDIA's have been timed.
+/// Whether the kernel is unlikely to win on this device: on this vendor's cards it was slower by a
+/// fifth or more than a kernel that needs no more features. Only NVIDIA's cards have been timed.
 pub(crate) fn is_long_shot(kernel: &Kernel, device: &DeviceInfo) -> bool {
     device.vendor_id == NVIDIA && FOR_NVIDIA.iter().all(|it| it.name != kernel.name)
 }

@@ -1,4 +1,8 @@
-//! The only place that assembles WGSL.
+//! The GPU kernels, and the only place that assembles their WGSL from the files in `shaders/`.
+//!
+//! A *kernel* is one choice of files for Tip5's arithmetic. An *entry point* is a `main` with its
+//! buffers. A shader joins a kernel and an entry point, with a *driver* between them that loops
+//! over the rounds. A *chain* is the permutations of a puzzle, one after another.
 
 pub(crate) mod program;
 pub(crate) mod translate;
@@ -8,13 +12,14 @@ use crate::tip5::constants::MDS_COLUMN;
 use crate::tip5::reference::MAX_ROUNDS;
 use wgpu::Features;
 
+/// The text of these files of `shaders/`, as a slice.
 macro_rules! shaders {
     ($($name:literal),*) => {
         &[$(include_str!(concat!("../../shaders/", $name, ".wgsl"))),*]
     };
 }
 
-// They come after the macro, which they use.
+// These modules are declared after the macro, because they use it.
 mod list;
 mod module;
 
@@ -24,13 +29,18 @@ pub(crate) use list::{KERNELS, U32, is_long_shot, likeliest_first};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Kernel {
     pub(crate) name: &'static str,
+    /// The optional features that a device needs for this kernel.
     pub(crate) features: Features,
+    /// The WGSL of the field's arithmetic.
     pub(crate) field: &'static [&'static str],
+    /// The WGSL of the S-box that takes the seventh power.
     power7: &'static [&'static str],
-    /// What `convolve` needs.
+    /// The WGSL of `convolve`, from which the MDS is built, and of all that it calls.
     pub(crate) mds: &'static [&'static str],
+    /// The WGSL of `substitute`, which applies all sixteen S-boxes.
     layer: &'static [&'static str],
-    /// Whether a chain's MDS loops over the halves of its words, to be shorter.
+    /// Whether the MDS loops over the two halves of its words, which makes its code shorter. It
+    /// never does under `Driver::Permute`.
     rolls_mds: bool,
     /// The threads that share one hash of a chain: 1 or 16. Other entry points always use one.
     pub(crate) threads_per_hash: u32,
@@ -40,12 +50,13 @@ pub(crate) struct Kernel {
     pub(crate) lockstep: bool,
 }
 
-/// What an entry point hashes with. In each case, binding 0 is that part's uniform.
+/// The code that takes an entry point through Tip5's rounds. Each driver reads its rounds and keys
+/// from a uniform buffer at binding 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Driver {
-    /// `run_chain`, with a [`program::Program`].
+    /// The function `run_chain`, which reads a [`program::Program`].
     Chain,
-    /// `permute`, with a [`program::Schedule`].
+    /// The function `permute`, which reads a [`program::Schedule`].
     Permute,
     /// A loop of the entry point's own, over the rounds of a [`program::Program`].
     OwnLoop,
@@ -100,7 +111,7 @@ impl Kernel {
         }
     }
 
-    /// The whole shader.
+    /// The WGSL of the whole shader: this kernel with this entry point.
     pub(crate) fn source(&self, entry: &EntryPoint) -> String {
         let driver: &[&str] = match (entry.driver, self.threads_per_hash) {
             (Driver::Permute, _) => shaders!("permute"),
@@ -122,19 +133,27 @@ impl Kernel {
         parts.concat().join("\n")
     }
 
-    /// The field, the S-boxes and the MDS.
+    /// The WGSL of the field, the S-boxes and the MDS.
     fn arithmetic(&self, driver: Driver) -> Vec<&'static str> {
         let shared: &[&str] = shaders!("field/sums", "sbox/lookup");
-        // A sponge's longest item has no loop iterations to spare. See `gpu::pass::LONGEST_ITEM`.
+        // Lavapipe limits a thread's loop iterations, and a sponge's longest item leaves too few
+        // for a loop in the MDS. See `gpu::pass::LONGEST_ITEM`.
         let halves: &[&str] = match self.rolls_mds && driver != Driver::Permute {
             true => shaders!("mds/halves_rolled"),
             false => shaders!("mds/halves"),
         };
-        let (field, power7, mds) = (self.field, self.power7, self.mds);
-        [shaders!("word"), field, shared, power7, mds, halves].concat()
+        [
+            shaders!("word"),
+            self.field,
+            shared,
+            self.power7,
+            self.mds,
+            halves,
+        ]
+        .concat()
     }
 
-    /// The numbers that the host defines.
+    /// The start of a shader: the constants that the host defines, and any `enable` directive.
     fn header(&self, entry: &EntryPoint) -> String {
         let mut text = String::new();
         if self.features.contains(Features::SHADER_F64) {
@@ -163,12 +182,15 @@ impl Kernel {
         text
     }
 
-    /// This kernel with a workgroup that the limits allow, if they and the features allow any.
+    /// This kernel with its workgroup size lowered, if need be, to what the limits allow. `None` if
+    /// a device with these features and limits cannot run the kernel at all.
     pub(crate) fn fitted(&self, features: Features, limits: &wgpu::Limits) -> Option<Self> {
-        // The byte map, and a word for each thread of the largest workgroup.
+        // Workgroup memory must hold the byte map, and a word for each thread of the largest
+        // workgroup.
         const WORKGROUP_BYTES: u32 = 4096 + 8 * 512;
-        let most_threads =
-            (limits.max_compute_invocations_per_workgroup).min(limits.max_compute_workgroup_size_x);
+        let most_threads = limits
+            .max_compute_invocations_per_workgroup
+            .min(limits.max_compute_workgroup_size_x);
         let fits = features.contains(self.features)
             && most_threads >= 64
             && limits.max_compute_workgroup_storage_size >= WORKGROUP_BYTES
@@ -189,7 +211,8 @@ impl Kernel {
     /// This kernel with a fault: `from` replaced in its field and MDS.
     pub(crate) fn edited(self, from: &str, to: &str) -> Self {
         let edit = |parts: &[&str]| &*vec![&*parts.concat().replace(from, to).leak()].leak();
-        let (field, mds) = (edit(self.field), edit(self.mds));
+        let field = edit(self.field);
+        let mds = edit(self.mds);
         assert!([self.field, self.mds].concat().concat().contains(from));
         Self { field, mds, ..self }
     }

@@ -9,9 +9,11 @@ const PUBLIC: &str = "tip5_";
 const PRIVATE: &str = "tip5_internal_";
 
 impl Kernel {
-    /// `module.wgsl` and all that it calls. It has no binding, and all its names begin `tip5_`.
+    /// The text of `module.wgsl` with all that it calls. It has no binding, and all its names begin
+    /// with `tip5_`, so that they cannot clash with the caller's.
     pub(crate) fn module(&self, params: Params) -> String {
-        // The caller chooses the workgroup's size, so here it is a variable.
+        // The caller chooses the workgroup's size, so `module.wgsl` declares it as a variable, and
+        // the header's constant is left out.
         let header = self.header(&SPONGE);
         let header = header
             .lines()
@@ -27,7 +29,8 @@ impl Kernel {
     }
 }
 
-/// The keys as code. A constant array with a run-time index would be copied for each thread.
+/// WGSL for a function that returns each round's keys. It is a `switch`, because a constant array
+/// with a run-time index would be copied for each thread.
 fn round_keys(schedule: &Schedule) -> String {
     let vector = |[a, b, c, d]: [u32; 4]| format!("vec4({a}u, {b}u, {c}u, {d}u)");
     let quad = |quad: Quad| format!("Quad({}, {})", vector(quad.lo), vector(quad.hi));
@@ -40,8 +43,9 @@ fn round_keys(schedule: &Schedule) -> String {
     text + "        default: {}\n    }\n    return keys;\n}\n"
 }
 
-/// Renames what the source declares at its top level, wherever the name occurs outside a comment.
-/// A local or a field of the same name is renamed with it, which changes nothing.
+/// Puts `PRIVATE` before each name that the source declares at its top level, wherever the name
+/// occurs outside a comment. Names that begin with `PUBLIC` stay as they are. A local or a field of
+/// the same name is renamed too, which does no harm.
 fn prefixed(source: &str) -> String {
     let ends_name = |c: char| !c.is_ascii_alphanumeric() && c != '_';
     let keywords = [
@@ -52,7 +56,8 @@ fn prefixed(source: &str) -> String {
         "var<private>",
         "var<workgroup>",
     ];
-    let declared: HashSet<&str> = (source.lines())
+    let declared: HashSet<&str> = source
+        .lines()
         .filter_map(|line| line.split_once(' '))
         .filter(|(keyword, rest)| keywords.contains(keyword) && !rest.starts_with(PUBLIC))
         .filter_map(|(_, rest)| rest.split(ends_name).next())
@@ -78,7 +83,10 @@ fn every_module_is_valid_and_declares_only_prefixed_names() {
         let module = naga::front::wgsl::parse_str(&kernel.module(Params::NOCKCHAIN)).unwrap();
         let mut validator = Validator::new(ValidationFlags::all(), Capabilities::all());
         validator.validate(&module).unwrap();
-        let names = (module.functions.iter().map(|(_, it)| &it.name))
+        let names = module
+            .functions
+            .iter()
+            .map(|(_, it)| &it.name)
             .chain(module.constants.iter().map(|(_, it)| &it.name))
             .chain(module.global_variables.iter().map(|(_, it)| &it.name))
             .chain(module.types.iter().map(|(_, it)| &it.name));

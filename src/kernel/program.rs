@@ -1,4 +1,8 @@
 //! Parameters and puzzles as the shaders read them.
+//!
+//! A shader adds a round's constants before the MDS and not after it. So it is given *keys*: the
+//! constants times the inverse of the matrix. A lane is *live* in a round if it takes its S-box
+//! there. The *twin* of a WGSL struct is the Rust struct with the same layout.
 
 use crate::tip5::inverse::unmix;
 use crate::tip5::puzzle::Link;
@@ -10,7 +14,8 @@ use std::array;
 
 pub(crate) const MAX_CHAIN_ROUNDS: usize = MAX_ROUNDS * Puzzle::MAX_STEPS;
 pub(crate) const MAX_CHAIN_KEYS: usize = MAX_ROUNDS + Puzzle::MAX_STEPS;
-/// The siblings of one dispatch. Their parts fill the smallest uniform binding, 16 KiB.
+/// The most siblings of one dispatch. Their parts fill 16 KiB, the largest uniform binding that
+/// every device allows.
 pub(crate) const SIBLINGS_AT_ONCE: usize = 128;
 
 /// Four 64-bit numbers, with their low halves together and then their high halves.
@@ -21,7 +26,7 @@ pub(crate) struct Quad {
     pub(crate) hi: [u32; 4],
 }
 
-/// The numbers as quads, with zeros after them.
+/// Packs the numbers into `N` quads, and fills the remainder with zeros.
 pub(crate) fn quads<const N: usize>(numbers: &[u64]) -> [Quad; N] {
     array::from_fn(|quad| {
         let four: [u64; 4] = array::from_fn(|i| numbers.get(4 * quad + i).copied().unwrap_or(0));
@@ -32,10 +37,12 @@ pub(crate) fn quads<const N: usize>(numbers: &[u64]) -> [Quad; N] {
     })
 }
 
-/// Bit q: quad q takes its S-box. Bit 4: lane 4 alone does.
+/// The mask of live lanes in which all are live. In such a mask, bit q is set if quad q is live,
+/// and bit 4 if lane 4 is live and the rest of its quad is not.
 const ALL_LIVE: u32 = 0b1111;
 
-/// A row of keys. `power7_plus` adds the word of one to its key, so its lanes get that much less.
+/// Packs the keys of one round. The shaders' `power7_plus` adds an extra one (φ², as a word) to its
+/// result, so each lane that goes through it gets a key that is one less.
 fn key_row(keys: &State, live: u32) -> [Quad; 4] {
     let words: [u64; 16] = array::from_fn(|lane| {
         let takes_power = lane >= 4 && live >> (lane / 4) & 1 == 1 || lane == 4 && live >> 4 == 1;
@@ -45,7 +52,7 @@ fn key_row(keys: &State, live: u32) -> [Quad; 4] {
     quads(&words)
 }
 
-/// The twin of `Schedule` in `permute.wgsl`.
+/// The keys of every round of a permutation. The twin of `Schedule` in `permute.wgsl`.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Schedule {
@@ -75,7 +82,8 @@ pub(crate) struct Round {
     pub(crate) unused: u32,
 }
 
-/// The twin of `Program` in `chain/program.wgsl`. It fits the smallest uniform binding, 16 KiB.
+/// A puzzle as one flat list of rounds. The twin of `Program` in `chain/program.wgsl`. It fits 16
+/// KiB, the largest uniform binding that every device allows.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Program {
@@ -86,8 +94,11 @@ pub(crate) struct Program {
 }
 
 impl Program {
-    /// The first rows of keys are the plain rounds'. Each step then has a row for its first round.
-    /// The S-box maps zero to zero, so the step's constant lanes can be folded into that row.
+    /// Compiles a puzzle.
+    ///
+    /// The first `MAX_ROUNDS` rows of keys are the schedule's, which all steps share. Each step
+    /// then has a row of its own for its first round. That row also holds the S-boxes of the step's
+    /// constant lanes. The shader treats those lanes as zero, which the S-box maps to zero.
     pub(crate) fn new(puzzle: &Puzzle) -> Self {
         let schedule = Schedule::new(puzzle.params());
         let first_keys = unmix(&puzzle.params().constants()[0]);
@@ -121,7 +132,8 @@ impl Program {
     }
 }
 
-/// The twin of `SiblingParts` in `entry/siblings.wgsl`.
+/// Each sibling's part of the state after the first round. The twin of `SiblingParts` in
+/// `entry/siblings.wgsl`.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct SiblingParts {
@@ -129,7 +141,7 @@ pub(crate) struct SiblingParts {
 }
 
 impl SiblingParts {
-    /// Takes at most [`SIBLINGS_AT_ONCE`].
+    /// Computes the parts of at most [`SIBLINGS_AT_ONCE`] siblings.
     pub(crate) fn new(siblings: &[Digest]) -> Self {
         let mut parts = Self::zeroed();
         for (state, &digest) in parts.states.iter_mut().zip(siblings) {

@@ -14,11 +14,11 @@ pub enum Language {
     Wgsl,
     /// Vulkan's binary, as little-endian words.
     SpirV,
-    /// Metal's.
+    /// Metal's shading language.
     Msl,
-    /// DX12's.
+    /// DX12's shading language.
     Hlsl,
-    /// OpenGL ES 3.1's.
+    /// The shading language of OpenGL ES 3.1.
     Glsl,
 }
 
@@ -30,7 +30,8 @@ pub struct Shader {
 }
 
 impl Shader {
-    /// Every shader that the options' kernel and missing features allow. It opens no device.
+    /// Every shader of the kernels that the options allow: those that need no feature which the
+    /// options take away, and only the named one if they name a kernel. It opens no device.
     pub fn all(options: &Options) -> Result<Vec<Self>> {
         let allowed = KERNELS
             .iter()
@@ -61,12 +62,12 @@ impl Shader {
         self.entry.name
     }
 
-    /// The optional features that it declares.
+    /// The optional features that the shader needs.
     pub fn features(&self) -> Features {
         self.kernel.features
     }
 
-    /// The shader in a language. See [`Language::translate`].
+    /// Translates the shader into a language. See [`Language::translate`].
     pub fn translate(&self, language: Language) -> Result<Vec<u8>> {
         let missing = self.features() - language.features();
         if !missing.is_empty() {
@@ -86,7 +87,7 @@ impl Shader {
 }
 
 impl Language {
-    /// The optional features that wgpu has in this language.
+    /// The optional features that wgpu supports in this language.
     pub fn features(self) -> Features {
         match self {
             Self::Wgsl | Self::SpirV => Features::all(),
@@ -95,8 +96,11 @@ impl Language {
         }
     }
 
-    /// WGSL as wgpu hands it to a driver, but for where its buffers are bound. It fails if the
-    /// source uses other optional features than these. There are no run-time checks and no zeroing.
+    /// Translates WGSL into what wgpu would hand to a driver, except that buffers may be bound in
+    /// other places. The result has no run-time checks, and does not zero workgroup memory.
+    ///
+    /// Fails if the source uses an optional feature that is not in `features`. A translation into
+    /// WGSL returns the source unchecked.
     pub fn translate(self, source: &str, features: Features) -> Result<Vec<u8>> {
         let write: Writer = match self {
             Self::Wgsl => return Ok(source.into()),
@@ -110,7 +114,7 @@ impl Language {
     }
 }
 
-/// The module, validated under only the capabilities of these features.
+/// Parses the source, and validates it with only the capabilities that these features give.
 fn validated(source: &str, features: Features) -> Result<(naga::Module, ModuleInfo)> {
     let mut capabilities = Capabilities::empty();
     for (feature, capability) in [

@@ -1,5 +1,5 @@
-// The functions of `mul32.wgsl` with no factor over 24 bits, which a Radeon multiplies four times
-// as fast. Every sum may wrap.
+// The functions of `mul32.wgsl` with no factor over 24 bits. A Radeon multiplies such factors four
+// times as fast. Every sum may wrap.
 
 fn upper_sum(a: Half, b: Half, c: Half, d: Half) -> vec4<u32> {
     let bigs = (a.big * b.big + c.big * d.big) << SMALL_BITS;
