@@ -1,4 +1,5 @@
-//! Timings kept between runs. Any failure here only costs a new timing.
+//! The cache of kernel timings, which spares later starts a race. If anything here fails, the
+//! kernels are just timed again.
 
 use super::race::RaceStanding;
 use crate::DeviceInfo;
@@ -7,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 
-/// A kernel that passed, in a file that lists them fastest first.
+/// A kernel that passed its test, with its timing. A cache file lists these fastest first.
 #[derive(Serialize, Deserialize)]
 struct Row {
     kernel: String,
@@ -15,7 +16,8 @@ struct Row {
     guesses_per_second: f64,
 }
 
-/// The file for this adapter, driver and shader text.
+/// The path of the cache file. Its name is a hash of the adapter, the driver and the shaders' text,
+/// so a change to any of them leads to a new timing.
 pub(super) fn path(
     folder: &Path,
     info: &DeviceInfo,
@@ -24,22 +26,22 @@ pub(super) fn path(
 ) -> PathBuf {
     let mut key = DefaultHasher::new();
     let backend = info.backend.map(|backend| backend.to_string());
-    (
+    let identity = (
         &info.name,
         info.vendor_id,
         info.device_id,
         &info.driver,
         backend,
-    )
-        .hash(&mut key);
+    );
+    identity.hash(&mut key);
     for kernel in kernels {
         kernel.source(entry).hash(&mut key);
     }
     folder.join(format!("tuning-{:016x}.json", key.finish()))
 }
 
-/// The file's kernels and their guesses a second, fastest first. Rows that name none of `variants`
-/// are ignored.
+/// Reads the file's kernels with their guesses a second, fastest first. Rows that name none of
+/// `variants` are ignored, and a missing or damaged file gives an empty list.
 pub(super) fn load(path: &Path, variants: &[Kernel]) -> Vec<(Kernel, f64)> {
     let bytes = std::fs::read(path).unwrap_or_default();
     let rows: Vec<Row> = serde_json::from_slice(&bytes).unwrap_or_default();
@@ -50,6 +52,7 @@ pub(super) fn load(path: &Path, variants: &[Kernel]) -> Vec<(Kernel, f64)> {
     rows.iter().filter_map(named).collect()
 }
 
+/// Writes the standings of the kernels that passed, in the order given. A failure is only logged.
 pub(super) fn store(path: &Path, ranked: &[RaceStanding]) {
     let row = |standing: &RaceStanding| {
         Some(Row {

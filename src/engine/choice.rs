@@ -4,12 +4,13 @@ use super::runner::Runner;
 use super::self_test::Role;
 use crate::batch::{Request, Task};
 use crate::cpu::CpuKernel;
-use crate::gpu::{Gpu, Stage};
+use crate::gpu::{CompiledShader, Gpu};
 use crate::kernel::Kernel;
 use crate::{Error, Result};
 use std::sync::{Arc, OnceLock};
 
-/// The most nonces for which sixteen threads a hash end sooner than one.
+/// Up to this many nonces, a kernel with sixteen threads for each hash ends a batch sooner than a
+/// kernel with one.
 const FEW_NONCES: usize = 2048;
 
 /// A kernel on a device, not yet compiled or tested.
@@ -20,17 +21,18 @@ pub(super) enum Untested {
 }
 
 impl Untested {
-    /// Compiles the role's entry point, and tests that very pipeline.
+    /// Compiles the role's entry point, and runs the role's self-test on the pipeline that is
+    /// returned.
     ///
-    /// The inner error is the kernel's fault, so another may do. The outer one is the device's,
-    /// such as its loss or a lack of memory, and says nothing about any kernel.
+    /// The inner error is the kernel's fault, so another kernel may work. The outer error is the
+    /// device's, such as its loss or a lack of memory, and says nothing about any kernel.
     pub(super) async fn test(&self, role: Role) -> Result<Result<Runner>> {
         let test = async {
             let runner = match self {
                 Self::Cpu(kernel) => Runner::Cpu(*kernel),
                 Self::Gpu(gpu, kernel) => {
-                    let stage = Stage::compile(gpu, kernel, role.entry_point()).await?;
-                    Runner::Gpu(Arc::new(stage))
+                    let shader = CompiledShader::compile(gpu, kernel, role.entry_point()).await?;
+                    Runner::Gpu(Arc::new(shader))
                 }
             };
             role.test(&runner).await.map(|()| runner)
@@ -38,7 +40,8 @@ impl Untested {
         self.blame(role, test.await)
     }
 
-    /// Sorts an error into the kernel's and the device's, as `test` does, and logs the first kind.
+    /// Decides whose fault an error is. A refusal or a wrong result is the kernel's: it is logged,
+    /// and becomes the inner error. Any other is the device's, and becomes the outer error.
     pub(super) fn blame<T>(&self, role: Role, outcome: Result<T>) -> Result<Result<T>> {
         let Err(error @ (Error::Refused(_) | Error::WrongResult(_))) = outcome else {
             return outcome.map(Ok);
@@ -53,7 +56,8 @@ impl Untested {
     }
 }
 
-/// The first of these kernels that passes, or else the last one's fault as the inner error.
+/// Tests these kernels in order, and returns the first that passes. If none does, the inner error
+/// is the last kernel's fault.
 pub(super) async fn first_passing(kernels: &[Untested], role: Role) -> Result<Result<Runner>> {
     let mut outcome = Err(Error::Unavailable("no kernel is allowed".into()));
     for kernel in kernels {
@@ -69,8 +73,9 @@ pub(super) async fn first_passing(kernels: &[Untested], role: Role) -> Result<Re
 #[derive(Debug)]
 pub(super) struct LazyRunner {
     role: Role,
-    /// Best first.
+    /// The kernels to try, best first.
     kernels: Vec<Untested>,
+    /// An error here means that no kernel works. A fault of the device is not kept.
     chosen: OnceLock<Result<Runner>>,
 }
 
@@ -83,7 +88,8 @@ impl LazyRunner {
         }
     }
 
-    /// Calls that race here each compile, and the first to end is kept.
+    /// Returns the runner, which the first call chooses. Calls that overlap then each compile, and
+    /// the result of the first to finish is kept.
     pub(super) async fn get(&self) -> Result<&Runner> {
         let chosen = match self.chosen.get() {
             Some(chosen) => chosen,
@@ -114,8 +120,8 @@ pub(super) struct BatchRunners {
 }
 
 impl BatchRunners {
-    /// Takes kernels in the order to try them: those for any batch, and those that put sixteen
-    /// threads on a nonce.
+    /// Takes two lists of kernels, each in the order to try them. `kernels` serve any batch.
+    /// `for_few_nonces` put sixteen threads on each nonce, and may be empty.
     pub(super) fn new(kernels: Vec<Untested>, for_few_nonces: Vec<Untested>) -> Self {
         Self {
             sponge: LazyRunner::new(Role::Sponge, kernels.clone()),
@@ -141,15 +147,19 @@ impl BatchRunners {
         }
     }
 
+    /// Returns the runner of the entry point that suits a request, and compiles it if need be.
     pub(super) async fn get(&self, request: &Request<'_>) -> Result<&Runner> {
         let first = self.suiting(request);
         match first.get().await {
-            // If the kernels for few nonces have just failed, this is another entry point.
+            // If every kernel for few nonces has just failed, `suiting` now gives the ordinary
+            // entry point for nonces.
             Err(_) if first.is_hopeless() => self.suiting(request).get().await,
             outcome => outcome,
         }
     }
 
+    /// Compiles and tests every entry point. The one for few nonces is optional, so it is no error
+    /// if none of its kernels works.
     pub(super) async fn warm_up(&self) -> Result<()> {
         self.sponge.get().await?;
         self.nonces.get().await?;

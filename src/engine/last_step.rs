@@ -1,5 +1,5 @@
-//! The kernel for a search's last step over siblings. Few programs need it, so it is chosen at the
-//! first such search.
+//! The kernel for a search's last step, which hashes with each sibling. Few programs search with
+//! siblings, so this kernel is chosen only at the first such search.
 
 use super::choice::Untested;
 use super::race::Race;
@@ -23,8 +23,8 @@ impl LastStep {
         }
     }
 
-    /// The runner for the device that `search` runs on. Calls that race here each compile, and the
-    /// first to end is kept.
+    /// Returns the last step's runner, on the device that `search` runs on. The first call chooses
+    /// it. Calls that overlap then each compile, and the result of the first to finish is kept.
     pub(super) async fn get(&self, search: &Runner, info: &DeviceInfo) -> Result<&Runner> {
         let chosen = match self.chosen.get() {
             Some(chosen) => chosen,
@@ -39,8 +39,8 @@ impl LastStep {
     async fn choose(&self, search: &Runner, info: &DeviceInfo) -> Result<Runner> {
         match search {
             Runner::Cpu(kernel) => Untested::Cpu(*kernel).test(Role::Siblings).await?,
-            Runner::Gpu(stage) => {
-                let race = Race::new(Role::Siblings, &stage.gpu, info, &self.options);
+            Runner::Gpu(shader) => {
+                let race = Race::new(Role::Siblings, &shader.gpu, info, &self.options);
                 Ok(race.choose().await?.runner)
             }
         }

@@ -1,7 +1,11 @@
 //! The engine below `Hasher`: a GPU or the CPU, with kernels that have passed their tests there.
 //!
 //! `open` picks the device, `choice` and `race` pick its kernels, and `route` sends each batch to
-//! one of them. Past `Runner`, nothing asks which kind of device it has.
+//! the GPU or the CPU.
+//!
+//! A *kernel* is one implementation of Tip5's arithmetic. An *entry point* is one job that a kernel
+//! can be used for, such as searching or hashing rows. A `Runner` is an entry point with a kernel,
+//! ready to run. It hides from its callers which kind of device it is on.
 
 mod cache;
 mod choice;
@@ -24,7 +28,7 @@ pub use race::Candidate;
 pub(crate) use route::Kept;
 pub use search::Search;
 
-use crate::gpu::{Gpu, Stage};
+use crate::gpu::{CompiledShader, Gpu};
 use crate::kernel::Kernel;
 use crate::{DeviceInfo, Digest, Error, Puzzle, Result, SearchOptions};
 use choice::BatchRunners;
@@ -36,14 +40,16 @@ use std::sync::Mutex;
 #[derive(Debug)]
 pub(crate) struct Engine {
     pub(crate) info: DeviceInfo,
+    /// Runs a search's chains of permutations. Its kernel is the one that the hasher reports.
     search: Runner,
     last_step: LastStep,
     batches: BatchRunners,
-    /// For items that are too long for a GPU, and batches that the router gives to the CPU.
+    /// The CPU's runners, for items too long for a GPU and for batches that the router sends there.
     cpu_batches: BatchRunners,
-    /// Only a GPU that the caller left to the library's choice has one.
+    /// Chooses the GPU or the CPU for each batch. There is a router only if the engine is on a GPU
+    /// and the options named no device, back end or kernel.
     router: Option<Mutex<Router>>,
-    /// The permutations a second that the router started from, if there is one.
+    /// The GPU's permutations a second, as its kernel was timed. `None` if there is no router.
     #[cfg_attr(target_family = "wasm", allow(dead_code))]
     pub(crate) permutation_rate: Option<f64>,
 }
@@ -53,14 +59,14 @@ impl Engine {
         self.search.kernel_name()
     }
 
-    /// `None` on the CPU.
+    /// The search's kernel, or `None` on the CPU.
     pub(crate) fn gpu_kernel(&self) -> Option<Kernel> {
-        self.search.stage().map(|stage| stage.kernel)
+        self.search.shader().map(|shader| shader.kernel)
     }
 
-    /// `None` on the CPU.
+    /// The GPU in use, or `None` on the CPU.
     pub(crate) fn gpu(&self) -> Option<&Gpu> {
-        self.search.stage().map(|stage| &stage.gpu)
+        self.search.shader().map(|shader| &shader.gpu)
     }
 
     pub(crate) fn search(
@@ -112,13 +118,14 @@ impl Engine {
         self.cpu_batches.warm_up().await
     }
 
-    /// The sponge, if it is on a device that the caller opened and so has buffers on.
-    pub(crate) async fn callers_sponge(&self) -> Result<&Stage> {
-        let stage = match self.info.index {
-            None => self.batches.sponge.get().await?.stage(),
+    /// The sponge's shader, for hashing the caller's buffers. Fails unless the caller opened the
+    /// GPU.
+    pub(crate) async fn callers_sponge(&self) -> Result<&CompiledShader> {
+        let shader = match self.info.index {
+            None => self.batches.sponge.get().await?.shader(),
             Some(_) => None,
         };
-        stage.ok_or_else(|| {
+        shader.ok_or_else(|| {
             let cause = "hashing your buffers needs a hasher on their device, from `from_device`";
             Error::Unavailable(cause.into())
         })

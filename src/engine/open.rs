@@ -18,12 +18,12 @@ pub enum OpenFailure {
     Absent(Error),
     /// The GPU lacks the kernel that the options name.
     Unsuitable(Error),
-    /// The GPU could not be opened, or failed its tests. That may pass.
+    /// The GPU could not be opened, or failed its tests. The fault may be temporary.
     Faulty(Error),
 }
 
 impl OpenFailure {
-    /// Sorts the error that came of opening this device.
+    /// Classifies an error from opening this device.
     fn of(error: Error, device: &DeviceInfo, options: &Options) -> Self {
         match options.kernel.as_deref() {
             Some(name) if !device.kernels.contains(&name) => Self::Unsuitable(error),
@@ -31,7 +31,7 @@ impl OpenFailure {
         }
     }
 
-    /// The error, whatever its kind.
+    /// Returns the error inside, whichever variant this is.
     pub fn into_error(self) -> Error {
         let (Self::Absent(error) | Self::Unsuitable(error) | Self::Faulty(error)) = self;
         error
@@ -49,13 +49,14 @@ impl Engine {
         match Self::open_gpu(options).await {
             Ok(engine) => Ok(engine),
             Err(OpenFailure::Absent(_)) if may_take_cpu => Self::on_cpu(options).await,
-            // A named kernel is no reason to settle for a slower device.
+            // A GPU that fails gives way to the CPU, unless the caller asked for a GPU kernel by
+            // name.
             Err(_) if may_take_cpu && options.kernel.is_none() => Self::on_cpu(options).await,
             Err(failure) => Err(failure.into_error()),
         }
     }
 
-    /// The adapter that the options name, or else the first that works.
+    /// Opens the adapter that the options name, or else the first that works.
     pub(crate) async fn open_gpu(options: &Options) -> Result<Self, OpenFailure> {
         match options.device {
             DeviceChoice::Cpu => {
@@ -84,7 +85,8 @@ impl Engine {
         Self::on_gpu(gpu, info, options, false).await
     }
 
-    /// The first adapter that works. With a named kernel, only the first adapter is tried.
+    /// Opens the first adapter that works. If the options name a kernel, only the first adapter is
+    /// tried.
     async fn on_best(options: &Options) -> Result<Self, OpenFailure> {
         let mut adapters = adapter::list(options).await;
         adapters.retain(|(_, info)| info.is_gpu() || !options.names_nothing());
@@ -116,6 +118,7 @@ impl Engine {
         Self::on_gpu(gpu, info.clone(), options, options.names_nothing()).await
     }
 
+    /// Chooses the kernels of an open GPU. With `is_routed`, a router may send batches to the CPU.
     pub(super) async fn on_gpu(
         gpu: Gpu,
         info: DeviceInfo,
@@ -124,12 +127,15 @@ impl Engine {
     ) -> Result<Self> {
         let race = Race::new(Role::Search, &gpu, &info, options);
         let Winner { runner, rate } = race.choose().await?;
-        // Batches use the search's kernel. Unless it was named, the others may stand in for it.
+        // Batches use the search's kernel. Unless the options named that kernel, the others are
+        // fallbacks for it, and those with sixteen threads a hash serve small batches of nonces.
         let mut others = adapter::allowed(gpu.device.features(), &gpu.device.limits(), options);
         others.retain(|other| options.kernel.is_none() && other.name != runner.kernel_name());
-        let (others, shared): (Vec<_>, Vec<_>) =
-            (others.into_iter()).partition(|kernel| kernel.threads_per_hash == 1);
-        let kernels = runner.stage().map(|it| it.kernel).into_iter().chain(others);
+        let (fallbacks, for_few_nonces): (Vec<_>, Vec<_>) = others
+            .into_iter()
+            .partition(|kernel| kernel.threads_per_hash == 1);
+        let search_kernel = runner.shader().map(|it| it.kernel);
+        let kernels = search_kernel.into_iter().chain(fallbacks);
         let untested = |kernel| Untested::Gpu(gpu.clone(), kernel);
 
         let cpu_kernels = CpuKernel::all();
@@ -141,7 +147,7 @@ impl Engine {
             info,
             batches: BatchRunners::new(
                 kernels.map(untested).collect(),
-                shared.into_iter().map(untested).collect(),
+                for_few_nonces.into_iter().map(untested).collect(),
             ),
             search: runner,
             last_step: LastStep::new(options),
@@ -156,7 +162,8 @@ impl Engine {
             let cause = format!("the CPU has no {backend} back end");
             return Err(Error::Unavailable(cause));
         }
-        let (info, name) = (CpuKernel::device(), options.kernel.as_deref());
+        let info = CpuKernel::device();
+        let name = options.kernel.as_deref();
         let kernels = CpuKernel::named(name);
         if let (Some(name), []) = (name, &kernels[..]) {
             return Err(info.lacks_kernel(name));
@@ -177,8 +184,8 @@ impl Engine {
 /// Tests and times every kernel with every workgroup size on the options' GPU, and refreshes the
 /// cache that [`Hasher::open`](crate::Hasher::open) reads. Returns them fastest first.
 ///
-/// If the options name a kernel, only it is timed and the cache is left alone. So it is if
-/// the device is lost or runs out of memory, which is an error.
+/// If the options name a kernel, only that kernel is timed, and the cache is left alone. If the
+/// device is lost or runs out of memory, the call fails, and the timings under way are not stored.
 pub async fn tune(options: &Options) -> Result<Vec<Candidate>> {
     let index = match options.device {
         DeviceChoice::Cpu => return Err(Error::Unavailable("the CPU has nothing to tune".into())),

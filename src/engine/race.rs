@@ -1,5 +1,10 @@
-//! Choosing a search's kernel and workgroup size by timing them on the user's own GPU. The chain of
+//! Chooses a search's kernel and workgroup size by timing them on the user's own GPU. The chain of
 //! permutations and the last step over siblings each have a race of their own.
+//!
+//! An *entrant* is a kernel with one workgroup size. It becomes a *racer* if it passes its
+//! self-test. A *heat* times all the racers over several *rounds*, and in each round every racer
+//! gets one short *turn*. `tune` races every entrant. Opening a GPU with no cached timings runs a
+//! *short race*, which leaves out the unlikely ones.
 
 use super::choice::{Untested, first_passing};
 use super::ranking::{fair_rates, turns};
@@ -14,35 +19,39 @@ use std::time::Duration;
 use web_time::Instant;
 
 const WORKGROUP_SIZES: [u32; 4] = [64, 128, 256, 512];
-/// The turns that each kernel gets in the heat that decides, and the length of one.
+/// The rounds of the final heat, which decides the race.
 pub(super) const ROUNDS: usize = 9;
+/// How long one turn should take.
 const TURN: Duration = Duration::from_millis(10);
 /// The runs that it takes for a search to grow to a turn's length on the fastest card.
 const WARM_UP_RUNS: usize = 6;
-/// With a slow compiler, the times after which a short race takes no more kernels, if it has one
-/// that works, no more long shots, and no more workgroup sizes.
+/// Once a short race has run this long, it enters no more kernels, provided that it has one that
+/// works. This and the next two limits keep a slow compiler from delaying the start.
 const TIME_FOR_KERNELS: Duration = Duration::from_secs(15);
+/// The same limit for *long shots*: kernels that are known to be slow on this vendor's cards.
 const TIME_FOR_LONG_SHOTS: Duration = Duration::from_secs(3);
+/// Once a short race has run this long, it tries no more workgroup sizes.
 const TIME_FOR_SIZES: Duration = Duration::from_secs(5);
-/// The permutations of a guess at the puzzle that is timed.
+/// The permutations of one guess at the puzzle that is timed, `like_a_block_hash`.
 pub(super) const PERMUTATIONS_PER_GUESS: f64 = 10.0;
-/// The siblings of the last step that is timed.
+/// The number of siblings with which the last step is timed.
 const TIMED_SIBLINGS: usize = 64;
 
-/// A kernel with one workgroup size, as [`tune`](crate::tune) found it.
+/// One kernel with one workgroup size, and how fast [`tune`](crate::tune) found it to be.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Candidate {
     /// The kernel's name, which is not stable interface.
     pub kernel: &'static str,
-    /// The threads of a workgroup.
+    /// The number of threads in a workgroup.
     pub workgroup_size: u32,
-    /// How long it took to compile and pass its self-test.
+    /// How long the kernel took to compile and to run its self-test.
     pub start_time: Duration,
-    /// Its rate on ten permutations a guess, or why it cannot be used.
+    /// The kernel's rate on a puzzle of ten permutations a guess, or why the kernel cannot be used.
     pub guesses_per_second: Result<f64>,
-    /// The same for the last step alone of a [search over siblings](crate::Hasher::search_siblings).
-    /// That step has its own choice of kernel.
+    /// The kernel's rate on only the last step of a [search over
+    /// siblings](crate::Hasher::search_siblings), or why it cannot be used there. The kernel for
+    /// that step is chosen separately.
     pub last_steps_per_second: Result<f64>,
 }
 
@@ -54,7 +63,8 @@ pub(super) struct RaceStanding {
 }
 
 impl Candidate {
-    /// From the standings of the two races, which had the same entrants. The order is the chain's.
+    /// Joins the standings of the two races, which had the same entrants, in the order of
+    /// `of_chain`.
     pub(super) fn all(of_chain: Vec<RaceStanding>, of_last_step: &[RaceStanding]) -> Vec<Self> {
         let candidate = |standing: RaceStanding| {
             let last_step = of_last_step
@@ -82,15 +92,16 @@ pub(super) struct Winner {
 struct Entrant {
     kernel: Kernel,
     start_time: Duration,
-    /// The kernel's fault, if it has shown one.
+    /// An error is the kernel's fault, from its self-test or from a later turn.
     racer: Result<Racer>,
 }
 
 struct Racer {
     runner: Runner,
     search: Search,
-    /// Its timings in the present heat, and its fair rate in the last.
+    /// The guesses a second of each of its turns in the present heat.
     timings: Vec<f64>,
+    /// Its guesses a second in the last heat, as `fair_rates` corrects them.
     rate: f64,
 }
 
@@ -100,16 +111,17 @@ impl Entrant {
     }
 }
 
-/// The kernels of one device. A fault of the device ends the race, and nothing is kept of it.
+/// A race among the kernels of one device. A fault of the device ends the race, and none of its
+/// timings is cached.
 pub(super) struct Race<'a> {
-    /// `Search` or `Siblings`.
+    /// What the kernels are timed for: `Role::Search` or `Role::Siblings`.
     role: Role,
     gpu: &'a Gpu,
     info: &'a DeviceInfo,
     options: &'a Options,
     kernels: Vec<Kernel>,
     pub(super) cache: Option<PathBuf>,
-    /// After a heat they are fastest first, and failures last.
+    /// After a heat, these are sorted fastest first, with those that failed last.
     entrants: Vec<Entrant>,
 }
 
@@ -133,10 +145,14 @@ impl<'a> Race<'a> {
         }
     }
 
-    /// The named kernel, else the cached choice, else the winner of a short race.
+    /// Chooses the kernel that the options name, or else the fastest in the cache, or else the
+    /// winner of a short race.
     pub(super) async fn choose(mut self) -> Result<Winner> {
         let variants = self.variants(&self.kernels);
-        let cached = (self.cache.as_ref()).map_or(Vec::new(), |path| cache::load(path, &variants));
+        let cached = self
+            .cache
+            .as_ref()
+            .map_or(Vec::new(), |path| cache::load(path, &variants));
         if let Some(name) = &self.options.kernel {
             let tuned = cached.iter().find(|(kernel, _)| kernel.name == name);
             let kernel = tuned.map_or(self.named(name)?, |(kernel, _)| *kernel);
@@ -153,7 +169,8 @@ impl<'a> Race<'a> {
         self.finish()
     }
 
-    /// Every workgroup size of the named kernel, or of all of them.
+    /// Races every workgroup size of the kernel that the options name, or of all kernels if they
+    /// name none. Only a race of all kernels is cached.
     pub(super) async fn run_all(mut self) -> Result<Vec<RaceStanding>> {
         let kernels = match &self.options.kernel {
             Some(name) => vec![self.named(name)?],
@@ -178,7 +195,8 @@ impl<'a> Race<'a> {
         Ok(self.standings())
     }
 
-    /// Each kernel, likeliest first, then other workgroup sizes for those near the lead.
+    /// Times each kernel at its default workgroup size, entering the likeliest winner first. Then
+    /// tries other sizes for the kernels that came near the lead.
     async fn run_short(&mut self) -> Result<()> {
         let name = &self.info.name;
         log::info!("compiling and timing the kernels for {name:?}; the choice is kept");
@@ -197,8 +215,12 @@ impl<'a> Race<'a> {
         }
         self.run_heat(5).await?;
         let is_near = |other: &&Entrant| other.rate() > 0.85 * self.entrants[0].rate();
-        let near: Vec<Kernel> =
-            (self.entrants.iter().filter(is_near).map(|it| it.kernel)).collect();
+        let near: Vec<Kernel> = self
+            .entrants
+            .iter()
+            .filter(is_near)
+            .map(|it| it.kernel)
+            .collect();
         for kernel in self.variants(&near) {
             if !kernels.contains(&kernel) && began.elapsed() < TIME_FOR_SIZES {
                 self.enter(kernel).await?;
@@ -207,9 +229,10 @@ impl<'a> Race<'a> {
         self.run_heat(ROUNDS).await
     }
 
-    /// Compiles and tests a kernel, and grows its search to the length of a turn.
+    /// Adds a kernel to the race: compiles it, tests it, and warms up its search.
     pub(super) async fn enter(&mut self, kernel: Kernel) -> Result<()> {
-        let (untested, began) = (self.on_gpu(kernel), Instant::now());
+        let untested = self.on_gpu(kernel);
+        let began = Instant::now();
         let runner = untested.test(self.role).await?;
         let start_time = began.elapsed();
         let racer = match runner {
@@ -239,8 +262,10 @@ impl<'a> Race<'a> {
         }
         let racers = self.entrants.iter_mut();
         let mut racers: Vec<_> = racers.filter_map(|it| it.racer.as_mut().ok()).collect();
-        let timings: Vec<_> =
-            (racers.iter_mut().map(|it| std::mem::take(&mut it.timings))).collect();
+        let timings: Vec<_> = racers
+            .iter_mut()
+            .map(|it| std::mem::take(&mut it.timings))
+            .collect();
         for (racer, rate) in racers.into_iter().zip(fair_rates(&timings)) {
             racer.rate = rate;
         }
@@ -248,7 +273,7 @@ impl<'a> Race<'a> {
         Ok(())
     }
 
-    /// Keeps the ranking, and returns its leader.
+    /// Stores the ranking in the cache, and returns the fastest entrant. Fails if none works.
     pub(super) fn finish(self) -> Result<Winner> {
         self.store();
         let cause = match self.entrants.into_iter().next().map(|first| first.racer) {
@@ -269,7 +294,11 @@ impl<'a> Race<'a> {
         let standing = |entrant: &Entrant| RaceStanding {
             kernel: entrant.kernel,
             start_time: entrant.start_time,
-            guesses_per_second: (entrant.racer.as_ref().map(|it| it.rate)).map_err(Error::clone),
+            guesses_per_second: entrant
+                .racer
+                .as_ref()
+                .map(|it| it.rate)
+                .map_err(Error::clone),
         };
         self.entrants.iter().map(standing).collect()
     }
@@ -295,7 +324,8 @@ impl<'a> Race<'a> {
 
     /// The kernels with each workgroup size that the device allows.
     fn variants(&self, kernels: &[Kernel]) -> Vec<Kernel> {
-        let (features, limits) = (self.gpu.device.features(), self.gpu.device.limits());
+        let features = self.gpu.device.features();
+        let limits = self.gpu.device.limits();
         let sized = |kernel: &Kernel| WORKGROUP_SIZES.map(|size| kernel.with_workgroup_size(size));
         let fits = |kernel: &Kernel| kernel.fitted(features, &limits) == Some(*kernel);
         kernels.iter().flat_map(sized).filter(fits).collect()
@@ -303,6 +333,8 @@ impl<'a> Race<'a> {
 }
 
 impl Racer {
+    /// Starts the search that will be timed, and runs it until its runs have grown to a turn's
+    /// length.
     async fn warmed_up(role: Role, runner: Runner) -> Result<Self> {
         let options = SearchOptions::new();
         let mut search = match role {
@@ -328,7 +360,8 @@ impl Racer {
 /// A chain that is shaped like Neptune's block hash.
 fn like_a_block_hash() -> Result<Puzzle> {
     let sibling = Digest::MAX;
-    (Puzzle::builder().hash_varlen_after(&[Element::ONE; 5]))
+    Puzzle::builder()
+        .hash_varlen_after(&[Element::ONE; 5])
         .hash_with_right(sibling)
         .hash_with_right(sibling)
         .hash_with_left(sibling)

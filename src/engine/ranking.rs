@@ -1,10 +1,12 @@
-//! Fair rates from timings on a card whose speed changes. It reads no clock.
+//! Compares kernels fairly on a card whose speed changes while they are timed. The caller supplies
+//! the timings, so this reads no clock.
 
-/// The rate of each entrant, given its rate in each of one or more rounds.
+/// Estimates each entrant's rate. `timings[entrant][round]` is the rate that was measured in that
+/// round, and there must be at least one round.
 ///
 /// Each timing is first divided by its round's median, so a round in which the card was busy or
-/// throttled is as good as any other. A median over the rounds then drops those in which the
-/// card's speed changed midway.
+/// throttled is as good as any other. A median over the rounds then discards the rounds in which
+/// the card's speed changed midway.
 pub(super) fn fair_rates(timings: &[Vec<f64>]) -> Vec<f64> {
     let Some(first) = timings.first() else {
         return Vec::new();
@@ -13,15 +15,19 @@ pub(super) fn fair_rates(timings: &[Vec<f64>]) -> Vec<f64> {
     let paces: Vec<f64> = (0..first.len()).map(round).collect();
     let usual_pace = median(paces.iter().copied());
     let fair = |rates: &Vec<f64>| median(rates.iter().zip(&paces).map(|(rate, pace)| rate / pace));
-    (timings.iter().map(|rates| usual_pace * fair(rates))).collect()
+    timings
+        .iter()
+        .map(|rates| usual_pace * fair(rates))
+        .collect()
 }
 
-/// The order of a round. Every other one runs backwards, so that a steady drift favours nobody.
+/// The order in which the entrants take their turns in a round. Every second round runs backwards,
+/// so that a steady drift in the card's speed favours nobody.
 pub(super) fn turns(entrants: usize, round: usize) -> impl Iterator<Item = usize> {
     (0..entrants).map(move |turn| [turn, entrants - 1 - turn][round % 2])
 }
 
-/// Of an even count, it is the mean of the middle two.
+/// The median of one or more numbers. For an even count, it is the mean of the middle two.
 fn median(numbers: impl Iterator<Item = f64>) -> f64 {
     let mut numbers: Vec<f64> = numbers.collect();
     numbers.sort_by(f64::total_cmp);
@@ -30,7 +36,8 @@ fn median(numbers: impl Iterator<Item = f64>) -> f64 {
 
 #[test]
 fn a_card_that_is_slow_for_any_one_spell_still_shows_its_fastest_kernel() {
-    let (true_rates, rounds) = ([100.0, 102.0, 80.0, 101.0, 40.0], super::race::ROUNDS);
+    let true_rates = [100.0, 102.0, 80.0, 101.0, 40.0];
+    let rounds = super::race::ROUNDS;
     let all_turns = rounds * true_rates.len();
     let spells = (0..all_turns).flat_map(|start| (start..=all_turns).map(move |end| start..end));
     for spell in spells {

@@ -15,17 +15,18 @@ use web_time::Instant;
 pub(crate) enum Kept {
     /// A result for each item.
     Results,
-    /// Those and every level above them.
+    /// Each item's digest, and every level of the Merkle tree above them.
     Tree,
-    /// Only the top of the levels above them.
+    /// Only the highest level that is built above the items' digests.
     Root,
 }
 
-/// The runner of one batch.
+/// The runner that was chosen for one batch.
 pub(crate) struct Route<'a> {
     engine: &'a Engine,
     runner: &'a Runner,
-    /// What the router was asked, if there is one.
+    /// The batch's size as the router was told it, so that the batch's time can be recorded there.
+    /// `None` if the router was not asked.
     load: Option<Load>,
 }
 
@@ -34,17 +35,20 @@ impl Engine {
     pub(crate) async fn route(&self, request: &Request<'_>, kept: Kept) -> Result<Route<'_>> {
         let load = self.router.is_some().then(|| load_of(request, kept));
         let is_compiled = self.batches.suiting(request).is_chosen();
-        let choose =
-            |(mut router, load): (MutexGuard<'_, Router>, _)| router.choose(load, is_compiled);
-        let side = self.lock_router().zip(load).map(choose);
+        let side = match (self.lock_router(), load) {
+            (Some(mut router), Some(load)) => Some(router.choose(load, is_compiled)),
+            _ => None,
+        };
+        // `None` sends the batch to the CPU.
         let runner = match side {
             Some(Side::Cpu) => None,
             _ => match self.batches.get(request).await {
-                // The caller left the choice open, and no kernel works on the GPU.
+                // No kernel works on the GPU, and the caller did not insist on the GPU.
                 Err(_) if side.is_some() && self.batches.suiting(request).is_hopeless() => None,
                 outcome => Some(outcome?),
             },
         };
+        // Ragged items may be of any length, as `run_ragged` gives the long ones to the CPU.
         let fits = |runner: &&Runner| {
             request.items.is_ragged() || request.items.length(0) <= runner.longest_item(request)
         };
@@ -68,8 +72,10 @@ impl Engine {
     }
 }
 
+/// Measures a request for the router.
 fn load_of(request: &Request<'_>, kept: Kept) -> Load {
-    let (items, cost) = (request.range.len() as u64, request.cost_of(&request.range));
+    let items = request.range.len() as u64;
+    let cost = request.cost_of(&request.range);
     let results = items * request.task.result_words() as u64;
     let (permutations, words_out) = match kept {
         Kept::Results => (cost, results),
@@ -86,6 +92,7 @@ fn load_of(request: &Request<'_>, kept: Kept) -> Load {
 }
 
 impl<'a> Route<'a> {
+    /// A route whose time is not reported to the router.
     fn unrecorded(engine: &'a Engine, runner: &'a Runner) -> Self {
         let load = None;
         Self {
@@ -96,22 +103,26 @@ impl<'a> Route<'a> {
     }
 
     pub(super) fn is_on_gpu(&self) -> bool {
-        self.runner.stage().is_some()
+        self.runner.shader().is_some()
     }
 
     /// The most levels to build above these items, whose count is a power of two.
     pub(crate) fn most_folds(&self, request: &Request<'_>) -> u32 {
-        (self.runner.most_folds(request)).min(request.range.len().ilog2())
+        self.runner
+            .most_folds(request)
+            .min(request.range.len().ilog2())
     }
 
-    /// Hashes the request that it was chosen for, or a part of it.
+    /// Hashes the request that this route was chosen for, or a part of that request. The router, if
+    /// it was asked, then learns how long that took.
     pub(crate) async fn run(
         &self,
         request: &Request<'_>,
         output: Output<'_>,
         meter: &mut Meter<'_>,
     ) -> Result<()> {
-        let (began, done_before) = (Instant::now(), meter.done());
+        let began = Instant::now();
+        let done_before = meter.done();
         match request.items {
             Items::Ragged(_) => self.run_ragged(request, output, meter).await?,
             _ => self.runner.run(request, output, meter).await?,
@@ -128,8 +139,11 @@ impl<'a> Route<'a> {
         Ok(())
     }
 
-    /// The runner hashes an empty item in place of one that is too long for it, and the CPU then
-    /// mends that digest. A ragged request is always for all of its items.
+    /// Hashes ragged items, some of which may be too long for the runner. The runner hashes an
+    /// empty item in place of each of those. The CPU then hashes the real item, and overwrites that
+    /// digest.
+    ///
+    /// A ragged request always covers all of its items, and has no folds.
     async fn run_ragged(
         &self,
         request: &Request<'_>,
@@ -151,10 +165,13 @@ impl<'a> Route<'a> {
             range: 0..items.count(),
             ..*request
         });
+        // Each empty item costs one permutation that the total did not count.
         meter.add_to_total(long_items.len() as u64);
 
         let digests = output.levels.remove(0);
-        (self.runner.run(&short, Output::top(&short, digests), meter)).await?;
+        self.runner
+            .run(&short, Output::top(&short, digests), meter)
+            .await?;
         let mut mends = vec![0; long_items.len() * DIGEST];
         let cpu = self.engine.cpu_batches.get(&long).await?;
         cpu.run(&long, Output::top(&long, &mut mends), meter)

@@ -1,19 +1,22 @@
-//! Whether a batch ends sooner on the GPU or on the CPU. It reads no clock.
+//! Decides whether a batch will end sooner on the GPU or on the CPU, the two *sides*. The caller
+//! supplies the timings, so this reads no clock.
 //!
-//! A rough model gives the first answer for each class of batch. The times of real batches then
-//! replace it, so the answer suits any pair of devices.
+//! Batches of about the same size form a *class*. A rough model gives the first answer for each
+//! class. The times of real batches then replace the model, so the answer suits any pair of
+//! devices.
 
 use std::collections::HashMap;
 
-/// The model of a GPU, in seconds. It is hopeful, as the CPU's nominal rate is, so that where the
-/// two are close, both get tried.
+/// The fixed cost of a GPU call. This and the next two are the model of a GPU, in seconds. They are
+/// optimistic, as the CPU's nominal rate is, so that where the two sides are close, both get tried.
 const CALL_TIME: f64 = 3e-4;
 const TIME_PER_WORD: f64 = 4e-10;
 const TIME_PER_PERMUTATION_OF_ONE_THREAD: f64 = 1e-5;
 /// The seconds that a GPU must be expected to save before its shader is compiled.
 const WORTH_COMPILING: f64 = 0.05;
-/// The slower side gets another try once the faster has worked this many times as long as the try
-/// should take. So tries cost about 2%, and a side that was busy for a while is not given up.
+/// The slower side gets a batch again, as a *try*, once the faster has worked this many times as
+/// long as the try should take. So tries cost about 2%, and a side that was only busy for a while
+/// gets its batches back.
 const WORK_PER_TRY: f64 = 50.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,10 +36,11 @@ pub(super) struct Load {
     pub(super) threads: usize,
 }
 
-/// What is known of the batches that are within a factor of two in each measure.
+/// What is known about one class: the batches whose items, permutations, input and output each lie
+/// between the same two powers of two.
 #[derive(Debug)]
 struct Class {
-    /// The seconds a permutation of each side's last two batches.
+    /// The seconds for one permutation in each side's last two batches, indexed by `Side`.
     recent: [[f64; 2]; 2],
     /// The seconds that the faster side has been given since the slower one's last try.
     since_try: f64,
@@ -44,11 +48,12 @@ struct Class {
 
 #[derive(Debug)]
 pub(super) struct Router {
-    /// The permutations a second of the GPU, and of one CPU thread.
+    /// The GPU's permutations a second.
     gpu_rate: f64,
+    /// The permutations a second of one CPU thread.
     thread_rate: f64,
     classes: HashMap<[u32; 4], Class>,
-    /// The seconds that the GPU would have saved, had its shader been compiled.
+    /// The seconds that the GPU would have saved so far, had its shader been compiled.
     missed_savings: f64,
 }
 
@@ -62,10 +67,13 @@ impl Router {
         }
     }
 
+    /// Chooses the side for a batch. `is_compiled` says whether the GPU's shader for it is ready.
     pub(super) fn choose(&mut self, load: Load, is_compiled: bool) -> Side {
         let class = self.class(load);
         // The better of two times hides a batch that had to allocate, or was interrupted.
-        let [gpu, cpu] = (class.recent).map(|[a, b]| a.min(b) * load.permutations as f64);
+        let [gpu, cpu] = class
+            .recent
+            .map(|[a, b]| a.min(b) * load.permutations as f64);
         if !is_compiled {
             self.missed_savings += (cpu - gpu).max(0.0);
             let is_worth_it = gpu < cpu && self.missed_savings >= WORTH_COMPILING;
@@ -76,6 +84,7 @@ impl Router {
             true => 0.0,
             false => class.since_try + gpu.min(cpu),
         };
+        // Take the faster side, or the slower one for a try.
         if (gpu < cpu) != is_try {
             Side::Gpu
         } else {
@@ -88,6 +97,7 @@ impl Router {
         *recent = [recent[1], seconds_per_permutation];
     }
 
+    /// The class of this load. A new class starts with the model's estimates as its timings.
     fn class(&mut self, load: Load) -> &mut Class {
         let sizes = [load.items, load.permutations, load.words_in, load.words_out];
         let permutations = load.permutations as f64;
@@ -134,7 +144,8 @@ mod tests {
 
     #[test]
     fn any_pair_of_devices_soon_gets_the_faster_at_every_size() {
-        // A call's seconds and the permutations a second, then those of all CPU threads.
+        // Each case is a GPU call's fixed seconds, the GPU's permutations a second, and the whole
+        // CPU's.
         for (call, gpu_rate, cpu_rate) in [(6e-4, 25e7, 4e7), (5e-3, 2e7, 6e7), (1e-3, 1e8, 5e6)] {
             let mut router = Router::new(gpu_rate, 6e6);
             for load in (8..=24).map(|bits| rows(1 << bits)) {
@@ -151,7 +162,8 @@ mod tests {
 
     #[test]
     fn a_gpu_that_was_busy_gets_its_batches_back() {
-        let (mut router, load) = (Router::new(3e9, 6e6), rows(1 << 16));
+        let mut router = Router::new(3e9, 6e6);
+        let load = rows(1 << 16);
         assert_eq!(run(&mut router, load, [0.1, 0.02], 9)[8], 0.02);
         assert_eq!(run(&mut router, load, [0.004, 0.02], 300)[299], 0.004);
     }

@@ -3,47 +3,47 @@
 use crate::Result;
 use crate::batch::{Meter, Output, Request};
 use crate::cpu::{CpuKernel, share};
-use crate::gpu::{Stage, stream};
+use crate::gpu::{CompiledShader, stream};
 use std::sync::Arc;
 
 #[derive(Clone, Debug)]
 pub(super) enum Runner {
     Cpu(CpuKernel),
-    Gpu(Arc<Stage>),
+    Gpu(Arc<CompiledShader>),
 }
 
 impl Runner {
     pub(super) fn kernel_name(&self) -> &'static str {
         match self {
             Self::Cpu(kernel) => kernel.name(),
-            Self::Gpu(stage) => stage.kernel.name,
+            Self::Gpu(shader) => shader.kernel.name,
         }
     }
 
-    pub(super) fn stage(&self) -> Option<&Stage> {
+    pub(super) fn shader(&self) -> Option<&CompiledShader> {
         match self {
             Self::Cpu(_) => None,
-            Self::Gpu(stage) => Some(stage),
+            Self::Gpu(shader) => Some(shader),
         }
     }
 
-    /// The most words of an item.
+    /// The most words that an item may have on this runner.
     pub(super) fn longest_item(&self, request: &Request<'_>) -> usize {
         match self {
             Self::Cpu(_) => usize::MAX,
-            Self::Gpu(stage) => stream::longest_item(stage, request),
+            Self::Gpu(shader) => stream::longest_item(shader, request),
         }
     }
 
-    /// The most levels to build above these items, which are not ragged.
+    /// The most levels that one request can build above these items, which must not be ragged.
     pub(super) fn most_folds(&self, request: &Request<'_>) -> u32 {
         match self {
             Self::Cpu(_) => share::most_folds(request),
-            Self::Gpu(stage) => stream::most_folds(stage, request),
+            Self::Gpu(shader) => stream::most_folds(shader, request),
         }
     }
 
-    /// Hashes a batch within those two limits.
+    /// Hashes a batch, which must keep within `longest_item` and `most_folds`.
     pub(super) async fn run(
         &self,
         request: &Request<'_>,
@@ -52,7 +52,7 @@ impl Runner {
     ) -> Result<()> {
         match self {
             Self::Cpu(kernel) => share::run(*kernel, request, output, meter),
-            Self::Gpu(stage) => stream::run(stage, request, output, meter).await,
+            Self::Gpu(shader) => stream::run(shader, request, output, meter).await,
         }
     }
 }

@@ -1,8 +1,9 @@
-//! A search under way: sizing its runs, and overlapping them.
+//! A search under way. It sizes each run to a target time, and keeps a GPU one run ahead so that it
+//! never waits for the host. `crate::search` defines the terms.
 
 use super::runner::Runner;
 use crate::cpu::{self, CpuKernel};
-use crate::gpu::{GpuSearch, Stage};
+use crate::gpu::{CompiledShader, GpuSearch};
 use crate::pace::{LEAST_SIZE, Pacer, USUAL_TIME};
 use crate::search::{Claim, Goal, MAX_SIBLINGS, MAX_TAILS, Run, Runs};
 use crate::{Batch, Digest, Element, Error, Hit, Params, Puzzle, Result, SearchOptions};
@@ -10,15 +11,15 @@ use std::sync::Arc;
 use std::time::Duration;
 use web_time::Instant;
 
-/// The guesses of the first run: few even for a software adapter.
+/// The guesses of a search's first run. They are few enough to end soon even on a software adapter.
 const FIRST_RUN: u64 = 1024;
 
 /// A search from [`search`](crate::Hasher::search), [`search_tails`](crate::Hasher::search_tails)
 /// or [`search_siblings`](crate::Hasher::search_siblings). Take its batches with
 /// [`next`](Self::next).
 ///
-/// Work is at most two batches ahead of the caller. So to pause, stop taking batches, and to
-/// cancel, drop the search.
+/// The device works at most two batches ahead of the caller. So to pause the search, stop taking
+/// batches, and to cancel it, drop it.
 #[derive(Debug)]
 pub struct Search {
     goal: Goal,
@@ -40,40 +41,49 @@ struct SearchPace {
     /// `None` until a run has been timed.
     pacer: Option<Pacer>,
     target_time: Duration,
-    /// The size of the first run, unless the stage is known to be faster.
+    /// The size of the first run, unless `shader` shows that the device can take more.
     first_size: u64,
     /// The pairs a second of the last run.
     last_rate: f64,
-    /// A table serves many runs, so one that starts small wastes them all. A search with tables
-    /// therefore starts at its stage's last pace. This is that stage, and the fewest and the most
-    /// steps of a pair, so that no search makes another start too large.
-    stage: Option<(Arc<Stage>, [u64; 2])>,
+    /// Set only for a GPU search that has a head: its shader, and `Goal::steps_per_pair`.
+    ///
+    /// Such a search fills a table with a range of counters, which then serves many runs. If the
+    /// first range were small, all of those runs would be. So the search starts at the pace that
+    /// the shader last reached. It reads that pace with the most steps of a pair, and records it
+    /// with the fewest, so that no search makes a later one start too large.
+    shader: Option<(Arc<CompiledShader>, [u64; 2])>,
 }
 
 impl SearchPace {
+    /// The number of pairs for the next run.
     fn size(&self) -> u64 {
-        let known = |(stage, [_, most_steps]): &(Arc<Stage>, [u64; 2])| {
-            let share = self.target_time.div_duration_f64(USUAL_TIME);
-            ((stage.pacer().size / most_steps) as f64 * share) as u64
+        if let Some(pacer) = self.pacer {
+            return pacer.size;
+        }
+        let Some((shader, [_, most_steps])) = &self.shader else {
+            return self.first_size;
         };
-        let first = || self.stage.as_ref().map_or(0, known).max(self.first_size);
-        self.pacer.map_or_else(first, |pacer| pacer.size)
+        let pairs_in_usual_time = shader.pacer().size / most_steps;
+        let share = self.target_time.div_duration_f64(USUAL_TIME);
+        ((pairs_in_usual_time as f64 * share) as u64).max(self.first_size)
     }
 
     fn record(&mut self, run: &Run, elapsed: Duration) {
         let pacer = self.pacer.insert(Pacer { size: self.size() });
         pacer.record(run.pairs(), elapsed, self.target_time);
         self.last_rate = run.pairs() as f64 / elapsed.as_secs_f64().max(1e-6);
-        if let Some((stage, [fewest_steps, _])) = &self.stage {
-            (stage.pacer()).record(run.pairs() * fewest_steps, elapsed, USUAL_TIME);
+        if let Some((shader, [fewest_steps, _])) = &self.shader {
+            shader
+                .pacer()
+                .record(run.pairs() * fewest_steps, elapsed, USUAL_TIME);
         }
     }
 }
 
 impl Search {
-    /// The most tails of a search.
+    /// The most tails that a search may have.
     pub const MAX_TAILS: usize = MAX_TAILS;
-    /// The most siblings of a search.
+    /// The most siblings that a search may have.
     pub const MAX_SIBLINGS: usize = MAX_SIBLINGS;
 
     /// A search of one puzzle.
@@ -87,7 +97,7 @@ impl Search {
         Self::start([runner; 2], goal, options, 0)
     }
 
-    /// A search whose tables keep within the budget.
+    /// A search of a head and its tails. On a GPU, its tables keep within `budget` bytes.
     pub(super) fn with_tails(
         runner: &Runner,
         head: &Puzzle,
@@ -100,7 +110,7 @@ impl Search {
         Self::start([runner; 2], goal, options, budget)
     }
 
-    /// Fails unless [`Self::with_siblings`] can take these.
+    /// Fails unless [`Self::with_siblings`] can take these tails and siblings.
     pub(super) fn check_siblings(tails: &[(Puzzle, Digest)], siblings: &[Digest]) -> Result<()> {
         check_count(tails.len(), MAX_TAILS, "tails")?;
         check_count(siblings.len(), MAX_SIBLINGS, "siblings")?;
@@ -110,7 +120,8 @@ impl Search {
         Ok(())
     }
 
-    /// The first runner takes the head and the tails, and the second the siblings.
+    /// A search with a last step over siblings, whose arguments have passed `check_siblings`. The
+    /// first runner computes the head and the tails, and the second the last step.
     pub(super) fn with_siblings(
         runners: [&Runner; 2],
         head: &Puzzle,
@@ -149,12 +160,14 @@ impl Search {
                 Element::MODULUS
             )));
         }
-        let (limits, searcher, stage) = match (runner, last_step) {
-            (Runner::Gpu(stage), Runner::Gpu(last_step)) => {
-                let search = Box::new(GpuSearch::new(stage, last_step));
-                let stage =
-                    (goal.head.is_some()).then(|| (Arc::clone(stage), goal.steps_per_pair()));
-                (search.limits(&goal, budget), Searcher::Gpu(search), stage)
+        let (limits, searcher, shader) = match (runner, last_step) {
+            (Runner::Gpu(shader), Runner::Gpu(last_step)) => {
+                let search = Box::new(GpuSearch::new(shader, last_step));
+                let shader = goal
+                    .head
+                    .is_some()
+                    .then(|| (Arc::clone(shader), goal.steps_per_pair()));
+                (search.limits(&goal, budget), Searcher::Gpu(search), shader)
             }
             (Runner::Cpu(kernel), _) | (_, Runner::Cpu(kernel)) => {
                 (cpu::search::limits(&goal), Searcher::Cpu(*kernel), None)
@@ -170,28 +183,31 @@ impl Search {
                 target_time: USUAL_TIME,
                 first_size,
                 last_rate: 0.0,
-                stage,
+                shader,
             },
             overlap: true,
         })
     }
 
-    /// Sets how long a batch should take: 50 ms at first, and at most 200 ms, since some systems
-    /// end longer work. Batches start small and grow to it.
+    /// Sets how long a batch should take. Batches start small and grow to this time.
+    ///
+    /// The default is 50 ms. A time over 200 ms is cut to 200 ms, since some systems abort longer
+    /// work on a GPU.
     pub fn set_batch_time(&mut self, time: Duration) {
         self.pace.target_time = time.min(Duration::from_millis(200));
     }
 
-    /// Sets whether the device works ahead, as it does at first. If not, it rests between calls
-    /// to [`next`](Self::next), which lets the caller leave time for other programs.
+    /// Sets whether the device works ahead of the caller, which it does by default. If not, the
+    /// device rests between calls to [`next`](Self::next), so the caller can leave time for other
+    /// programs.
     pub fn set_overlap(&mut self, overlap: bool) {
         self.overlap = overlap;
     }
 
-    /// The next batch, or `None` when all counters have been searched.
+    /// Returns the next batch, or `None` when all counters have been searched.
     ///
-    /// The CPU reference checks one hash of every batch, and every hit. If this fails or its
-    /// future is dropped, no counter is skipped: the next call starts from the same one.
+    /// The CPU reference checks every hit, and at least one hash of every batch. If the call fails
+    /// or its future is dropped, no counter is skipped: the next call starts from the same counter.
     pub async fn next(&mut self) -> Result<Option<Batch>> {
         while !self.runs.is_empty() {
             let outcome = self.next_claim().await;
@@ -229,12 +245,16 @@ impl Search {
         Ok(self.pace.last_rate * self.goal.guesses_per_pair() as f64)
     }
 
-    /// What the device finds in the next run, of which there must be one.
+    /// Has the device search the next run, and returns what it claims to have found. There must be
+    /// a run left.
     async fn next_claim(&mut self) -> Result<Claim> {
-        let (goal, runs, pace) = (&self.goal, &mut self.runs, &mut self.pace);
+        let Self {
+            goal, runs, pace, ..
+        } = self;
         match &mut self.searcher {
             Searcher::Cpu(kernel) => {
-                let (run, began) = (runs.plan(1, pace.size())[0].clone(), Instant::now());
+                let run = runs.plan(1, pace.size())[0].clone();
+                let began = Instant::now();
                 let claim = cpu::search::run(*kernel, goal, run);
                 pace.record(&claim.run, began.elapsed());
                 Ok(claim)
@@ -283,7 +303,8 @@ mod tests {
     #[test]
     fn an_overflowing_list_of_hits_is_searched_again_in_parts() {
         let options = SearchOptions::new().counters(5..20_005);
-        let (runner, puzzle) = (runner(&testing::open().0), puzzle());
+        let runner = runner(&testing::open().0);
+        let puzzle = puzzle();
         let overflowed = |search: Result<Search>| {
             let mut search = search.unwrap();
             search.pace.pacer = Some(Pacer { size: u64::MAX });

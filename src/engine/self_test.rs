@@ -1,4 +1,4 @@
-//! What a kernel must get right on a device before it is used there.
+//! The self-tests: what a kernel must get right on a device before it is used there.
 
 use super::Search;
 use super::runner::Runner;
@@ -43,7 +43,8 @@ impl Role {
     }
 }
 
-/// A search of one counter returns that counter's hash for the reference to check.
+/// Tests the permutation on inputs that reach its rare carries. Each input gets a search of one
+/// counter, which is then the run's probe, so the search itself has the reference check its hash.
 async fn edge_states(runner: &Runner) -> Result<()> {
     for state in edges::states(Params::NEPTUNE) {
         let counter = state[0].value();
@@ -58,10 +59,12 @@ async fn edge_states(runner: &Runner) -> Result<()> {
     Ok(())
 }
 
-/// Every kind of link, across the counter's 32-bit carry, with one hash equal to the threshold.
+/// Tests that a search finds exactly the 40 hits among 300 counters. The puzzle has every kind of
+/// link, the counters cross a 32-bit carry, and one hash equals the threshold.
 async fn exact_hits(runner: &Runner) -> Result<()> {
     let sample = Params::NEPTUNE.hash_varlen(&[]);
-    let puzzle = (Puzzle::builder().hash_varlen_after(&sample.0))
+    let puzzle = Puzzle::builder()
+        .hash_varlen_after(&sample.0)
         .hash_with_right(sample)
         .permute()
         .build()?;
@@ -89,10 +92,12 @@ async fn exact_hits(runner: &Runner) -> Result<()> {
     }
 }
 
-/// Tails with a stem and without, each with the hash of another rank as its threshold.
+/// Tests a search of three tails, of which two share a stem. Each tail's threshold is one of its
+/// own hashes, chosen to give it a known number of hits.
 async fn exact_hits_of_tails(runner: &Runner) -> Result<()> {
     let head = Puzzle::builder().hash_varlen().build()?;
-    let (counters, stem) = (0..70, Puzzle::builder().hash_with_right(Digest::MAX));
+    let counters = 0..70;
+    let stem = Puzzle::builder().hash_with_right(Digest::MAX);
     let nonce = |counter: u64| Digest([counter, 0, 0, 0, 0].map(Element::new));
     let heads: Vec<Digest> = counters.clone().map(|it| head.hash(nonce(it))).collect();
     let mut tails = Vec::new();
@@ -116,8 +121,9 @@ async fn exact_hits_of_tails(runner: &Runner) -> Result<()> {
     }
 }
 
-/// Siblings that put edge words into the sum of the first round's two parts. With the threshold at
-/// each of several ranks, a wrong hash all but surely changes some count of hits.
+/// Tests the last step on siblings that put edge words into the sum of the first round's two parts.
+/// A search shows only its hits, so it is repeated at several thresholds. A wrong hash then all but
+/// surely changes one of the counts of hits.
 async fn test_siblings(runner: &Runner) -> Result<()> {
     let left = Params::NEPTUNE.hash_varlen(&[]);
     let counter = left.0[0].value();
@@ -125,7 +131,7 @@ async fn test_siblings(runner: &Runner) -> Result<()> {
         (Params::NEPTUNE, &[1, 22, 43, 65, 86, 108, 129][..]),
         (Params::NOCKCHAIN, &[40]),
     ] {
-        // One more than a dispatch takes.
+        // These are 129 siblings, one more than a dispatch takes.
         let mut siblings = sibling::edges(params, left);
         siblings.push(Digest::MAX);
         let mut hashes = Vec::from_iter(siblings.iter().map(|&it| params.hash_pair(left, it)));
@@ -146,7 +152,8 @@ async fn test_siblings(runner: &Runner) -> Result<()> {
     Ok(())
 }
 
-/// Edge states under both parameters, then each layout, with lengths on both sides of a block.
+/// Tests the permutation of edge states under both parameter sets. Then tests each layout of items,
+/// with lengths on both sides of a sponge's block.
 async fn test_sponge(runner: &Runner) -> Result<()> {
     for params in [Params::NEPTUNE, Params::NOCKCHAIN] {
         let states = edges::states(params);
@@ -166,15 +173,19 @@ async fn test_sponge(runner: &Runner) -> Result<()> {
     Ok(())
 }
 
-/// Edge states, whose lanes past the nonce come with the puzzle, then every kind of link.
+/// Tests each edge state, with its first five lanes as the nonce and the others as a puzzle's
+/// constants. Then tests a chain that has every kind of link.
 async fn test_nonces(runner: &Runner) -> Result<()> {
     let states = edges::states(Params::NEPTUNE);
     let nonces: Vec<Digest> = states.iter().map(squeeze).collect();
-    let chain = (Puzzle::builder().hash_varlen_after(&[Element::ONE; 5]))
+    let chain = Puzzle::builder()
+        .hash_varlen_after(&[Element::ONE; 5])
         .hash_with_right(Digest::MAX)
         .permute()
         .build()?;
-    let singles = (states.iter()).map(|state| Puzzle::single(Params::NEPTUNE, state));
+    let singles = states
+        .iter()
+        .map(|state| Puzzle::single(Params::NEPTUNE, state));
     for puzzle in singles.chain([chain]).collect::<Vec<_>>() {
         let task = Task::Nonce(&puzzle);
         agrees(runner, puzzle.params(), task, &Items::of(&nonces), 0).await?;
@@ -182,7 +193,7 @@ async fn test_nonces(runner: &Runner) -> Result<()> {
     Ok(())
 }
 
-/// Fails unless every word of every level is the reference's.
+/// Runs a batch, and fails unless every word of every level equals the reference's.
 async fn agrees(
     runner: &Runner,
     params: Params,
@@ -196,11 +207,15 @@ async fn agrees(
         watcher: None,
     };
     let by_reference = |request: &Request<'_>| -> Vec<u64> {
-        (request.range.clone().flat_map(|it| request.expected(it))).collect()
+        request
+            .range
+            .clone()
+            .flat_map(|it| request.expected(it))
+            .collect()
     };
     let mut request = settings.request(task, items);
     request.folds = folds;
-    // The levels, highest first, as they lie in a tree.
+    // The expected levels, highest first, as they lie in a tree's nodes.
     let mut expected = by_reference(&request);
     let mut nodes = vec![0; expected.len() << folds.min(1)];
     for height in 0..folds {

@@ -8,7 +8,7 @@ use super::self_test::Role;
 use super::{Engine, Kept, cache};
 use crate::batch::{Items, Output, Settings, Task};
 use crate::gpu::testing::{kernel, open};
-use crate::gpu::{BufferJob, Gpu, Planner, Stage, checked};
+use crate::gpu::{BufferJob, CompiledShader, Gpu, Planner, checked};
 use crate::kernel::{EntryPoint, Kernel, SEARCH, U32};
 use crate::{DeviceInfo, Error, Feature, Options, Params, Result, Wait};
 use std::path::Path;
@@ -18,7 +18,7 @@ fn uncached() -> Options {
     Options::new().cache_dir(None)
 }
 
-/// The two kernels that need no feature, cached in this folder.
+/// Options that allow only the kernels that need no feature, and cache timings in this folder.
 fn cached_in(folder: &Path) -> Options {
     let options = Options::new().without_feature(Feature::Int64);
     options.cache_dir(Some(folder.into()))
@@ -30,12 +30,13 @@ fn faulty() -> [Kernel; 2] {
 }
 
 /// The role's entry point with `from` replaced, compiled but not tested.
-fn edited_stage(gpu: &Gpu, role: Role, from: &str, to: &str) -> Arc<Stage> {
-    let (entry, text) = (role.entry_point(), role.entry_point().parts.concat());
+fn edited_shader(gpu: &Gpu, role: Role, from: &str, to: &str) -> Arc<CompiledShader> {
+    let entry = role.entry_point();
+    let text = entry.parts.concat();
     assert!(text.contains(from), "{from}");
     let parts = vec![&*text.replace(from, to).leak()].leak();
     let entry = EntryPoint { parts, ..*entry };
-    Arc::new(Stage::compile(gpu, &U32, &entry).wait().unwrap())
+    Arc::new(CompiledShader::compile(gpu, &U32, &entry).wait().unwrap())
 }
 
 #[track_caller]
@@ -49,7 +50,7 @@ fn assert_wrong<T>(outcome: Result<T>, cause: &str) {
 fn the_self_test_catches_rare_carries_and_reordered_floats() {
     let (gpu, _) = open();
     for (name, from, to) in [
-        // One carry in 2^32.
+        // This fault shows in only one carry in 2^32.
         ("u32", "flag(wrapped & (sum.lo != ZEROS))", "flag(wrapped)"),
         ("u32-f32", "+ 32u)", "- 4u)"),
         #[cfg(target_os = "linux")]
@@ -124,7 +125,7 @@ fn each_check_of_a_dispatch_catches_its_fault() {
         ),
         (Role::Nonces, "output[at] =", "_ =", "did not store"),
     ] {
-        let runner = Runner::Gpu(edited_stage(&gpu, role, from, to));
+        let runner = Runner::Gpu(edited_shader(&gpu, role, from, to));
         assert_wrong(role.test(&runner).wait(), cause);
     }
 }
@@ -132,15 +133,18 @@ fn each_check_of_a_dispatch_catches_its_fault() {
 #[test]
 fn a_store_that_fails_later_never_returns_a_slots_old_digests() {
     let (gpu, _) = open();
-    let hash = |stage: Arc<Stage>, word: u64| {
-        let (settings, words, mut digest) = (Settings::default(), [word; 10], [0; 5]);
-        let (items, meter) = (Items::pairs(&words), &mut settings.meter(1));
+    let hash = |shader: Arc<CompiledShader>, word: u64| {
+        let settings = Settings::default();
+        let words = [word; 10];
+        let mut digest = [0; 5];
+        let items = Items::pairs(&words);
+        let meter = &mut settings.meter(1);
         let request = settings.request(Task::Pair, &items);
         let output = Output::top(&request, &mut digest);
-        Runner::Gpu(stage).run(&request, output, meter).wait()
+        Runner::Gpu(shader).run(&request, output, meter).wait()
     };
-    let broken = edited_stage(&gpu, Role::Sponge, "store_digest(item, s);", "");
-    hash(edited_stage(&gpu, Role::Sponge, "", ""), 1).unwrap();
+    let broken = edited_shader(&gpu, Role::Sponge, "store_digest(item, s);", "");
+    hash(edited_shader(&gpu, Role::Sponge, "", ""), 1).unwrap();
     assert_wrong(hash(broken.clone(), 2), "did not store");
 
     let nodes = gpu.device.create_buffer(&wgpu::BufferDescriptor {
@@ -161,7 +165,8 @@ fn a_store_that_fails_later_never_returns_a_slots_old_digests() {
 
 #[test]
 fn a_race_skips_kernels_that_fail_to_compile_or_are_wrong() {
-    let ((gpu, info), options) = (open(), uncached());
+    let (gpu, info) = open();
+    let options = uncached();
     let mut race = Race::new(Role::Search, &gpu, &info, &options);
     for kernel in [faulty()[0], U32, faulty()[1]] {
         race.enter(kernel).wait().unwrap();
@@ -172,7 +177,7 @@ fn a_race_skips_kernels_that_fail_to_compile_or_are_wrong() {
         Vec::from_iter(candidates.map(|it| it.guesses_per_second))[..],
         [Ok(_), Err(Error::Refused(_)), Err(Error::WrongResult(_))]
     ));
-    assert_eq!(race.finish().unwrap().runner.stage().unwrap().kernel, U32);
+    assert_eq!(race.finish().unwrap().runner.shader().unwrap().kernel, U32);
 }
 
 #[test]
@@ -181,7 +186,7 @@ fn a_batch_skips_kernels_that_fail_to_compile_or_are_wrong() {
     let chosen = |kernels: &[Kernel]| {
         let untested = kernels.iter().map(|it| Untested::Gpu(gpu.clone(), *it));
         let lazy = LazyRunner::new(Role::Sponge, untested.collect());
-        lazy.get().wait().map(|it| it.stage().unwrap().kernel)
+        lazy.get().wait().map(|it| it.shader().unwrap().kernel)
     };
     assert!(matches!(chosen(&faulty()[..1]), Err(Error::Refused(_))));
     assert_eq!(chosen(&[faulty()[0], faulty()[1], U32]).unwrap(), U32);
@@ -189,7 +194,8 @@ fn a_batch_skips_kernels_that_fail_to_compile_or_are_wrong() {
 
 #[test]
 fn nothing_is_kept_of_a_choice_in_which_the_device_was_lost() {
-    let ((gpu, info), folder) = (open(), tempfile::tempdir().unwrap());
+    let (gpu, info) = open();
+    let folder = tempfile::tempdir().unwrap();
     let options = cached_in(folder.path());
     let mut race = Race::new(Role::Search, &gpu, &info, &options);
     race.enter(U32).wait().unwrap();
@@ -213,7 +219,8 @@ fn nothing_is_kept_of_a_choice_in_which_the_device_was_lost() {
 
 #[test]
 fn the_cache_decides_and_damage_to_it_only_costs_a_timing() {
-    let ((gpu, info), folder) = (open(), tempfile::tempdir().unwrap());
+    let (gpu, info) = open();
+    let folder = tempfile::tempdir().unwrap();
     let options = cached_in(folder.path());
     let path = Race::new(Role::Search, &gpu, &info, &options)
         .cache
@@ -223,7 +230,7 @@ fn the_cache_decides_and_damage_to_it_only_costs_a_timing() {
             .choose()
             .wait()
             .unwrap();
-        (winner.runner.stage().unwrap().kernel, winner.rate.unwrap())
+        (winner.runner.shader().unwrap().kernel, winner.rate.unwrap())
     };
 
     let rows = [("u64-f32", 64), ("u32", 7), ("u32", 64)].map(|(kernel, size)| {
@@ -258,18 +265,27 @@ fn the_cache_is_keyed_by_driver_and_shader_text() {
 
 #[test]
 fn a_routed_batch_is_exact_on_either_side_and_survives_a_gpu_with_no_kernel() {
-    let ((gpu, info), options) = (open(), uncached().kernel("u32"));
-    let mut engine = (Engine::on_gpu(gpu.clone(), info, &options, false).wait()).unwrap();
+    let (gpu, info) = open();
+    let options = uncached().kernel("u32");
+    let mut engine = Engine::on_gpu(gpu.clone(), info, &options, false)
+        .wait()
+        .unwrap();
     // By this router's model the CPU is so slow that only a call's latency favours it.
     let with_router = |engine: &mut Engine| engine.router = Some(Mutex::new(Router::new(1e9, 1e4)));
     let hash = |engine: &Engine, pairs: u64| {
-        let (settings, words) = (Settings::default(), Vec::from_iter(0..10 * pairs));
-        let (items, mut digests) = (Items::pairs(&words), vec![0; words.len() / 2]);
+        let settings = Settings::default();
+        let words = Vec::from_iter(0..10 * pairs);
+        let items = Items::pairs(&words);
+        let mut digests = vec![0; words.len() / 2];
         let request = settings.request(Task::Pair, &items);
         let route = engine.route(&request, Kept::Results).wait().unwrap();
         let output = Output::top(&request, &mut digests);
-        (route.run(&request, output, &mut settings.meter(0)).wait()).unwrap();
-        assert!((request.range.clone().flat_map(|it| request.expected(it))).eq(digests));
+        route
+            .run(&request, output, &mut settings.meter(0))
+            .wait()
+            .unwrap();
+        let expected = request.range.clone().flat_map(|it| request.expected(it));
+        assert!(expected.eq(digests));
         route.is_on_gpu()
     };
     assert!(hash(&engine, 1));

@@ -9,10 +9,10 @@ use wgpu::Features;
 /// The kernels that a device with these features and limits may use under the options.
 pub(crate) fn allowed(features: Features, limits: &wgpu::Limits, options: &Options) -> Vec<Kernel> {
     let features = features - options.without;
-    (KERNELS
+    KERNELS
         .iter()
-        .filter_map(|kernel| kernel.fitted(features, limits)))
-    .collect()
+        .filter_map(|kernel| kernel.fitted(features, limits))
+        .collect()
 }
 
 pub(crate) fn describe(
@@ -24,19 +24,24 @@ pub(crate) fn describe(
     DeviceInfo::new(info, features, names)
 }
 
+/// Whether an adapter can compile compute shaders, which desktop GL gained in version 4.3.
+///
 /// wgpu asks for desktop GL 3.3, and NVIDIA's driver gives just that. Its extensions then report
-/// compute limits, but its GLSL has no compute shaders, which came with 4.3.
+/// compute limits, but its GLSL has no compute shaders.
 fn has_compute_shaders(backend: wgpu::Backend, version: &str) -> bool {
     let too_old = ["3.", "4.0", "4.1", "4.2"];
     backend != wgpu::Backend::Gl || !too_old.iter().any(|old| version.starts_with(old))
 }
 
-/// Every adapter that can run a kernel: real GPUs first, then by back end, then cards first.
+/// Lists every adapter that can run a kernel, best first: real GPUs before software ones, then by
+/// back end, then native drivers before layered ones, and then discrete cards first.
 ///
-/// Unless it is asked for, GL is loaded only if nothing else has a GPU. NVIDIA's driver can
-/// deadlock if an EGL instance and a Vulkan device are released at the same time.
+/// Unless the options ask for GL, it is loaded only if no other back end has a GPU. NVIDIA's driver
+/// can deadlock if an EGL instance and a Vulkan device are released at the same time.
 pub(crate) async fn list(options: &Options) -> Vec<(wgpu::Adapter, DeviceInfo)> {
-    let first = (options.backend).map_or(wgpu::Backends::PRIMARY, Backend::to_wgpu);
+    let first = options
+        .backend
+        .map_or(wgpu::Backends::PRIMARY, Backend::to_wgpu);
     let mut found = enumerate(first, options).await;
     if options.backend.is_none() && !found.iter().any(|(_, info)| info.is_gpu()) {
         found.extend(enumerate(wgpu::Backends::GL, options).await);
@@ -71,7 +76,8 @@ async fn enumerate(
         flags: wgpu::InstanceFlags::ALLOW_UNDERLYING_NONCOMPLIANT_ADAPTER.with_env(),
         ..wgpu::InstanceDescriptor::new_without_display_handle_from_env()
     });
-    // Releasing the last instance unloads the driver, whose code a thread still runs as it ends.
+    // Keep one Vulkan instance for good. Releasing the last one would unload the driver, and a
+    // thread that has used the driver still runs the driver's code as it ends.
     #[cfg(not(target_family = "wasm"))]
     if backends.contains(wgpu::Backends::VULKAN) {
         static KEPT: std::sync::OnceLock<wgpu::Instance> = std::sync::OnceLock::new();
@@ -89,13 +95,15 @@ async fn enumerate(
     found
 }
 
-/// Lists the devices that the options' back end reaches, best first.
+/// Lists the GPUs and software adapters that can run a kernel, best first. If the options name a
+/// back end, only its devices are listed.
 ///
-/// A card appears once for each back end that reaches it; [`cards`](crate::cards) picks one of each. GL is listed
-/// only if the options name it or no other back end has a GPU. An index holds for the same
-/// back-end option on the same machine.
+/// A card appears once for each back end that reaches it; [`cards`](crate::cards) picks one entry
+/// for each card. GL is listed only if the options name it or no other back end has a GPU. A
+/// device's index is valid only on the same machine, and with the same choice of back end.
 pub async fn devices(options: &Options) -> Vec<DeviceInfo> {
-    (list(options).await.into_iter().map(|(_, info)| info)).collect()
+    let adapters = list(options).await;
+    adapters.into_iter().map(|(_, info)| info).collect()
 }
 
 pub(crate) fn none_found(options: &Options) -> Error {
@@ -107,7 +115,7 @@ pub(crate) fn none_found(options: &Options) -> Error {
     ))
 }
 
-/// This entry of a `list`.
+/// The entry at this index of what `list` returned, or an error that says which indices exist.
 pub(crate) fn nth<'a, T>(list: &'a [T], index: usize, options: &Options) -> Result<&'a T> {
     list.get(index).ok_or_else(|| match list.len() {
         0 => none_found(options),
@@ -118,7 +126,8 @@ pub(crate) fn nth<'a, T>(list: &'a [T], index: usize, options: &Options) -> Resu
     })
 }
 
-/// Without DXC, wgpu falls back to Windows' old compiler, which has no int64. This says so once.
+/// Warns, once, if DX12 lacks int64. Without the DXC compiler, wgpu falls back to Windows' old one,
+/// which has no int64.
 fn advise_dxc(adapter: &wgpu::Adapter) {
     static ADVISED: Once = Once::new();
     if adapter.get_info().backend == wgpu::Backend::Dx12

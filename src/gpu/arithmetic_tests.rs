@@ -1,4 +1,4 @@
-//! Each field operation and each MDS alone, against 128-bit integers.
+//! Tests each field operation and each MDS of the shaders alone, against 128-bit integers.
 
 use super::Gpu;
 use super::testing::{evaluate, kernel, kernels, open};
@@ -16,10 +16,11 @@ fn rng() -> TestRng {
     TestRng::deterministic_rng(RngAlgorithm::XorShift)
 }
 
-/// Operands for four lanes a state: all pairs of edge words, and as many pairs in which each half
-/// is random or an edge. The other two operands of a lane are of the second kind.
+/// Sets of four operands. In the first 2^16 sets, the first two operands run over all pairs of edge
+/// words. In every other operand, each 32-bit half is either random or from an edge word.
 fn operands() -> Vec<[u64; 4]> {
-    let (words, mut rng) = (edges::all_words(), rng());
+    let words = edges::all_words();
+    let mut rng = rng();
     let mut mixed = || {
         let mask = [0, 0xffff_ffff, 0xffff_ffff << 32, u64::MAX][rng.next_u32() as usize % 4];
         words[rng.next_u32() as usize % 256] & mask | rng.next_u64() & !mask
@@ -31,7 +32,8 @@ fn operands() -> Vec<[u64; 4]> {
     (0..1 << 17).map(operand).collect()
 }
 
-/// Checks a quad-valued expression of `s[0]` to `s[3]`, modulo p. Returns the words that it gave.
+/// Evaluates a WGSL expression of the quads `s[0]` to `s[3]`, with one set of operands in each
+/// lane, and checks the results modulo p. Returns the words that the expression gave.
 fn check(
     gpu: &Gpu,
     kernel: &Kernel,
@@ -39,10 +41,10 @@ fn check(
     operands: &[[u64; 4]],
     expected: impl Fn([u128; 4]) -> u128,
 ) -> Vec<u64> {
-    let states: Vec<[u64; 16]> = (operands
+    let states: Vec<[u64; 16]> = operands
         .chunks(4)
-        .map(|four| array::from_fn(|i| four[i % 4][i / 4])))
-    .collect();
+        .map(|four| array::from_fn(|i| four[i % 4][i / 4]))
+        .collect();
     let outputs = evaluate(
         gpu,
         kernel,
@@ -65,7 +67,7 @@ fn check(
     words
 }
 
-/// One kernel for each different part of this kind.
+/// The first kernel for each different value of `part`, so that shared WGSL is tested only once.
 fn distinct(part: impl Fn(&Kernel) -> &[&str]) -> Vec<Kernel> {
     let all = kernels();
     let is_first =
@@ -93,7 +95,8 @@ fn conversions_return_reduced_words() {
 
 #[test]
 fn every_field_keeps_the_shared_contracts() {
-    let ((gpu, _), operands) = (open(), operands());
+    let (gpu, _) = open();
+    let operands = operands();
     let power7 = |x: u128| (0..7).fold(1, |power, _| power * x % P);
     let look_up = |x: u128| {
         u128::from(u64::from_le_bytes(
@@ -131,7 +134,8 @@ fn every_field_keeps_the_shared_contracts() {
 
 #[test]
 fn integer_products_are_exact() {
-    let ((gpu, _), operands) = (open(), operands());
+    let (gpu, _) = open();
+    let operands = operands();
     for kernel in ["u64-f32", "u32"].map(kernel) {
         check(&gpu, &kernel, "square(s[0])", &operands, |[x, ..]| x * x);
     }
@@ -150,11 +154,13 @@ fn integer_products_are_exact() {
     }
 }
 
-/// Besides the edge pairs, it takes words near 2^64 whose low halves are multiples of 2^16. Their
+/// Besides the edge pairs, this takes words near 2^64 whose low halves are multiples of 2^16. Their
 /// products have a first digit of zero and a last of φ − 1.
 #[test]
 fn products_over_powers_of_phi_are_exact() {
-    let ((gpu, _), kernel, mut operands) = (open(), kernel("u64-mul24"), operands());
+    let (gpu, _) = open();
+    let kernel = kernel("u64-mul24");
+    let mut operands = operands();
     let near_the_top = |n: u64| ((n % 64 + 1) << 16).wrapping_neg();
     operands.extend((0..4096).map(|n| [near_the_top(n), near_the_top(n / 64), 0, 0]));
     // φ^6 ≡ 1.
@@ -169,10 +175,12 @@ fn products_over_powers_of_phi_are_exact() {
     });
 }
 
-/// Loose halves at both ends of their range, which no word reaches directly.
+/// Tests products of `Loose` numbers whose halves are at both ends of their range. No word converts
+/// to such a number, so the test builds them with `carried`.
 #[test]
 fn estimated_products_are_exact_at_the_ends_of_their_ranges() {
-    let ((gpu, _), operands) = (open(), operands());
+    let (gpu, _) = open();
+    let operands = operands();
     let ends = [(0, 14), (6, 22), (0, 22), (6, 14)];
     let with_ends = |name| ends.map(|carries: (u128, u128)| (kernel(name), carries));
     for (kernel, (lo_carry, hi_carry)) in ["u32-f32", "u32-mul24"].map(with_ends).concat() {
@@ -196,11 +204,14 @@ fn estimated_products_are_exact_at_the_ends_of_their_ranges() {
     }
 }
 
-/// Every linear form that an MDS computes peaks where each half is at an end of its range, so all
-/// 2^16 such corners are here, exact and with noise for the floats to round.
+/// A corner is a state in which each half of a word is at an end of its range. Every linear form
+/// that an MDS computes has its extremes there. So all 2^16 corners are tested, both exactly and
+/// with some noise that makes the floats round.
 #[test]
 fn every_mds_is_exact_on_edge_pairs_and_all_corners() {
-    let ((gpu, _), words, mut rng) = (open(), edges::all_words(), rng());
+    let (gpu, _) = open();
+    let words = edges::all_words();
+    let mut rng = rng();
     let mut states: Vec<[u64; 16]> = Vec::new();
     for n in 0..1usize << 16 {
         let corner = |lane: usize| 0u64.wrapping_sub((n >> lane & 1) as u64);
@@ -240,8 +251,9 @@ fn every_mds_is_exact_on_edge_pairs_and_all_corners() {
     }
 }
 
-/// Each state is screened with the high half of its own lane 4, which is the tightest limit that it
-/// must pass. One word of each is solved for, so that the lane's value is an edge word.
+/// The screen's limit for each state is the high half of lane 4 of that state's own MDS product,
+/// which is the tightest limit that the state must pass. One word of each state is solved for, so
+/// that the lane's value is an edge word.
 #[test]
 fn the_screen_passes_every_value_at_its_limit_and_few_others() {
     let (gpu, _) = open();

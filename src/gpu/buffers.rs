@@ -5,9 +5,12 @@ use crate::tip5::DIGEST;
 use crate::{Error, Result};
 use wgpu::{BufferSlice, BufferUsages};
 
-/// A slice as a span, if it is whole units of this many words in a storage buffer.
+/// Checks that a slice is in a storage buffer, starts at a whole word, and is a whole number of
+/// units of `unit` words. An error calls the slice `name`, and its units `units`.
 pub(crate) fn checked(slice: BufferSlice<'_>, name: &str, unit: u64, units: &str) -> Result<Span> {
-    let (buffer, offset, size) = (slice.buffer().clone(), slice.offset(), slice.size());
+    let buffer = slice.buffer().clone();
+    let offset = slice.offset();
+    let size = slice.size();
     let cause = if !buffer.usage().contains(BufferUsages::STORAGE) {
         "is in a buffer without the STORAGE usage".into()
     } else if !offset.is_multiple_of(WORD) {
@@ -21,7 +24,7 @@ pub(crate) fn checked(slice: BufferSlice<'_>, name: &str, unit: u64, units: &str
     Err(Error::invalid(format!("{name} {cause}")))
 }
 
-/// The span for this many digests, if it is apart from the inputs.
+/// Checks that an output slice holds exactly `count` digests, and overlaps none of the inputs.
 pub(crate) fn checked_output(slice: BufferSlice<'_>, count: u64, inputs: &[Span]) -> Result<Span> {
     let output = checked(slice, "the output", DIGEST as u64, "digests")?;
     let room = output.len() / DIGEST as u64;
@@ -35,10 +38,11 @@ pub(crate) fn checked_output(slice: BufferSlice<'_>, count: u64, inputs: &[Span]
     Ok(output)
 }
 
-/// A table in the caller's buffers, for [`prepare_hash_rows`](crate::Hasher::prepare_hash_rows).
+/// A table in your own GPU buffers, for [`prepare_hash_rows`](crate::Hasher::prepare_hash_rows).
 ///
-/// It may span several slices, and a slice may be larger than a binding. Each constructor fails
-/// if a slice is not whole rows or columns, or breaks a rule of [`BufferJob`](crate::BufferJob).
+/// A table may span several slices, and a slice may be larger than the device can bind at once.
+/// Each constructor fails if a slice is not a whole number of rows or columns, or breaks a rule of
+/// [`BufferJob`](crate::BufferJob).
 #[derive(Clone, Debug)]
 pub struct BufferTable {
     pub(crate) parts: Vec<Span>,
@@ -53,8 +57,8 @@ pub(super) enum TableLayout {
 }
 
 impl BufferTable {
-    /// Row-major: each slice holds whole rows of `width` words, and they follow one another.
-    /// A cell of the extension field is three words of its row.
+    /// A row-major table. Each slice holds whole rows of `width` words, and continues where the
+    /// slice before it ended. A cell of the extension field counts as three words of its row.
     pub fn from_rows(slices: &[BufferSlice<'_>], width: u64) -> Result<Self> {
         let parts = Self::parts(slices, width, "rows")?;
         Ok(Self {
@@ -64,12 +68,14 @@ impl BufferTable {
         })
     }
 
-    /// Column-major: each slice holds whole columns of `height` words, and they lie side by side.
+    /// A column-major table. Each slice holds whole columns of `height` words, and its columns
+    /// stand to the right of those of the slice before it.
     pub fn from_columns(slices: &[BufferSlice<'_>], height: u64) -> Result<Self> {
         Self::columns(slices, height, 1)
     }
 
-    /// As [`from_columns`](Self::from_columns), with three consecutive words in each cell.
+    /// Like [`from_columns`](Self::from_columns), for the extension field. A column has `height`
+    /// cells, each of three consecutive words.
     pub fn from_extension_columns(slices: &[BufferSlice<'_>], height: u64) -> Result<Self> {
         Self::columns(slices, height, 3)
     }
@@ -83,9 +89,11 @@ impl BufferTable {
         })
     }
 
-    /// The slices that are not empty.
+    /// Checks the slices that are not empty, and returns them as spans.
     fn parts(slices: &[BufferSlice<'_>], unit: u64, units: &str) -> Result<Vec<Span>> {
         let filled = slices.iter().enumerate().filter(|(_, it)| it.size() > 0);
-        (filled.map(|(index, it)| checked(*it, &format!("slice {index}"), unit, units))).collect()
+        filled
+            .map(|(index, it)| checked(*it, &format!("slice {index}"), unit, units))
+            .collect()
     }
 }

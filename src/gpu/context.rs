@@ -1,4 +1,4 @@
-//! A device and its queue, with errors turned into values.
+//! `Gpu`: a wgpu device and its queue, with wgpu's errors turned into return values.
 
 use super::fault::{classify, lost};
 use super::mapping::Mapping;
@@ -7,13 +7,15 @@ use crate::{Error, Result};
 use web_time::Instant;
 use wgpu::{BufferUsages, ErrorFilter};
 
-/// A device that may belong to the caller. Its handlers are never touched.
+/// A device and its queue. The device may belong to the caller, so its error handlers are never
+/// touched, and errors are caught with error scopes.
 #[derive(Clone, Debug)]
 pub(crate) struct Gpu {
     pub(crate) device: wgpu::Device,
     pub(crate) queue: wgpu::Queue,
     pub(super) idle_slots: SlotPool,
-    /// Whether this handle's submissions are being timed, so that their ends must be seen at once.
+    /// Whether this handle's submissions are being timed. The poller then polls more often, so that
+    /// it sees promptly when each one ends.
     #[cfg_attr(target_family = "wasm", allow(dead_code))]
     pub(super) is_timing: bool,
     #[cfg(not(target_family = "wasm"))]
@@ -32,18 +34,21 @@ impl Gpu {
         })
     }
 
-    /// Runs wgpu calls at once, inside error scopes. The future gives their value or their error.
+    /// Runs `calls` at once, inside wgpu's error scopes. The future gives their value, or the error
+    /// that wgpu raised for them.
     pub(super) fn scoped<T, F: FnOnce() -> T>(
         &self,
         calls: F,
     ) -> impl Future<Output = Result<T>> + use<T, F> {
-        let (gpu, outcome) = (self.clone(), self.in_error_scopes(calls));
+        let gpu = self.clone();
+        let outcome = self.in_error_scopes(calls);
         async move {
             let refusal = match outcome.await {
                 Err(refusal @ Error::Refused(_)) => refusal,
                 other => return other,
             };
-            // Scopes report a lost device as a refusal. Only a lost one also refuses a tiny buffer.
+            // Error scopes report a lost device as a refusal too. To tell the two apart, create a
+            // tiny buffer, which only a lost device refuses.
             let trivial = || drop(gpu.buffer_with(&[0; 4], BufferUsages::empty()));
             Err(match gpu.in_error_scopes(trivial).await {
                 Ok(()) => refusal,
@@ -77,7 +82,7 @@ impl Gpu {
         }
     }
 
-    /// A zeroed buffer. Call it inside `scoped`.
+    /// Creates a zeroed buffer. Call it inside `scoped`.
     pub(super) fn buffer(&self, size: u64, usage: BufferUsages) -> wgpu::Buffer {
         self.device.create_buffer(&wgpu::BufferDescriptor {
             label: Some("tip5-gpu"),
@@ -87,15 +92,16 @@ impl Gpu {
         })
     }
 
-    /// A buffer that holds these bytes from the next submission on. Call it inside `scoped`.
+    /// Creates a buffer that holds these bytes from the next submission on. Call it inside
+    /// `scoped`.
     pub(super) fn buffer_with(&self, bytes: &[u8], usage: BufferUsages) -> wgpu::Buffer {
         let buffer = self.buffer(bytes.len() as u64, usage | BufferUsages::COPY_DST);
         self.queue.write_buffer(&buffer, 0, bytes);
         buffer
     }
 
-    /// Starts to map a whole buffer, which ends when the submissions that use it have.
-    /// Call it inside `scoped`.
+    /// Starts to map a whole buffer. The mapping ends once the submissions that use the buffer have
+    /// ended. Call it inside `scoped`.
     pub(super) fn map(&self, buffer: &wgpu::Buffer, mode: wgpu::MapMode) -> Mapping {
         let (mapping, promise) = Mapping::new();
         let kept = promise.clone();
@@ -120,14 +126,15 @@ mod tests {
         let _ = open().0.scoped(|| panic!("our own bug")).wait();
     }
 
-    /// With no submission, nothing but the poller runs callbacks. If it settles our first mapping
-    /// before it meets the panic, the second gets that.
+    /// With no submission, only the poller runs callbacks. It may finish our first mapping before
+    /// it meets the panic, so there is a second mapping to receive the panic.
     #[test]
     #[should_panic = "the app's bug"]
     fn a_panic_in_an_apps_callback_is_not_a_lost_device() {
         let (gpu, _) = open();
         let buffer = || gpu.buffer(8, BufferUsages::MAP_READ);
-        let (theirs, ours) = (buffer(), [buffer(), buffer()]);
+        let theirs = buffer();
+        let ours = [buffer(), buffer()];
         theirs.map_async(wgpu::MapMode::Read, .., |_| panic!("the app's bug"));
         for buffer in &ours {
             let _ = gpu.map(buffer, wgpu::MapMode::Read).ended().wait();

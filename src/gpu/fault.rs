@@ -8,7 +8,7 @@ pub(super) fn lost(cause: impl ToString) -> Error {
     Error::DeviceLost(on_one_line(&cause.to_string()))
 }
 
-/// The error for what an error scope or an error handler received.
+/// Converts an error that wgpu gave to an error scope or to an error handler.
 pub fn classify(error: &wgpu::Error) -> Error {
     match error {
         wgpu::Error::OutOfMemory { .. } => Error::OutOfMemory,
@@ -23,8 +23,8 @@ pub(super) fn panic_text(payload: &dyn Any) -> Option<&str> {
     formatted.or(payload.downcast_ref().copied())
 }
 
-/// wgpu panics when it polls a lost device. This gives the error for that panic, and `None` for
-/// any other, which is a bug and no fault of the device.
+/// Recognises the panic that wgpu raises when it polls a lost device, and returns it as an error.
+/// Gives `None` for any other panic, which is a bug and no fault of the device.
 #[cfg(not(target_family = "wasm"))]
 pub fn loss_behind_panic(payload: &dyn Any) -> Option<Error> {
     panic_text(payload)
@@ -32,7 +32,7 @@ pub fn loss_behind_panic(payload: &dyn Any) -> Option<Error> {
         .map(lost)
 }
 
-/// wgpu's messages run over several lines, and a log takes one.
+/// Joins the lines of one of wgpu's messages, so that it fits one line of a log.
 fn on_one_line(text: &str) -> String {
     Vec::from_iter(text.split_whitespace()).join(" ")
 }

@@ -1,4 +1,4 @@
-//! Every struct that the host and a shader share has one layout in both.
+//! Tests that every struct that the host and a shader share has the same layout in both.
 
 use super::pass::PassJob;
 use super::receipt::{Receipt, Ticket};
@@ -24,7 +24,7 @@ macro_rules! twins {
 
 type SearchReport = PassReport;
 
-/// The host reads it as a bare receipt.
+/// The twin of the shaders' report. Only this test needs it, as the host reads a bare receipt.
 struct PassReport {
     receipt: Receipt,
 }
@@ -76,7 +76,9 @@ fn every_struct_in_a_buffer_has_a_rust_twin_with_its_layout() {
     assert_eq!(shaders.len(), ENTRIES.len());
     for shader in shaders {
         let (module, _) = shader.validated().unwrap();
-        let shared = (module.global_variables.iter())
+        let shared = module
+            .global_variables
+            .iter()
             .filter(|(_, global)| {
                 matches!(
                     global.space,

@@ -1,4 +1,5 @@
-//! Waiting for a buffer to be mapped.
+//! Waiting for a buffer to be mapped, as a future. This is also how the host learns that a
+//! submission has ended.
 
 use super::fault::lost;
 use crate::Result;
@@ -6,7 +7,8 @@ use futures_channel::oneshot;
 use std::sync::{Arc, Mutex, PoisonError};
 use web_time::Instant;
 
-/// When a mapping ended, or the device's error, or a panic on the thread that polled for it.
+/// The outcome of a mapping: the time at which it ended, or the device's error, or a panic that was
+/// caught on the poller's thread.
 pub(super) type MappingEnd = std::thread::Result<Result<Instant>>;
 
 /// A mapping under way.
@@ -19,7 +21,8 @@ impl Mapping {
         (Self(receiver), Promise(Arc::new(Mutex::new(Some(sender)))))
     }
 
-    /// Waits for it, and returns when it ended. If this future is dropped, it can be called again.
+    /// Waits for the mapping, and returns the time at which it ended. If the future is dropped
+    /// before that, this can be called again.
     pub(super) async fn ended(&mut self) -> Result<Instant> {
         let end = (&mut self.0).await.map_err(lost)?;
         end.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
@@ -31,6 +34,7 @@ impl Mapping {
 pub(super) struct Promise(Arc<Mutex<Option<oneshot::Sender<MappingEnd>>>>);
 
 impl Promise {
+    /// Gives the mapping its outcome. Only the first call has an effect.
     pub(super) fn settle(&self, end: MappingEnd) {
         let sender = self.0.lock().unwrap_or_else(PoisonError::into_inner).take();
         if let Some(sender) = sender {
@@ -39,6 +43,7 @@ impl Promise {
         }
     }
 
+    /// Whether the promise is unsettled, and its `Mapping` has not been dropped.
     #[cfg(not(target_family = "wasm"))]
     pub(super) fn is_awaited(&self) -> bool {
         let sender = self.0.lock().unwrap_or_else(PoisonError::into_inner);

@@ -29,7 +29,8 @@ const PERMUTE: EntryPoint = EntryPoint {
         }"],
 };
 
-/// A shader as a program that runs one workgroup. Binding N is the file `N` in its folder.
+/// A shader built as a C++ program that runs one workgroup. The buffer at binding N is the file `N`
+/// in the program's folder.
 struct Built(tempfile::TempDir);
 
 impl Built {
@@ -69,7 +70,8 @@ impl Built {
         bytemuck::pod_read_unaligned(&fs::read(file).unwrap())
     }
 
-    /// Returns what the shader left in its last buffer.
+    /// Runs the shader with `inputs` and then `last` as its buffers. Returns what it left in
+    /// `last`.
     fn run<T: Pod>(&self, inputs: &[&[u8]], last: T) -> T {
         let file = |binding: usize| self.0.path().join(binding.to_string());
         for (binding, bytes) in inputs.iter().chain([&bytes_of(&last)]).enumerate() {
@@ -83,11 +85,13 @@ impl Built {
     }
 }
 
-/// The MSL, and a `main` that supplies each of its parameters by the attribute on it.
+/// The C++ program: the MSL, and a `main` that calls its entry point. Each parameter's attribute
+/// says what to pass for it.
 fn host_for(msl: &str) -> String {
     let (_, entry_point) = msl.split_once("kernel void main_(\n").unwrap();
     let (parameters, _) = entry_point.split_once("\n) {").unwrap();
-    let (mut declarations, mut arguments) = (String::new(), Vec::new());
+    let mut declarations = String::new();
+    let mut arguments = Vec::new();
     for (n, parameter) in parameters.lines().enumerate() {
         let attribute = parameter
             .split_once("[[")
@@ -120,7 +124,7 @@ fn vectors(kind: &str) -> Vec<Value> {
     all[kind].as_array().unwrap().clone()
 }
 
-/// The known answers and the edge states, each with its image.
+/// Inputs of the permutation with their outputs: the known answers, and then the edge states.
 fn permutations() -> Vec<(State, State)> {
     let state = |value: &Value| {
         from_value::<[u64; 16]>(value.clone())
@@ -155,7 +159,8 @@ fn check_search(built: &Built, count: u32) {
             ..Ticket::zeroed()
         };
         let job = SearchJob::new(ticket, nonce, threshold);
-        let (program, blank) = (Program::new(puzzle), Receipt::zeroed());
+        let program = Program::new(puzzle);
+        let blank = Receipt::zeroed();
         let inputs = [bytes_of(&program), bytes_of(&job), bytes_of(&blank)];
         let memory = built.run(&inputs, SearchMemory::zeroed());
         (built.binding::<Receipt>(2), memory)

@@ -1,6 +1,9 @@
 //! Passes of the batch entry points: describing them, binding them and checking them.
+//!
+//! A *pass* is one dispatch over items in buffers. Its *job* is the uniform that tells the shader
+//! what to do, and where the items lie.
 
-use super::Stage;
+use super::CompiledShader;
 use super::queue::{Dispatch, Dispatches};
 use super::receipt::{Receipt, Ticket};
 use super::span::{Span, WORD};
@@ -10,9 +13,11 @@ use crate::{Error, Params, Result};
 use bytemuck::{Pod, Zeroable};
 use wgpu::BufferUsages as Usage;
 
-/// The most words that an item absorbs in one pass. One thread does them all, so more would make
-/// a submission long. At seven rounds, with the S-boxes in a loop, they are also 47,500 of the
-/// 65,535 loop iterations that lavapipe allows a thread.
+/// The most words that an item absorbs in one pass. One thread absorbs them all, so more would make
+/// a submission long.
+///
+/// Lavapipe also allows a thread only 65,535 loop iterations. This many words take 47,500 of them
+/// at seven rounds, with the S-boxes in a loop.
 pub(super) const LONGEST_ITEM: u64 = 1 << 14;
 
 /// The twins of the flags in `entry/pass.wgsl`.
@@ -43,8 +48,10 @@ pub(super) struct PassJob {
     padding: [u32; 3],
 }
 
-/// One dispatch. Its spans hold every word that it touches, and each is at most `widest_span`,
-/// unless its whole buffer fits a binding.
+/// One dispatch, before it is bound. `entry/pass.wgsl` explains the numbers and the flags.
+///
+/// The spans hold every word that the pass touches. Each is at most `widest_span` long, unless its
+/// whole buffer fits a binding.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Pass {
     pub(super) count: u64,
@@ -84,7 +91,8 @@ impl Pass {
         }
     }
 
-    /// Reads each item across columns of `height` cells, which have one word or three.
+    /// Makes the pass read each item as one row of a column-major table. A column has `height`
+    /// cells, and a cell has `degree` words, which is one or three.
     pub(super) fn across_columns(mut self, degree: u64, height: u64) -> Self {
         self.flags |= if degree == 3 { flag::EXTENSION } else { 0 };
         self.item_stride = degree;
@@ -93,19 +101,25 @@ impl Pass {
     }
 }
 
-impl Stage {
-    /// The span, widened down to where a binding may start, or a blank if there is no span.
+impl CompiledShader {
+    /// The *window* to bind for a span: the span, with its start moved down to an offset that a
+    /// binding allows. With no span, it is the placeholder buffer `blanks[blank]`.
     fn window(&self, span: &Option<Span>, blank: usize) -> Span {
-        let mut window = (span.clone()).unwrap_or_else(|| Span::whole(&self.blanks[blank]));
+        let mut window = span
+            .clone()
+            .unwrap_or_else(|| Span::whole(&self.blanks[blank]));
         window.words.start -= window.words.start % (self.stride / WORD);
         window
     }
 
-    /// The windows of a pass's input, output and states, and its job.
+    /// Returns the windows of a pass's input, output and states, and the job that gives the shader
+    /// its positions within them.
     fn place(&self, pass: &Pass) -> ([Span; 3], PassJob) {
         let mut input = self.window(&pass.input, 0);
         let mut output = self.window(&pass.output, 1);
         let states = self.window(&pass.states, 2);
+        // No part of a buffer may be writable through two bindings, so windows that overlap are
+        // merged into the input's.
         let in_place = input.overlaps(&output);
         if in_place {
             input.words =
@@ -113,7 +127,8 @@ impl Stage {
             output = self.window(&None, 1);
         }
         let position = |span: &Option<Span>, window: &Span| {
-            (span.as_ref()).map_or(0, |span| (span.words.start - window.words.start) as u32)
+            span.as_ref()
+                .map_or(0, |span| (span.words.start - window.words.start) as u32)
         };
         let ticket = Ticket::issue(&self.pipeline, pass.count as u32);
         let first_output = position(&pass.output, if in_place { &input } else { &output });
@@ -139,19 +154,20 @@ impl Stage {
         ([input, output, states], job)
     }
 
-    /// Binds one or more passes, none of them empty. `keys` is the driver's uniform.
-    /// Call it inside `scoped`.
+    /// Binds one or more passes, none of them empty. `keys` is the uniform at binding 0: a
+    /// `Program` or a `Schedule`. Call it inside `scoped`.
     pub(super) fn bind(&self, keys: &wgpu::Buffer, passes: &[Pass]) -> BoundPasses {
         let placed: Vec<_> = passes.iter().map(|pass| self.place(pass)).collect();
         let bytes = self.spaced(placed.iter().map(|(_, job)| *job));
         let jobs = self.gpu.buffer_with(&bytes, Usage::UNIFORM);
         let usage = Usage::STORAGE | Usage::COPY_SRC | Usage::COPY_DST;
         let receipts = self.gpu.buffer(jobs.size(), usage);
-        let (jobs, receipts) = (Span::whole(&jobs), Span::whole(&receipts));
+        let jobs = Span::whole(&jobs);
+        let receipts = Span::whole(&receipts);
         let stride = self.stride / WORD;
         let bind = |(index, (windows, job)): (u64, &([Span; 3], PassJob))| {
             let own = [&jobs, &receipts].map(|all| all.part(index * stride, stride));
-            // Only the sponge has states.
+            // Only the sponge has a binding for states.
             let used = if self.driver == Driver::Chain { 2 } else { 3 };
             let mut bindings = vec![keys.as_entire_buffer_binding()];
             bindings.extend(own.iter().chain(&windows[..used]).map(Span::binding));
@@ -182,16 +198,21 @@ pub(super) struct BoundPasses {
 }
 
 impl BoundPasses {
-    /// Fails unless the reference agrees with the last permutation of each probe, and the output
-    /// took its result. A chain's probe is the caller's to compare with the reference.
+    /// Checks each pass's receipt. Fails unless the reference agrees with the last permutation of
+    /// the probe, and the shader stored the probe's result.
+    ///
+    /// The receipt of a chain does not hold that permutation's input, so the caller must compare a
+    /// chain's probe with the reference.
     pub(super) fn check(&self, receipts: &[Receipt], params: Params) -> Result<()> {
         for (job, receipt) in self.jobs.iter().zip(receipts) {
-            let (filled, rate) = (job.lane + job.length, RATE as u32);
+            let filled = job.lane + job.length;
+            let rate = RATE as u32;
             let pads = job.flags & flag::PAD != 0;
             if self.driver == Driver::Permute && (pads || filled >= rate) {
                 receipt.check_permutation(params)?;
             }
-            // A sponge that stops within a block has overwritten its last permutation's output.
+            // A sponge that stops within a block has overwritten its last permutation's output with
+            // input, so what it stored cannot be compared.
             if (pads || filled.is_multiple_of(rate)) && receipt.stored != receipt.after {
                 return Err(Error::WrongResult("it did not store a result".into()));
             }

@@ -81,7 +81,8 @@ impl Pipeline {
         })
     }
 
-    /// The most items of one dispatch. With its spare threads, their indices still fit a `u32`.
+    /// The most items of one dispatch. It is at most 2^30, so that the index of every thread fits a
+    /// `u32`, even of those past the last item.
     pub(super) fn most_items(&self) -> u32 {
         let workgroups = self.longest_side.saturating_mul(self.longest_side);
         workgroups
@@ -89,14 +90,15 @@ impl Pipeline {
             .min(1 << 30)
     }
 
-    /// The workgroups of a dispatch over this many items.
+    /// The number of workgroups that `record` dispatches in each layer for this many items.
     pub(super) fn workgroups(&self, items: u32) -> u32 {
         let [width, height] =
             rectangle(items.div_ceil(self.items_per_workgroup), self.longest_side);
         width * height
     }
 
-    /// Records a dispatch over 1 to `most_items` items, in each of its layers.
+    /// Records a dispatch over 1 to `most_items` items. Each item runs once in each of `layers`,
+    /// which is the dispatch's depth.
     pub(super) fn record(
         &self,
         pass: &mut wgpu::ComputePass<'_>,
@@ -112,7 +114,8 @@ impl Pipeline {
     }
 }
 
-/// A rectangle of at least this many workgroups, and less than a column more.
+/// The width and height of a rectangle of at least this many workgroups. The width is within
+/// `longest_side`, and the excess is less than one column.
 fn rectangle(workgroups: u32, longest_side: u32) -> [u32; 2] {
     let height = workgroups.div_ceil(longest_side).max(1);
     [workgroups.div_ceil(height), height]

@@ -1,9 +1,12 @@
-//! Cutting work on the caller's buffers into passes that a device can bind and dispatch.
+//! Cuts work on the caller's buffers into passes that a device can bind and dispatch.
+//!
+//! A table whose rows are too long for one pass is cut into *strips*, each of which has some of the
+//! columns. The sponges' states are saved after one strip, and resumed for the next.
 
 use super::buffers::TableLayout;
 use super::pass::{LONGEST_ITEM, Pass, flag};
 use super::span::{Span, WORD};
-use super::{BufferTable, Stage};
+use super::{BufferTable, CompiledShader};
 use crate::Result;
 use crate::tip5::DIGEST;
 use crate::tip5::reference::RATE;
@@ -11,35 +14,36 @@ use std::ops::Range;
 
 const DIGEST_WORDS: u64 = DIGEST as u64;
 
-/// These items of a span, which have `size` words each.
+/// The part of a span that holds this run of items, which have `size` words each.
 fn items(span: &Span, run: &Range<u64>, size: u64) -> Span {
     span.part(run.start * size, (run.end - run.start) * size)
 }
 
-/// `0..count` in runs of at most `most`, and at least one.
+/// Cuts `0..count` into runs of at most `most`. A `most` of zero counts as one.
 fn runs(count: u64, most: u64) -> impl Iterator<Item = Range<u64>> {
     let most = most.max(1);
     (0..count.div_ceil(most)).map(move |index| index * most..count.min((index + 1) * most))
 }
 
-/// Plans passes within a stage's limits.
+/// Plans passes that keep within the limits of a shader's device.
 pub(crate) struct Planner<'a> {
-    stage: &'a Stage,
-    /// The most words of a span, and the most items of a pass.
+    shader: &'a CompiledShader,
+    /// The most words of a span.
     span: u64,
+    /// The most items of a pass.
     items: u64,
 }
 
 impl<'a> Planner<'a> {
-    pub(crate) fn new(stage: &'a Stage) -> Self {
+    pub(crate) fn new(shader: &'a CompiledShader) -> Self {
         Self {
-            stage,
-            span: stage.widest_span(),
-            items: stage.most_items(),
+            shader,
+            span: shader.widest_span(),
+            items: shader.most_items(),
         }
     }
 
-    /// Runs of items that each take this many words of a span.
+    /// Cuts `count` items of `size` words each into runs that each fit one pass.
     fn runs(&self, count: u64, size: u64) -> impl Iterator<Item = Range<u64>> + use<> {
         runs(count, self.items.min(self.span / size))
     }
@@ -61,14 +65,18 @@ impl<'a> Planner<'a> {
         self.runs(pairs.len() / pair, pair).map(pass).collect()
     }
 
-    /// Each level of these nodes, from the leaves' parents up.
+    /// The passes that complete a Merkle tree in `nodes`, level by level from the leaves' parents
+    /// up.
     pub(crate) fn tree(&self, nodes: &Span) -> Vec<Pass> {
         let level = |height: u32| nodes.part(DIGEST_WORDS << height, DIGEST_WORDS << height);
         let heights = (0..(nodes.len() / (2 * DIGEST_WORDS)).ilog2()).rev();
-        (heights.flat_map(|height| self.pairs(&level(height + 1), &level(height)))).collect()
+        heights
+            .flat_map(|height| self.pairs(&level(height + 1), &level(height)))
+            .collect()
     }
 
-    /// If no one binding holds a row, the passes share a buffer of states, within the budget.
+    /// The passes that hash each row of a table to `digests`. If a row needs several passes, they
+    /// share a new buffer of sponge states, which keeps within `budget` bytes.
     pub(crate) async fn rows(
         &self,
         table: &BufferTable,
@@ -79,7 +87,7 @@ impl<'a> Planner<'a> {
         if passes.iter().any(|pass| pass.flags & flag::SUSPEND != 0) {
             // Half of the budget is left for the passes' own small buffers.
             let rows = table.height.min((budget / WORD / 2).min(self.span) / 16);
-            let states = self.stage.scratch(16 * rows).await?;
+            let states = self.shader.scratch(16 * rows).await?;
             passes = self.row_passes(table, digests, rows);
             for pass in &mut passes {
                 pass.states = Some(states.part(0, 16 * pass.count));
@@ -88,7 +96,8 @@ impl<'a> Planner<'a> {
         Ok(passes)
     }
 
-    /// Passes over at most `most_rows` rows each. Those that resume or suspend still lack states.
+    /// The passes for a table, each over at most `most_rows` rows. The caller must still give a
+    /// buffer of states to the passes that resume or suspend a sponge.
     fn row_passes(&self, table: &BufferTable, digests: &Span, most_rows: u64) -> Vec<Pass> {
         let planner = Self {
             items: self.items.min(most_rows),
@@ -118,7 +127,8 @@ impl<'a> Planner<'a> {
         passes
     }
 
-    /// Whole rows, cut lengthwise. They fit a span, or else there is only one.
+    /// Cuts rows of a row-major table into strips. The rows must fit a span, unless there is only
+    /// one row.
     fn row_strips(&self, rows: &Span, width: u64) -> Vec<Pass> {
         let strip = |words: Range<u64>| Pass {
             count: rows.len() / width,
@@ -132,9 +142,11 @@ impl<'a> Planner<'a> {
             .collect()
     }
 
-    /// Some rows of a part's columns, as many columns at a time as a span reaches.
+    /// Cuts these rows of one part of a column-major table into strips, each of as many columns as
+    /// one span can reach.
     fn column_strips(&self, part: &Span, height: u64, degree: u64, rows: &Range<u64>) -> Vec<Pass> {
-        let (count, column) = (rows.end - rows.start, height * degree);
+        let count = rows.end - rows.start;
+        let column = height * degree;
         let most = ((self.span - count * degree) / column + 1).min(LONGEST_ITEM / degree);
         let strip = |columns: Range<u64>| {
             let cells = columns.end - columns.start;
@@ -151,7 +163,8 @@ impl<'a> Planner<'a> {
     }
 }
 
-/// Makes one sponge of strips that cover the same rows from left to right.
+/// Links strips that cover the same rows from left to right, so that each row is one sponge. Each
+/// strip resumes where the one before it stopped, and the last pads the row and writes its digest.
 fn chained(mut strips: Vec<Pass>, digests: Span) -> Vec<Pass> {
     let mut absorbed = 0;
     for strip in &mut strips {

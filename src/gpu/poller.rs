@@ -1,4 +1,5 @@
-//! Drives a native device, as a browser does by itself, so that futures work on any executor.
+//! A thread that polls a native device, so that futures work on any executor. wgpu finishes a
+//! mapping only when its device is polled, which a browser does by itself.
 
 use super::fault::{loss_behind_panic, lost, panic_text};
 use super::mapping::Promise;
@@ -10,8 +11,9 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-/// A thread that polls while a mapping is awaited, and ends with the last handle. It then
-/// releases the device, so whatever owns a handle must drop it after its other wgpu objects.
+/// A handle to a thread that polls the device while any mapping is awaited. The thread ends when
+/// the last handle is dropped, and then releases the device. So whatever owns a handle must drop it
+/// after its other wgpu objects.
 #[derive(Clone, Debug)]
 pub(super) struct Poller {
     // Fields drop in order: the channel closes, and then the thread is joined.
@@ -21,18 +23,21 @@ pub(super) struct Poller {
 
 impl Drop for Poller {
     fn drop(&mut self) {
-        // Dropping the owner's buffers may be this thread's only call to the driver.
+        // The owner has just dropped its buffers, which may be this thread's only call to the
+        // driver.
         note_thread();
     }
 }
 
-/// Drivers crash if a thread is still releasing a device when the process exits.
+/// Joins the poller's thread when it is dropped. Drivers crash if a thread is still releasing a
+/// device when the process exits.
 #[derive(Debug)]
 struct Joined(Option<JoinHandle<()>>);
 
 impl Drop for Joined {
     fn drop(&mut self) {
-        // Waking a task can drop it, and its handle, on the poller itself.
+        // A thread cannot join itself. The last handle can be dropped on the poller's thread, if
+        // waking a task there drops the task.
         let is_other = |thread: &mut JoinHandle<()>| thread.thread().id() != thread::current().id();
         if let Some(thread) = self.0.take_if(is_other) {
             let _ = thread.join();
@@ -54,6 +59,7 @@ impl Poller {
         Ok(Self { watches, _thread })
     }
 
+    /// Has the thread poll until this promise is settled, or is no longer awaited.
     pub(super) fn watch(&self, promise: Promise, is_timed: bool) {
         let watch = Watch {
             promise,
@@ -61,7 +67,10 @@ impl Poller {
             is_timed,
         };
         if let Err(unsent) = self.watches.send(watch) {
-            (unsent.0.promise).settle(Ok(Err(lost("its poller has stopped"))));
+            unsent
+                .0
+                .promise
+                .settle(Ok(Err(lost("its poller has stopped"))));
         }
     }
 }
@@ -74,8 +83,9 @@ struct Watch {
 }
 
 impl Watch {
-    /// How long to rest before polling again. Short work is seen at once. A search's submissions
-    /// wait 50 ms or more with another queued behind them, so about a hundred polls a second do.
+    /// How long to rest before polling again. The rest grows with the time already waited, so that
+    /// the end of short work is seen at once. A search's submissions wait 50 ms or more, with
+    /// another queued behind them, so about a hundred polls a second are enough for those.
     fn rest(&self) -> Duration {
         let waited = self.since.elapsed();
         match waited.as_micros() {
@@ -104,9 +114,11 @@ fn poll(device: &wgpu::Device) -> Result<Result<()>, String> {
     }
 }
 
+/// The loop of the poller's thread. It ends when the last `Poller` is dropped.
 fn run(device: &wgpu::Device, watches: &Receiver<Watch>) {
     let mut awaited: Vec<Watch> = Vec::new();
-    // A callback's panic goes on in every call that is waiting, or if none is, in the next one.
+    // The message of a panic in an app's callback. The panic is raised again in every call that is
+    // waiting or, if none is, in the next call that waits.
     let mut panic: Option<String> = None;
     loop {
         match watches.recv_timeout(awaited.first().map_or(Duration::MAX, Watch::rest)) {
@@ -114,13 +126,21 @@ fn run(device: &wgpu::Device, watches: &Receiver<Watch>) {
             Err(RecvTimeoutError::Timeout) => {}
             Err(RecvTimeoutError::Disconnected) => return,
         }
-        match panic.take().map_or_else(|| poll(device), Err) {
+        let polled = match panic.take() {
+            Some(message) => Err(message),
+            None => poll(device),
+        };
+        match polled {
             Ok(Ok(())) => {}
             Ok(Err(error)) => {
-                (awaited.iter()).for_each(|it| it.promise.settle(Ok(Err(error.clone()))));
+                for watch in &awaited {
+                    watch.promise.settle(Ok(Err(error.clone())));
+                }
             }
             Err(message) if awaited.iter().any(|it| it.promise.is_awaited()) => {
-                (awaited.iter()).for_each(|it| it.promise.settle(Err(Box::new(message.clone()))));
+                for watch in &awaited {
+                    watch.promise.settle(Err(Box::new(message.clone())));
+                }
             }
             Err(message) => panic = Some(message),
         }

@@ -26,18 +26,21 @@ pub(super) struct Dispatch {
 #[derive(Clone, Debug)]
 pub(super) struct Dispatches {
     pub(super) list: Vec<Dispatch>,
-    /// An equal part for each dispatch, which begins with its receipt. Its buffer must be zero
-    /// when they run.
+    /// Where the dispatches write their receipts. Each has an equal part of the span, with its
+    /// receipt at the start. The buffer must be zero when they run.
     pub(super) receipts: Span,
 }
 
 impl Dispatches {
     pub(super) fn record(&self, encoder: &mut wgpu::CommandEncoder) {
-        // They share a pass, because each pass costs the host tens of microseconds.
+        // The dispatches share one compute pass, because each pass costs the host tens of
+        // microseconds.
         let mut pass = encoder.begin_compute_pass(&Default::default());
         for dispatch in &self.list {
             let items = dispatch.ticket.count;
-            (dispatch.pipeline).record(&mut pass, &dispatch.bindings, items, dispatch.layers);
+            dispatch
+                .pipeline
+                .record(&mut pass, &dispatch.bindings, items, dispatch.layers);
         }
     }
 }
@@ -45,14 +48,17 @@ impl Dispatches {
 /// Work for the GPU, and what to read back.
 #[derive(Debug)]
 pub(super) struct Submission {
-    /// Words of a mapped buffer, and the buffer that they are first copied to. They are mapped
-    /// again by the time of the reply.
+    /// Input to copy before the dispatches run: words of a mapped buffer, and the buffer to copy
+    /// them to. The source is unmapped for the copy, and is mapped again when the submission is
+    /// received.
     pub(super) upload: Option<(Span, wgpu::Buffer)>,
     /// Words to clear before the dispatches run.
     pub(super) zeroed_first: Option<Span>,
     pub(super) dispatches: Dispatches,
-    /// Whether the dispatches are in an earlier submission of the caller's, and are only checked.
+    /// Whether the caller has already submitted the dispatches. If so they are not run again, and
+    /// this submission only reads their receipts back.
     pub(super) is_recorded: bool,
+    /// Words to read back after the dispatches have run.
     pub(super) result: Option<Span>,
     /// An unmapped buffer with room for the receipts and the result.
     pub(super) readback: wgpu::Buffer,
@@ -60,15 +66,16 @@ pub(super) struct Submission {
 
 /// What comes back from a submission whose dispatches all ran in full.
 pub(super) struct Completion<'a> {
-    /// Each dispatch's probe, and its receipt.
+    /// The item that was each dispatch's probe.
     pub(super) probes: Vec<usize>,
     pub(super) receipts: Vec<Receipt>,
     pub(super) result: &'a [u8],
-    /// How long the GPU worked on it.
+    /// An estimate of how long the GPU worked on the submission.
     pub(super) busy_time: Duration,
 }
 
-/// Submissions under way, oldest first. Each carries a `T` of the caller's.
+/// Submissions under way, oldest first. Each carries a `T`, its *cargo*, which the caller gets back
+/// with the results.
 #[derive(Debug)]
 pub(super) struct Queue<T> {
     pub(super) gpu: Gpu,
@@ -80,10 +87,10 @@ pub(super) struct Queue<T> {
 struct InFlight<T> {
     cargo: T,
     submission: Submission,
-    /// Those that have not ended yet.
+    /// The submission's mappings that have not been seen to end yet.
     mappings: Vec<Mapping>,
     sent: Instant,
-    /// The submissions under way when it was sent, with itself.
+    /// How many submissions were under way when this one was sent, counting itself.
     depth: u32,
 }
 
@@ -96,7 +103,7 @@ impl<T> Queue<T> {
         }
     }
 
-    /// What the submissions under way carry.
+    /// The cargo of each submission under way, oldest first.
     pub(super) fn cargo(&self) -> impl ExactSizeIterator<Item = &T> {
         self.in_flight.iter().map(|it| &it.cargo)
     }
@@ -119,32 +126,40 @@ impl<T> Queue<T> {
         Ok(())
     }
 
-    /// Waits for the oldest submission, checks its receipts, and shows it to `read`. If this future
-    /// is dropped while it waits for the GPU, the submission stays in the queue.
+    /// Waits for the oldest submission, checks its receipts, and calls `read` with its cargo and
+    /// its results. If this future is dropped while it waits for the GPU, the submission stays in
+    /// the queue.
     ///
     /// The queue must not be empty.
     pub(super) async fn receive<R>(
         &mut self,
         read: impl FnOnce(T, Completion<'_>) -> Result<R>,
     ) -> Result<R> {
-        let (mappings, mut ended) = (&mut self.in_flight[0].mappings, self.last_ended);
+        let mappings = &mut self.in_flight[0].mappings;
+        let mut ended = self.last_ended;
         while let Some(mapping) = mappings.last_mut() {
             ended = ended.max(mapping.ended().await?);
             mappings.pop();
         }
         let oldest = self.in_flight.pop_front().expect("it was just waited for");
-        // It ran from when the one before it ended. If a stalled host saw several end at once, its
-        // share of its time in the queue is the better guess.
+        // The GPU began this submission when it was sent or when the one before it ended, whichever
+        // was later. But a stalled host may see several end at once, which would make that time
+        // near zero. An equal share of its time in the queue is then the better estimate.
         let since_last = ended - oldest.sent.max(self.last_ended);
         let busy_time = since_last.max((ended - oldest.sent) / oldest.depth);
         self.last_ended = ended;
-        let open = || (oldest.submission).open(busy_time, |it| read(oldest.cargo, it));
+        let open = || {
+            oldest
+                .submission
+                .open(busy_time, |it| read(oldest.cargo, it))
+        };
         self.gpu.scoped(open).await?
     }
 }
 
 impl Submission {
-    /// Returns its mappings and when it was sent. Call it inside `scoped`.
+    /// Submits the work. Returns the mappings to wait for, and the time at which it was sent. Call
+    /// it inside `scoped`.
     fn send(&self, gpu: &Gpu) -> (Vec<Mapping>, Instant) {
         let receipts = &self.dispatches.receipts;
         let mut encoder = gpu.device.create_command_encoder(&Default::default());
@@ -166,16 +181,19 @@ impl Submission {
         if let Some(result) = &self.result {
             result.copy_to(&mut encoder, &self.readback, receipts.len());
         }
-        // So a receipt vouches for one run only.
+        // Clear the receipts once they are copied, so that they cannot vouch for a later run too.
         encoder.clear_buffer(&receipts.buffer, 0, None);
         let sent = Instant::now();
         gpu.queue.submit([encoder.finish()]);
         let mut mappings = vec![gpu.map(&self.readback, MapMode::Read)];
-        mappings.extend((self.upload.iter()).map(|(it, _)| gpu.map(&it.buffer, MapMode::Write)));
+        if let Some((filled, _)) = &self.upload {
+            mappings.push(gpu.map(&filled.buffer, MapMode::Write));
+        }
         (mappings, sent)
     }
 
-    /// Call it inside `scoped`, once its mappings have ended.
+    /// Checks each receipt against its ticket, and calls `read` with what came back. Call it inside
+    /// `scoped`, once the submission's mappings have ended.
     fn open<R>(
         &self,
         busy_time: Duration,
@@ -185,10 +203,13 @@ impl Submission {
         let size = (receipts.len() + self.result.as_ref().map_or(0, Span::len)) * WORD;
         let view = self.readback.get_mapped_range(..size).map_err(lost)?;
         let (receipts, result) = view.split_at((receipts.len() * WORD) as usize);
-        let receipts: Vec<Receipt> = (receipts.chunks(receipts.len() / list.len()))
+        let receipts: Vec<Receipt> = receipts
+            .chunks(receipts.len() / list.len())
             .map(|part| bytemuck::pod_read_unaligned(&part[..size_of::<Receipt>()]))
             .collect();
-        (list.iter().zip(&receipts)).try_for_each(|(sent, receipt)| sent.ticket.check(receipt))?;
+        for (dispatch, receipt) in list.iter().zip(&receipts) {
+            dispatch.ticket.check(receipt)?;
+        }
         let outcome = read(Completion {
             probes: list.iter().map(|it| it.ticket.probe as usize).collect(),
             receipts,

@@ -1,4 +1,7 @@
-//! How a dispatch shows that it ran. These are the twins of `entry/receipt.wgsl`.
+//! How a dispatch shows that it ran. Some systems drop work and report no error, so the host gives
+//! each dispatch a ticket, and checks the receipt that the shader writes.
+//!
+//! Both structs have twins in `entry/receipt.wgsl`, which explains their fields.
 
 use super::pipeline::Pipeline;
 use crate::kernel::program::Quad;
@@ -7,7 +10,7 @@ use crate::{Element, Error, Params, Result};
 use bytemuck::{Pod, Zeroable};
 use std::sync::atomic::{AtomicU32, Ordering};
 
-/// What the host tells a dispatch, and holds its receipt to.
+/// What the host tells a dispatch, and later checks its receipt against.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct Ticket {
@@ -30,11 +33,12 @@ pub(super) struct Receipt {
 }
 
 impl Ticket {
-    /// A ticket for one or more items.
+    /// A ticket with a new number, for a dispatch over `count` items. There must be at least one.
     pub(super) fn issue(pipeline: &Pipeline, count: u32) -> Self {
         static NUMBERS: AtomicU32 = AtomicU32::new(1);
         let number = NUMBERS.fetch_add(1, Ordering::Relaxed);
-        // A multiplicative hash moves the probe about, so that in time it visits every core.
+        // A multiplicative hash of the number picks the probe, so that in time the probes are
+        // computed on every core of the GPU.
         let scattered = number.wrapping_mul(0x9e37_79b9);
         Self {
             number,
@@ -46,7 +50,8 @@ impl Ticket {
 
     /// Fails unless the receipt is this dispatch's, and all of its workgroups ran.
     pub(super) fn check(&self, receipt: &Receipt) -> Result<()> {
-        let (run, workgroups) = (receipt.workgroups_run, self.workgroups);
+        let run = receipt.workgroups_run;
+        let workgroups = self.workgroups;
         let cause = if receipt.ticket_number != self.number {
             "it did not run a dispatch".into()
         } else if run != workgroups {
@@ -59,7 +64,7 @@ impl Ticket {
 }
 
 impl Receipt {
-    /// Fails unless the reference takes `before` to `after`.
+    /// Fails unless the reference's permutation of `before` begins with the words of `after`.
     pub(super) fn check_permutation(&self, params: Params) -> Result<()> {
         let mut state: State = std::array::from_fn(|lane| {
             let Quad { lo, hi } = self.before[lane / 4];

@@ -1,22 +1,28 @@
 //! Keeps the release of a device apart from the end of any thread that has used a driver.
 //!
-//! NVIDIA's Linux driver 580 deadlocks if the two overlap. A thread that ends takes one of its
-//! locks and then a second. `vkDestroyDevice` holds the second while it waits for the driver's own
-//! threads to end, and they need the first.
+//! NVIDIA's Linux driver 580 deadlocks if the two overlap. A thread that ends takes one of the
+//! driver's locks and then a second. `vkDestroyDevice` holds the second while it waits for the
+//! driver's own threads to end, and they need the first.
+//!
+//! So a release waits for the threads that are ending, and a thread that is about to end waits for
+//! a release that is under way.
 
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-/// A release that takes longer has hung, as on a dead card, and nothing waits for it any more.
+/// A release that takes longer than this has hung, as on a dead card. Nothing waits for it any
+/// more.
 const RELEASE_LIMIT: Duration = Duration::from_secs(5);
-/// The same for the end of a thread, which may itself wait for a release.
+/// The same limit for the end of a thread. It is longer, as the thread may first wait for a
+/// release.
 const END_LIMIT: Duration = RELEASE_LIMIT.saturating_mul(2);
 
 static GATE: Gate = Gate::new();
 
 thread_local!(static END_NOTICE: EndNotice = const { EndNotice });
 
+/// Tells the gate, when it is dropped, that its thread is ending. The notice comes in time, because
 /// glibc drops a thread's Rust values before it runs the driver's destructors.
 struct EndNotice;
 
@@ -28,9 +34,10 @@ impl Drop for EndNotice {
     }
 }
 
-/// Call it on every thread that calls a driver.
+/// Keeps the end of this thread from overlapping the release of a device. Call it on every thread
+/// that calls a driver.
 pub fn note_thread() {
-    // It fails only on a thread that has already given its notice.
+    // This fails only if the thread is ending, and so has already given its notice.
     let _ = END_NOTICE.try_with(|_| {});
 }
 
@@ -40,22 +47,27 @@ pub(super) fn release(device: wgpu::Device) {
     GATE.alone(|| drop(device));
 }
 
-/// A folder that exists until this thread has wholly ended. Only Linux has one.
+/// This thread's folder in `/proc`, which exists until the thread has wholly ended. Only Linux has
+/// one.
 fn own_folder() -> Option<PathBuf> {
     Path::new("/proc/thread-self").canonicalize().ok()
 }
 
+/// Lets either one release or any number of threads' ends go ahead, but never both.
 struct Gate(Mutex<UnderWay>);
 
 /// What is under way, and since when.
 struct UnderWay {
+    /// When the present release began.
     release: Option<Instant>,
+    /// The `/proc` folder of each thread that is ending, and when it began to end.
     ends: Vec<(PathBuf, Instant)>,
 }
 
 impl UnderWay {
     fn is_releasing(&self) -> bool {
-        (self.release).is_some_and(|start| start.elapsed() < RELEASE_LIMIT)
+        self.release
+            .is_some_and(|start| start.elapsed() < RELEASE_LIMIT)
     }
 }
 
@@ -67,11 +79,13 @@ impl Gate {
         }))
     }
 
-    /// It polls, because nothing can signal after a thread's last destructor.
+    /// Waits until `is_ready` holds, and returns with the lock. It polls, because a thread cannot
+    /// signal anything after its last destructor has run.
     fn lock_when(&self, is_ready: impl Fn(&UnderWay) -> bool) -> MutexGuard<'_, UnderWay> {
         loop {
             let mut under_way = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-            (under_way.ends)
+            under_way
+                .ends
                 .retain(|(folder, start)| start.elapsed() < END_LIMIT && folder.exists());
             if is_ready(&under_way) {
                 return under_way;
@@ -81,18 +95,23 @@ impl Gate {
         }
     }
 
-    /// Waits for the present release. The next one waits until the folder is gone.
+    /// Notes that a thread is ending, and waits for the release that is under way, if any. The next
+    /// release then waits until the thread's folder is gone.
     fn before_ending(&self, folder: PathBuf) {
         self.lock_when(|_| true).ends.push((folder, Instant::now()));
         drop(self.lock_when(|it| !it.is_releasing()));
     }
 
+    /// Runs `release` once no other release and no thread's end is under way.
     fn alone(&self, release: impl FnOnce()) {
         let mut under_way = self.lock_when(|it| !it.is_releasing() && it.ends.is_empty());
         let start = *under_way.release.insert(Instant::now());
         drop(under_way);
         release();
-        (self.lock_when(|_| true).release).take_if(|latest| *latest == start);
+        // If this release hung, a later one may have begun since. Leave that one's record alone.
+        self.lock_when(|_| true)
+            .release
+            .take_if(|latest| *latest == start);
     }
 }
 
@@ -104,7 +123,8 @@ mod tests {
 
     #[test]
     fn a_release_and_an_end_each_wait_for_the_other() {
-        let (gate, folder) = (Gate::new(), tempfile::tempdir().unwrap());
+        let gate = Gate::new();
+        let folder = tempfile::tempdir().unwrap();
         let (log, events) = channel();
         let chance_to_overtake = || thread::sleep(Duration::from_millis(50));
         thread::scope(|scope| {
@@ -127,7 +147,8 @@ mod tests {
 
     #[test]
     fn nothing_waits_for_what_has_hung() {
-        let (gate, long_ago) = (Gate::new(), Instant::now() - END_LIMIT);
+        let gate = Gate::new();
+        let long_ago = Instant::now() - END_LIMIT;
         *gate.0.lock().unwrap() = UnderWay {
             release: Some(long_ago),
             ends: vec![(std::env::temp_dir(), long_ago)],

@@ -2,41 +2,50 @@
 
 use super::pass::{BoundPasses, Pass};
 use super::queue::{Completion, Queue, Submission};
-use super::{Gpu, Stage};
+use super::{CompiledShader, Gpu};
 use crate::kernel::program::Schedule;
 use crate::{Params, Result};
 use wgpu::BufferUsages as Usage;
 
-/// Hashing of the caller's buffers, bound and ready to record as often as needed.
+/// A job that hashes your own GPU buffers. It is bound to them, and can be recorded as often as
+/// needed. Calls such as [`prepare_hash_rows`](crate::Hasher::prepare_hash_rows) make one.
 ///
-/// A word is eight bytes: an [`Element`](crate::Element) as it lies in memory. A digest is five
-/// words, a state sixteen, and nothing is padded. Every slice starts at a multiple of eight bytes,
-/// in a `STORAGE` buffer of the hasher's device.
+/// The buffers must follow these rules:
 ///
-/// The submission is the caller's, so keeping it short is too: some systems end one that takes
-/// over a few hundred milliseconds, and report no error. [`check`](Self::check) tells.
+/// - A word is eight bytes: an [`Element`](crate::Element) as it lies in memory. A digest is five
+///   words, a state is sixteen, and nothing is padded.
+/// - Every slice starts at a multiple of eight bytes, in a `STORAGE` buffer of the hasher's device.
+///
+/// You submit the work, so it is up to you to keep a submission short. Some systems abort one that
+/// takes over a few hundred milliseconds, and report no error. [`check`](Self::check) detects that.
 #[derive(Debug)]
 pub struct BufferJob {
     /// `None` if there is nothing to hash.
     passes: Option<BoundPasses>,
     params: Params,
-    /// Last, as it may release the device.
+    /// This field is last so that it is dropped last, as dropping it may release the device.
     gpu: Gpu,
 }
 
 impl BufferJob {
-    /// Takes passes of the sponge, none of them empty.
-    pub(crate) async fn new(stage: &Stage, params: Params, passes: &[Pass]) -> Result<Self> {
-        let keys = (stage.keys(bytemuck::bytes_of(&Schedule::new(params)))).await?;
-        let bind = || (!passes.is_empty()).then(|| stage.bind(&keys, passes));
+    /// Binds passes of the sponge's shader. No pass may be empty.
+    pub(crate) async fn new(
+        shader: &CompiledShader,
+        params: Params,
+        passes: &[Pass],
+    ) -> Result<Self> {
+        let keys = shader
+            .keys(bytemuck::bytes_of(&Schedule::new(params)))
+            .await?;
+        let bind = || (!passes.is_empty()).then(|| shader.bind(&keys, passes));
         Ok(Self {
-            gpu: stage.gpu.clone(),
-            passes: stage.gpu.scoped(bind).await?,
+            gpu: shader.gpu.clone(),
+            passes: shader.gpu.scoped(bind).await?,
             params,
         })
     }
 
-    /// Records the work. It does not submit, wait or call an error handler.
+    /// Records the job in your encoder. This does not submit, wait or call an error handler.
     pub fn record(&self, encoder: &mut wgpu::CommandEncoder) {
         if let Some(BoundPasses { dispatches, .. }) = &self.passes {
             encoder.clear_buffer(&dispatches.receipts.buffer, 0, None);
@@ -44,8 +53,10 @@ impl BufferJob {
         }
     }
 
-    /// Call it once the encoder has been submitted. It waits for the work, and fails unless it
-    /// ran in full since the last check, and each dispatch stored a result that the CPU confirms.
+    /// Waits for the job, and checks it. Call this once you have submitted the encoder.
+    ///
+    /// Fails unless the job has run in full since the last check, and each of its dispatches stored
+    /// a sample result that the CPU confirms.
     pub async fn check(&self) -> Result<()> {
         let Some(passes) = &self.passes else {
             return Ok(());

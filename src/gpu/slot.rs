@@ -1,9 +1,10 @@
-//! The buffers that chunks of a batch pass through, which are mapped again and again.
+//! Slots: the sets of buffers that the chunks of a batch pass through. They are mapped again for
+//! each chunk.
 //!
 //! `wgpu::Queue::write_buffer` allocates and copies on one thread, which is slower than hashing on
 //! the CPU. A mapped buffer can be filled by every core while the GPU works on the chunk before.
 
-use super::Stage;
+use super::CompiledShader;
 use super::fault::lost;
 use super::span::{Span, WORD};
 use crate::Result;
@@ -11,8 +12,8 @@ use crate::batch::MOST_FOLDS;
 use std::sync::{Arc, Mutex, PoisonError};
 use wgpu::{BufferUsages as Usage, WriteOnly};
 
-/// The buffers of one chunk: three times `input`'s size, and its receipts.
-/// While it is idle, `upload` is mapped and `readback` is not.
+/// The buffers of one chunk. Together they take three times the size of `input`, and room for the
+/// receipts. While a slot is idle, `upload` is mapped and `readback` is not.
 #[derive(Debug)]
 pub(super) struct Slot {
     pub(super) upload: Span,
@@ -24,25 +25,25 @@ pub(super) struct Slot {
 
 impl Slot {
     /// A slot whose input has this many words.
-    pub(super) async fn new(stage: &Stage, words: u64) -> Result<Self> {
-        let gpu = &stage.gpu;
+    pub(super) async fn new(shader: &CompiledShader, words: u64) -> Result<Self> {
+        let gpu = &shader.gpu;
         let upload = wgpu::BufferDescriptor {
             label: Some("tip5-gpu"),
             size: words * WORD,
             usage: Usage::MAP_WRITE | Usage::COPY_SRC,
             mapped_at_creation: true,
         };
-        let size = words / 2 * WORD + u64::from(1 + MOST_FOLDS) * stage.stride;
+        let size = words / 2 * WORD + u64::from(1 + MOST_FOLDS) * shader.stride;
         let readback = || gpu.buffer(size, Usage::MAP_READ | Usage::COPY_DST);
         Ok(Self {
-            input: stage.scratch(words).await?,
-            output: stage.scratch(words / 2).await?,
+            input: shader.scratch(words).await?,
+            output: shader.scratch(words / 2).await?,
             readback: gpu.scoped(readback).await?,
             upload: Span::whole(&gpu.scoped(|| gpu.device.create_buffer(&upload)).await?),
         })
     }
 
-    /// Lets `fill` write the first words of the upload, of which there must be one or more.
+    /// Lets `fill` write the first `words` words of the upload buffer. `words` must not be zero.
     pub(super) fn fill(&self, words: u64, fill: impl FnOnce(WriteOnly<'_, [u8]>)) -> Result<()> {
         let view = self.upload.buffer.get_mapped_range_mut(..words * WORD);
         fill(view.map_err(lost)?.slice(..));
@@ -55,7 +56,7 @@ impl Slot {
 pub(super) struct SlotPool(Arc<Mutex<Vec<Slot>>>);
 
 impl SlotPool {
-    /// Keeps these slots, and returns those that it had.
+    /// Puts these slots in the pool, and returns the slots that were there.
     pub(super) fn swap(&self, slots: Vec<Slot>) -> Vec<Slot> {
         let mut kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         std::mem::replace(&mut kept, slots)

@@ -5,7 +5,7 @@ use std::ops::Range;
 /// The bytes of a word.
 pub(super) const WORD: u64 = 8;
 
-/// Some words of a buffer.
+/// A range of words in a buffer.
 #[derive(Clone, Debug)]
 pub(crate) struct Span {
     pub(crate) buffer: wgpu::Buffer,
@@ -14,7 +14,8 @@ pub(crate) struct Span {
 
 impl Span {
     pub(crate) fn whole(buffer: &wgpu::Buffer) -> Self {
-        let (buffer, words) = (buffer.clone(), 0..buffer.size() / WORD);
+        let buffer = buffer.clone();
+        let words = 0..buffer.size() / WORD;
         Self { buffer, words }
     }
 
@@ -22,17 +23,19 @@ impl Span {
         self.words.end - self.words.start
     }
 
-    /// `len` of its words, after the first `skip`. The assertion stands in for the shaders'
-    /// own bounds checks, which are off.
+    /// The `len` words that follow the first `skip` of this span. Panics if they reach past the
+    /// span, which stands in for the shaders' own bounds checks, as those are turned off.
     pub(crate) fn part(&self, skip: u64, len: u64) -> Self {
         assert!(skip + len <= self.len(), "a pass reaches past its buffer");
-        let (buffer, start) = (self.buffer.clone(), self.words.start + skip);
+        let buffer = self.buffer.clone();
+        let start = self.words.start + skip;
         let words = start..start + len;
         Self { buffer, words }
     }
 
     pub(crate) fn overlaps(&self, other: &Self) -> bool {
-        let (a, b) = (&self.words, &other.words);
+        let a = &self.words;
+        let b = &other.words;
         self.buffer == other.buffer && a.start.max(b.start) < a.end.min(b.end)
     }
 
@@ -44,9 +47,10 @@ impl Span {
         }
     }
 
-    /// Records a copy of it to a buffer, from this word on.
+    /// Records a copy of the span into the buffer `to`, starting at this word of that buffer.
     pub(super) fn copy_to(&self, encoder: &mut wgpu::CommandEncoder, to: &wgpu::Buffer, word: u64) {
-        let (offset, size) = (self.words.start * WORD, self.len() * WORD);
+        let offset = self.words.start * WORD;
+        let size = self.len() * WORD;
         encoder.copy_buffer_to_buffer(&self.buffer, offset, to, word * WORD, size);
     }
 }

@@ -1,9 +1,10 @@
-//! Streaming a batch through the GPU in chunks, so that copying and hashing overlap.
+//! Streams a batch through the GPU in chunks, so that copying one chunk overlaps hashing another.
+//! Each chunk is one submission, and has a `Slot` of buffers while it is under way.
 
 use super::pass::{BoundPasses, LONGEST_ITEM, Pass, flag};
 use super::queue::{Completion, Queue, Submission};
 use super::slot::Slot;
-use super::{Stage, upload};
+use super::{CompiledShader, upload};
 use crate::batch::{Items, MOST_FOLDS, Meter, Output, Request, Task, copy_on_all_cores};
 use crate::kernel::program::{Program, Schedule};
 use crate::pace::{LEAST_SIZE, USUAL_TIME};
@@ -11,24 +12,25 @@ use crate::tip5::DIGEST;
 use crate::{Error, Result};
 use std::ops::Range;
 
-/// The chunks under way: one being filled, one being hashed, and one between them.
+/// The most chunks under way: one being filled, one being hashed, and one waiting between them.
 const DEPTH: usize = 3;
 
-/// The most words of a slot's input.
-fn room(stage: &Stage, request: &Request<'_>) -> u64 {
-    request.budget_share().min(stage.widest_binding)
+/// The most words that a slot's input buffer may have, by the memory budget and the device's
+/// limits.
+fn room(shader: &CompiledShader, request: &Request<'_>) -> u64 {
+    request.budget_share().min(shader.widest_binding)
 }
 
-/// The most words of an item.
-pub(crate) fn longest_item(stage: &Stage, request: &Request<'_>) -> usize {
+/// The most words that an item may have.
+pub(crate) fn longest_item(shader: &CompiledShader, request: &Request<'_>) -> usize {
     // A ragged item also needs its two bounds.
-    LONGEST_ITEM.min(room(stage, request) - 2) as usize
+    LONGEST_ITEM.min(room(shader, request) - 2) as usize
 }
 
-/// The most levels that a chunk can build above these items, which are not ragged.
-pub(crate) fn most_folds(stage: &Stage, request: &Request<'_>) -> u32 {
-    let items = room(stage, request) / request.items.length(0).max(4 * DIGEST) as u64;
-    items.min(stage.most_items()).ilog2().min(MOST_FOLDS)
+/// The most levels that a chunk can build above these items, which must not be ragged.
+pub(crate) fn most_folds(shader: &CompiledShader, request: &Request<'_>) -> u32 {
+    let items = room(shader, request) / request.items.length(0).max(4 * DIGEST) as u64;
+    items.min(shader.most_items()).ilog2().min(MOST_FOLDS)
 }
 
 /// Items that the GPU has been given.
@@ -39,9 +41,10 @@ struct Chunk<'a> {
     output: Output<'a>,
 }
 
-/// Hashes items that are no longer than `longest_item`, with at most `most_folds`.
+/// Hashes a request. Its items must be no longer than `longest_item`, and its folds no more than
+/// `most_folds`.
 pub(crate) async fn run(
-    stage: &Stage,
+    shader: &CompiledShader,
     request: &Request<'_>,
     mut output: Output<'_>,
     meter: &mut Meter<'_>,
@@ -50,26 +53,31 @@ pub(crate) async fn run(
         Task::Nonce(puzzle) => bytemuck::bytes_of(&Program::new(puzzle)).to_vec(),
         _ => bytemuck::bytes_of(&Schedule::new(request.params)).to_vec(),
     };
-    let (gpu, keys) = (&stage.gpu, stage.keys(&keys).await?);
+    let gpu = &shader.gpu;
+    let keys = shader.keys(&keys).await?;
     let needed = request.sum(&request.range, |item| footprint(request, item)) + 1;
-    let slot_words = (needed.next_power_of_two().max(1 << 10)).min(room(stage, request));
+    let slot_words = needed
+        .next_power_of_two()
+        .max(1 << 10)
+        .min(room(shader, request));
     let mut idle = gpu.idle_slots.swap(Vec::new());
-    idle.retain(|slot| (slot_words..=room(stage, request)).contains(&slot.input.len()));
+    idle.retain(|slot| (slot_words..=room(shader, request)).contains(&slot.input.len()));
     // A batch that one slot would hold is still cut up, so that its copies overlap its hashing.
     let most_cost = (request.cost_of(&request.range) / 8).max(1 << 17);
 
-    let (mut queue, mut next) = (Queue::new(gpu), request.range.start);
+    let mut queue = Queue::new(gpu);
+    let mut next = request.range.start;
     loop {
         if next < request.range.end && queue.cargo().len() < DEPTH {
             let slot = match idle.pop() {
                 Some(slot) => slot,
-                None => Slot::new(stage, slot_words).await?,
+                None => Slot::new(shader, slot_words).await?,
             };
-            let cost = stage.pacer().size.min(most_cost);
-            let range = next..next + chunk_size(stage, request, next, slot_words, cost);
+            let cost = shader.pacer().size.min(most_cost);
+            let range = next..next + chunk_size(shader, request, next, slot_words, cost);
             next = range.end;
             let output = output.take_front(range.len());
-            let (submission, chunk) = load(stage, &keys, request, range, slot, output).await?;
+            let (submission, chunk) = load(shader, &keys, request, range, slot, output).await?;
             queue.submit(submission, chunk).await?;
         } else if queue.cargo().len() > 0 {
             let deliver = |mut chunk: Chunk<'_>, done: Completion<'_>| {
@@ -80,7 +88,7 @@ pub(crate) async fn run(
             };
             let (slot, cost, busy_time) = queue.receive(deliver).await?;
             idle.push(slot);
-            stage.pacer().record(cost, busy_time, USUAL_TIME);
+            shader.pacer().record(cost, busy_time, USUAL_TIME);
             meter.advance(cost)?;
         } else {
             gpu.idle_slots.swap(idle);
@@ -89,17 +97,25 @@ pub(crate) async fn run(
     }
 }
 
-/// How many items from `start` on make the next chunk: one or more whole subtrees.
-fn chunk_size(stage: &Stage, request: &Request<'_>, start: usize, words: u64, cost: u64) -> usize {
+/// How many items from `start` on make the next chunk. They are one or more whole subtrees, fit a
+/// slot whose input has `words` words, and take about `cost` permutations at most.
+fn chunk_size(
+    shader: &CompiledShader,
+    request: &Request<'_>,
+    start: usize,
+    words: u64,
+    cost: u64,
+) -> usize {
     // A ragged upload has one more bound than items.
     let words = words - u64::from(request.items.is_ragged());
     let by_room = request.most(start, words, |item| footprint(request, item));
     let by_time = request.most_within(start, cost, LEAST_SIZE as usize);
-    by_room.min(by_time).min(stage.most_items() as usize) >> request.folds << request.folds
+    by_room.min(by_time).min(shader.most_items() as usize) >> request.folds << request.folds
 }
 
-/// The words of a slot's input that an item needs, given that the output is half as large. The
-/// levels above digests are fewer than the digests.
+/// The words of a slot's input buffer to reserve for an item. The slot's output buffer is half as
+/// large, so an item reserves at least twice its results. With folds the results count double, as
+/// all the levels above the digests together are smaller than the digests.
 fn footprint(request: &Request<'_>, item: usize) -> u64 {
     let result = request.task.result_words() << request.folds.min(1);
     (request.items.length(item) + usize::from(request.items.is_ragged())).max(2 * result) as u64
@@ -107,14 +123,15 @@ fn footprint(request: &Request<'_>, item: usize) -> u64 {
 
 /// Copies these items to the slot, and binds the passes that hash them.
 async fn load<'a>(
-    stage: &Stage,
+    shader: &CompiledShader,
     keys: &wgpu::Buffer,
     request: &Request<'_>,
     range: Range<usize>,
     slot: Slot,
     output: Output<'a>,
 ) -> Result<(Submission, Chunk<'a>)> {
-    let (count, bounds) = (range.len() as u64, upload::bounds(request.items, &range));
+    let count = range.len() as u64;
+    let bounds = upload::bounds(request.items, &range);
     let length = request.items.length(range.start) as u64;
     let words = bounds.last().copied().unwrap_or(count * length);
     slot.fill(words, |to| upload::fill(to, request.items, &range, &bounds))?;
@@ -131,7 +148,11 @@ async fn load<'a>(
         ..Pass::default()
     };
     match (request.task, request.items) {
-        (Task::Permute, _) => (first, level) = (Pass::permute(input.clone()), input),
+        (Task::Permute, _) => {
+            // States are permuted in place, so the results are in the input buffer.
+            first = Pass::permute(input.clone());
+            level = input;
+        }
         (Task::Pair, _) => first = Pass::pairs(input, &level),
         (_, Items::Ragged(..)) => first.flags |= flag::RAGGED,
         (_, Items::Columns(_, degree)) => first = first.across_columns(*degree as u64, count),
@@ -143,10 +164,11 @@ async fn load<'a>(
         passes.push(Pass::pairs(level, &parents));
         level = parents;
     }
-    // The levels lie end to end, so those that are kept end where the top one does.
+    // Widen the top level to all the levels that the output keeps. They lie end to end, lowest
+    // first.
     level.words.start = level.words.end - output.len() as u64;
 
-    let passes = stage.gpu.scoped(|| stage.bind(keys, &passes)).await?;
+    let passes = shader.gpu.scoped(|| shader.bind(keys, &passes)).await?;
     let submission = Submission {
         upload: Some((slot.upload.part(0, words), slot.input.buffer.clone())),
         zeroed_first: None,
@@ -164,8 +186,9 @@ async fn load<'a>(
     Ok((submission, chunk))
 }
 
-/// Follows the probes from the caller's input to the caller's output. The reference must agree
-/// with the first pass's probe, and each level that was delivered must hold its own pass's.
+/// Follows the probes from the caller's input to the caller's output. The reference must agree with
+/// the probe of the first pass. Each level of the output must then hold the probe's result of the
+/// pass that made the level.
 fn check_output(
     request: &Request<'_>,
     first_item: usize,
@@ -195,10 +218,12 @@ fn a_level_that_keeps_old_words_is_refused() {
     use super::receipt::Receipt;
     use bytemuck::Zeroable;
     let leaves: Vec<u64> = (0..20).collect();
-    let (settings, items) = (crate::batch::Settings::default(), Items::pairs(&leaves));
+    let settings = crate::batch::Settings::default();
+    let items = Items::pairs(&leaves);
     let mut request = settings.request(Task::Pair, &items);
     request.folds = 1;
-    let (root, right) = ([7; DIGEST], request.expected(1));
+    let root = [7; DIGEST];
+    let right = request.expected(1);
     let mut receipts = vec![Receipt::zeroed(); 2];
     receipts[0].after.copy_from_slice(&right);
     receipts[1].after = root;

@@ -1,4 +1,4 @@
-//! A device for unit tests. With no adapter they fail.
+//! A device for unit tests. With no adapter, the tests that use it fail.
 
 use super::pipeline::Pipeline;
 use super::{Gpu, adapter};
@@ -7,7 +7,8 @@ use crate::kernel::{Driver, EntryPoint, KERNELS, Kernel};
 use crate::{DeviceInfo, Options, Wait};
 use wgpu::BufferUsages as Usage;
 
-/// Every kernel that this system can have: off Linux, no software adapter offers f64.
+/// Every kernel that the tests can run on this system. Only on Linux does a software adapter offer
+/// f64.
 pub(crate) fn kernels() -> Vec<Kernel> {
     let is_possible = |kernel: &&Kernel| {
         cfg!(target_os = "linux") || !kernel.features.contains(wgpu::Features::SHADER_F64)
@@ -19,11 +20,14 @@ pub(crate) fn kernel(name: &str) -> Kernel {
     *KERNELS.iter().find(|kernel| kernel.name == name).unwrap()
 }
 
-/// A new device on the best adapter that runs all those kernels. It may be a software one.
+/// Opens a new device on the best adapter that runs all of `kernels()`. It may be a software
+/// adapter.
 pub(crate) fn open() -> (Gpu, DeviceInfo) {
     let runs_all = |info: &DeviceInfo| kernels().iter().all(|it| info.kernels.contains(&it.name));
     let adapters = adapter::list(&Options::new()).wait();
-    let (adapter, info) = (adapters.into_iter().find(|(_, info)| runs_all(info)))
+    let (adapter, info) = adapters
+        .into_iter()
+        .find(|(_, info)| runs_all(info))
         .expect("the tests need an adapter that runs every kernel; scripts/test installs one");
     let gpu = adapter::open(&adapter, &Options::new()).wait().unwrap();
     (gpu, info)

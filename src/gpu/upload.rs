@@ -4,11 +4,12 @@ use crate::batch::Items;
 use std::ops::Range;
 use wgpu::WriteOnly;
 
-/// The bytes below which one thread copies faster than it can share the work.
+/// Up to this many bytes, one thread copies them sooner than it could share the work.
 const GRAIN: usize = 1 << 18;
 
-/// Where each of these ragged items starts in its upload, and then where the last one ends.
-/// The upload begins with this list. Other items have none.
+/// The *bounds* of these ragged items: the word at which each starts in the upload, and then the
+/// word at which the last one ends. The upload begins with this list, and the bounds count it. The
+/// list is empty if the items are not ragged.
 pub(super) fn bounds(items: &Items<'_>, range: &Range<usize>) -> Vec<u64> {
     if !items.is_ragged() {
         return Vec::new();
@@ -20,7 +21,8 @@ pub(super) fn bounds(items: &Items<'_>, range: &Range<usize>) -> Vec<u64> {
     bounds
 }
 
-/// Fills an upload with these items, in their own layout.
+/// Copies these items into an upload buffer. Rows stay rows and columns stay columns. Ragged items
+/// follow their `bounds`.
 pub(super) fn fill(
     to: WriteOnly<'_, [u8]>,
     items: &Items<'_>,
@@ -51,11 +53,13 @@ fn copy_in(mut to: WriteOnly<'_, [u8]>, from: &[u8]) {
         return to.copy_from_slice(from);
     }
     let middle = from.len() / 2 / 4096 * 4096;
-    let ((left, right), (first, second)) = (to.split_at(middle), from.split_at(middle));
+    let (left, right) = to.split_at(middle);
+    let (first, second) = from.split_at(middle);
     rayon::join(|| copy_in(left, first), || copy_in(right, second));
 }
 
-/// Copies parts end to end. `start` counts the words before each, from any origin.
+/// Copies `part(i)` for each `i` of `parts`, end to end. `start(i)` is the number of words before
+/// part `i`. Only its differences are used, so it may count from anywhere.
 fn gather<'a>(
     mut to: WriteOnly<'_, [u8]>,
     parts: Range<usize>,

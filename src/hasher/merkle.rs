@@ -8,7 +8,8 @@ use crate::tip5::DIGEST;
 use crate::{AnyDigest, Digest, Error, FieldElement, Result, Table};
 use std::collections::BTreeSet;
 
-/// The most digests that one CPU thread takes to their root sooner than any GPU answers.
+/// A level of at most this many digests is finished on the CPU. One thread reaches the root from
+/// there sooner than any GPU answers.
 const SMALL_TOP: usize = 256;
 
 /// Every node of a Merkle tree, from [`Hasher::merkle_tree`].
@@ -23,13 +24,13 @@ impl<D: AnyDigest> MerkleTree<D> {
         self.nodes[1]
     }
 
-    /// Twice as many nodes as leaves. Node 0 is zero, node 1 is the root, and node n has the
-    /// children 2n and 2n + 1.
+    /// All the nodes, which are twice as many as the leaves. Node 0 is an unused zero digest, node
+    /// 1 is the root, and node n has the children 2n and 2n + 1.
     pub fn nodes(&self) -> &[D] {
         &self.nodes
     }
 
-    /// The nodes, without a copy.
+    /// Takes the [`nodes`](Self::nodes) out of the tree, without a copy.
     pub fn into_nodes(self) -> Vec<D> {
         self.nodes
     }
@@ -39,13 +40,14 @@ impl<D: AnyDigest> MerkleTree<D> {
         &self.nodes[self.nodes.len() / 2..]
     }
 
-    /// The levels above the leaves.
+    /// The number of levels above the leaves.
     pub fn height(&self) -> u32 {
         self.leafs().len().ilog2()
     }
 
-    /// The nodes that a verifier needs, beside these leaves, to compute the root: each once, the
-    /// highest index first. For one leaf that is its authentication path, from the bottom up.
+    /// The nodes that a verifier needs, besides the leaves at these indices, to compute the root.
+    /// Each node appears once, and the node with the highest index comes first. For a single leaf
+    /// the result is its authentication path, from the bottom up.
     ///
     /// Fails if an index is past the last leaf.
     pub fn authentication_structure(&self, leaf_indices: &[usize]) -> Result<Vec<D>> {
@@ -76,7 +78,10 @@ impl MerkleTree<twenty_first::prelude::Digest> {
     ) -> Result<twenty_first::prelude::MerkleTreeInclusionProof> {
         Ok(twenty_first::prelude::MerkleTreeInclusionProof {
             authentication_structure: self.authentication_structure(leaf_indices)?,
-            indexed_leafs: (leaf_indices.iter().map(|&leaf| (leaf, self.leafs()[leaf]))).collect(),
+            indexed_leafs: leaf_indices
+                .iter()
+                .map(|&leaf| (leaf, self.leafs()[leaf]))
+                .collect(),
             tree_height: self.height(),
         })
     }
@@ -92,7 +97,8 @@ pub(super) fn check_leaf_count(count: u64) -> Result<()> {
     }
 }
 
-/// Merkle trees from host memory. Each fails unless the count of leaves is a power of two.
+/// Calls that build Merkle trees from inputs in host memory. Each fails unless the number of leaves
+/// is a power of two.
 impl Hasher {
     /// The root of the tree over these leaves. No other node is kept.
     pub async fn merkle_root<D: AnyDigest>(&self, leafs: &[D]) -> Result<D> {
@@ -140,8 +146,11 @@ impl Hasher {
         Ok(MerkleTree { nodes })
     }
 
-    /// Writes the items' digests as the leaves of these nodes, and as many levels above as one
-    /// request can. Returns the words of the smaller tree whose leaves are the last level written.
+    /// Writes the items' digests as the leaves of the tree `nodes`, and as many levels above them
+    /// as one request can build.
+    ///
+    /// What remains is a smaller tree at the front of `nodes`, whose leaves are the last level
+    /// written. Returns that tree's length in words.
     async fn fill_lowest(
         &self,
         mut request: Request<'_>,
@@ -168,20 +177,23 @@ impl Hasher {
         Ok(())
     }
 
-    /// The root over the items' digests. A tree too large for the budget is taken a subtree at a
-    /// time, and `pending` holds at most one root of each height.
+    /// Computes the root of the tree whose leaves are the items' digests. A tree that is too large
+    /// for the memory budget is built one subtree at a time.
     async fn root<D: AnyDigest>(&self, task: Task<'_>, items: &Items<'_>) -> Result<D> {
         let mut request = self.settings.request(task, items);
         let meter = &mut self.settings.meter(tree_cost(&request));
         let route = self.engine.route(&request, Kept::Root).await?;
         request.folds = route.most_folds(&request);
-        // The level that comes back shares its part of the budget with the one above it.
+        // Two levels are in memory at once, the one that a request returns and the one above it.
+        // Together they must fit one share of the budget.
         let widest_level = 1
             << (request.budget_share() / (2 * DIGEST as u64))
                 .ilog2()
                 .min(20);
         let size = items.count().min(widest_level << request.folds);
 
+        // The roots of finished subtrees, at most one of each height. Two of the same height are
+        // joined at once, like the carries of a binary counter.
         let mut pending: Vec<D> = Vec::new();
         for index in 0..items.count() / size {
             request.range = index * size..(index + 1) * size;
@@ -197,7 +209,7 @@ impl Hasher {
         Ok(pending[0])
     }
 
-    /// The root over a level that fits the budget.
+    /// Computes the root above a level of digests that is small enough for the memory budget.
     async fn root_above<D: AnyDigest>(
         &self,
         mut level: Vec<D>,
@@ -220,7 +232,7 @@ impl Hasher {
     }
 }
 
-/// The permutations of the items and of the whole tree above them.
+/// The number of permutations that the items and the whole tree above them take.
 fn tree_cost(request: &Request<'_>) -> u64 {
     request.cost_of(&request.range) + request.range.len() as u64 - 1
 }

@@ -14,9 +14,10 @@ use crate::kernel::U32;
 use crate::{DeviceInfo, Digest, Options, Puzzle, Result, Search, SearchOptions};
 use std::sync::Arc;
 
-/// A GPU or the CPU, with a kernel that has passed its self-test there.
+/// The handle that all hashing goes through: a GPU or the CPU, with a kernel that has passed its
+/// self-test there. A kernel is one implementation of Tip5.
 ///
-/// Clones share the device. On native targets it is `Send + Sync`, and its futures run on any
+/// Clones share the device. On native targets a hasher is `Send + Sync`, and its futures run on any
 /// executor or through [`Wait`](crate::Wait).
 #[derive(Clone, Debug)]
 pub struct Hasher {
@@ -33,15 +34,19 @@ impl Hasher {
         Engine::open(options).await.map(Self::new)
     }
 
-    /// Uses a device that the caller opened, with whatever features and limits it was given.
+    /// Makes a hasher on a wgpu device that you opened, with whatever features and limits you gave
+    /// it.
     ///
-    /// Its error handlers are left alone. The options' device and back end do not apply.
+    /// The device's error handlers are left alone. The options' choices of device and back end are
+    /// ignored.
     pub async fn from_device(
         device: &wgpu::Device,
         queue: &wgpu::Queue,
         options: &Options,
     ) -> Result<Self> {
-        (Engine::on_callers_device(device, queue, options).await).map(Self::new)
+        Engine::on_callers_device(device, queue, options)
+            .await
+            .map(Self::new)
     }
 
     pub(crate) fn new(engine: Engine) -> Self {
@@ -58,8 +63,9 @@ impl Hasher {
 
     /// The GPU in use, for your own buffers and shaders, or `None` on the CPU.
     ///
-    /// A device that [`open`](Self::open) made has all of its adapter's limits. Drop what you make
-    /// on it before the hasher, which then releases the device clear of a deadlock in NVIDIA's driver.
+    /// A device that [`open`](Self::open) made has all of its adapter's limits. Drop whatever you
+    /// create on the device before you drop the hasher. The hasher then holds the last reference,
+    /// and releases the device in a way that avoids a deadlock in NVIDIA's driver.
     pub fn wgpu_device(&self) -> Option<(&wgpu::Device, &wgpu::Queue)> {
         self.engine.gpu().map(|gpu| (&gpu.device, &gpu.queue))
     }
@@ -71,8 +77,8 @@ impl Hasher {
 
     /// Starts to look for nonces whose hash is at or under the threshold.
     ///
-    /// Each nonce is the options' nonce with a counter as its element 0. Fails if the counters
-    /// run backwards or past p.
+    /// Each nonce is the options' nonce with a counter as its element 0. Fails if the range of
+    /// counters runs backwards, or ends past p.
     pub fn search(
         &self,
         puzzle: &Puzzle,
@@ -82,16 +88,21 @@ impl Hasher {
         self.engine.search(puzzle, threshold, options)
     }
 
-    /// Starts to search many puzzles that begin alike, and does their common beginning once.
+    /// Starts to search many puzzles that begin alike, and computes their common beginning once.
     ///
-    /// Each tail is a puzzle and a threshold. A nonce hits tail `t` if `t.hash(head.hash(nonce))`
-    /// is at or under that threshold. Every counter is tried with every tail, exactly once.
+    /// `head` is the common beginning. Each *tail* is the rest of one puzzle, with its threshold. A
+    /// nonce hits tail `t` if `t.hash(head.hash(nonce))` is at or under that threshold. Every
+    /// counter is tried with every tail, exactly once.
+    ///
     /// Neighbouring tails that have the same first steps share those too, so list them together.
-    /// Batches keep to their time best if the tails are about equally long.
+    /// Batches keep closest to their [target time](Search::set_batch_time) if the tails are about
+    /// equally long.
     ///
-    /// A GPU keeps the shared digests in a buffer of at most 160 MiB, and within the
-    /// [memory budget](Self::with_memory_budget). It is kept for the device's next search.
-    /// Fails as [`search`](Self::search) does, or with no tail or over [`Search::MAX_TAILS`].
+    /// A GPU keeps the shared digests in a buffer of at most 160 MiB, and within the [memory
+    /// budget](Self::with_memory_budget). The buffer is kept for the device's next search.
+    ///
+    /// Fails as [`search`](Self::search) does, or if there is no tail or more than
+    /// [`Search::MAX_TAILS`].
     ///
     /// ```
     /// use tip5_gpu::{Digest, Hasher, Options, Puzzle, SearchOptions, Wait};
@@ -113,20 +124,26 @@ impl Hasher {
         tails: &[(Puzzle, Digest)],
         options: SearchOptions,
     ) -> Result<Search> {
-        (self.engine).search_tails(head, tails, options, self.settings.budget)
+        self.engine
+            .search_tails(head, tails, options, self.settings.budget)
     }
 
-    /// Starts a search like [`search_tails`](Self::search_tails), with one more step that runs over
-    /// a list of digests. With many of them, a guess costs less than one permutation.
+    /// Starts a search like [`search_tails`](Self::search_tails), with one last step that hashes
+    /// each tail's result with each of a list of digests, the *siblings*. With many siblings, a
+    /// guess costs less than one permutation.
     ///
     /// A nonce hits tail `t` with sibling `s` if `hash_pair(t.hash(head.hash(nonce)), s)`, under the
     /// tail's parameters, is at or under the tail's threshold. Every counter is tried with every
     /// tail and every sibling, exactly once, and a batch has all the siblings of its tails.
     ///
     /// The last step has a kernel of its own. The first call with two or more siblings compiles and
-    /// tests it, and on a new GPU times each kernel, which can take seconds. Fails if no kernel
-    /// passes, as `search_tails` does, with no sibling or over [`Search::MAX_SIBLINGS`], or if the
-    /// last step makes a tail longer than [`Puzzle::MAX_STEPS`].
+    /// tests that kernel. On a new GPU it first times every kernel, which can take seconds.
+    ///
+    /// Fails as `search_tails` does, and also if:
+    ///
+    /// - there is no sibling, or more than [`Search::MAX_SIBLINGS`];
+    /// - the last step would make a tail longer than [`Puzzle::MAX_STEPS`];
+    /// - no kernel passes the test of the last step.
     ///
     /// ```
     /// use tip5_gpu::{Digest, Hasher, Options, Params, Puzzle, SearchOptions, Wait};
@@ -153,20 +170,21 @@ impl Hasher {
         options: SearchOptions,
     ) -> Result<Search> {
         let budget = self.settings.budget;
-        (self
-            .engine
-            .search_siblings(head, tails, siblings, options, budget))
-        .await
+        self.engine
+            .search_siblings(head, tails, siblings, options, budget)
+            .await
     }
 
-    /// WGSL that lets your own shader call the permutation, with this handle's parameters.
+    /// Returns WGSL that lets your own shader call the permutation, with this hasher's parameters.
     ///
-    /// Put it before your own declarations, and after your own `enable` directives. It has no
+    /// Put the text before your own declarations, and after your own `enable` directives. It has no
     /// binding, takes 4 KiB of workgroup memory, and declares only names that begin with `tip5_`.
-    /// It uses this device's kernel; a CPU handle gives one that needs no optional feature.
+    /// It uses this device's kernel. A hasher on the CPU gives a kernel that needs no optional
+    /// feature.
     ///
-    /// A word is a Montgomery word, low half first. These functions take any words and return
-    /// reduced ones. The module's other names are not stable interface.
+    /// An element is a `vec2<u32>` that holds its Montgomery word, low half first. The functions
+    /// below take any words, and return words below p. The module's other names are not stable
+    /// interface.
     ///
     /// ```wgsl
     /// // Every thread calls this first, in uniform control flow, with its

@@ -1,4 +1,4 @@
-//! Handles with other settings.
+//! The calls that give a `Hasher` other parameters, another memory budget or a progress callback.
 
 use super::Hasher;
 use crate::batch::LEAST_BUDGET;
@@ -6,9 +6,11 @@ use crate::{Error, Params, Progress, Result};
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-/// Settings of the batch calls. Each returns a new handle to the same device, which costs nothing.
+/// Settings of the batch calls. Each of these methods returns a new handle to the same device,
+/// which is as cheap as a clone, and leaves `self` unchanged.
 impl Hasher {
-    /// Hashes batches with these parameters, not Neptune's. A [`Puzzle`](crate::Puzzle) keeps its own.
+    /// Hashes batches with these parameters instead of Neptune's. A [`Puzzle`](crate::Puzzle) is
+    /// still hashed with the parameters that it was built with.
     #[must_use]
     pub fn with_params(&self, params: Params) -> Self {
         let mut hasher = self.clone();
@@ -17,7 +19,7 @@ impl Hasher {
     }
 
     /// Keeps each call's working memory within this many bytes, on the host and the device
-    /// together. Its input and its result do not count. Fails below 256 KiB.
+    /// together. A call's input and its result do not count. Fails if `bytes` is below 256 KiB.
     ///
     /// The default is 256 MiB. One call's buffers are kept for the next, until the device's last
     /// handle is dropped.
@@ -32,10 +34,11 @@ impl Hasher {
         Ok(hasher)
     }
 
-    /// Calls `watcher` after each chunk of a batch, which takes about 50 ms or less.
+    /// Calls `watcher` with a batch's progress after each chunk of it. A chunk takes about 50 ms or
+    /// less.
     ///
-    /// If it returns `Break`, the call ends with [`Error::Cancelled`]. Dropping a call's future
-    /// cancels it too.
+    /// If `watcher` returns `Break`, the batch call ends with [`Error::Cancelled`]. Dropping the
+    /// call's future cancels it too.
     #[must_use]
     pub fn with_progress(
         &self,

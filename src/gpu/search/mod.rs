@@ -1,11 +1,12 @@
-//! The buffers and submissions of one search.
+//! The buffers and submissions of one search on a GPU. Each run is one submission, whose dispatches
+//! `passes` plans. `crate::search` defines the terms, and `passes` explains the tables.
 
 mod passes;
 
 #[cfg(test)]
 pub(super) use passes::SearchJob;
 
-use super::Stage;
+use super::CompiledShader;
 use super::queue::{Completion, Dispatch, Dispatches, Queue, Submission};
 use super::span::{Span, WORD};
 use crate::Result;
@@ -22,11 +23,12 @@ use wgpu::BufferUsages as Usage;
 const MOST_TABLE_WORDS: u64 = 5 << 22;
 /// The most tails of a submission.
 const MOST_TAILS: usize = 64;
-/// Each tail may need its stem and each group of siblings, and the first the head too.
+/// The most dispatches of a submission. Each tail may need one for its stem, one for itself, and
+/// one for each group of siblings. The head needs one more.
 const MOST_DISPATCHES: u64 = ((2 + MAX_SIBLINGS / SIBLINGS_AT_ONCE) * MOST_TAILS + 1) as u64;
 /// A hit is listed as a 32-bit number, so a run has at most this many guesses.
 const MOST_GUESSES: u64 = 1 << 30;
-/// The words of `SearchMemory` before its tables.
+/// The words of `SearchMemory` before its tables, which hold the count and the list of hits.
 const LIST_WORDS: u64 = std::mem::offset_of!(SearchMemory, tables) as u64 / WORD;
 
 /// The twin of `SearchMemory` in `entry/hits.wgsl`, with the first word of its tables.
@@ -39,7 +41,7 @@ pub(super) struct SearchMemory {
     pub(super) tables: [u64; 1],
 }
 
-/// What one run writes and reads back. They are used again when it has ended.
+/// The buffers that one run writes and reads back. A later run reuses them once this one has ended.
 #[derive(Debug)]
 struct RunBuffers {
     jobs: Span,
@@ -51,7 +53,7 @@ struct RunBuffers {
 #[derive(Debug)]
 struct SentRun {
     run: Run,
-    /// The guess that each dispatch's receipt is for, if it is for one.
+    /// For each dispatch, the guess whose hash its receipt holds. `None` if it only fills a table.
     probes: Vec<Option<Guess>>,
     buffers: RunBuffers,
 }
@@ -59,25 +61,26 @@ struct SentRun {
 /// What stays the same in all the runs of a goal.
 #[derive(Clone, Debug)]
 struct Uniforms {
-    /// In equal parts.
+    /// The `Program` of each of `puzzles(goal)`, at equal distances.
     programs: Span,
-    /// One for each group of siblings.
+    /// A `SiblingParts` for each group of siblings.
     sibling_parts: Vec<Span>,
 }
 
 /// Consecutive runs of one goal on a GPU.
 #[derive(Debug)]
 pub(crate) struct GpuSearch {
-    /// Made for the first run.
+    /// `None` until the first run is submitted.
     uniforms: Option<Uniforms>,
+    /// The buffer that holds a `SearchMemory`: the list of hits, and then the tables.
     memory: Option<Span>,
     /// What the tables will hold once the runs under way have ended.
     tables: Option<Tables>,
     queue: Queue<SentRun>,
     spare: Vec<RunBuffers>,
-    /// These two come last, as they may release the device.
-    last_step: Arc<Stage>,
-    stage: Arc<Stage>,
+    /// These two fields are last so that they are dropped last, as that may release the device.
+    last_step: Arc<CompiledShader>,
+    shader: Arc<CompiledShader>,
 }
 
 /// The words that each counter takes in the tables.
@@ -86,37 +89,41 @@ fn table_words(goal: &Goal) -> u64 {
 }
 
 impl GpuSearch {
-    /// `stage` runs the goal's puzzles, and `last_step` its siblings, on the same device.
-    pub(crate) fn new(stage: &Arc<Stage>, last_step: &Arc<Stage>) -> Self {
+    /// `shader` runs the goal's puzzles, and `last_step` its siblings. Both must be on one device.
+    pub(crate) fn new(shader: &Arc<CompiledShader>, last_step: &Arc<CompiledShader>) -> Self {
         Self {
-            stage: Arc::clone(stage),
+            shader: Arc::clone(shader),
             last_step: Arc::clone(last_step),
             uniforms: None,
             memory: None,
             tables: None,
-            queue: Queue::new(&stage.gpu),
+            queue: Queue::new(&shader.gpu),
             spare: Vec::new(),
         }
     }
 
-    /// The runs that fit the device, with tables within five eighths of this many bytes.
+    /// The shape of the runs that fit the device. Their tables take at most five eighths of
+    /// `budget`, which is in bytes.
     pub(crate) fn limits(&self, goal: &Goal, budget: u64) -> RunLimits {
         let room =
-            (budget / WORD / 8 * 5).min(self.stage.widest_binding.saturating_sub(LIST_WORDS));
+            (budget / WORD / 8 * 5).min(self.shader.widest_binding.saturating_sub(LIST_WORDS));
         let by_room = room.min(MOST_TABLE_WORDS).checked_div(table_words(goal));
         let by_room = by_room.map_or(u64::MAX, |count| count.max(1));
-        let most_items = self.stage.most_items().min(self.last_step.most_items());
+        let most_items = self.shader.most_items().min(self.last_step.most_items());
         RunLimits {
-            most_pairs: (goal.most_pairs()).min(MOST_GUESSES / goal.guesses_per_pair()),
+            most_pairs: goal
+                .most_pairs()
+                .min(MOST_GUESSES / goal.guesses_per_pair()),
             most_counters: by_room.min(most_items),
             most_tails: MOST_TAILS,
-            // With a few tails to a run, its length can still follow a change of pace. Siblings make
-            // each thread longer, and so need longer dispatches to keep the card full.
+            // A table's counters are fixed, so a run can follow a change of pace only by taking
+            // more or fewer tails. A few tails to a run leave room for that. Siblings make each
+            // thread longer, and so need larger dispatches to keep the card full.
             usual_tails: if goal.siblings.is_empty() { 4 } else { 2 },
         }
     }
 
-    /// Makes the times of `receive` exact, for more work on the CPU.
+    /// Makes the times that `receive` returns exact, at the cost of more polling on the CPU.
     pub(crate) fn time_closely(&mut self) {
         self.queue.gpu.is_timing = true;
     }
@@ -127,10 +134,16 @@ impl GpuSearch {
         self.tables = None;
     }
 
-    /// Submits those of these runs that are not yet under way. They keep to `limits`.
+    /// Submits those of these runs that are not yet under way. Each must keep within `limits`.
     pub(crate) async fn fill(&mut self, goal: &Goal, runs: &[Run]) -> Result<()> {
-        // A dropped future, or a run that must be searched again, leaves other runs in the queue.
-        if (self.queue.cargo().zip(runs)).any(|(sent, run)| sent.run != *run) {
+        // A dropped future, or a run that must be searched again, can leave other runs in the queue
+        // than those now wanted. They are forgotten.
+        if self
+            .queue
+            .cargo()
+            .zip(runs)
+            .any(|(sent, run)| sent.run != *run)
+        {
             self.clear();
         }
         let under_way = self.queue.cargo().len();
@@ -141,7 +154,8 @@ impl GpuSearch {
     }
 
     async fn submit(&mut self, goal: &Goal, run: &Run) -> Result<()> {
-        // Until the submission has been sent, nothing is known of the tables.
+        // Take the record of the tables out until the submission has been sent. If this call fails
+        // or is dropped, the next run then fills them again.
         let mut tables = self.tables.take();
         let uniforms = self.uniforms(goal).await?;
         let words = LIST_WORDS + (run.counter_count() * table_words(goal)).max(1);
@@ -150,21 +164,21 @@ impl GpuSearch {
             tables = None;
         }
         let memory = self.memory(words).await?;
-        let stage = &self.stage;
+        let shader = &self.shader;
         let planner = RunPlanner {
             goal,
             run,
-            chain: &stage.pipeline,
+            chain: &shader.pipeline,
             last_step: &self.last_step.pipeline,
         };
         let passes = planner.passes(&mut tables);
 
         let spare = self.spare.pop();
         let bind = || {
-            let buffers = spare.unwrap_or_else(|| RunBuffers::new(stage));
-            (buffers.bind(stage, &passes, &uniforms, &memory), buffers)
+            let buffers = spare.unwrap_or_else(|| RunBuffers::new(shader));
+            (buffers.bind(shader, &passes, &uniforms, &memory), buffers)
         };
-        let (dispatches, buffers) = stage.gpu.scoped(bind).await?;
+        let (dispatches, buffers) = shader.gpu.scoped(bind).await?;
         let submission = Submission {
             upload: None,
             zeroed_first: Some(memory.part(0, 1)),
@@ -187,12 +201,12 @@ impl GpuSearch {
         if let Some(uniforms) = &self.uniforms {
             return Ok(uniforms.clone());
         }
-        let bytes = self.stage.spaced(puzzles(goal).iter().map(Program::new));
-        let programs = Span::whole(&self.stage.keys(&bytes).await?);
+        let bytes = self.shader.spaced(puzzles(goal).iter().map(Program::new));
+        let programs = Span::whole(&self.shader.keys(&bytes).await?);
         let mut sibling_parts = Vec::new();
         for group in goal.siblings.chunks(SIBLINGS_AT_ONCE) {
             let bytes = bytemuck::bytes_of(&SiblingParts::new(group)).to_vec();
-            sibling_parts.push(Span::whole(&self.stage.keys(&bytes).await?));
+            sibling_parts.push(Span::whole(&self.shader.keys(&bytes).await?));
         }
         let uniforms = Uniforms {
             programs,
@@ -201,26 +215,29 @@ impl GpuSearch {
         Ok(self.uniforms.insert(uniforms).clone())
     }
 
-    /// The list of hits and the tables, in at least this many words.
+    /// Returns a buffer of at least this many words for the list of hits and the tables. It reuses
+    /// this search's buffer, or the last search's, if that is large enough.
     async fn memory(&mut self, words: u64) -> Result<Span> {
-        let kept = self.memory.take().or_else(|| self.stage.swap_tables(None));
+        let kept = self.memory.take().or_else(|| self.shader.swap_tables(None));
         let memory = match kept.filter(|it| it.len() >= words) {
             Some(memory) => memory,
-            None => self.stage.scratch(words).await?,
+            None => self.shader.scratch(words).await?,
         };
         Ok(self.memory.insert(memory).clone())
     }
 
-    /// The claim of the oldest run, of which there must be one, and how long the GPU took.
+    /// Waits for the oldest run, and returns its claim and how long the GPU took. A run must be
+    /// under way.
     pub(crate) async fn receive(&mut self, goal: &Goal) -> Result<(Claim, Duration)> {
         let read = |sent: SentRun, done: Completion<'_>| {
             let run = sent.run;
             let guess = |&number: &u32| listed_guess(number, &run, goal.guesses_per_pair());
+            // The first number counts the hits. If it is over `MAX_HITS`, the list is incomplete.
             let numbers: Vec<u32> = bytemuck::pod_collect_to_vec(done.result);
             let listed = numbers[1..][..MAX_HITS].get(..numbers[0] as usize);
             let hits = listed.map(|numbers| numbers.iter().map(guess).collect());
-            // A tail's probe is checked from its counter on, which covers the tables too. The
-            // reference is slow, so only the run's first and last tails are.
+            // The reference recomputes a probe from its counter on, which checks the tables too. It
+            // is slow, so it gets only the probes of the run's first and last tails.
             let checked_tails = [run.tails.start, run.tails.end - 1];
             let mut probes = Vec::new();
             for (probe, receipt) in sent.probes.into_iter().zip(&done.receipts) {
@@ -235,16 +252,17 @@ impl GpuSearch {
     }
 }
 
-/// A miner starts a new search for each puzzle, and would else hold two sets of tables at times.
+/// Leaves the search's buffer with the shader, for the next search. A miner starts a new search for
+/// each puzzle, and would otherwise hold two sets of tables at times.
 impl Drop for GpuSearch {
     fn drop(&mut self) {
         if self.memory.is_some() {
-            self.stage.swap_tables(self.memory.take());
+            self.shader.swap_tables(self.memory.take());
         }
     }
 }
 
-impl Stage {
+impl CompiledShader {
     fn swap_tables(&self, tables: Option<Span>) -> Option<Span> {
         let mut kept = self
             .idle_tables
@@ -256,8 +274,9 @@ impl Stage {
 
 impl RunBuffers {
     /// Call it inside `scoped`.
-    fn new(stage: &Stage) -> Self {
-        let (gpu, size) = (&stage.gpu, MOST_DISPATCHES * stage.stride);
+    fn new(shader: &CompiledShader) -> Self {
+        let gpu = &shader.gpu;
+        let size = MOST_DISPATCHES * shader.stride;
         let copied = Usage::COPY_SRC | Usage::COPY_DST;
         Self {
             jobs: Span::whole(&gpu.buffer(size, Usage::UNIFORM | Usage::COPY_DST)),
@@ -266,17 +285,17 @@ impl RunBuffers {
         }
     }
 
-    /// Writes the jobs, and binds each. Call it inside `scoped`.
+    /// Writes each pass's job to the GPU, and binds the pass's buffers. Call it inside `scoped`.
     fn bind(
         &self,
-        stage: &Stage,
+        shader: &CompiledShader,
         passes: &[SearchPass],
         uniforms: &Uniforms,
         memory: &Span,
     ) -> Dispatches {
-        let bytes = stage.spaced(passes.iter().map(|pass| pass.job));
-        stage.gpu.queue.write_buffer(&self.jobs.buffer, 0, &bytes);
-        let stride = stage.stride / WORD;
+        let bytes = shader.spaced(passes.iter().map(|pass| pass.job));
+        shader.gpu.queue.write_buffer(&self.jobs.buffer, 0, &bytes);
+        let stride = shader.stride / WORD;
         let size = size_of::<Program>() as u64 / WORD;
         let bind = |(index, pass): (u64, &SearchPass)| {
             let program_start = pass.program as u64 * size.next_multiple_of(stride);
@@ -292,7 +311,7 @@ impl RunBuffers {
             let bindings = Vec::from_iter(spans.iter().map(Span::binding));
             Dispatch {
                 pipeline: pass.pipeline.clone(),
-                bindings: pass.pipeline.bind(&stage.gpu, &bindings),
+                bindings: pass.pipeline.bind(&shader.gpu, &bindings),
                 ticket: pass.job.ticket,
                 layers: pass.layers,
             }

@@ -1,4 +1,4 @@
-//! The dispatches of one run.
+//! Plans the dispatches of one run of a search.
 //!
 //! A search keeps up to three tables of digests on the device: its counters after the head, after
 //! the present stem, and after the present tail. With no siblings, a tail is one dispatch that lists
@@ -15,8 +15,9 @@ use std::ops::Range;
 
 /// The twin of `NO_TABLE` in `entry/hits.wgsl`.
 const NO_TABLE: u32 = u32::MAX;
-/// The most siblings of one thread. Fewer would repeat the digest's first round more often. More
-/// would make each thread so long that the card is half idle at the end of a dispatch.
+/// The most siblings that one thread takes. Each thread computes its digest's part of the first
+/// round, so fewer would repeat that more often. More would make each thread so long that the card
+/// is half idle at the end of a dispatch.
 const SIBLINGS_PER_THREAD: u32 = 32;
 
 /// The twin of `SearchJob` in `entry/hits.wgsl`.
@@ -36,7 +37,7 @@ pub(in crate::gpu) struct SearchJob {
 }
 
 impl SearchJob {
-    /// A job that lists the hits of the counters from element 0 of this nonce on.
+    /// A job that uses no table and lists its hits. Its first counter is element 0 of this nonce.
     pub(in crate::gpu) fn new(ticket: Ticket, nonce: Digest, threshold: Digest) -> Self {
         let mut words = nonce.0.map(Element::word);
         words[0] = nonce.0[0].value();
@@ -51,10 +52,12 @@ impl SearchJob {
     }
 }
 
-/// What the first two tables hold.
+/// What the tables of the head and of the stem hold.
 #[derive(Debug)]
 pub(super) struct Tables {
+    /// The counters whose digests are in the tables.
     counters: Range<u64>,
+    /// The stem that filled the second table, if any has for these counters.
     stem: Option<usize>,
 }
 
@@ -68,8 +71,8 @@ pub(super) fn table_count(goal: &Goal) -> u32 {
     has_table.map(u32::from).iter().sum()
 }
 
-/// The puzzles whose programs the dispatches run: the head, the stems and the tails. With siblings,
-/// the last step under each parameter set follows.
+/// The puzzles whose programs the dispatches run, in order: the head, the stems, and the tails
+/// without their stems. If there are siblings, the last step follows once for each parameter set.
 pub(super) fn puzzles(goal: &Goal) -> Vec<Puzzle> {
     let rests = goal.tails.iter().map(|tail| &tail.rest);
     let mut puzzles = Vec::from_iter(goal.head.iter().chain(&goal.stems).chain(rests).cloned());
@@ -80,7 +83,8 @@ pub(super) fn puzzles(goal: &Goal) -> Vec<Puzzle> {
     puzzles
 }
 
-/// The guess that a run lists under this number.
+/// Decodes a number from a run's list of hits. The run's guesses are numbered with the counter
+/// varying fastest, then the sibling, and then the tail.
 pub(super) fn listed_guess(number: u32, run: &Run, guesses_per_pair: u64) -> Guess {
     let row = u64::from(number) / run.counter_count();
     Guess {
@@ -93,7 +97,7 @@ pub(super) fn listed_guess(number: u32, run: &Run, guesses_per_pair: u64) -> Gue
 /// A dispatch, before it is bound.
 pub(super) struct SearchPass {
     pub(super) pipeline: Pipeline,
-    /// Its program's place among the [`puzzles`].
+    /// The index of its program among the [`puzzles`].
     pub(super) program: usize,
     /// Which group of the siblings it takes, if it takes any.
     pub(super) sibling_group: Option<usize>,
@@ -113,7 +117,8 @@ pub(super) struct RunPlanner<'a> {
 }
 
 impl RunPlanner<'_> {
-    /// The run's dispatches, with those that first bring the tables up to date.
+    /// Lists the run's dispatches, including those that fill the tables which it needs. `tables`
+    /// says what the tables hold before the run, and is updated to what they will hold after it.
     pub(super) fn passes(&self, tables: &mut Option<Tables>) -> Vec<SearchPass> {
         let goal = self.goal;
         let mut passes = Vec::new();
@@ -142,7 +147,8 @@ impl RunPlanner<'_> {
         passes
     }
 
-    /// Adds the dispatches that take a tail from the table `source` to its hits.
+    /// Adds the dispatches that hash a tail and list its hits. Its input is the table that begins
+    /// at `source`, or the counters themselves if that is `NO_TABLE`.
     fn add_tail(&self, tail: usize, mut source: u32, passes: &mut Vec<SearchPass>) {
         let goal = self.goal;
         let first_tail_program = usize::from(goal.head.is_some()) + goal.stems.len();
@@ -172,11 +178,12 @@ impl RunPlanner<'_> {
         }
     }
 
-    /// Where a table begins, in words.
+    /// Where the table of this index begins, in words.
     fn table(&self, index: u32) -> u32 {
         index * DIGEST as u32 * self.run.counter_count() as u32
     }
 
+    /// A dispatch over the run's counters, for `filling` or `listing` to complete.
     fn pass(&self, pipeline: &Pipeline, program: usize, source: u32) -> SearchPass {
         let mut nonce = self.goal.nonce;
         nonce.0[0] = Element::new(self.run.counters.start);
@@ -194,14 +201,15 @@ impl RunPlanner<'_> {
         }
     }
 
+    /// A dispatch that stores its digests in the table at `destination`, and lists no hits.
     fn filling(&self, program: usize, source: u32, destination: u32) -> SearchPass {
         let mut pass = self.pass(self.chain, program, source);
         pass.job.destination = destination;
         pass
     }
 
-    /// Makes a pass list the hits of a tail, with the siblings from `first_sibling` on. It numbers
-    /// them as [`listed_guess`] reads them.
+    /// Makes a pass list the hits of a tail, with the siblings from `first_sibling` on. The hits
+    /// are numbered as [`listed_guess`] decodes them.
     fn listing(&self, mut pass: SearchPass, tail: usize, first_sibling: usize) -> SearchPass {
         let job = &mut pass.job;
         let tails_before = tail - self.run.tails.start;

@@ -1,4 +1,4 @@
-//! An entry point that has been compiled for a device.
+//! A shader that has been compiled for a device.
 
 use super::Gpu;
 use super::pipeline::Pipeline;
@@ -9,34 +9,40 @@ use crate::{Error, Result};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use wgpu::BufferUsages as Usage;
 
-/// One entry point of one kernel, and what its device allows.
+/// One kernel with one entry point, compiled, together with the limits of its device.
 #[derive(Debug)]
-pub(crate) struct Stage {
+pub(crate) struct CompiledShader {
     pub(crate) kernel: Kernel,
     pub(super) pipeline: Pipeline,
     pub(super) driver: Driver,
-    /// What a pass binds in place of an input, an output or states that it lacks.
+    /// Placeholder buffers. A pass that has no input, no output or no states binds one in its
+    /// place.
     pub(super) blanks: [wgpu::Buffer; 3],
     /// The bytes between the jobs, and between the receipts, of consecutive passes. It is a
     /// multiple of any binding's alignment.
     pub(super) stride: u64,
-    /// The words of the largest binding.
+    /// The number of words in the largest storage binding.
     pub(super) widest_binding: u64,
-    /// The permutations that it is known to do in the usual time.
+    /// How many permutations this shader is known to do in `USUAL_TIME`. Later calls start from
+    /// that.
     pacer: Mutex<Pacer>,
-    /// The memory of the last search, kept for the next.
+    /// The buffer of the last search's hits and tables, kept for the next search.
     pub(super) idle_tables: Mutex<Option<Span>>,
-    /// Last, as it may release the device.
+    /// This field is last so that it is dropped last, as dropping it may release the device.
     pub(crate) gpu: Gpu,
 }
 
-impl Stage {
+impl CompiledShader {
     pub(crate) async fn compile(gpu: &Gpu, kernel: &Kernel, entry: &EntryPoint) -> Result<Self> {
         let limits = gpu.device.limits();
-        // 2^31 bytes keep a position, and any sum of three, within a `u32`.
-        let widest = (limits.max_storage_buffer_binding_size).min(limits.max_buffer_size);
+        // With bindings of at most 2^31 bytes, a position in words fits a `u32`, and so does any
+        // sum of three positions.
+        let widest = limits
+            .max_storage_buffer_binding_size
+            .min(limits.max_buffer_size);
         let widest = widest.min(1 << 31);
-        let alignment = (limits.min_storage_buffer_offset_alignment)
+        let alignment = limits
+            .min_storage_buffer_offset_alignment
             .max(limits.min_uniform_buffer_offset_alignment);
         let stride = u64::from(alignment).max(256);
         let is_cramped = limits.max_storage_buffers_per_shader_stage < 4 || widest < 64 * stride;
@@ -55,7 +61,7 @@ impl Stage {
             blanks: gpu.scoped(blanks).await?,
             stride,
             widest_binding: widest / WORD,
-            // Even a software adapter ends this much soon.
+            // Even a software adapter finishes this many permutations quickly.
             pacer: Mutex::new(Pacer { size: 1 << 14 }),
             idle_tables: Mutex::default(),
         })
@@ -65,7 +71,8 @@ impl Stage {
         self.pacer.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// The bytes of these values, each from a multiple of `stride` on, so that each can be bound.
+    /// Lays these values out as bytes, each at a multiple of `stride`, so that each can be bound
+    /// alone.
     pub(super) fn spaced(&self, values: impl Iterator<Item = impl bytemuck::Pod>) -> Vec<u8> {
         let mut bytes = Vec::new();
         for value in values {
@@ -75,7 +82,8 @@ impl Stage {
         bytes
     }
 
-    /// The most words of a span. Two of them fit one binding, each aligned downward.
+    /// The most words that a span of a pass may have. Two such spans fit one binding, even with the
+    /// start of each moved down to an aligned offset.
     pub(super) fn widest_span(&self) -> u64 {
         self.widest_binding / 2 - self.stride / WORD
     }
@@ -85,13 +93,13 @@ impl Stage {
         self.pipeline.most_items().into()
     }
 
-    /// The driver's uniform, with these bytes.
+    /// Creates a uniform buffer with these bytes: a `Schedule`, a `Program` or `SiblingParts`.
     pub(super) async fn keys(&self, bytes: &[u8]) -> Result<wgpu::Buffer> {
         let create = || self.gpu.buffer_with(bytes, Usage::UNIFORM);
         self.gpu.scoped(create).await
     }
 
-    /// A buffer for passes and copies to work in.
+    /// Creates a storage buffer of this many words, for passes and copies to work in.
     pub(super) async fn scratch(&self, words: u64) -> Result<Span> {
         let usage = Usage::STORAGE | Usage::COPY_SRC | Usage::COPY_DST;
         let create = || Span::whole(&self.gpu.buffer(words * WORD, usage));
