@@ -1,4 +1,14 @@
-//! Sends the rows at a point outside the domain, and makes the one codeword that vouches for them.
+//! The DEEP step: ties the quotient to the tables, at one random point α outside the domain.
+//!
+//! The prover sends every column's value at α and at ω·α, which stand for a row and the next. It
+//! also sends s₀ to s₃ at α⁴ and s₁ to s₄ at (ζα)⁴, which give the quotient at α (see `quotient`).
+//! The verifier evaluates the constraints on those two rows, and compares. α is one of about 2^192
+//! elements, and the degrees are below 8N, so unequal polynomials almost never agree there.
+//!
+//! It remains to show that the values sent are those of the committed polynomials. For a polynomial
+//! f, (f(x) − v) / (x − z) is a polynomial exactly if f(z) = v. So the prover makes a randomly
+//! weighted sum of such fractions, and FRI shows that the sum is a polynomial. Each f has a degree
+//! below 2N, so the sum is within FRI's bound. Its values on the domain are the *codeword*.
 
 use super::{COSETS, Context, array};
 use crate::air::{AUX_COLUMNS, MAIN_COLUMNS};
@@ -14,7 +24,8 @@ use triton_vm::proof_stream::ProofStream;
 use triton_vm::table::NUM_QUOTIENT_SEGMENTS as SEGMENTS;
 use triton_vm::twenty_first::prelude::ModPowU32;
 
-/// The weights of cubic polynomials, as those of their three parts.
+/// Turns the weights of cubic polynomials into weights of the three base columns that each is
+/// stored as. A polynomial a + b·X + c·X² with the weight w gives w, w·X and w·X².
 fn of_parts(weights: &[Cubic]) -> Vec<Cubic> {
     weights
         .iter()
@@ -23,7 +34,8 @@ fn of_parts(weights: &[Cubic]) -> Vec<Cubic> {
 }
 
 impl Context<'_> {
-    /// Returns its values on each coset of the domain.
+    /// Sends the values outside the domain, and returns the codeword as a matrix for each of the
+    /// domain's cosets. `table` and `segments` hold coefficients.
     pub(super) fn deep_codeword(
         &self,
         table: &[Polynomials],
@@ -32,7 +44,10 @@ impl Context<'_> {
     ) -> Result<Vec<Matrix>> {
         let alpha = stream.sample_scalars(1)[0];
         let [near, far] = [alpha, alpha * Stark::ZETA].map(|it| it.mod_pow_u32(SEGMENTS as u32));
-        // The stock prover refuses some of these points. They come up once in about 2^126 proofs.
+        // If α⁴ is in the base field, the segments' values there could overlap with those of an
+        // opened row, and then s₄ would not hide them. The stock prover refuses only an actual
+        // overlap, and this refuses the whole case. It needs α itself to be in the base field, as
+        // p² + p + 1 is odd, and so comes up once in about 2^128 proofs.
         if near.unlift().is_some() {
             return Err(Error::Gpu(
                 "the out-of-domain point could reveal the trace".into(),
@@ -40,18 +55,18 @@ impl Context<'_> {
         }
         let points = [alpha, alpha * self.rows.generator, near, far];
 
+        // For each of the four points, the values there of the polynomials that it is for.
         let mut rows = Vec::new();
         for parts in evaluate(self.gpu, Vec::from_iter(table), &points[..2])? {
-            let (main, aux) = (&parts[..MAIN_COLUMNS], joined(&parts[MAIN_COLUMNS..]));
+            let main = &parts[..MAIN_COLUMNS];
+            let aux = joined(&parts[MAIN_COLUMNS..]);
             stream.enqueue(Item::OutOfDomainMainRow(Box::new(array(main))));
             stream.enqueue(Item::OutOfDomainAuxRow(Box::new(array(&aux))));
             rows.push([main, &aux].concat());
         }
-        // The near point leaves out the last segment, and the far one the first.
-        for (first, parts) in evaluate(self.gpu, Vec::from_iter(segments), &points[2..])?
-            .into_iter()
-            .enumerate()
-        {
+        // The proof has segments 0 to 3 at the near point, and 1 to 4 at the far one.
+        let segment_rows = evaluate(self.gpu, Vec::from_iter(segments), &points[2..])?;
+        for (first, parts) in segment_rows.into_iter().enumerate() {
             let row = joined(&parts);
             stream.enqueue(Item::OutOfDomainQuotientSegments(array(
                 &row[first..first + SEGMENTS],
@@ -59,6 +74,9 @@ impl Context<'_> {
             rows.push(row);
         }
 
+        // The weights are sampled after the values, which the prover therefore cannot fit to them.
+        // There is one for each column, one for each of the five segments, and one for each point's
+        // fraction.
         let weights =
             stream.sample_scalars(MAIN_COLUMNS + AUX_COLUMNS + SEGMENTS + 1 + points.len());
         let (of_columns, rest) = weights.split_at(MAIN_COLUMNS + AUX_COLUMNS);
@@ -66,6 +84,7 @@ impl Context<'_> {
         let (of_main, of_aux) = of_columns.split_at(MAIN_COLUMNS);
         let for_near = [&of_segments[..SEGMENTS], &[Cubic::ZERO]].concat();
         let for_far = [&[Cubic::ZERO], &of_segments[1..]].concat();
+        // Polynomials that share a point are summed first, so that only three need extending.
         let sums = [
             Polynomials::combine(self.gpu, table, &[of_main, &of_parts(of_aux)].concat())?,
             Polynomials::combine(self.gpu, segments, &of_parts(&for_near))?,
@@ -73,10 +92,12 @@ impl Context<'_> {
         ];
 
         let graph = Graph::new();
-        let term = |(index, (sum, weights)): (usize, (usize, &[Cubic]))| {
+        // (f(x) − f(z)) / (x − z), where f is one of `sums` and z is one of `points`.
+        let fraction = |(index, (sum, weights)): (usize, (usize, &[Cubic]))| {
             let rise = graph.cubic(sum) - graph.constant(dot(&rows[index], weights));
             rise * (graph.point() - graph.constant(points[index])).inverse()
         };
+        // For each point: the index of its polynomial in `sums`, and the weights that made it.
         let terms = [
             (0, of_columns),
             (0, of_columns),
@@ -84,7 +105,7 @@ impl Context<'_> {
             (2, &for_far),
         ];
         let value = graph.weighted(
-            terms.into_iter().enumerate().map(term),
+            terms.into_iter().enumerate().map(fraction),
             of_terms.iter().copied(),
         );
 

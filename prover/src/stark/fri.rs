@@ -1,6 +1,21 @@
-//! FRI: shows that a codeword is near a short polynomial, by folding it in half again and again.
+//! FRI: shows that the codeword, 8N values on the domain, is close to those of a polynomial of
+//! degree below 2N.
 //!
-//! A leaf of its trees is a value and two zeros, of which only the value is stored.
+//! Write f(x) as even(x²) + x·odd(x²). A round commits to f, samples a challenge c, and *folds* f
+//! into even + c·odd. That has half the degree, on half as many points. If f was far from every
+//! polynomial within its bound, the folded values almost surely are too.
+//!
+//! Triton VM stops folding at a bound of 128, the least power of two above the 80 queries. A
+//! codeword that short is cheaper to check whole than by Merkle paths. So there are log₂(2N) − 7
+//! rounds, which is at least three. The last codeword has 4 · 128 = 512 values, and is sent whole,
+//! with its polynomial.
+//!
+//! The verifier then picks 80 points, and checks each fold at each of them. The values are four
+//! times as many as the coefficients, so a false codeword is conjectured to pass one such query
+//! with a chance of about 1/4, and all of them with 2^−160.
+//!
+//! A leaf of FRI's trees is not hashed. It is a cubic value's three words and two zeros, and only
+//! the three words are stored.
 
 use crate::Result;
 use crate::field::{Base, Coset, Cubic, cubics};
@@ -14,8 +29,8 @@ use triton_vm::proof_stream::ProofStream;
 use triton_vm::twenty_first::math::ntt::intt;
 use triton_vm::twenty_first::prelude::Polynomial;
 
-/// Takes the codeword's values on each coset of the domain.
-/// Returns the indices that the verifier asks about.
+/// Sends FRI's part of the proof. `codeword` has a matrix for each coset of the domain. Returns the
+/// indices in the domain that the verifier asks about.
 pub(super) fn prove(
     gpu: &ProofGpu,
     fri: Fri,
@@ -39,7 +54,10 @@ pub(super) fn prove(
     intt(&mut last);
     stream.enqueue(Item::FriPolynomial(Polynomial::new(last)));
 
-    // The first round is opened at the indices, and then every round at their opposites.
+    // The queries are sampled only now that every round is committed to. To check a fold, the
+    // verifier needs f(x) and f(−x), and −x lies half a codeword from x. It gets f(x) from the fold
+    // before. So only the first round is opened at the indices themselves, and then every round at
+    // their opposites.
     let indices = stream.sample_indices(domain.length, fri.num_collinearity_checks);
     stream.enqueue(response(gpu, &earlier[0], &indices)?);
     for (round, tree) in earlier.iter().enumerate() {
@@ -50,13 +68,20 @@ pub(super) fn prove(
     Ok(indices)
 }
 
-/// The value at the challenge of the line through (x, f(x)) and (−x, f(−x)).
-/// The points are dealt out to the parts in turn, so x and −x lie half a part apart.
+/// Folds a codeword on `points` into one of half the length, on their squares. The new value at x²
+/// is that of the line through (x, f(x)) and (−x, f(−x)) at the challenge c:
+///
+/// ```text
+/// (f(x) + f(−x)) / 2 + c·(f(x) − f(−x)) / 2x
+/// ```
+///
+/// The points are dealt out to the parts in turn, so x and −x lie in one part, half of it apart.
 fn fold(gpu: &ProofGpu, parts: &[Matrix], points: Coset, challenge: Cubic) -> Result<Matrix> {
     let graph = Graph::new();
     let here = graph.cubic(0);
     let opposite = graph.cubic(1);
     let one_half = Base::new(2).inverse();
+    // Each row is given 1/x as its point, so no row needs an inversion.
     let value = (here + opposite) * graph.constant(one_half)
         + (here - opposite) * graph.point() * graph.constant(challenge * one_half);
 
@@ -71,6 +96,7 @@ fn fold(gpu: &ProofGpu, parts: &[Matrix], points: Coset, challenge: Cubic) -> Re
     Ok(folded)
 }
 
+/// The values of one round's codeword at these indices, and the nodes that prove them.
 fn response(gpu: &ProofGpu, tree: &Tree, indices: &[usize]) -> Result<Item> {
     let (leaves, auth_structure) = tree.open(gpu, indices)?;
     let value = |Digest([a, b, c, ..]): Digest| Cubic::new([a, b, c]);

@@ -1,4 +1,41 @@
-//! The proof, step by step. It sends what the stock prover sends, in the same order.
+//! The proof, step by step. It sends the same items as the stock prover, `triton_vm::prove`, in the
+//! same order. `docs/prover.md` introduces the terms.
+//!
+//! # What is proved
+//!
+//! A run of a program is written as tables of N rows. The run is valid if the constraints, which
+//! are polynomials in the cells of a row and the next, are zero on the rows that they apply to. Row
+//! i is given the point ωⁱ, where ω has order N, and each column becomes a polynomial through its
+//! cells.
+//!
+//! | Step | The prover sends | Which shows, or fixes |
+//! |---|---|---|
+//! | Main table | A Merkle root | The run itself, before any challenge is known |
+//! | `aux_table` | A Merkle root | Running sums and products, which tie the tables together |
+//! | `quotient` | A Merkle root | A polynomial that exists only if the constraints hold |
+//! | `deep` | Values at a random point | That the quotient is that of these tables |
+//! | `fri` | Roots, and some leaves | That those values come from polynomials of low degree |
+//! | `openings` | 80 rows of each tree | That FRI's input was made from the committed rows |
+//!
+//! No verifier takes part. Each of its random choices is a hash of the claim and of what has been
+//! sent before, which the `ProofStream` computes (the Fiat-Shamir transform). So the order of
+//! sending and sampling is part of the proof's format.
+//!
+//! # The sizes
+//!
+//! They all follow from `Stark::default()`, which asks for 160 bits of conjectured security with an
+//! expansion factor of 4.
+//!
+//! - FRI makes 80 queries, as each is conjectured to give log₂ 4 = 2 bits.
+//! - Each column gets 105 random coefficients (see `randomness`), so its degree is below N + 105.
+//! - FRI's bound on the degree is a power of two, and the least one with room for that is 2N.
+//! - The *domain*, on which all polynomials are committed to, has 4 · 2N = 8N points.
+//! - A constraint multiplies at most four cells, so the quotient's degree is a little over 4N. It
+//!   is cut into four *segments* that are each within the bound, and a random fifth hides them.
+//!
+//! The domain is the subgroup of order 8N times 7, which generates the field's multiplicative
+//! group. So it has no row's point. An opened row is then never a row of the trace, and the
+//! quotient's divisors are never zero on the domain.
 
 mod aux_table;
 mod deep;
@@ -26,16 +63,20 @@ use triton_vm::proof_item::ProofItem as Item;
 use triton_vm::proof_stream::ProofStream;
 use triton_vm::table::master_table::MasterAuxTable;
 
-/// The domain of the commitments is this many cosets of the trace's.
+/// The domain's 8N points are this many cosets of the N rows' points: 2 for the randomisers, times
+/// the expansion factor of 4. Point i of the domain is in coset i mod 8.
 const COSETS: usize = 8;
-/// Shorter tables are padded to this height, which leaves room for the randomisers.
+/// Shorter tables are padded to this height, which leaves room for the randomisers. The quotient's
+/// extra segment has 530 coefficients, which must be within the bound of 2N. So 2N is at least
+/// 1,024.
 pub(crate) const LEAST_HEIGHT: usize = 512;
 
-/// What every step works with.
+/// What every step of a proof works with. Each step's module adds its methods to this type.
 struct Context<'a> {
     gpu: &'a ProofGpu,
-    /// The points of the trace's rows, and those of the commitments' leaves.
+    /// The N points of the trace's rows: 1, ω, ω² and so on.
     rows: Coset,
+    /// The 8N points on which polynomials are committed to. Each has a leaf in every table's tree.
     domain: Coset,
     randomness: &'a Randomness,
 }
@@ -50,15 +91,19 @@ impl<'a> Context<'a> {
         }
     }
 
+    /// One of the domain's eight cosets of N points.
     fn coset(&self, index: usize) -> Coset {
         self.domain.part(index, COSETS)
     }
 
+    /// The point of the trace's last row, which is 1/ω.
     fn last_point(&self) -> Base {
         self.rows.point(self.rows.length - 1)
     }
 
-    /// The large ones that follow the main table, in the order in which they are needed.
+    /// Tells the pool which large matrices will follow the main table, so that it can allocate them
+    /// while the card is busy. They are ordered as they will be needed: the commitments' scratch
+    /// space, the main tree's leaves, the aux table without its mask, and the aux tree's leaves.
     fn order_later_matrices(&self) {
         let height = self.rows.length;
         order_scratch(self.gpu, height, COSETS);
@@ -68,7 +113,11 @@ impl<'a> Context<'a> {
         order_leaves(self.gpu, height, COSETS);
     }
 
-    /// Its values on the trace's rows.
+    /// Builds the main table, and returns its values on the trace's rows.
+    ///
+    /// The host writes the 149 columns of the specification, and the GPU derives the other 230 from
+    /// them. A derived column holds a part of a long constraint, so that no constraint has a degree
+    /// above four.
     fn main_table(&self, trace: &Trace) -> Result<Vec<Polynomials>> {
         let empty_table = || {
             let table = self.randomness.main_table(self.gpu)?;
@@ -94,44 +143,57 @@ impl<'a> Context<'a> {
     }
 }
 
+/// Copies a row into the array that a proof item holds.
 fn array<T: Copy, const N: usize>(row: &[T]) -> [T; N] {
     row.try_into().expect("a row has the width of its table")
 }
 
+/// The points of the trace's rows. N is taken from FRI's domain, as the stock code that sizes the
+/// domain also raises a short table to `LEAST_HEIGHT`.
 fn rows_of(fri: Fri) -> Coset {
     Coset::subgroup(fri.domain.len() / COSETS)
 }
 
-/// Is told of each stage as it begins.
+/// A callback that is told of each stage as the stage begins.
 pub(crate) type StageListener<'a> = &'a mut dyn FnMut(Stage);
 
+/// Waits for the GPU's work so far, and then announces the stage. Without the wait, work that is
+/// still queued would be timed as part of the next stage.
 fn begin(stage: Stage, gpu: &ProofGpu, listener: StageListener<'_>) -> Result<()> {
     gpu.finish()?;
     listener(stage);
     Ok(())
 }
 
-/// The first three quarters of a proof's work, up to the last randomness that a prover draws.
+/// A proof in the making, after about three quarters of its work. The main and aux tables are
+/// committed to, and the quotient's segments are computed.
+///
+/// The segments hold the last randomness that a prover draws. So this is the latest state from
+/// which different proofs can follow: see [`Self::redraw`].
 pub(crate) struct Commitments {
     fri: Fri,
     randomness: Randomness,
-    /// The coefficients of the main table, the aux table and the mask. The last group has those of
-    /// the quotient's segments.
+    /// The coefficients of every polynomial, in groups of columns. The main table's groups come
+    /// first, then the aux table's, then one for the mask, and last one for the quotient's
+    /// segments.
     table: Vec<Polynomials>,
-    /// Those of the main table and the aux table.
+    /// The Merkle trees of the main table and the aux table.
     trees: [Tree; 2],
     /// What has been sent so far.
     stream: ProofStream,
 }
 
-/// A proof that lacks only its openings.
+/// A proof that lacks only its openings, as FRI has made its queries.
 struct Queried {
     stream: ProofStream,
     quotient_tree: Tree,
+    /// The points of the domain that FRI asked about. Each tree must be opened at them.
     indices: Vec<usize>,
 }
 
 impl Commitments {
+    /// Runs the stages from the main table to the quotient's segments. All of the proof's
+    /// randomness comes from `seed`.
     pub(crate) fn new(
         gpu: &ProofGpu,
         trace: &Trace,
@@ -144,6 +206,8 @@ impl Commitments {
         let context = Context::new(gpu, fri, &randomness);
         let Context { rows, domain, .. } = context;
         let mut stream = ProofStream::new();
+        // The claim is hashed but not sent, as the verifier has it. Every challenge then depends on
+        // it, so the proof is of no use for another claim.
         stream.alter_fiat_shamir_state_with(&trace.claim);
         stream.enqueue(Item::Log2PaddedHeight(trace.log2_height()));
 
@@ -157,6 +221,8 @@ impl Commitments {
             commit(gpu, &table, Some(rows), domain)
         })?;
         stream.enqueue(Item::MerkleRoot(main_tree.root()));
+        // The aux table's arguments are sound only for challenges that the prover could not know
+        // when it chose the main table. So they are sampled after its root.
         let samples = stream.sample_scalars(Challenges::SAMPLE_COUNT);
         let challenges = Challenges::new(samples, &trace.claim).challenges;
 
@@ -167,9 +233,11 @@ impl Commitments {
         let aux_tree = commit(gpu, &table[main_groups..], Some(rows), domain)?;
         stream.enqueue(Item::MerkleRoot(aux_tree.root()));
 
-        // From the end of this step on, the tables hold coefficients.
+        // Until this step the tables hold values on the rows. After it they hold coefficients.
         begin(Stage::Quotient, gpu, listener)?;
         order_leaves(gpu, rows.length, COSETS);
+        // One random weight for each of the 611 constraints joins them in a single quotient. The
+        // tables are fixed by now, so one constraint's error cannot be made to cancel another's.
         let weights = stream.sample_scalars(MasterAuxTable::NUM_CONSTRAINTS);
         table.push(context.quotient_segments(&table, &challenges, &weights)?);
         Ok(Self {
@@ -181,8 +249,9 @@ impl Commitments {
         })
     }
 
-    /// A proof whose randomisers were all on the card. It has not been verified yet. The card's
-    /// memory goes back to the driver during the last stage.
+    /// Finishes the proof, and gives the card's memory back to the driver during the last stage.
+    ///
+    /// It fails unless every randomiser is found on the card. The proof has not been verified yet.
     pub(crate) fn into_proof(self, gpu: &ProofGpu, listener: StageListener<'_>) -> Result<Proof> {
         let mut queried = self.query(gpu, listener)?;
         let [main_tree, aux_tree] = self.trees;
@@ -196,7 +265,8 @@ impl Commitments {
         Ok(queried.stream.into())
     }
 
-    /// The same proof, but everything stays on the card for another.
+    /// Makes the same proof as [`Self::into_proof`], but keeps everything on the card, so that
+    /// another proof can follow a [`Self::redraw`].
     pub(crate) fn proof(&self, gpu: &ProofGpu, listener: StageListener<'_>) -> Result<Proof> {
         let mut queried = self.query(gpu, listener)?;
         let [main_tree, aux_tree] = &self.trees;
@@ -212,15 +282,19 @@ impl Commitments {
 
     /// Draws the quotient's extra segment anew, so that the next proof is another honest one.
     ///
-    /// That proof opens the same tables at other rows. The randomisers hide only the rows of one
-    /// proof, so two such proofs reveal some of the trace. After an error, this is of no more use.
+    /// The quotient's root changes, and so does every later challenge. The next proof therefore
+    /// opens the same tables at other rows. A column's 105 random coefficients hide the 80 rows of
+    /// one proof, but not the 160 of two, so two such proofs reveal some of the trace.
+    ///
+    /// After an error the segments may be half changed, and `self` must not be used again.
     pub(crate) fn redraw(&mut self, gpu: &ProofGpu, seed: Seed) -> Result<()> {
         self.randomness.redraw_last_segment(seed);
         let segments = self.table.last().expect("the segments are the last group");
         Context::new(gpu, self.fri, &self.randomness).randomise_again(segments)
     }
 
-    /// The stages from the quotient's commitment to the start of the openings.
+    /// Commits to the quotient's segments, runs the DEEP step and FRI, and checks the columns'
+    /// randomisers. It works on a copy of the stream, so it can run again after a redraw.
     fn query(&self, gpu: &ProofGpu, listener: StageListener<'_>) -> Result<Queried> {
         let context = Context::new(gpu, self.fri, &self.randomness);
         let (table, segments) = self.table.split_at(self.table.len() - 1);

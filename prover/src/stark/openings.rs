@@ -1,4 +1,11 @@
-//! The last step: the committed rows that FRI's indices ask for.
+//! The last step: opens the three tables' trees at the 80 points that FRI asked about.
+//!
+//! FRI has shown that some codeword has a low degree. From the opened rows the verifier computes
+//! what the DEEP step's codeword must be at those points, and compares it with FRI's. That ties
+//! FRI's result to the committed tables.
+//!
+//! The tables' values on the domain were never kept. So each opened row is computed again from the
+//! coefficients.
 
 use super::{Context, array};
 use crate::Result;
@@ -10,10 +17,12 @@ use triton_vm::proof_item::ProofItem as Item;
 use triton_vm::proof_stream::ProofStream;
 use triton_vm::table::NUM_QUOTIENT_SEGMENTS as SEGMENTS;
 
-/// Where the quotient's segments begin in a row of all the polynomials.
+/// Where the aux columns end and the quotient's segments begin, in a row of all the polynomials. It
+/// counts base columns, of which a cubic one has three.
 const AUX_END: usize = MAIN_COLUMNS + 3 * AUX_COLUMNS;
 
-/// What becomes of the card's memory that a proof has done with.
+/// What becomes of the card's memory that a proof has done with: it goes back to the driver, or is
+/// kept for a further proof.
 #[derive(PartialEq)]
 pub(super) enum Leftovers {
     Freed,
@@ -21,8 +30,12 @@ pub(super) enum Leftovers {
 }
 
 impl Context<'_> {
-    /// `table` has the main columns, the aux columns and the segments, and each has a tree.
-    /// It fails if the mask or the last segment is not as it was drawn.
+    /// Sends the rows at `indices` of the main table, the aux table and the segments, each with the
+    /// Merkle nodes that prove them. `table` has the coefficients of all three, in that order, and
+    /// so has `trees` their trees. Whatever is passed by value is dropped as soon as it has been
+    /// read.
+    ///
+    /// It fails if the mask or the last segment on the card is not the one that was drawn.
     pub(super) fn open(
         &self,
         table: Vec<impl Borrow<Polynomials>>,
@@ -42,6 +55,8 @@ impl Context<'_> {
             self.gpu.stop_keeping_buffers();
         }
         let points = Vec::from_iter(indices.iter().map(|&it| self.domain.point(it)));
+        // `evaluate` works in the cubic field. These points and all stored columns are in the base
+        // field, so each value is its first coefficient.
         let lifted = Vec::from_iter(points.iter().map(Base::lift));
         let unlifted = |row: &Vec<Cubic>| Vec::from_iter(row.iter().map(|it| it.coefficients[0]));
         let rows = Vec::from_iter(evaluate(self.gpu, table, &lifted)?.iter().map(unlifted));

@@ -1,12 +1,43 @@
-//! The weighted sum of the constraints, each divided by the rows that it holds on.
+//! The quotient: the step that shows that the constraints hold.
 //!
-//! Write it as q₀ + x^N·q₁ + … + x^4N·q₄. On a coset x^N is a constant y, so interpolating there
-//! gives q₀ + y·q₁ + …, and five cosets would give all five blocks.
+//! Put the columns' polynomials into a constraint, and the result is a polynomial in x. It is zero
+//! at the points of some rows exactly if their *zerofier*, the product of x − point over those
+//! rows, divides it. The quotient Q is the weighted sum of all constraints, each divided by its
+//! zerofier. If one of them fails, Q is no polynomial, and the later steps find that out.
 //!
-//! Four are enough. A column's degree is below N + r, where r is its randomiser's length, and a
-//! constraint multiplies at most four columns. So only the constraints of the first and last rows,
-//! which are divided by a single point, reach q₄, and it has under 4r coefficients. The host finds
-//! it from a few points of a fifth coset.
+//! # Degrees
+//!
+//! A column has degree at most N + 104, as its randomiser has 105 coefficients. A constraint
+//! multiplies at most four columns, and so has degree at most 4N + 416.
+//!
+//! | Constraints | Hold on | Zerofier | Degree after dividing, at most |
+//! |---|---|---|---|
+//! | Initial | The first row | x − 1 | 4N + 415 |
+//! | Consistency | Every row | x^N − 1 | 3N + 416 |
+//! | Transition | Every row but the last | (x^N − 1) / (x − 1/ω) | 3N + 417 |
+//! | Terminal | The last row | x − 1/ω | 4N + 415 |
+//!
+//! # Computing it on four cosets
+//!
+//! Write Q in *blocks* of N coefficients, as q₀ + x^N·q₁ + … + x^4N·q₄. On a coset of N points, x^N
+//! is a constant y. So interpolating Q there gives q₀ + y·q₁ + … + y⁴·q₄, and five cosets, which
+//! have five values of y, would give all five blocks.
+//!
+//! Four are enough. As N is at least 512, only the initial and terminal constraints reach q₄, and
+//! it has at most 416 coefficients. The host finds it from 512 points of a fifth coset.
+//!
+//! # Segments
+//!
+//! FRI takes only degrees below 2N. So Q is committed to as four *segments*, where Q(x) is the sum
+//! of x^k·Q_k(x⁴) for k from 0 to 3. Each has at most N + 104 coefficients.
+//!
+//! Their values would tell of the trace, so the prover draws a random fifth segment s₄, and commits
+//! to it and to `s_k(x) = Q_k(x) − ζ^k·s_(k+1)(ζ⁴·x)`. ζ is Triton VM's constant 3. The randomness
+//! cancels in this sum over k from 0 to 3, from which the verifier gets Q:
+//!
+//! ```text
+//! Q(x) = Σ x^k·s_k(x⁴) + Σ (ζx)^k·s_(k+1)((ζx)⁴)
+//! ```
 
 use super::{Context, LEAST_HEIGHT};
 use crate::Result;
@@ -24,9 +55,11 @@ use triton_vm::table::NUM_QUOTIENT_SEGMENTS as SEGMENTS;
 use triton_vm::twenty_first::math::ntt::intt;
 use triton_vm::twenty_first::prelude::Polynomial;
 
-/// The points that give q₄. With r = 105 they are more than its coefficients.
+/// How many points q₄ is interpolated from: the least power of two above its 416 coefficients. No
+/// table is shorter, so they always fit in one coset.
 const FEW_POINTS: usize = LEAST_HEIGHT;
-/// A coset has two cubic sums: that of the first and last rows' constraints, and that of the rest.
+/// The columns of one coset's sums. There are two cubic sums: that of the initial and terminal
+/// constraints, and that of the others.
 const SUMS_WIDTH: usize = 6;
 
 /// The constraints of one kind, and the weight of each.
@@ -38,7 +71,8 @@ struct Weighted<'a> {
 }
 
 impl<'a> Weighted<'a> {
-    /// The initial, consistency, transition and terminal constraints.
+    /// The initial, consistency, transition and terminal constraints, which take their weights from
+    /// the list in that order.
     fn all(challenges: &'a [Cubic], mut weights: &'a [Cubic]) -> [Self; 4] {
         let air = &AIR.lowered;
         let circuits = [
@@ -58,12 +92,14 @@ impl<'a> Weighted<'a> {
         })
     }
 
+    /// The weighted sum of these constraints, as an expression for the GPU.
     fn in_graph(self, graph: &Graph) -> Expr<'_> {
         let constraints = self.circuit.in_graph(graph, self.challenges);
         graph.weighted(constraints, self.weights.iter().copied())
     }
 
-    /// The sum in one row of the tables, for constraints that do not read the next.
+    /// The same sum on the host, in one row of the main and aux tables. It is only for constraints
+    /// that do not read the next row.
     fn in_row(self, row: &[Base]) -> Cubic {
         let cell = |input: CircuitInput| {
             if input.is_aux {
@@ -78,9 +114,10 @@ impl<'a> Weighted<'a> {
 }
 
 impl Context<'_> {
-    /// Five cubic polynomials. Segment k begins as the quotient's coefficients k, k + 4 and so on.
+    /// Computes the quotient, and returns the coefficients of its five hidden segments s₀ to s₄.
     ///
-    /// The table comes as its values on the trace's rows, and is left as its coefficients.
+    /// `table` has the main table, the aux table and the mask. It comes as values on the trace's
+    /// rows, and is left as coefficients, which all later steps need.
     pub(super) fn quotient_segments(
         &self,
         table: &[Polynomials],
@@ -88,7 +125,7 @@ impl Context<'_> {
         weights: &[Cubic],
     ) -> Result<Polynomials> {
         let constraints = Weighted::all(challenges, weights);
-        // No constraint reads the mask.
+        // No constraint reads the mask, so it goes straight to its coefficients.
         let (constrained, mask) = table.split_at(table.len() - 1);
         let to_coefficients = Transform::to_coefficients(self.gpu, self.rows)?;
         transform_table(self.gpu, mask, &[to_coefficients])?;
@@ -104,8 +141,15 @@ impl Context<'_> {
         Ok(segments)
     }
 
-    /// For each of four cosets, two interpolants: that of the first and last rows' quotients, and
-    /// that of the other constraints, not yet divided by x^N − 1.
+    /// Evaluates the constraints on the first four cosets. For each coset it returns the
+    /// coefficients of two cubic polynomials, which go through these values there:
+    ///
+    /// - The initial and terminal constraints, divided by their zerofiers.
+    /// - The other constraints, divided by their zerofiers but for the factor x^N − 1. That factor
+    ///   is a constant on the coset, so [`Self::blocks`] divides by it later.
+    ///
+    /// The table is transformed in place from one coset to the next, so no copy of it is needed. It
+    /// is left as coefficients.
     fn sums_on_cosets(
         &self,
         table: &[Polynomials],
@@ -148,17 +192,25 @@ impl Context<'_> {
             all_sums.push(sums);
         }
         let way_back = Transform::to_coefficients(self.gpu, self.coset(SEGMENTS - 1))?;
-        // That was the last use of the wide workspace.
+        // No later step needs the wide workspace, which is now the largest idle buffer.
         self.gpu.free_largest_idle_buffer();
         transform_table(self.gpu, table, &[way_back])?;
         Ok(all_sums)
     }
 
-    /// The coefficients of q₄.
+    /// The coefficients of q₄, lowest first. `table` holds coefficients, and `sums` is what
+    /// [`Self::sums_on_cosets`] returned.
     ///
-    /// As a polynomial in y, the first and last rows' quotient has degree four, and q₄ leads it. So
-    /// it is what Lagrange's formula makes of the four cosets' sums, plus q₄ times the polynomial
-    /// that is zero at their four values of y.
+    /// Let B be the part of the quotient that the initial and terminal constraints make. With its
+    /// blocks as coefficients, B is a polynomial of degree four in y, and q₄ leads it. The sums are
+    /// its values at the four cosets' y_j, so by Lagrange's formula:
+    ///
+    /// ```text
+    /// B = Σ lagrange_j(y)·sum_j(x) + zerofier(y)·q₄(x)
+    /// ```
+    ///
+    /// The host evaluates B itself at a few points of the fifth coset, solves this for q₄ at each
+    /// of them, and interpolates.
     fn top_block(
         &self,
         table: &[Polynomials],
@@ -192,6 +244,7 @@ impl Context<'_> {
         };
         let mut block: Vec<Cubic> = (0..FEW_POINTS).into_par_iter().map(value_at).collect();
         intt(&mut block);
+        // The points were offset·gⁱ, so the transform gave the coefficients of q₄(offset·x).
         let mut power = Base::ONE;
         let step = points.offset.inverse();
         for coefficient in &mut block {
@@ -201,8 +254,9 @@ impl Context<'_> {
         Ok(block)
     }
 
-    /// For each of the four cosets, the polynomial that is one at its y and zero at the others'.
-    /// And the one that is zero at all four.
+    /// Lagrange's basis for the four cosets' values of y: for each coset, the polynomial that is
+    /// one at its y and zero at the other three. The second result is their zerofier, which has
+    /// degree four and is zero at all of them.
     fn polynomials_in_y(&self) -> (Vec<Polynomial<'static, Base>>, Polynomial<'static, Base>) {
         let ys = Vec::from_iter((0..SEGMENTS).map(|index| self.coset(index).full_power()));
         let lagrange = |own: usize| {
@@ -216,7 +270,11 @@ impl Context<'_> {
         )
     }
 
-    /// q₀ to q₄, from the cosets' sums and q₄ side by side.
+    /// Expressions for a coefficient of each of q₀ to q₄. A row of their workspace has the same
+    /// coefficient of nine cubic columns: the two sums of each of the four cosets, and then q₄.
+    ///
+    /// The formula of [`Self::top_block`] holds for the whole quotient too. Block i is what
+    /// multiplies yⁱ in it.
     fn blocks<'g>(&self, graph: &'g Graph) -> Vec<Expr<'g>> {
         let (lagrange, zerofier) = self.polynomials_in_y();
         let mut terms = vec![(graph.cubic(2 * SEGMENTS), zerofier)];
@@ -234,10 +292,13 @@ impl Context<'_> {
         blocks
     }
 
-    /// Deals the blocks' coefficients out to the first four segments.
+    /// Deals the blocks' coefficients out to the first four segments: Q_k gets the quotient's
+    /// coefficients k, k + 4, k + 8 and so on. The fifth segment is left zero. `parts` has the four
+    /// cosets' sums, and then q₄.
     ///
-    /// In bit-reversed order, a segment's coefficients are one quarter of each block, and the first
-    /// four blocks take turns in its low part.
+    /// In bit-reversed order, the coefficients that a block gives to one segment are a quarter of
+    /// its rows, with no gaps. Those of the first four blocks are interleaved in the segment's low
+    /// part, and those of q₄ are its high part.
     fn segments(&self, parts: &[Matrix]) -> Result<Polynomials> {
         let quarter = self.rows.length / SEGMENTS;
         let width = 3 * (SEGMENTS + 1);
@@ -256,11 +317,11 @@ impl Context<'_> {
         Ok(segments)
     }
 
-    /// Makes the last segment random, and from the top down takes ζ^k·s_(k+1)(ζ⁴·x) from each s_k.
-    /// The last segment must be zero before.
+    /// Turns the segments Q_k into the hidden s_k. It uploads the random s₄, and then for k from 3
+    /// down to 0 subtracts ζ^k·s_(k+1)(ζ⁴·x) from segment k. The fifth segment must be zero before.
     fn randomise(&self, segments: &Polynomials) -> Result<()> {
         let random_parts = self.randomness.last_segment.chunks(self.rows.length);
-        // The last segment is short, so its high part is zero in all but the shortest proofs.
+        // s₄ has 530 coefficients, so it reaches into its high part only when N is 512.
         for (own, matrix) in random_parts.zip([&segments.low, &segments.high]) {
             let place = matrix.view().columns(3 * SEGMENTS, 3);
             upload_coefficients(self.gpu, &limbs(own), &[place])?;
@@ -283,7 +344,10 @@ impl Context<'_> {
         self.randomise(segments)
     }
 
-    /// Replaces the segments' coefficients with these values. The point of coefficient i is ζ^4i.
+    /// Replaces each row of the segments' coefficients with `values` of that row.
+    ///
+    /// In the row of coefficient i, the graph's point is ζ^4i. Multiplying each coefficient by its
+    /// point turns s(x) into s(ζ⁴·x).
     fn map_segments(&self, segments: &Polynomials, values: &[Expr<'_>]) -> Result<()> {
         let step = Stark::ZETA.mod_pow(SEGMENTS as u64);
         for (index, matrix) in [&segments.low, &segments.high].into_iter().enumerate() {
@@ -298,7 +362,7 @@ impl Context<'_> {
     }
 }
 
-/// What a coefficient of segment k + 1 is multiplied by, to hide that of segment k.
+/// ζ^k·ζ^4i. Coefficient i of segment k + 1, times this, hides coefficient i of segment k.
 fn hiding_factor(graph: &Graph, k: usize) -> Expr<'_> {
     graph.point() * graph.constant(Stark::ZETA.mod_pow(k as u64))
 }

@@ -1,11 +1,26 @@
-//! The random polynomials that hide the trace. A proof without them still verifies, and leaks it.
+//! The *randomisers*: random polynomials that hide the trace. A proof without them still verifies,
+//! but leaks the trace, and with it the program's secret input. There are three kinds.
 //!
-//! Each has a stream of its own, drawn as the stock prover draws it. So with the same seed the two
-//! proofs are equal, which is how the tests know that none is missing.
+//! - **Each column's.** A column is committed to as t + (x^N − 1)·r, where t goes through its cells
+//!   and r is random. That changes no row, as x^N − 1 is zero there. At other points, up to as many
+//!   values as r has coefficients are uniformly random. Triton VM gives r 105 coefficients: 80
+//!   for the opened rows, 24 for what the DEEP step reveals, and one more. The 24 are its 2 rows,
+//!   times the 3 words of a cubic value, times the quotient's 4 segments.
+//! - **The mask,** which Triton VM calls the batch randomizer. FRI reveals values of folded
+//!   codewords, and each depends on many rows that are never opened. So the last aux column is
+//!   uniformly random among all polynomials of degree below 2N. It is a term of the sum that FRI
+//!   sees, and hides the other terms.
+//! - **The quotient's extra segment,** which hides the other four (see `quotient`). An opened row
+//!   of the five segments depends on its values at five points. Triton VM gives it
+//!   5 · (105 + 1) = 530 coefficients.
 //!
-//! A driver may drop an upload and report nothing. So each randomiser also has a check, which every
-//! proof passes at its end. The columns' are short, and are read back. The mask and the last segment
-//! are compared with a row that the proof opens, and that the verifier ties to the commitments.
+//! Each randomiser has a stream of random numbers of its own, drawn as the stock prover draws it.
+//! So with the same seed the two proofs are equal, which is how the tests know that none is
+//! missing.
+//!
+//! A driver may drop an upload and report nothing. So every proof also checks each randomiser at
+//! its end. The columns' are short, and are read back. The mask and the extra segment are compared
+//! with a row that the proof opens, and that the verifier ties to the commitments.
 
 use crate::air::{AUX_COLUMNS, MAIN_COLUMNS};
 use crate::field::{Base, Coset, Cubic, limbs, reversed};
@@ -21,31 +36,39 @@ use triton_vm::prelude::Stark;
 use triton_vm::table::NUM_RANDOMIZED_QUOTIENT_SEGMENTS;
 use triton_vm::twenty_first::math::traits::FiniteField;
 
+/// The secret from which all of a proof's randomisers are drawn.
 pub(crate) type Seed = [u8; 32];
 
-/// Each column's stream has the column's number, and the mask is the last column. These follow.
+/// The stream of the mask's values on the rows. The streams before it are those of each column's r,
+/// numbered as the columns are, with the main table's first.
 const MASK_VALUES: usize = MAIN_COLUMNS + AUX_COLUMNS;
+/// The stream of the mask's r, as the mask is the last column.
 const MASK_HIGH: usize = MASK_VALUES - 1;
+/// The stream of the quotient's extra segment.
 const LAST_SEGMENT: usize = MASK_VALUES + 1;
 /// The terms of a long sum that one thread takes at a time.
 const RUN: usize = 1 << 12;
 
-/// A column is t + (x^N − 1)·r, where t goes through the trace. So r is its high part.
+/// The host's copy of one proof's randomisers.
 ///
-/// The last aux column is wholly random, and masks the sum that FRI sees. Its r is as long as its t.
+/// A column t + (x^N − 1)·r equals (t − r) + x^N·r. So r is the `high` part of its [`Polynomials`],
+/// and uploading r there is all that it takes to randomise the column.
 pub(super) struct Randomness {
     seed: Seed,
     rows: Coset,
     /// The coefficients of each column's r, with a cubic column as three.
     columns: Vec<Vec<Base>>,
-    /// These two take long to draw, and so wait until they are asked for.
+    /// The mask's values on the rows, which define its t. There are N, so they take long to draw,
+    /// and are drawn only when first needed.
     mask_values: OnceLock<Vec<Cubic>>,
+    /// The N coefficients of the mask's r, which are also drawn when first needed.
     mask_high: OnceLock<Vec<Cubic>>,
     /// The coefficients of the quotient's extra segment.
     pub(super) last_segment: Vec<Cubic>,
 }
 
-/// A stream's seed is the proof's plus its number, as little-endian integers.
+/// The first `count` values of a stream. The stream's seed is the proof's seed plus the stream's
+/// number, both read as little-endian integers.
 fn draw<T>(seed: Seed, stream: usize, count: usize) -> Vec<T>
 where
     StandardUniform: Distribution<T>,
@@ -80,23 +103,26 @@ impl Randomness {
         }
     }
 
-    /// Makes the quotient's extra segment that of a proof with this seed.
+    /// Replaces the quotient's extra segment with the one that a proof with this seed would draw.
     pub(super) fn redraw_last_segment(&mut self, seed: Seed) {
         self.last_segment = draw(seed, LAST_SEGMENT, self.last_segment.len());
     }
 
-    /// With zeros for its values.
+    /// Allocates the main table with its randomisers in place. Its values on the rows are zeros.
     pub(super) fn main_table(&self, gpu: &ProofGpu) -> Result<Vec<Polynomials>> {
         let spilled = gpu.plan.spilled_main_columns();
         self.table(gpu, &self.columns[..MAIN_COLUMNS], spilled)
     }
 
-    /// All but the mask, with zeros for their values.
+    /// Allocates the aux table, without the mask, with its randomisers in place. Its values on the
+    /// rows are zeros.
     pub(super) fn aux_table(&self, gpu: &ProofGpu) -> Result<Vec<Polynomials>> {
         let spilled = gpu.plan.spilled_aux_columns();
         self.table(gpu, &self.columns[MAIN_COLUMNS..], spilled)
     }
 
+    /// Allocates a table whose high parts are `columns`. The first `spilled` columns are kept in
+    /// the host's memory.
     fn table(
         &self,
         gpu: &ProofGpu,
@@ -112,7 +138,8 @@ impl Randomness {
         Ok(table)
     }
 
-    /// Call it on another thread, while the GPU is busy.
+    /// Draws the mask now, so that the aux table need not wait for it. Call this on another thread,
+    /// while the GPU is busy.
     pub(super) fn draw_mask_ahead(&self) {
         rayon::join(|| self.mask_values(), || self.mask_high());
     }
@@ -127,7 +154,7 @@ impl Randomness {
         self.mask_high.get_or_init(coefficients)
     }
 
-    /// Its values on the trace's rows.
+    /// Uploads the mask, as its values on the trace's rows and its r.
     pub(super) fn mask(&self, gpu: &ProofGpu) -> Result<Polynomials> {
         let height = self.rows.length;
         let mask = Polynomials::zeros(gpu, 3, height, height)?;
@@ -145,7 +172,8 @@ impl Randomness {
         Ok(mask)
     }
 
-    /// Takes the main table and the aux table, without the mask.
+    /// Reads each column's r back from the card, and fails if it is not the one that was drawn.
+    /// `table` has the main table and the aux table, without the mask.
     pub(super) fn check_columns(&self, gpu: &ProofGpu, table: &[Polynomials]) -> Result<()> {
         let high_height = table[0].high.height;
         let words = gpu.download_columns(table.iter().map(|group| &group.high))?;
@@ -161,9 +189,10 @@ impl Randomness {
         Ok(())
     }
 
-    /// Takes the mask's value at a point that is not a row's.
+    /// Fails unless `opened` is the drawn mask's value at `point`, which must not be a row's point.
     ///
-    /// By the barycentric formula, t(x) is (x^N − 1) / N times the sum of value·row / (x − row).
+    /// By the barycentric formula, t(x) is (x^N − 1) / N times the sum over the rows of
+    /// value·row / (x − row). The mask is t + (x^N − 1)·r, so both terms have the factor x^N − 1.
     pub(super) fn check_mask(&self, point: Base, opened: Cubic) -> Result<()> {
         let sum_of_run = |(run, values): (usize, &[Cubic])| -> Cubic {
             let first = self.rows.point(run * RUN);
@@ -189,8 +218,10 @@ impl Randomness {
         Ok(())
     }
 
-    /// Takes the last segment's value at a point. The verifier's check of the quotient then holds
-    /// only if the other segments are hidden by this one.
+    /// Fails unless `opened` is the drawn extra segment's value at `point`.
+    ///
+    /// The other four segments need no check of their own. If this one is right, the verifier's sum
+    /// for the quotient comes out right only if it was subtracted from them.
     pub(super) fn check_last_segment(&self, point: Base, opened: Cubic) -> Result<()> {
         if opened != value_at(&self.last_segment, point) {
             return Err(missing("the quotient"));
@@ -199,7 +230,7 @@ impl Randomness {
     }
 }
 
-/// Horner's rule, on all cores.
+/// A polynomial's value at a point, by Horner's rule on all cores. The lowest coefficient is first.
 fn value_at(coefficients: &[Cubic], point: Base) -> Cubic {
     let value_of_run = |(run, coefficients): (usize, &[Cubic])| {
         let from_the_top = coefficients.iter().rev();

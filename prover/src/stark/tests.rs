@@ -11,7 +11,7 @@ use triton_vm::aet::AlgebraicExecutionTrace;
 use triton_vm::isa::instruction::ALL_INSTRUCTIONS;
 use triton_vm::prelude::*;
 
-/// Adding a stream's number to it carries through several bytes.
+/// A seed whose bytes are nearly full, so that adding a stream's number to it must carry.
 const SEED: [u8; 32] = [0xfe; 32];
 
 /// Runs the code on our VM and the stock one, and checks each table's height.
@@ -57,7 +57,7 @@ fn assert_equals_stock(prover: &mut Prover, code: &str, tallest: TableId) -> Tra
     trace
 }
 
-/// Runs the body, which must leave the stack as it was.
+/// A program that runs `body` this many times. The body must leave the stack as it was.
 fn repeated(times: usize, body: &str) -> String {
     format!("push {times} call turn halt turn: dup 0 push 0 eq skiz return {body} addi -1 recurse")
 }
@@ -82,7 +82,8 @@ fn every_instruction_with_and_without_int64() {
     }
 }
 
-/// Two other tests have the cascade table and the program's.
+/// The cascade table is the tallest in `every_instruction_with_and_without_int64`, and the program
+/// table in `the_program_table_as_the_tallest`. This has the other seven.
 #[test]
 fn each_table_as_the_tallest() {
     let [mut prover, _] = provers();
@@ -121,7 +122,8 @@ fn each_table_as_the_tallest() {
     }
 }
 
-/// Proves a loop of this many turns by the fastest plan, and then by each plan made from that one.
+/// Proves a loop of this many turns by the fastest plan. Each plan that `other_plans` makes from
+/// the fastest must then give the same proof.
 fn assert_same_proof(turns: usize, other_plans: impl FnOnce(Plan) -> Vec<Plan>) {
     let [prover, _] = provers();
     let program = Program::from_code(&repeated(turns, "nop")).unwrap();
@@ -150,7 +152,7 @@ fn with_the_tables_in_the_hosts_memory() {
 }
 
 /// Bindings this small split the work as a tall proof's is split. They leave the wide workspace 256
-/// rows and the narrow one 4,096, and the proof has twice that.
+/// rows and the narrow one 4,096, while the tables have 8,192.
 #[test]
 fn with_the_rows_in_many_chunks() {
     assert_same_proof(800, |mut plan| {
@@ -160,7 +162,7 @@ fn with_the_rows_in_many_chunks() {
     });
 }
 
-/// Each turn reads 24 words in nine cycles.
+/// A program whose RAM table is the tallest. Each turn reads 24 words in nine cycles.
 const RAM_HEAVY: &str = "push 0 push 0 push 0 push 100 push 0 call turn halt
     turn: xx_dot_step xx_dot_step xx_dot_step xx_dot_step dup 0 push 480 eq skiz return recurse";
 
@@ -212,8 +214,9 @@ fn no_two_proofs_share_their_randomness() {
     assert!(prover.prove(&trace, drop).unwrap() != prover.prove(&trace, drop).unwrap());
 }
 
-/// Drawing the first seed again gives the stock prover's proof, so a redraw leaves no trace of the
-/// one before it. The short proof's last segment reaches into its high part.
+/// Drawing the first seed again gives the stock prover's proof, which shows that a redraw leaves
+/// nothing of the segment before it. The proof of `halt` has N = 512, so its last segment reaches
+/// into the high part.
 #[test]
 fn a_redraw_gives_another_valid_proof_by_any_plan() {
     let [prover, _] = provers();
