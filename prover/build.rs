@@ -1,4 +1,7 @@
 //! Flattens Triton VM's constraint circuits, which take too long to build for each proof.
+//!
+//! Triton VM builds them as graphs of shared nodes. This writes them to `air.bin` as the lists of
+//! gates of `src/air/format.rs`, and `src/air/mod.rs` includes that file in the library.
 
 #[path = "src/air/format.rs"]
 mod format;
@@ -15,12 +18,14 @@ use triton_constraint_circuit::{
 
 type CircuitNode<I> = Rc<RefCell<ConstraintCircuit<I>>>;
 
+/// Turns nodes of Triton VM's graph into one circuit's list of gates.
 #[derive(Default)]
 struct Flattener {
     circuit: Circuit,
-    /// The gate of each node that has been seen, by its address.
+    /// The index of the gate of each node that has been seen, by the node's address.
     seen: HashMap<usize, usize>,
-    /// The gates that stand in for derived columns.
+    /// The gate that computes each derived column so far. A later definition that reads such a
+    /// column uses the gate, so that all of them can be computed in one pass.
     inlined: HashMap<CircuitInput, usize>,
 }
 
@@ -33,6 +38,7 @@ fn input_of(input: &impl InputIndicator) -> CircuitInput {
 }
 
 impl Flattener {
+    /// Adds the gates of a node and its operands, unless they exist, and returns the node's index.
     fn gate<I: InputIndicator>(&mut self, node: &CircuitNode<I>) -> usize {
         if let Some(&gate) = self.seen.get(&Rc::as_ptr(node).addr()) {
             return gate;
@@ -52,13 +58,15 @@ impl Flattener {
                 CircuitGate::Multiply(self.gate(a), self.gate(b))
             }
         };
-        (self.seen).insert(Rc::as_ptr(node).addr(), self.circuit.gates.len());
+        let index = self.circuit.gates.len();
+        self.seen.insert(Rc::as_ptr(node).addr(), index);
         self.circuit.gates.push(gate);
-        self.circuit.gates.len() - 1
+        index
     }
 }
 
-/// The outputs are in the order that they take their weights: those in the base field first.
+/// A circuit with an output for each constraint. Those whose values are in the base field come
+/// first, as that is the order in which the stock prover gives them their weights.
 fn constraints<I: InputIndicator>(constraints: &[Monad<I>]) -> Circuit {
     let mut nodes: Vec<_> = constraints.iter().map(|it| &it.circuit).collect();
     nodes.sort_by_cached_key(|node| !node.borrow().evaluates_to_base_element());
@@ -67,7 +75,8 @@ fn constraints<I: InputIndicator>(constraints: &[Monad<I>]) -> Circuit {
     flattener.circuit
 }
 
-/// Takes rules of the form `column + (−1)·value`. The outputs are the values.
+/// A circuit that computes derived columns. Each rule is the constraint that defines one of them,
+/// in the form `column + (−1)·value`, and its output is that value.
 fn definitions<I: InputIndicator>(rules: &[Monad<I>]) -> Circuit {
     let operands = |node: &CircuitNode<I>| match &node.borrow().expression {
         Expression::BinOp(_, a, b) => (Rc::clone(a), Rc::clone(b)),
@@ -86,6 +95,7 @@ fn definitions<I: InputIndicator>(rules: &[Monad<I>]) -> Circuit {
     flattener.circuit
 }
 
+/// Applies a flattening function to each of the four kinds of constraint.
 macro_rules! each_kind {
     ($flatten:ident, $all:expr) => {
         format::Kinds {
@@ -101,6 +111,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-changed=src/air/format.rs");
     let mut all = Constraints::all();
     let original = each_kind!(constraints, all);
+    // Lowering brings the degree down to four. It moves parts of long constraints into new, derived
+    // columns, and returns the rule that defines each of those.
     let lowering = Constraints::default_degree_lowering_info();
     let rules = all.lower_to_target_degree_through_substitutions(lowering);
     let derived_main = each_kind!(definitions, rules.main);

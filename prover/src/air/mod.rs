@@ -1,4 +1,11 @@
 //! Triton VM's constraints, and the columns that follow from them.
+//!
+//! The constraints are polynomials in the cells of a row and the next, which are all zero for a
+//! valid run. Together they are called the AIR, for algebraic intermediate representation.
+//!
+//! The *original* columns are those of the specification. Some of its constraints have a high
+//! degree, which would make the quotient long. So parts of them are moved into *derived* columns,
+//! each a formula in other cells, until no constraint's degree is above four.
 
 mod format;
 pub(crate) mod recurrences;
@@ -12,23 +19,28 @@ use std::ops::{Add, Mul};
 use std::sync::LazyLock;
 use triton_vm::table::master_table::{MasterAuxTable, MasterMainTable};
 
+/// The main table's columns, in the base field: 149 original and 230 derived.
 pub(crate) const MAIN_COLUMNS: usize = MasterMainTable::NUM_COLUMNS;
+/// The aux table's columns, in the cubic field: 49 original, 41 derived and the mask.
 pub(crate) const AUX_COLUMNS: usize = MasterAuxTable::NUM_COLUMNS;
 /// The columns of the specification. The derived ones follow them.
 pub(crate) const ORIGINAL_MAIN_COLUMNS: usize = triton_vm::air::table::NUM_MAIN_COLUMNS;
 pub(crate) const ORIGINAL_AUX_COLUMNS: usize = triton_vm::air::table::NUM_AUX_COLUMNS;
 
+/// The circuits that `build.rs` flattened.
 pub(crate) static AIR: LazyLock<Air> = LazyLock::new(|| {
     postcard::from_bytes(include_bytes!(concat!(env!("OUT_DIR"), "/air.bin")))
         .expect("the build wrote it in this format")
 });
 
-/// A workspace has the main columns first, and then three slots for each aux column.
+/// The first of an aux column's three slots, in a workspace that holds both tables. The main
+/// columns come first there, with one slot each.
 pub(crate) const fn aux_slot(column: usize) -> usize {
     MAIN_COLUMNS + 3 * column
 }
 
 impl CircuitInput {
+    /// This cell as an expression, for a workspace that is laid out as [`aux_slot`] says.
     pub(crate) fn in_graph(self, graph: &Graph) -> Expr<'_> {
         let slot = if self.is_aux {
             aux_slot(self.column)
@@ -40,7 +52,8 @@ impl CircuitInput {
 }
 
 impl Circuit {
-    /// The outputs, in any arithmetic.
+    /// Evaluates the outputs in any type that can add and multiply: field elements, expressions, or
+    /// a summary such as the columns that are read. `constant` and `input` make the leaves.
     pub(crate) fn evaluate<T: Copy + Add<Output = T> + Mul<Output = T>>(
         &self,
         challenges: &[Cubic],
@@ -60,20 +73,24 @@ impl Circuit {
         self.outputs.iter().map(|&gate| values[gate]).collect()
     }
 
+    /// The outputs as expressions for the GPU, with the challenges as constants.
     pub(crate) fn in_graph<'g>(&self, graph: &'g Graph, challenges: &[Cubic]) -> Vec<Expr<'g>> {
         self.evaluate(challenges, |it| graph.constant(it), |it| it.in_graph(graph))
     }
 }
 
 impl Kinds {
-    /// The derived columns that these circuits define, on a trace whose last point is `last_point`.
-    /// Those that read the next row are zero in the last.
+    /// Expressions for the derived columns that these circuits define, in the table's order.
+    ///
+    /// `last_point` is the point of the trace's last row. That row has no next one, so the columns
+    /// that come from transition constraints are zero there.
     pub(crate) fn derived_columns<'g>(
         &self,
         graph: &'g Graph,
         challenges: &[Cubic],
         last_point: Base,
     ) -> Vec<Expr<'g>> {
+        // Zero in the last row, and one in every other.
         let has_next = (graph.point() - graph.constant(last_point))
             .is_zero()
             .is_zero();

@@ -1,7 +1,13 @@
-//! The original aux columns, solved from the constraints that check them.
+//! Formulas for the original aux columns, solved from the constraints that check them. So no aux
+//! column is written by hand, and the formulas follow Triton VM's constraints when those change.
 //!
-//! Each constraint is linear in each such column y. So a row and the next give
-//! `y' = factor·y + term`, from whichever constraint has a coefficient on y' in that row.
+//! Let y be an aux column's cell in one row, and y' its cell in the next. A transition constraint
+//! that reads both *steps* the column, and is linear in them. Solving it for y' gives
+//! `y' = factor·y + term`. A column may have several such constraints, and in each row one is used
+//! whose coefficient of y' is not zero there.
+//!
+//! The *factor* and the *term* may read other aux columns, which must be filled first. So the
+//! columns are sorted into *waves*, each of which needs only earlier waves.
 
 use super::{AIR, Circuit, CircuitInput, ORIGINAL_AUX_COLUMNS};
 use crate::field::{Base, Cubic};
@@ -10,7 +16,10 @@ use num_traits::{ConstOne, ConstZero};
 use std::ops::{Add, Mul};
 use triton_vm::twenty_first::prelude::Inverse;
 
-/// The aux columns that a constraint reads, as bits.
+/// The aux columns that a constraint reads in the current row and the next. Bit i is for column i.
+///
+/// Adding or multiplying two of these joins their sets. So evaluating a circuit in this type finds
+/// what each of its outputs reads.
 #[derive(Clone, Copy, Default)]
 struct Reads {
     current: u64,
@@ -18,6 +27,7 @@ struct Reads {
 }
 
 impl Reads {
+    /// What each constraint of the circuit reads.
     fn of_each(circuit: &Circuit, challenges: &[Cubic]) -> Vec<Self> {
         let input = |input: CircuitInput| {
             let bit = if input.is_aux { 1 << input.column } else { 0 };
@@ -34,13 +44,15 @@ impl Reads {
         }
     }
 
-    /// The columns that it steps. The processor's constraints are sums over all instructions, and
-    /// so may step several, but only one in any row.
+    /// The columns that the constraint steps: those that it reads in both rows. The processor's
+    /// constraints are sums over all instructions, and so may step several, but only one in any
+    /// row.
     fn steps(self) -> u64 {
         self.current & self.next
     }
 
-    /// The columns that must be filled before it can be solved.
+    /// The columns that the constraint reads in only one of the rows. They must be filled before it
+    /// can be solved.
     fn needs(self) -> u64 {
         self.current ^ self.next
     }
@@ -60,6 +72,7 @@ impl Mul for Reads {
     }
 }
 
+/// A value as a linear function of the column that is being solved for:
 /// `constant + current·y + next·y'`.
 #[derive(Clone, Copy)]
 struct Linear<'g> {
@@ -79,7 +92,8 @@ impl Add for Linear<'_> {
     }
 }
 
-/// At most one factor holds y or y'.
+/// The constraints are linear in y and y', so at most one of the two operands holds them. The
+/// product therefore has no term of degree two.
 impl Mul for Linear<'_> {
     type Output = Self;
     fn mul(self, other: Self) -> Self {
@@ -91,26 +105,32 @@ impl Mul for Linear<'_> {
     }
 }
 
-/// Columns that need only those of earlier waves, and each one's factor and term.
+/// Aux columns that can be filled together, as they need only the columns of earlier waves.
 pub(crate) struct Wave<'g> {
     pub(crate) columns: Vec<usize>,
+    /// Two expressions for each column: its factor, and then its term.
     pub(crate) steps: Vec<Expr<'g>>,
 }
 
+/// All original aux columns with their formulas, in the order in which they can be filled.
 pub(crate) fn waves<'g>(graph: &'g Graph, challenges: &[Cubic]) -> Vec<Wave<'g>> {
     let reads = Reads::of_each(&AIR.original.transition, challenges);
-    let steps = |reads: &Reads, column: usize| reads.steps() >> column & 1 == 1;
-    let (mut waves, mut filled) = (Vec::new(), 0u64);
+    let steps_column = |reads: &Reads, column: usize| reads.steps() >> column & 1 == 1;
+    let mut waves = Vec::new();
+    // A bit for each column of the waves so far.
+    let mut filled = 0u64;
     while (filled.count_ones() as usize) < ORIGINAL_AUX_COLUMNS {
         let is_ready = |&column: &usize| {
-            let mut own = reads.iter().filter(|it| steps(it, column));
+            let mut own = reads.iter().filter(|it| steps_column(it, column));
             filled >> column & 1 == 0 && own.all(|it| it.needs() & !filled == 0)
         };
         let columns: Vec<usize> = (0..ORIGINAL_AUX_COLUMNS).filter(is_ready).collect();
         assert!(!columns.is_empty(), "the aux columns need one another");
         let step = |&column: &usize| {
             let equations = linear_in(column, filled, graph, challenges).into_iter();
-            let own = equations.zip(&reads).filter(|(_, it)| steps(it, column));
+            let own = equations
+                .zip(&reads)
+                .filter(|(_, it)| steps_column(it, column));
             solve(own.map(|(equation, _)| equation))
         };
         let steps = columns.iter().flat_map(step).collect();
@@ -120,14 +140,16 @@ pub(crate) fn waves<'g>(graph: &'g Graph, challenges: &[Cubic]) -> Vec<Wave<'g>>
     waves
 }
 
-/// The transition constraints, with zero for every aux column but this one and the filled ones.
+/// Each transition constraint as a linear function of this aux column. The main columns and the aux
+/// columns in the set `filled` are read from the row. Every other aux column is taken as zero.
 fn linear_in<'g>(
     column: usize,
     filled: u64,
     graph: &'g Graph,
     challenges: &[Cubic],
 ) -> Vec<Linear<'g>> {
-    let (zero, one) = (graph.constant(Base::ZERO), graph.constant(Base::ONE));
+    let zero = graph.constant(Base::ZERO);
+    let one = graph.constant(Base::ONE);
     let known = |constant| Linear {
         constant,
         current: zero,
@@ -146,10 +168,15 @@ fn linear_in<'g>(
         _ if filled >> input.column & 1 == 1 => known(input.in_graph(graph)),
         _ => known(zero),
     };
-    (AIR.original.transition).evaluate(challenges, |it| known(graph.constant(it)), input)
+    let constant = |value| known(graph.constant(value));
+    AIR.original
+        .transition
+        .evaluate(challenges, constant, input)
 }
 
-/// The factor and the term, from the last equation that has y' in the row at hand.
+/// Solves for y', and returns the factor and the term. Each row uses the last equation whose
+/// coefficient of y' is not zero there. A tape has no branches, so the choice is made by
+/// arithmetic.
 fn solve<'g>(equations: impl Iterator<Item = Linear<'g>>) -> [Expr<'g>; 2] {
     let later_if_usable = |earlier: Linear<'g>, later: Linear<'g>| {
         let is_useless = later.next.is_zero();
@@ -160,12 +187,18 @@ fn solve<'g>(equations: impl Iterator<Item = Linear<'g>>) -> [Expr<'g>; 2] {
             next: pick(earlier.next, later.next),
         }
     };
-    let equation = (equations.reduce(later_if_usable)).expect("each aux column has a constraint");
+    let equation = equations
+        .reduce(later_if_usable)
+        .expect("each aux column has a constraint");
     let scale = -equation.next.inverse();
     [equation.current * scale, equation.constant * scale]
 }
 
-/// The first row of the original aux columns, from that of the main table.
+/// The first row of the original aux columns, solved on the host from the initial constraints.
+/// `main` is the main table's first row.
+///
+/// The columns are solved in order. A constraint is linear in the column at hand, so its values
+/// with 0 and with 1 in that cell give its root.
 pub(crate) fn first_row(main: &[Base], challenges: &[Cubic]) -> Vec<Cubic> {
     let circuit = &AIR.original.initial;
     let reads = Reads::of_each(circuit, challenges);
@@ -182,9 +215,11 @@ pub(crate) fn first_row(main: &[Base], challenges: &[Cubic]) -> Vec<Cubic> {
             };
             circuit.evaluate(challenges, |it| it, input)
         });
+        // A constraint settles this column if it depends on it, and reads no later one.
         let settles = |&i: &usize| reads[i].current >> column == 1 && at_zero[i] != at_one[i];
         let root = |i: usize| at_zero[i] * (at_zero[i] - at_one[i]).inverse_or_zero();
-        // Only challenges of negligible chance leave none. The verifier then refuses the proof.
+        // Some constraint does, but for challenges of negligible chance. With those the cell stays
+        // zero, and the verifier refuses the proof.
         aux[column] = (0..reads.len()).find(settles).map_or(Cubic::ZERO, root);
     }
     aux

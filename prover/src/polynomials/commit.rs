@@ -1,4 +1,8 @@
-//! Commits to a table: extends its columns to a larger domain, and hashes each row there.
+//! Commits to a table: *extends* its columns, which is to evaluate them on a larger domain, hashes
+//! the row at each point there, and builds a Merkle tree over the hashes.
+//!
+//! The whole extension would be eight times the table's size, so it is never stored. Each point has
+//! a Tip5 sponge, and the columns go into the sponges one group and one coset at a time.
 
 use super::{Polynomials, Transform, Tree};
 use crate::Result;
@@ -7,14 +11,15 @@ use crate::gpu::params::AbsorbParams;
 use crate::gpu::{Matrix, Place, ProofGpu, ProverShader};
 use triton_vm::prelude::{Digest, tip5};
 
-/// The most rows of one submission.
+/// The most rows that one dispatch hashes, which keeps each submission short.
 const LONGEST_RUN: usize = 1 << 21;
 
-/// The tree over the hashes of the table's rows on the domain, which is several of its heights long.
+/// The Merkle tree over the hashes of the table's rows on the domain. The domain's length is a
+/// multiple of the table's height.
 ///
 /// The table holds its values on the coset `values_on`, or with `None` its coefficients. It is left
-/// as it is, and read once. Every group but the last is a multiple of ten wide, and none is wider
-/// than the first.
+/// as it is, and read once. A sponge takes ten columns at a time, so the width of every group but
+/// the last must be a multiple of ten. No group may be wider than the first.
 pub(crate) fn commit(
     gpu: &ProofGpu,
     table: &[Polynomials],
@@ -29,7 +34,9 @@ pub(crate) fn commit(
     Ok(tree)
 }
 
-/// Orders the buffers that every commitment uses and then passes on to the next.
+/// Tells the pool to allocate ahead the buffers that each commitment uses and then leaves for the
+/// next: one group's coefficients and its values on a coset. If the leaves move to the host, the
+/// sponges are such buffers too.
 pub(crate) fn order_scratch(gpu: &ProofGpu, height: usize, coset_count: usize) {
     gpu.order(Place::Card, gpu.plan.group_width, height);
     gpu.order(Place::Card, gpu.plan.group_width, height);
@@ -40,7 +47,7 @@ pub(crate) fn order_scratch(gpu: &ProofGpu, height: usize, coset_count: usize) {
     }
 }
 
-/// Orders the buffers that one commitment's tree keeps.
+/// Tells the pool to allocate ahead the buffers in which one commitment's tree keeps its leaves.
 pub(crate) fn order_leaves(gpu: &ProofGpu, height: usize, coset_count: usize) {
     for _ in 0..coset_count {
         if gpu.plan.spills_leaves {
@@ -51,15 +58,16 @@ pub(crate) fn order_leaves(gpu: &ProofGpu, height: usize, coset_count: usize) {
     }
 }
 
-/// For each coset of the domain, a matrix whose rows begin with the digests of the table's.
-/// The extension exists for only one group on one coset at a time.
+/// Hashes the table's row at each point of the domain. Returns a matrix for each coset, whose first
+/// five columns hold the digests. The arguments are those of [`commit`].
 fn hash_rows(
     gpu: &ProofGpu,
     table: &[Polynomials],
     values_on: Option<Coset>,
     domain: Coset,
 ) -> Result<Vec<Matrix>> {
-    let (widest, height) = (table[0].low.width, table[0].low.height);
+    let widest = table[0].low.width;
+    let height = table[0].low.height;
     let coset_count = domain.length / height;
     let mut sponges = Vec::new();
     let mut extensions = Vec::new();
@@ -94,6 +102,8 @@ fn hash_rows(
     Ok(sponges)
 }
 
+/// Feeds the first `width` columns of `values` to each row's sponge. With `is_last`, it also pads
+/// the row, and leaves its digest in the sponge's place.
 fn absorb(gpu: &ProofGpu, values: &Matrix, width: usize, is_last: bool, sponges: &Matrix) {
     let height = values.height;
     for first_row in (0..height).step_by(LONGEST_RUN) {

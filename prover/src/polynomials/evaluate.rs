@@ -1,8 +1,9 @@
-//! The values of a table's polynomials at a few points.
+//! The values of a table's polynomials at a few points, with no transform.
 //!
-//! Cut a column of bit-reversed coefficients into blocks. Coefficient b of block a then has the
-//! exponent rev(b)·blocks + rev(a). So the GPU weighs every block with the same powers of
-//! x^blocks, which leaves a polynomial with one coefficient for each block. The host does the rest.
+//! Cut a column of bit-reversed coefficients into equal *blocks* of rows. Coefficient b of block a
+//! then has the exponent rev(b)·blocks + rev(a), where rev reverses an index's bits. So the GPU
+//! takes the dot product of every block with the same *weights*, the powers of x^blocks. That
+//! leaves a short polynomial with one coefficient for each block, which the host evaluates at x.
 
 use super::Polynomials;
 use crate::Result;
@@ -18,15 +19,17 @@ use std::ops::MulAssign;
 use triton_vm::twenty_first::math::ntt::ntt;
 use triton_vm::twenty_first::math::traits::ModPowU64;
 
-/// The longest block. Its powers of 80 points should stay in a card's cache.
+/// The most rows of a block. The weights of all 80 opened points should stay in a card's cache.
 const BLOCK: usize = 1 << 14;
-/// The most coefficients of one submission.
+/// The most coefficients that one dispatch reads, which keeps each submission short.
 const LONGEST_RUN: usize = 1 << 24;
 /// `dots.wgsl` takes this many blocks, and this many lists of weights, in each workgroup.
 const TILE: usize = 4;
 
-/// For each point, the value of each polynomial.
-/// Given groups that it owns, it drops each as soon as the card has been told to read it.
+/// Returns a row for each point, with the value there of each column. The table holds coefficients.
+///
+/// If the groups are passed by value, each is dropped as soon as the commands that read it are
+/// recorded, so that its memory can be freed while the card works on the next.
 pub(crate) fn evaluate(
     gpu: &ProofGpu,
     table: Vec<impl Borrow<Polynomials>>,
@@ -63,6 +66,7 @@ pub(crate) fn evaluate(
     let values_of = |(layout, sums): (SumsLayout, &[Base])| layout.values(sums, points);
     let values: Vec<_> = parts.into_par_iter().map(values_of).collect();
 
+    // `values` has each group's low part and then its high part. Join them as low + x^N·high.
     let mut rows = vec![Vec::new(); points.len()];
     for (index, (row, point)) in rows.iter_mut().zip(points).enumerate() {
         let shift = point.mod_pow_u64(height as u64);
@@ -75,10 +79,11 @@ pub(crate) fn evaluate(
 }
 
 /// For each column of the matrices, its values on a coset of few points. The matrices hold
-/// bit-reversed coefficients, and those that are taller than the coset are of one height.
+/// bit-reversed coefficients, and all that are taller than the coset must be of one height.
 ///
-/// With a block for each point, x^blocks is the same all over the coset. So one list of weights
-/// gives the column's remainder modulo the coset, and the host transforms that.
+/// A column is cut into as many blocks as the coset has points, so x^blocks is the same all over
+/// the coset. One list of weights then gives the column's *remainder*: a polynomial with one
+/// coefficient for each point, and the same values on the coset. The host transforms that.
 pub(crate) fn values_on_small_coset(
     gpu: &ProofGpu,
     matrices: &[&Matrix],
@@ -128,7 +133,7 @@ pub(crate) fn values_on_small_coset(
     Ok(columns.into_par_iter().map(on_coset).collect())
 }
 
-/// The first powers of a point, from one on.
+/// 1, point, point² and so on, `length` in all.
 fn powers<T: Copy + ConstOne + MulAssign>(point: T, length: usize) -> Vec<T> {
     let mut power = T::ONE;
     let mut powers = Vec::with_capacity(length);
@@ -139,24 +144,27 @@ fn powers<T: Copy + ConstOne + MulAssign>(point: T, length: usize) -> Vec<T> {
     powers
 }
 
-/// Those powers in bit-reversed order.
+/// The first `length` powers of a point, in bit-reversed order.
 fn reversed_powers<T: Copy + ConstOne + MulAssign>(point: T, length: usize) -> Vec<T> {
     let powers = powers(point, length);
     Vec::from_iter((0..length).map(|index| powers[reversed(index, length)]))
 }
 
-/// How the sums of a matrix's blocks lie: by column, then by block, then by point and limb.
+/// How the dot products of a matrix's blocks lie in their buffer: by column, then by block, then by
+/// point and limb. A *limb* is one of the three base elements of a cubic one.
 #[derive(Clone, Copy)]
 struct SumsLayout {
+    /// The blocks of each column.
     blocks: usize,
-    /// The words for each block. The points' limbs are padded to a multiple of `TILE`.
+    /// The lists of weights, and so the sums of each block. There is one for each limb of each
+    /// point, padded to a multiple of `TILE`.
     lists: usize,
-    /// 1 if every point is in the base field, and else 3.
+    /// The limbs of each point: 1 if every point is in the base field, and else 3.
     limbs: usize,
 }
 
 impl SumsLayout {
-    /// For each point, the value of each column.
+    /// Finishes the evaluation from the blocks' sums. Returns, for each point, each column's value.
     fn values(self, sums: &[Base], points: &[Cubic]) -> Vec<Vec<Cubic>> {
         let at_point = |(index, &point): (usize, &Cubic)| {
             let powers = reversed_powers(point, self.blocks);
@@ -212,7 +220,8 @@ impl Weights {
         })
     }
 
-    /// One column, in this layout.
+    /// Has the GPU take the dot product of each block of the matrix with each list. Returns the
+    /// sums as one column, laid out as `self.layout` says.
     fn block_sums(&self, gpu: &ProofGpu, matrix: &Matrix, dock: &Dock<'_>) -> Result<Matrix> {
         let SumsLayout { blocks, lists, .. } = self.layout;
         let length = self.lists.height / lists;

@@ -1,4 +1,11 @@
 //! Polynomials that stay on the GPU: transforms, sums, values at points and Merkle commitments.
+//!
+//! A *table* is a list of [`Polynomials`], each of which is a *group* of columns that share a
+//! buffer. A cubic polynomial takes three columns.
+//!
+//! Coefficients are stored in *bit-reversed order*: coefficient i is in the row whose index has the
+//! bits of i reversed. A transform takes that order to values in their natural order and back, so
+//! no pass is spent on reordering.
 
 mod commit;
 mod evaluate;
@@ -17,10 +24,14 @@ use crate::field::{Base, Cubic, reversed};
 use crate::gpu::{Matrix, Place, ProofGpu, View};
 use crate::rows::{Graph, Points, map_rows};
 
-/// A column stands for `low + x^N·high`, where N is the height of `low`.
+/// A group of polynomials. Each column stands for `low + x^N·high`, where N is the height of `low`.
 ///
-/// Both hold coefficients in bit-reversed order, and `high` is no taller than `low`. Between two
-/// transforms in place, `low` holds the polynomial's values on a coset.
+/// A randomised column has only a few coefficients more than N. Keeping those apart lets the
+/// transforms have N points and not 2N: on a coset of N points, x^N is a constant.
+///
+/// Both parts hold coefficients in bit-reversed order, and `high` is no taller than `low`. After a
+/// transform in place, `low` holds the whole polynomial's values on a coset instead. `high` stays
+/// as it is, which lets the opposite transform recover `low`.
 pub(crate) struct Polynomials {
     pub(crate) low: Matrix,
     pub(crate) high: Matrix,
@@ -39,7 +50,8 @@ impl Polynomials {
         })
     }
 
-    /// Zeros, in groups of the plan's width. The first `spilled` columns are in the host's memory.
+    /// A table of zeros, in groups of the plan's width. The low parts of the first `spilled`
+    /// columns are in the host's memory.
     pub(crate) fn table(
         gpu: &ProofGpu,
         width: usize,
@@ -57,7 +69,8 @@ impl Polynomials {
         Ok(table)
     }
 
-    /// Orders the large buffers of such a table.
+    /// Tells the pool that [`Self::table`] will be called with these sizes, so that it can allocate
+    /// the low parts ahead.
     pub(crate) fn order_table(gpu: &ProofGpu, width: usize, height: usize, spilled: usize) {
         for (place, width) in groups(gpu, width, spilled) {
             gpu.order(place, width, height);
@@ -72,7 +85,8 @@ impl Polynomials {
         table.iter().map(|group| group.low.view()).collect()
     }
 
-    /// One cubic polynomial: the sum of each of the table's times its weight.
+    /// The sum of the table's columns, each times its weight, as one cubic polynomial. The table
+    /// holds coefficients.
     pub(crate) fn combine(gpu: &ProofGpu, table: &[Self], weights: &[Cubic]) -> Result<Self> {
         let tallest_high = table
             .iter()
@@ -82,9 +96,12 @@ impl Polynomials {
         let mut weights = weights.iter().copied();
         for group in table {
             let graph = Graph::new();
+            // The first three slots hold the sum so far, and the group's columns follow.
             let columns = (0..group.low.width).map(|column| graph.cell(3 + column, false, false));
             let value = graph.cubic(0) + graph.weighted(columns, &mut weights);
             for (sum, part) in [(&sum.low, &group.low), (&sum.high, &group.high)] {
+                // In bit-reversed order, a shorter part's coefficients lie evenly spread over the
+                // rows of a taller one.
                 let sum = sum.view().part(0, sum.height / part.height);
                 map_rows(gpu, &[sum, part.view()], &[value], &[sum], Points::Unused)?;
             }
@@ -106,7 +123,8 @@ fn groups(gpu: &ProofGpu, width: usize, spilled: usize) -> impl Iterator<Item = 
     })
 }
 
-/// Stores coefficients in targets that hold zeros. Row i of `rows` has coefficient i of each column.
+/// Stores coefficients, in bit-reversed order, in targets that stand side by side and hold zeros.
+/// Row i of `rows` has coefficient i of each column. There may be fewer rows than the targets have.
 pub(crate) fn upload_coefficients(
     gpu: &ProofGpu,
     rows: &[Base],

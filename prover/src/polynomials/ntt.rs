@@ -1,4 +1,9 @@
-//! Transforms between coefficients and the values on a coset.
+//! Number-theoretic transforms (NTTs), between a polynomial's coefficients and its values on a
+//! coset.
+//!
+//! A transform of 2^n points has n *stages*, each of which combines the cells in pairs. The factors
+//! that it multiplies them by are the *twiddles*. A *pass* is one dispatch of `ntt.wgsl`, which
+//! reads and writes the matrix once, and does up to twelve stages.
 
 use super::Polynomials;
 use crate::Result;
@@ -6,10 +11,10 @@ use crate::field::{Base, Coset};
 use crate::gpu::params::{NttParams, TwiddlesParams, word};
 use crate::gpu::{Dock, Matrix, ProofGpu, ProverShader};
 
-/// The stages that `ntt.wgsl` can make in one pass.
+/// The most stages in one pass. A workgroup of `ntt.wgsl` holds a tile of 2^12 cells.
 const TILE_BITS: u32 = 12;
 
-/// The way to one coset's values, or back from them.
+/// A transform to the values on one coset, or back from them, with its twiddles ready on the card.
 pub(crate) struct Transform<'a> {
     gpu: &'a ProofGpu,
     shader: ProverShader,
@@ -18,12 +23,13 @@ pub(crate) struct Transform<'a> {
 }
 
 impl<'a> Transform<'a> {
-    /// From a polynomial's low coefficients to its values on the coset.
+    /// The transform from a polynomial's coefficients to its values on the coset.
     pub(crate) fn to_values(gpu: &'a ProofGpu, coset: Coset) -> Result<Self> {
         Self::new(gpu, ProverShader::Forward, coset, coset)
     }
 
-    /// From the values on the coset to the low coefficients, given the high ones.
+    /// The transform from the values on the coset to the low coefficients. The high ones must be
+    /// known, as N values fix only N coefficients.
     pub(crate) fn to_coefficients(gpu: &'a ProofGpu, coset: Coset) -> Result<Self> {
         Self::new(gpu, ProverShader::Inverse, coset, coset.inverse())
     }
@@ -50,23 +56,29 @@ impl<'a> Transform<'a> {
         })
     }
 
-    /// Transforms polynomials that have no high part.
+    /// Transforms, in place, polynomials that have no high part.
     pub(crate) fn apply_to_short(&self, cells: &Matrix) {
         self.passes(cells, cells.width, None, None);
     }
 
-    /// Transforms the first columns of `cells`, which are the low parts that go with `high`.
+    /// Transforms in place as many of the first columns of `cells` as `high` has. They are the low
+    /// parts that go with `high`.
     pub(crate) fn apply(&self, cells: &Matrix, high: &Matrix) {
         self.passes(cells, high.width, Some(high), None);
     }
 
-    /// Puts the values in the first columns of `values`, and leaves the coefficients as they are.
+    /// Writes the polynomials' values to the first columns of `values`, and leaves the coefficients
+    /// as they are. It is only for a transform to values.
     pub(crate) fn extend(&self, low: &Matrix, high: &Matrix, values: &Matrix) {
         assert_eq!(self.shader, ProverShader::Forward);
         self.passes(values, high.width, Some(high), Some(low));
     }
 
-    /// Only the pass of the lowest stages meets `high` and `source`.
+    /// Dispatches the passes over the first `width` columns of `cells`. With a `source`, the input
+    /// is read from there and not from `cells`.
+    ///
+    /// Only the pass with the lowest stages reads `high` and `source`. It is the pass on the
+    /// coefficients' side: the first on the way to values, and the last on the way back.
     fn passes(&self, cells: &Matrix, width: usize, high: Option<&Matrix>, source: Option<&Matrix>) {
         let bits = self.coset.length.ilog2();
         let cell_count = width * self.coset.length;
@@ -77,6 +89,8 @@ impl<'a> Transform<'a> {
         for first_stage in first_stages {
             let stages = TILE_BITS.min(bits - first_stage);
             let is_lowest = first_stage == 0;
+            // A later pass pairs cells that lie far apart. The bits of its tile that its stages
+            // leave over pick neighbouring cells, so that memory is read in runs.
             let run_bits = if is_lowest { 0 } else { TILE_BITS - stages };
             let high = high.filter(|_| is_lowest);
             let source = source.filter(|_| is_lowest);
@@ -91,9 +105,10 @@ impl<'a> Transform<'a> {
                 has_high: high.is_some().into(),
                 reads_source: source.is_some().into(),
             };
-            // The twiddles stand in for a binding that is not read.
+            // Every binding needs a buffer, so the twiddles stand in for one that is not read.
             let [high, source] = [high, source].map(|it| it.unwrap_or(&self.twiddles));
             let matrices = [&self.twiddles, high, source, cells];
+            // The workgroups' second axis counts the bits of a position below the stages'.
             let below = 1 << (first_stage - run_bits);
             let workgroups = [cell_count.div_ceil(1 << TILE_BITS) / below, below];
             self.gpu
@@ -102,8 +117,8 @@ impl<'a> Transform<'a> {
     }
 }
 
-/// Takes each group through these transforms in place. A spilled one comes to the card once for
-/// all of them.
+/// Takes each group of the table through these transforms, in place and in order. A group that is
+/// in the host's memory comes to the card once for all of them.
 pub(crate) fn transform_table(
     gpu: &ProofGpu,
     table: &[Polynomials],

@@ -27,6 +27,7 @@ fn table(
     (table, (0..width).map(column).collect())
 }
 
+/// The polynomials' values on the coset, computed on the host, as rows that lie end to end.
 fn rows_on(coset: Coset, polynomials: &[Polynomial<'_, Base>]) -> Vec<Base> {
     let columns = Vec::from_iter(polynomials.iter().map(|it| values_on(coset, it)));
     (0..coset.length)

@@ -1,4 +1,8 @@
 //! Merkle trees whose leaves stay where the GPU put them.
+//!
+//! A tree keeps its leaves, and on the host its *top*: the nodes from the roots of *subtrees* of
+//! 256 leaves upwards. A proof opens few leaves, so hashing their subtrees again is cheap, and the
+//! nodes in between need no memory.
 
 use crate::Result;
 use crate::field::Base;
@@ -9,9 +13,9 @@ use std::collections::{BTreeSet, HashMap};
 use triton_vm::prelude::Digest;
 use triton_vm::twenty_first::prelude::MerkleTree;
 
-/// A tree keeps no node inside a subtree of this many leaves. An opening hashes those again.
+/// The leaves of a subtree. A tree keeps no node inside one, so an opening hashes those again.
 const SUBTREE: usize = 256;
-/// The most hashes of one submission.
+/// The most hashes of one dispatch, which keeps each submission short.
 const LONGEST_RUN: usize = 1 << 20;
 
 pub(crate) struct Tree {
@@ -24,7 +28,7 @@ pub(crate) struct Tree {
     top: MerkleTree,
 }
 
-/// A digest from its first words.
+/// The digest that begins with these words, and has zeros after them.
 fn digest(words: &[Base]) -> Digest {
     let mut digest = Digest::default();
     digest.0[..words.len()].copy_from_slice(words);
@@ -32,7 +36,7 @@ fn digest(words: &[Base]) -> Digest {
 }
 
 impl Tree {
-    /// Takes a power of two of leaves, and at least a subtree's.
+    /// Builds the tree over these leaves. Their number is a power of two, and at least `SUBTREE`.
     pub(crate) fn new(gpu: &ProofGpu, parts: Vec<Matrix>, leaf_width: usize) -> Result<Self> {
         let subtree_count = parts.len() * parts[0].height / SUBTREE;
         let mut level = match &parts[..] {
@@ -65,7 +69,8 @@ impl Tree {
         Ok(())
     }
 
-    /// These leaves, and the nodes that prove them.
+    /// Returns the leaves at these indices, and the other nodes that a verifier needs to compute
+    /// the root from them. Triton VM calls those the authentication structure.
     pub(crate) fn open(
         &self,
         gpu: &ProofGpu,
@@ -92,7 +97,8 @@ impl Tree {
         ))
     }
 
-    /// The subtrees that hold these leaves, by their numbers.
+    /// Downloads the subtrees that hold the leaves at these indices, and hashes them on the host.
+    /// The keys are the subtrees' numbers, counted from the left.
     fn subtrees_with(
         &self,
         gpu: &ProofGpu,
@@ -131,7 +137,8 @@ enum Children<'a> {
     Neighbours(&'a Matrix),
 }
 
-/// For each row, the root above the leaves that two or more parts have in that row.
+/// Hashes the lowest levels of a tree with two or more parts. The same row of every part makes a
+/// run of neighbouring leaves, and the result has the root above each such run.
 fn roots_of_rows(gpu: &ProofGpu, parts: &[Matrix], leaf_width: usize) -> Result<Matrix> {
     if let [left, right] = parts {
         return parents(gpu, Children::SideBySide(left, right), leaf_width);
@@ -142,6 +149,7 @@ fn roots_of_rows(gpu: &ProofGpu, parts: &[Matrix], leaf_width: usize) -> Result<
     parents(gpu, Children::SideBySide(&left, &right), Digest::LEN)
 }
 
+/// Hashes one level of a tree from the level below, of which `child_width` words a node are stored.
 fn parents(gpu: &ProofGpu, children: Children<'_>, child_width: usize) -> Result<Matrix> {
     let (lefts, rights, row_step) = match children {
         Children::SideBySide(lefts, rights) => (lefts, rights, 1),

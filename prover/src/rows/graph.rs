@@ -1,4 +1,8 @@
-//! Expressions over the cells of a row and the next. Equal ones are made once.
+//! Expressions over the cells of a row and the next.
+//!
+//! They are built with `+`, `-` and `*`, and stored as nodes of a graph. An expression that is
+//! built twice gets the same node, and so is computed once. Arithmetic on constants is done at
+//! once.
 
 use crate::field::Cubic;
 use num_traits::{ConstOne, ConstZero};
@@ -12,6 +16,7 @@ pub(super) enum Binary {
     Multiply,
 }
 
+/// One operation or leaf of a graph. Operands are the indices of earlier nodes.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum ExprNode {
     Constant(Cubic),
@@ -22,16 +27,18 @@ pub(super) enum ExprNode {
     Binary(Binary, usize, usize),
 }
 
-/// Each node, and whether its value may lie outside the base field.
+/// Each node, and whether its value may lie outside the base field. The set finds an equal node,
+/// and keeps the order in which they were added.
 pub(super) type ExprNodes = indexmap::IndexSet<(ExprNode, bool), foldhash::fast::RandomState>;
 
 pub(crate) struct Graph(pub(super) RefCell<ExprNodes>);
 
-/// Every graph begins with these constants.
+// The indices of the constants that every graph begins with.
 const ZERO: usize = 0;
 const ONE: usize = 1;
 const MINUS_ONE: usize = 2;
 
+/// A handle to one node of a graph.
 #[derive(Clone, Copy)]
 pub(crate) struct Expr<'g> {
     pub(super) graph: &'g Graph,
@@ -51,6 +58,7 @@ impl Graph {
         Expr { graph: self, index }
     }
 
+    /// The expression for this node, which is added unless the graph has it already.
     fn intern(&self, node: ExprNode, is_cubic: bool) -> Expr<'_> {
         self.at(self.0.borrow_mut().insert_full((node, is_cubic)).0)
     }
@@ -60,7 +68,8 @@ impl Graph {
         self.intern(ExprNode::Constant(value), value.unlift().is_none())
     }
 
-    /// A cubic cell takes three slots.
+    /// The cell in this slot of the row, or with `is_next` of the next row. A cubic cell takes this
+    /// slot and the two after it.
     pub(crate) fn cell(&self, slot: usize, is_cubic: bool, is_next: bool) -> Expr<'_> {
         self.intern(ExprNode::Cell { slot, is_next }, is_cubic)
     }
@@ -70,7 +79,7 @@ impl Graph {
         self.cell(3 * index, true, false)
     }
 
-    /// The row's point.
+    /// The row's point x. Whoever runs the tape says what the points are, with [`super::Points`].
     pub(crate) fn point(&self) -> Expr<'_> {
         self.intern(ExprNode::Point, false)
     }
@@ -95,17 +104,18 @@ impl<'g> Expr<'g> {
         self.graph.0.borrow()[self.index].1
     }
 
-    /// Zero gives zero.
+    /// The multiplicative inverse, or zero for zero.
     pub(crate) fn inverse(self) -> Self {
-        (self.graph).intern(ExprNode::Inverse(self.index), self.is_cubic())
+        self.graph
+            .intern(ExprNode::Inverse(self.index), self.is_cubic())
     }
 
-    /// One or zero.
+    /// One where this expression is zero, and zero elsewhere.
     pub(crate) fn is_zero(self) -> Self {
         self.graph.intern(ExprNode::IsZero(self.index), false)
     }
 
-    /// x, if this is −x.
+    /// If this expression is −x, returns x.
     fn negated(self) -> Option<Self> {
         match self.node() {
             ExprNode::Binary(Binary::Subtract, ZERO, x) => Some(self.graph.at(x)),
@@ -132,7 +142,8 @@ impl Add for Expr<'_> {
         match (self.index, other.index) {
             (ZERO, _) => other,
             (_, ZERO) => self,
-            // The circuits have no subtraction, and write it with a factor of −1.
+            // Triton VM's circuits write a − b as a + (−1)·b. This turns that back into one
+            // subtraction.
             _ => match (self.negated(), other.negated()) {
                 (_, Some(x)) => self - x,
                 (Some(x), _) => other - x,

@@ -1,11 +1,16 @@
-//! Compiles expressions for the machine in `tape.wgsl`.
+//! Compiles expressions to a tape: a list of instructions for the interpreter in `tape.wgsl`.
 //!
-//! It goes depth first, so that most values stay in the one register. The others go to spare slots
-//! of the workspace, and the slot freed last is reused first, while it is still in the cache.
+//! The interpreter has one register. An instruction combines it with an *operand*, which is a cell
+//! of the workspace or a constant, or stores it in a cell.
+//!
+//! The compiler goes depth first, so that most values stay in the register. A value that is needed
+//! later goes to a *spare* slot of the workspace. The slot that was freed last is reused first,
+//! while it is still in the cache.
 
 use super::graph::{Binary, Expr, ExprNode, ExprNodes};
 use crate::field::Cubic;
 
+/// Defines each constant for Rust, and a function that writes the same constants as WGSL.
 macro_rules! opcodes {
     ($($name:ident = $value:expr),* $(,)?) => {
         $(const $name: u32 = $value;)*
@@ -16,6 +21,11 @@ macro_rules! opcodes {
     };
 }
 
+// An instruction's code is one of the sixteen opcodes, plus the two flags at the end.
+//
+// `ADD`, `SUBTRACT`, `SUBTRACT_FROM`, `MULTIPLY` and `STORE` touch only the register's first limb.
+// `SUBTRACT_FROM` takes the register from the operand. `SCALE_REGISTER` multiplies a cubic register
+// by a base operand, and `SCALE_OPERAND` a cubic operand by a base register.
 opcodes! {
     LOAD = 0, ADD = 1, SUBTRACT = 2, SUBTRACT_FROM = 3, MULTIPLY = 4,
     ADD_CUBIC = 5, SUBTRACT_CUBIC = 6, SUBTRACT_FROM_CUBIC = 7, MULTIPLY_CUBIC = 8,
@@ -31,6 +41,7 @@ enum Operand {
 }
 
 impl Operand {
+    /// For an instruction that has no operand. The cell is not read.
     const NONE: Self = Self::slot(0);
 
     const fn slot(slot: usize) -> Self {
@@ -41,7 +52,8 @@ impl Operand {
     }
 }
 
-/// A value, and where it goes. No expression of the same tape may read those slots.
+/// A value that a tape computes, and the slot that it is stored in. A cubic one takes three slots.
+/// No expression of the same tape may read an output's slots.
 pub(crate) struct TapeOutput<'g> {
     value: Expr<'g>,
     slot: usize,
@@ -49,7 +61,7 @@ pub(crate) struct TapeOutput<'g> {
 }
 
 impl<'g> TapeOutput<'g> {
-    /// Side by side from a slot on.
+    /// Outputs that store these values side by side, from `first_slot` on.
     pub(crate) fn all(values: &[Expr<'g>], first_slot: usize, is_cubic: bool) -> Vec<Self> {
         let slots = (first_slot..).step_by(width(is_cubic));
         let output = |(&value, slot)| Self {
@@ -61,19 +73,21 @@ impl<'g> TapeOutput<'g> {
     }
 }
 
+/// The slots that a value takes.
 fn width(is_cubic: bool) -> usize {
     if is_cubic { 3 } else { 1 }
 }
 
 pub(crate) struct Tape {
-    /// Opcodes with their flags.
+    /// Each instruction's opcode with its flags, and its operand.
     instructions: Vec<(u32, Operand)>,
-    /// The slots that a workspace needs.
+    /// How many slots a workspace needs to run this tape, the spare ones included.
     pub(crate) slots: usize,
 }
 
 impl Tape {
-    /// The slots from `first_spare` on are its own. There is at least one output.
+    /// Compiles a tape that computes and stores these outputs, of which there must be at least one.
+    /// It may use the slots from `first_spare` on for values in between.
     pub(crate) fn compile(outputs: &[TapeOutput<'_>], first_spare: usize) -> Self {
         let nodes = outputs[0].value.graph.0.borrow();
         let place = |&(node, _): &(ExprNode, bool)| match node {
@@ -99,7 +113,11 @@ impl Tape {
         compiler.tape
     }
 
-    /// The entries that `tape.wgsl` reads, two words each, for slots this many cells apart.
+    /// The tape as `tape.wgsl` reads it, for a workspace whose slots are `pitch` cells apart.
+    ///
+    /// An entry is two words. The first has the code in its low half, and in its high half the
+    /// index of the operand's cell for row 0. The second is a constant operand, or its first limb.
+    /// A cubic constant's other two limbs take a second entry.
     pub(super) fn encode(&self, pitch: usize) -> Vec<u64> {
         let mut words = Vec::new();
         for &(code, operand) in &self.instructions {
@@ -119,15 +137,21 @@ impl Tape {
     }
 }
 
-/// A node comes after its operands, so one pass backwards finds all that the outputs need.
+/// How often each node's value is needed, by an output or by another node that is needed. A node
+/// comes after its operands, so one pass backwards finds them all.
 fn count_uses(nodes: &ExprNodes, outputs: &[TapeOutput<'_>]) -> Vec<usize> {
     let mut uses = vec![0; nodes.len()];
-    outputs.iter().for_each(|it| uses[it.value.index] += 1);
+    for output in outputs {
+        uses[output.value.index] += 1;
+    }
     for (index, &(node, _)) in nodes.iter().enumerate().rev() {
         match node {
             _ if uses[index] == 0 => {}
             ExprNode::Inverse(a) | ExprNode::IsZero(a) => uses[a] += 1,
-            ExprNode::Binary(_, a, b) => [a, b].into_iter().for_each(|it| uses[it] += 1),
+            ExprNode::Binary(_, a, b) => {
+                uses[a] += 1;
+                uses[b] += 1;
+            }
             _ => {}
         }
     }
@@ -136,10 +160,12 @@ fn count_uses(nodes: &ExprNodes, outputs: &[TapeOutput<'_>]) -> Vec<usize> {
 
 struct Compiler<'a> {
     nodes: &'a ExprNodes,
+    /// How many more times each node's value will be read. At zero, its spare slot is free again.
     uses_left: Vec<usize>,
-    /// Where each node's value can be read, if anywhere.
+    /// Each node's *place*: the operand that reads its value. Constants and cells have one from the
+    /// start, and another node gets one if its value is stored in a spare slot.
     places: Vec<Option<Operand>>,
-    /// Spare slots for base values, and for cubic ones.
+    /// The spare slots that are free again: those for base values, and those for cubic ones.
     free: [Vec<usize>; 2],
     first_spare: usize,
     tape: Tape,
@@ -159,7 +185,8 @@ impl Compiler<'_> {
         self.tape.instructions.push((opcode, Operand::slot(slot)));
     }
 
-    /// Spends one use of a node that has a place.
+    /// Emits an instruction whose operand is this node, which must have a place. That counts as one
+    /// use of the node.
     fn emit_with(&mut self, opcode: u32, node: usize) {
         let (place, is_cubic) = (self.places[node], self.is_cubic(node));
         let place = place.expect("the node has been stored");
@@ -174,7 +201,8 @@ impl Compiler<'_> {
         self.tape.instructions.push((code, place));
     }
 
-    /// Gives the node in the register a place.
+    /// Stores the register, which holds this node's value, in a spare slot. That becomes the node's
+    /// place.
     fn keep(&mut self, node: usize) {
         let is_cubic = self.is_cubic(node);
         let slot = self.free[usize::from(is_cubic)].pop().unwrap_or_else(|| {
@@ -185,7 +213,8 @@ impl Compiler<'_> {
         self.store(slot, is_cubic);
     }
 
-    /// Spends one use of a node, and leaves it in the register.
+    /// Emits what brings a node's value into the register, which counts as one use of the node. A
+    /// value that had to be computed, and has more uses, is also kept.
     fn load(&mut self, node: usize) {
         if self.places[node].is_some() {
             return self.emit_with(LOAD, node);
@@ -197,6 +226,7 @@ impl Compiler<'_> {
         }
     }
 
+    /// Emits what computes a node from its operands, and leaves the value in the register.
     fn compute(&mut self, node: usize) {
         match self.nodes[node].0 {
             ExprNode::Point => self.emit(POINT),
@@ -209,6 +239,7 @@ impl Compiler<'_> {
                 self.emit(IS_ZERO);
             }
             ExprNode::Binary(operation, a, b) => {
+                // Only one side can be in the register, so the other needs a place.
                 if self.places[a].is_none() && self.places[b].is_none() {
                     self.compute(a);
                     self.keep(a);
@@ -226,7 +257,8 @@ impl Compiler<'_> {
     }
 }
 
-/// `kinds` says whether the register and the operand are cubic.
+/// The opcode for an operation on the register and an operand. `is_swapped` says that the register
+/// holds the right-hand side. `kinds` says whether the register and the operand are cubic.
 fn opcode(operation: Binary, is_swapped: bool, kinds: (bool, bool)) -> u32 {
     match (operation, kinds) {
         (Binary::Add, (_, false)) => ADD,

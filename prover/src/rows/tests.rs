@@ -13,7 +13,7 @@ use triton_vm::table::auxiliary_table::Evaluable;
 use triton_vm::table::master_table::MasterAuxTable;
 use triton_vm::twenty_first::prelude::Inverse;
 
-/// The values in each row of the cells.
+/// Has the GPU compute `values` in each row of `cells`, whose rows of this width lie end to end.
 fn run(
     gpu: &ProofGpu,
     cells: &[Base],
@@ -66,16 +66,15 @@ fn random_graphs_give_what_the_host_computes() {
     const ROWS: usize = 64;
     let coset = Coset::subgroup(ROWS).with_offset(Base::new(7));
     for (seed, prover) in provers().iter().cycle().take(40).enumerate() {
-        let (graph, cells, mut rng) = (
-            Graph::new(),
-            values(seed, 4 * ROWS),
-            StdRng::seed_from_u64(seed as u64),
-        );
+        let graph = Graph::new();
+        let cells = values(seed, 4 * ROWS);
+        let mut rng = StdRng::seed_from_u64(seed as u64);
         let column = |value: &dyn Fn(usize) -> Cubic| Vec::from_iter((0..ROWS).map(value));
         let (points, place): (_, fn(usize) -> usize) = match seed % 3 {
             0 => (Points::Reversed(coset), |row| reversed(row, ROWS)),
             _ => (Points::Of(coset), |row| row),
         };
+        // Each expression so far, with the value that the host expects of it in each row.
         let mut known = vec![(graph.point(), column(&|row| coset.point(place(row)).lift()))];
         for next in [0, 1] {
             let row = |row: usize| &cells[(row + next) % ROWS * 4..][..4];
@@ -111,10 +110,8 @@ fn random_graphs_give_what_the_host_computes() {
             });
         }
         let (outputs, expected): (Vec<_>, Vec<_>) = known.sample(&mut rng, 12).cloned().unzip();
-        for (row, got) in run(&prover.plain_gpu(), &cells, 4, &outputs, points)
-            .into_iter()
-            .enumerate()
-        {
+        let results = run(&prover.plain_gpu(), &cells, 4, &outputs, points);
+        for (row, got) in results.into_iter().enumerate() {
             assert_eq!(
                 got,
                 Vec::from_iter(expected.iter().map(|it| it[row])),
@@ -133,7 +130,8 @@ fn each_constraint_equals_the_stock_one_on_any_rows() {
             .try_into()
             .unwrap(),
     };
-    let (graph, air) = (Graph::new(), &AIR.lowered);
+    let graph = Graph::new();
+    let air = &AIR.lowered;
     let kinds = [
         &air.initial,
         &air.consistency,
@@ -148,16 +146,9 @@ fn each_constraint_equals_the_stock_one_on_any_rows() {
         .map(|it| (&it[..MAIN_COLUMNS], cubics(&it[MAIN_COLUMNS..])))
         .collect();
     for prover in provers() {
-        for (index, got) in run(
-            &prover.plain_gpu(),
-            &cells,
-            WIDTH,
-            &constraints,
-            Points::Unused,
-        )
-        .iter()
-        .enumerate()
-        {
+        let gpu = prover.plain_gpu();
+        let results = run(&gpu, &cells, WIDTH, &constraints, Points::Unused);
+        for (index, got) in results.iter().enumerate() {
             let [(main, aux), (next_main, next_aux)] = [index, index + 1].map(|it| {
                 let (main, aux) = &rows[it % rows.len()];
                 ((*main).into(), aux[..].into())

@@ -1,4 +1,7 @@
-//! A run of rows from many matrices, side by side in the one buffer that a tape can address.
+//! The workspace: a chunk of rows from many matrices, copied side by side into one buffer.
+//!
+//! A table is spread over many buffers, and a tape can address only one. So a chunk is loaded, the
+//! tape runs on it, and the results are stored back. Each column of the workspace is a *slot*.
 
 use super::{Expr, Tape, TapeOutput};
 use crate::Result;
@@ -7,22 +10,25 @@ use crate::gpu::params::{ScanParams, TapeParams, word};
 use crate::gpu::{Matrix, ProofGpu, ProverShader, View};
 use crate::memory::WORKSPACE_SLOTS;
 
-/// Every step but those over the whole main table fits this many slots.
+/// The slots of a narrow workspace, which is enough for every step but those that read the whole
+/// main table.
 const NARROW_SLOTS: usize = 64;
 const NARROW_ROWS: usize = 1 << 17;
-/// A tape of more words is a submission's worth of work.
+/// A tape of more words than this is a submission's worth of work, and is submitted at once.
 const LONG_TAPE: usize = 1000;
 /// The room after a slot's rows. It holds the last row's next row, and keeps slots aligned.
 const MARGIN: usize = 32;
 /// The threads of `scan.wgsl`, which each take an equal run of a chunk's rows.
 const SCAN_THREADS: usize = 256;
 
-/// The point of each row.
+/// What `Graph::point` is in each row.
 #[derive(Clone, Copy)]
 pub(crate) enum Points {
+    /// Row i has the coset's point i.
     Of(Coset),
-    /// Those of the row with the reversed index, as coefficients are stored.
+    /// Row i has the point whose index is i with its bits reversed, as coefficients are stored.
     Reversed(Coset),
+    /// No expression reads the point.
     Unused,
 }
 
@@ -35,7 +41,8 @@ pub(crate) struct Workspace<'a> {
 }
 
 impl<'a> Workspace<'a> {
-    /// For chunks of a table whose height is a power of two.
+    /// A workspace with at least this many slots, for chunks of a table whose height is a power of
+    /// two.
     pub(crate) fn new(gpu: &'a ProofGpu, slots: usize, height: usize) -> Result<Self> {
         // Workspaces come in two sizes, so that one's buffer can serve the next.
         let (slots, wanted) = if slots <= NARROW_SLOTS {
@@ -53,7 +60,8 @@ impl<'a> Workspace<'a> {
         self.cells.view().columns(first, count)
     }
 
-    /// Fills the first slots with a chunk and the row after it, which may wrap round to row 0.
+    /// Copies the chunk from `first_row` on into the first slots, with the sources side by side. It
+    /// also copies the row after the chunk, which for the last chunk is row 0.
     pub(crate) fn load(&self, sources: &[View<'_>], first_row: usize) {
         let mut slot = 0;
         for source in sources {
@@ -63,6 +71,7 @@ impl<'a> Workspace<'a> {
         }
     }
 
+    /// Copies the slots from `slot` on to the targets, as their chunk from `first_row` on.
     pub(crate) fn store(&self, mut slot: usize, targets: &[View<'_>], first_row: usize) {
         for target in targets {
             let source = self.slots(slot, target.width);
@@ -71,10 +80,12 @@ impl<'a> Workspace<'a> {
         }
     }
 
+    /// Puts a tape on the card, encoded for this workspace.
     pub(crate) fn upload(&self, tape: &Tape) -> Result<Matrix> {
         self.gpu.list(&tape.encode(self.cells.height))
     }
 
+    /// Runs an uploaded tape on each row of the chunk, which begins at the table's row `first_row`.
     pub(crate) fn run(&self, tape: &Matrix, points: Points, first_row: usize) {
         let (coset, reversed_bits) = match points {
             Points::Of(coset) => (coset, 0),
@@ -98,10 +109,13 @@ impl<'a> Workspace<'a> {
         }
     }
 
-    /// Runs `scan.wgsl`. `columns` lists the first slot of each column to fill.
+    /// Fills cubic columns by `y' = factor·y + term`, with `scan.wgsl`. `columns` lists the first
+    /// slot of each. Their factors and terms are in the slots from `first_step` on, six for a
+    /// column. A column's first value is taken from the row after the chunk, where the previous
+    /// scan ended.
     ///
-    /// A chunk has a row for each thread: no table is shorter, and WebGPU's least binding of
-    /// 128 MiB holds 2^13 rows of the widest workspace.
+    /// The shader needs a row for each of its 256 threads. A chunk has that many, as no table is
+    /// shorter, and WebGPU's least binding of 128 MiB holds 2^13 rows of the widest workspace.
     pub(crate) fn scan(&self, columns: &Matrix, first_step: usize) {
         assert!(self.rows >= SCAN_THREADS, "a chunk is too short to scan");
         let params = ScanParams {
@@ -109,19 +123,21 @@ impl<'a> Workspace<'a> {
             pitch: self.cells.height as u32,
             first_step: first_step as u32,
         };
-        (self.gpu).dispatch(
+        let workgroups = [columns.height, 1];
+        self.gpu.dispatch(
             ProverShader::Scan,
             params,
             &[columns, &self.cells],
-            [columns.height, 1],
+            workgroups,
         );
     }
 }
 
-/// Writes the values to the targets' columns, in every row. The sources' columns are the slots
-/// that they read. The values are cubic if the targets have three columns for each.
+/// Computes the expressions in `values` for every row, and writes them to the targets' columns.
 ///
-/// A target may also be a source, if no value reads the next row.
+/// The sources stand side by side, and their columns are the slots that the expressions read. The
+/// values are stored as cubic ones if the targets have three columns for each. A target may also be
+/// a source, if no expression reads the next row.
 pub(crate) fn map_rows(
     gpu: &ProofGpu,
     sources: &[View<'_>],
@@ -130,10 +146,8 @@ pub(crate) fn map_rows(
     points: Points,
 ) -> Result<()> {
     let [inputs, outputs] = [sources, targets].map(View::total_width);
-    let tape = Tape::compile(
-        &TapeOutput::all(values, inputs, outputs > values.len()),
-        inputs + outputs,
-    );
+    let is_cubic = outputs > values.len();
+    let tape = Tape::compile(&TapeOutput::all(values, inputs, is_cubic), inputs + outputs);
     let workspace = Workspace::new(gpu, tape.slots, targets[0].height)?;
     let tape = workspace.upload(&tape)?;
     for first_row in (0..targets[0].height).step_by(workspace.rows) {
