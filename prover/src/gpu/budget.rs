@@ -1,18 +1,20 @@
-//! Asks the driver how much of the card's memory this process may use. Windows and amdgpu do not
-//! refuse an allocation past that, but page, and the proof then crawls.
+//! Asks the driver how much of the card's memory this process may use.
+//!
+//! Waiting for an allocation to fail would not do. Windows and amdgpu do not refuse one past the
+//! budget. They page memory out to the host instead, and the proof then crawls.
 
 use tip5_gpu::wgpu;
 
-/// In bytes.
+/// The card's memory that the driver offers, in bytes.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Budget {
     /// What this process could still allocate now.
     pub(crate) free: u64,
-    /// What it could with no other program on the card.
+    /// What this process could allocate with no other program on the card.
     pub(crate) total: u64,
 }
 
-/// `None` on GL, and where the driver does not tell.
+/// The device's budget now. It is `None` on GL, and where the driver does not tell.
 pub(crate) fn driver_budget(device: &wgpu::Device) -> Option<Budget> {
     match device.adapter_info().backend {
         #[cfg(any(target_os = "linux", windows))]
@@ -25,7 +27,7 @@ pub(crate) fn driver_budget(device: &wgpu::Device) -> Option<Budget> {
     }
 }
 
-/// That of the largest heap on the card.
+/// The budget of the largest heap of the card's own memory.
 #[cfg(any(target_os = "linux", windows))]
 fn of_vulkan(device: &wgpu::Device) -> Option<Budget> {
     use ash::vk;
@@ -81,7 +83,8 @@ fn of_dx12(device: &wgpu::Device) -> Option<Budget> {
     })
 }
 
-/// Metal does not tell what other programs hold. On unified memory the host's free memory does.
+/// Metal does not tell what other programs hold. On unified memory that shows in the host's free
+/// memory instead, which a plan must also fit.
 #[cfg(target_os = "macos")]
 fn of_metal(device: &wgpu::Device) -> Option<Budget> {
     use objc2_metal::MTLDevice;

@@ -1,4 +1,7 @@
 //! Room on the card for one spilled matrix at a time.
+//!
+//! A shader can reach a matrix in the host's memory, but each access crosses the bus. Work that
+//! goes over such a matrix more than once is faster on a copy in the *dock*.
 
 use super::{Matrix, ProofGpu};
 use crate::Result;
@@ -9,7 +12,8 @@ pub(crate) struct Dock<'a> {
 }
 
 impl<'a> Dock<'a> {
-    /// For any of these, which are of one height. It takes no memory if none is spilled.
+    /// A dock that can hold any one of these matrices. The spilled ones must be of one height. It
+    /// takes no memory if none is spilled.
     pub(crate) fn new<'m>(
         gpu: &'a ProofGpu,
         matrices: impl IntoIterator<Item = &'m Matrix>,
@@ -24,14 +28,17 @@ impl<'a> Dock<'a> {
         Ok(Self { gpu, room })
     }
 
-    /// A matrix on the card that begins with this one's columns.
+    /// Returns the matrix itself if it is on the card. Otherwise it copies the matrix to the dock's
+    /// first columns and returns the dock, which may be wider.
     pub(crate) fn fetch<'m>(&'m self, matrix: &'m Matrix) -> &'m Matrix {
-        let room = self.room_for(matrix);
-        room.inspect(|room| self.gpu.copy_columns(matrix, room))
-            .unwrap_or(matrix)
+        let Some(room) = self.room_for(matrix) else {
+            return matrix;
+        };
+        self.gpu.copy_columns(matrix, room);
+        room
     }
 
-    /// Keeps the changes to what `fetch` gave.
+    /// Copies the dock back to a spilled matrix, to keep changes to what [`Self::fetch`] returned.
     pub(crate) fn put_back(&self, matrix: &Matrix) {
         if let Some(room) = self.room_for(matrix) {
             self.gpu.copy_columns(room, matrix);

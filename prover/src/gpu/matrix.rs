@@ -1,4 +1,4 @@
-//! Columns of words on the GPU, and copying between them.
+//! Matrices of words on the GPU, views of parts of them, and copying between views.
 
 use super::params::CopyParams;
 use super::pool::{Place, SharedPool};
@@ -6,7 +6,7 @@ use super::{ProofGpu, ProverShader};
 use std::ops::Range;
 use tip5_gpu::wgpu;
 
-/// Columns that lie end to end in one buffer. It starts as zeros.
+/// A matrix of 64-bit words, whose columns lie end to end in one buffer. It starts as zeros.
 pub(crate) struct Matrix {
     pub(crate) width: usize,
     pub(crate) height: usize,
@@ -38,7 +38,8 @@ impl Matrix {
         }
     }
 
-    /// Its words from `start` on, as rows that lie end to end.
+    /// Views the buffer from word `start` on as rows of this width that lie end to end, whatever
+    /// the matrix's own shape. The host reads and writes cells in that order.
     pub(crate) fn rows_from(&self, start: usize, width: usize) -> View<'_> {
         View {
             start,
@@ -51,7 +52,8 @@ impl Matrix {
     }
 }
 
-/// Cell (column, row) is word `start + column·column_step + row·row_step` of a matrix.
+/// Some of a matrix's words, arranged as columns and rows. The view's cell (column, row) is word
+/// `start + column·column_step + row·row_step` of the matrix.
 #[derive(Clone, Copy)]
 pub(crate) struct View<'a> {
     matrix: &'a Matrix,
@@ -83,7 +85,7 @@ impl View<'_> {
         }
     }
 
-    /// Rows `index`, `index + parts` and so on.
+    /// Every `parts`-th row from `index` on: rows `index`, `index + parts` and so on.
     pub(crate) fn part(self, index: usize, parts: usize) -> Self {
         Self {
             row_step: self.row_step * parts,
@@ -95,9 +97,11 @@ impl View<'_> {
         views.iter().map(|view| view.width).sum()
     }
 
-    /// These columns of views that stand side by side.
+    /// Treats the views as one wide table, side by side, and returns views of a range of its
+    /// columns.
     pub(crate) fn select(views: &[Self], columns: Range<usize>) -> Vec<Self> {
-        let (mut selected, mut first) = (Vec::new(), 0);
+        let mut selected = Vec::new();
+        let mut first = 0;
         for view in views {
             let shared = columns.start.max(first)..columns.end.min(first + view.width);
             if !shared.is_empty() {
@@ -110,11 +114,14 @@ impl View<'_> {
 }
 
 impl ProofGpu {
-    /// Fills the target, which is in another matrix. A shorter source repeats.
+    /// Fills the target from a source of the same width, which must be in another matrix. A shorter
+    /// source repeats.
     pub(crate) fn copy(&self, source: View<'_>, target: View<'_>) {
         self.copy_from_row(source, 0, target);
     }
 
+    /// Like [`Self::copy`], but starts at this row of the source, and wraps round to row 0 at its
+    /// end.
     pub(crate) fn copy_from_row(&self, source: View<'_>, first_row: usize, target: View<'_>) {
         assert_eq!(source.width, target.width);
         let params = CopyParams {
@@ -137,8 +144,8 @@ impl ProofGpu {
         );
     }
 
-    /// Copies as many of the first columns as both matrices have. They are of one height.
-    /// It needs no shader, and so is the fastest way over the bus.
+    /// Copies as many of the first columns as both matrices have. The matrices must be of one
+    /// height. This needs no shader, and so is the fastest way over the bus.
     pub(crate) fn copy_columns(&self, source: &Matrix, target: &Matrix) {
         assert_eq!(source.height, target.height);
         let bytes = source.buffer.size().min(target.buffer.size());

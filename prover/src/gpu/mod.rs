@@ -1,4 +1,9 @@
-//! Everything that calls wgpu.
+//! Buffers, dispatches and transfers: everything that gives work to wgpu.
+//!
+//! The *card* is the GPU with its own memory, and the *host* is the CPU with its memory. A *word*
+//! is the 64 bits of one base field element. A matrix is *spilled* if it lies in the host's memory,
+//! for want of room on the card. A *submission* is a batch of commands that the card is given at
+//! once.
 
 mod budget;
 mod dock;

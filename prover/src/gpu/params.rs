@@ -1,12 +1,14 @@
-//! What each shader is told about a dispatch. Each type is the twin of `Params` in the shader of
-//! the same name, which also says what the fields mean.
+//! The parameters of each shader's dispatch. Each type is the twin of `Params` in the shader of the
+//! same name, which also says what the fields mean. The bytes are copied as they are, so both must
+//! have the same fields in the same order.
 //!
 //! Sizes and indices fit in a `u32`, as no matrix has over 2^28 words.
 
 use crate::field::Base;
 use bytemuck::{Pod, Zeroable};
 
-/// A field element as the shaders hold it: its Montgomery word, low half first.
+/// A field element as the shaders hold it: its Montgomery form (the element times 2^64, modulo p),
+/// low half first.
 pub(crate) type Word = [u32; 2];
 
 pub(crate) fn word(element: Base) -> Word {

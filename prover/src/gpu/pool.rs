@@ -1,6 +1,12 @@
-//! Memory for matrices. A driver takes long to give memory and to take it back, about as long as a
-//! shader takes to go over it fifty times. So a dropped matrix's buffer is kept for the next one of
-//! its size, and buffers can be ordered ahead, to be allocated while the card is busy.
+//! The pool of buffers that matrices are made from.
+//!
+//! A driver takes long to give memory and to take it back, about as long as a shader takes to go
+//! over that memory fifty times. So a dropped matrix's buffer is kept *idle* for the next matrix of
+//! its size. A buffer can also be *ordered* before it is needed, and is then allocated at a moment
+//! when the card is busy and the host is not.
+//!
+//! The pool keeps what it holds on the card within the plan's `matrix_bytes`, by freeing idle
+//! buffers.
 
 use super::queue::buffer;
 use super::{Matrix, ProofGpu};
@@ -15,12 +21,12 @@ const MATRIX_USAGE: Usage = Usage::STORAGE.union(Usage::COPY_SRC).union(Usage::C
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Place {
     Card,
-    /// Shaders can still reach it there, but over the bus. Work that goes over it more than once
-    /// should use a `Dock`.
+    /// In the host's memory. Shaders can still reach it there, but over the bus. Work that goes
+    /// over it more than once should use a `Dock`.
     Host,
 }
 
-/// All that tells one buffer from another.
+/// A buffer's place and size. Buffers of one kind can stand in for each other.
 #[derive(Clone, Copy, PartialEq)]
 struct Kind {
     place: Place,
@@ -45,20 +51,23 @@ impl Kind {
 pub(super) struct Pool {
     /// The buffers that no matrix is using.
     idle: Vec<(Kind, wgpu::Buffer)>,
-    /// Those that will be needed, and have not been allocated yet.
+    /// The buffers that will be needed and have not been allocated yet, oldest order first.
     orders: VecDeque<Kind>,
-    /// The bytes on the card, idle or not.
+    /// The bytes of all our buffers on the card, idle or in use.
     held_bytes: u64,
     /// The bytes of buffers that were dropped since the card last finished its work. wgpu keeps such
     /// a buffer until the work that uses it has ended, so they may still be on the card too.
     dropped_bytes: u64,
+    /// The most that `occupied_bytes` has been.
     peak_bytes: u64,
     /// Whether a dropped matrix's buffer is freed, and not kept.
     is_closing: bool,
 }
 
-/// A proof's pool, to which each of its matrices has a way back. One thread uses it at a time. The
-/// lock only lets a proof's kept matrices move to another.
+/// A handle to a proof's pool. Each matrix holds one, to give its buffer back when it is dropped.
+///
+/// Only one thread uses a pool at a time. The lock is there so that the matrices that are kept for
+/// further proofs can move to another thread.
 #[derive(Clone, Default)]
 pub(super) struct SharedPool(Arc<Mutex<Pool>>);
 
@@ -69,6 +78,7 @@ impl SharedPool {
 }
 
 impl Pool {
+    /// Takes the buffer of a matrix that is being dropped.
     pub(super) fn give_back(&mut self, matrix: &Matrix) {
         let kind = Kind::new(matrix.place, matrix.width, matrix.height);
         if self.is_closing {
@@ -78,7 +88,8 @@ impl Pool {
         }
     }
 
-    /// At the end of a proof, idle buffers are freed one at a time, between submissions.
+    /// At the end of a proof, frees the largest idle buffer. It is called after each submission, so
+    /// that the driver takes the buffers back one by one while the card works.
     pub(super) fn free_one_if_closing(&mut self) {
         if self.is_closing {
             self.free_largest();
@@ -97,7 +108,8 @@ impl Pool {
         self.dropped_bytes += kind.bytes_on_card();
     }
 
-    /// Call it when the card has finished all its work, and so the driver has them back.
+    /// Stops counting the dropped buffers. Call this once the card has finished all its work, as
+    /// the driver then has them back.
     pub(super) fn forget_dropped_buffers(&mut self) {
         self.dropped_bytes = 0;
     }
@@ -170,8 +182,9 @@ impl ProofGpu {
         self.pool.lock().orders.push_back(kind);
     }
 
-    /// Allocates the oldest order, or forgets it if the plan has no room for it now.
-    /// Returns whether there was one. An error shows at the next check.
+    /// Allocates the oldest ordered buffer, or forgets the order if the plan has no room for it
+    /// now. Returns whether there was an order. If the allocation fails, the next `check` reports
+    /// that.
     pub(crate) fn fill_an_order(&self) -> bool {
         let Some(kind) = self.pool.lock().orders.pop_front() else {
             return false;
@@ -185,8 +198,8 @@ impl ProofGpu {
         true
     }
 
-    /// For a buffer that will not be needed again. The driver gets it back once the card has done
-    /// with it, while the card works on what follows.
+    /// Frees the largest idle buffer, when the caller knows that it will not be needed again. The
+    /// driver gets it back once the card has done with it, while the card works on what follows.
     pub(crate) fn free_largest_idle_buffer(&self) {
         self.pool.lock().free_largest();
     }
@@ -204,10 +217,14 @@ impl ProofGpu {
         self.pool.lock().peak_bytes
     }
 
-    /// If the card would otherwise hold more than the plan allows, this drops idle buffers, and
-    /// waits until the driver has every dropped one back.
+    /// Makes room for a new buffer of this kind. If the card would otherwise hold more than the
+    /// plan allows, this drops idle buffers, and waits until the driver has every dropped one back.
+    /// It does not fail if the buffers in use leave too little room.
     fn make_room_for(&self, kind: Kind) -> Result<()> {
-        let room_for_others = (self.plan.matrix_bytes()).saturating_sub(kind.bytes_on_card());
+        let room_for_others = self
+            .plan
+            .matrix_bytes()
+            .saturating_sub(kind.bytes_on_card());
         // An order may be filled during a wait, so the room is counted again after each.
         loop {
             let mut pool = self.pool.lock();

@@ -1,4 +1,7 @@
 //! One proof's use of a device: its submissions, its waits and its first error.
+//!
+//! Dispatches are recorded until they make a submission's worth. The host runs a few submissions
+//! ahead of the card, and no further, so that it soon notices a cancel, a fault or a hang.
 
 use super::pool::SharedPool;
 use super::transfer::Staging;
@@ -12,28 +15,32 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 use tip5_gpu::wgpu::{self, BufferUsages as Usage};
 
-/// The bytes between two dispatches' parameters in their buffer, which every device's alignment
-/// divides.
+/// The bytes from one dispatch's parameters to the next in their buffer. It is a multiple of every
+/// device's alignment for uniforms.
 const PARAMS_STRIDE: usize = 256;
+/// How many dispatches' parameters that buffer has room for.
 const DISPATCHES_PER_SUBMISSION: usize = 128;
-/// Dispatches share a submission until they have this much work, which takes the fastest cards a
-/// millisecond or two. The card is idle for a moment between submissions.
+/// Dispatches share a submission until they have this much [`ProverShader::work`], which takes the
+/// fastest cards a millisecond or two. Smaller ones would waste time, as the card is idle for a
+/// moment between submissions.
 const WORK_PER_SUBMISSION: usize = 15_000;
 /// The submissions in flight: enough to keep the card busy while the host records the next.
 const USUAL_DEPTH: usize = 6;
-/// While buffers are on order, the card is given work for about this long, which covers the
-/// allocation of one. It is given no more submissions than this.
+/// While buffers are on order (see `pool.rs`), the host queues about this much work for the card.
+/// The card then stays busy while the host allocates one of them.
 const COVER: Duration = Duration::from_millis(150);
+/// The most submissions in flight, however short they are.
 const MOST_DEPTH: usize = 64;
-/// A wait for longer than this shows that the card had not caught up.
+/// A wait for longer than this shows that the card still had work, and so that the host is ahead.
 const REAL_WAIT: Duration = Duration::from_micros(50);
-/// How often a wait looks up to see whether the proof has been cancelled.
+/// How often a wait for the card stops to check whether the proof has been cancelled.
 const WAIT_SLICE: Duration = Duration::from_millis(100);
 
-/// `None` if wgpu refused it.
+/// Names a submission, so that it can be waited for. It is `None` if wgpu refused the submission.
 pub(crate) type SubmissionId = Option<wgpu::SubmissionIndex>;
 
-/// Keeps the first error of a piece of work. Later ones only follow from it.
+/// Keeps the first error that a device reports during a piece of work. Later ones are dropped, as
+/// they only follow from the first.
 #[derive(Clone)]
 pub(crate) struct Faults(Arc<OnceLock<Error>>);
 
@@ -64,13 +71,16 @@ impl Faults {
 /// The commands of the next submission.
 pub(super) struct PendingCommands {
     pub(super) encoder: wgpu::CommandEncoder,
+    /// The parameters of each dispatch so far, `PARAMS_STRIDE` bytes apart.
     params: Vec<u8>,
     /// In the units of `ProverShader::work`.
     work: usize,
 }
 
-/// After an error or a cancel, further work is skipped, and the next call that returns a `Result`
-/// reports it.
+/// The GPU as one proof uses it. `pool.rs`, `matrix.rs` and `transfer.rs` add more methods.
+///
+/// Most calls only record commands, and return no `Result`. After an error or a cancel they do
+/// nothing, and the next call that does return a `Result` reports it.
 pub(crate) struct ProofGpu {
     pub(crate) plan: Plan,
     pub(crate) monitor: Monitor,
@@ -79,8 +89,9 @@ pub(crate) struct ProofGpu {
     pipelines: Pipelines,
     params: wgpu::Buffer,
     pub(super) recording: RefCell<PendingCommands>,
+    /// The submissions that have not been waited for, oldest first.
     in_flight: RefCell<VecDeque<SubmissionId>>,
-    /// How many may be in flight.
+    /// How many submissions may be in flight.
     depth: Cell<usize>,
     pub(super) staging: RefCell<Staging>,
     pub(super) pool: SharedPool,
@@ -112,12 +123,16 @@ impl ProofGpu {
         }
     }
 
+    /// Fails if the device has reported an error, or the proof has been cancelled.
     pub(crate) fn check(&self) -> Result<()> {
         self.faults.check()?;
         self.monitor.check()
     }
 
-    /// The parameters are binding 0, and the matrices follow them.
+    /// Records one run of a shader, and submits if that fills the submission.
+    ///
+    /// `params` is the shader's type from `params.rs`, and becomes binding 0. The matrices are the
+    /// bindings from 1 on, in the shader's order. `workgroups` has the counts along x and y.
     pub(crate) fn dispatch(
         &self,
         shader: ProverShader,
@@ -161,7 +176,7 @@ impl ProofGpu {
         }
     }
 
-    /// Copies the first bytes of one buffer to this offset in another.
+    /// Records a copy of the first `count` bytes of one buffer to the offset `at` in another.
     pub(super) fn copy_bytes(&self, from: &wgpu::Buffer, to: &wgpu::Buffer, at: u64, count: u64) {
         if self.check().is_ok() {
             let encoder = &mut self.recording.borrow_mut().encoder;
@@ -169,7 +184,7 @@ impl ProofGpu {
         }
     }
 
-    /// Gives the card what has been recorded.
+    /// Gives the card what has been recorded. It may then wait for earlier submissions.
     pub(crate) fn submit(&self) -> SubmissionId {
         self.monitor.on_gpu();
         let PendingCommands {
@@ -184,8 +199,11 @@ impl ProofGpu {
         index
     }
 
-    /// Holds the host back until the card is near. If buffers are on order, the host first runs
-    /// further ahead, and then allocates them in the time that it would have waited.
+    /// Waits until no more than `depth` submissions are in flight.
+    ///
+    /// If buffers are on order and the host had to wait, it has time to spare. It first doubles the
+    /// depth until the card has work for about `COVER`. From then on it allocates one buffer at
+    /// each call, in time that it would have spent waiting.
     fn keep_pace(&self) {
         self.pool.lock().free_one_if_closing();
         let has_orders = self.pool.lock().has_orders();
@@ -208,7 +226,10 @@ impl ProofGpu {
         }
     }
 
-    /// A submission takes milliseconds, so a device that outlasts the monitor's patience has hung.
+    /// Waits until a submission has ended, or there is an error or a cancel for `check` to report.
+    ///
+    /// A submission takes milliseconds, so a wait that outlasts the monitor's patience is recorded
+    /// as a hang.
     pub(super) fn wait_for(&self, submission: SubmissionId) {
         let start = Instant::now();
         while self.check().is_ok() {

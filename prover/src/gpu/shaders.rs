@@ -1,4 +1,4 @@
-//! The shaders, and compiling them.
+//! The prover's shaders: joining each one's source from the files in `shaders/`, and compiling it.
 
 use crate::rows::opcodes_in_wgsl;
 use rayon::prelude::*;
@@ -10,6 +10,7 @@ macro_rules! wgsl {
     };
 }
 
+/// Each is the file of the same name, but for `Forward` and `Inverse`, which are both `ntt.wgsl`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum ProverShader {
     Absorb,
@@ -25,7 +26,7 @@ pub(crate) enum ProverShader {
 }
 
 impl ProverShader {
-    /// In the order of their discriminants.
+    /// In the order of their discriminants, by which [`Pipelines`] is indexed.
     const ALL: [Self; 10] = {
         use ProverShader::*;
         [
@@ -33,8 +34,9 @@ impl ProverShader {
         ]
     };
 
-    /// About how long one workgroup takes, where a transform's takes one. A tape's depends on the
-    /// tape, and this is for a short one.
+    /// About how long one workgroup takes, in units of a transform's workgroup. The queue sums this
+    /// to decide when to submit. A tape's time depends on its length, and the figure is for a short
+    /// one.
     pub(super) fn work(self) -> usize {
         match self {
             Self::Copy | Self::Gather => 0,
@@ -45,6 +47,7 @@ impl ProverShader {
         }
     }
 
+    /// The whole WGSL of this shader. `tip5` is the hasher's module, which defines the permutation.
     fn source(self, features: Features, tip5: &str) -> String {
         let integers = match features.contains(Features::SHADER_INT64) {
             true => wgsl!("integers/int64"),
@@ -66,18 +69,21 @@ impl ProverShader {
     }
 }
 
-/// Each shader's name and WGSL, given the hasher's module. It is for the portability checks.
+/// Each shader's name and WGSL, given the hasher's WGSL module as `tip5`. It is public only for the
+/// portability checks.
 #[doc(hidden)]
 pub fn shader_sources(features: Features, tip5: &str) -> Vec<(String, String)> {
     let named = |it: ProverShader| (format!("{it:?}").to_lowercase(), it.source(features, tip5));
     ProverShader::ALL.map(named).into()
 }
 
+/// The compiled shaders, in the order of [`ProverShader::ALL`].
 #[derive(Clone)]
 pub(crate) struct Pipelines(Vec<wgpu::ComputePipeline>);
 
 impl Pipelines {
-    /// Takes what `shader_sources` gives. A failure goes to the device's error handler.
+    /// Compiles what [`shader_sources`] returned, on all cores. A failure is not returned, but goes
+    /// to the device's error handler.
     pub(crate) fn compile(device: &wgpu::Device, sources: &[(String, String)]) -> Self {
         let compile = |(name, source): &(String, String)| {
             tip5_gpu::shared::note_thread();

@@ -1,4 +1,9 @@
 //! Moving words between the host and the GPU.
+//!
+//! The host works in rows, and a matrix is stored by columns. So an upload goes from a mapped
+//! *staging* buffer to an *inbox* on the card, from which a shader spreads the rows over the
+//! columns. A download is gathered into an *outbox*, and copied from there to a buffer that the
+//! host can map.
 
 use super::params::GatherParams;
 use super::queue::{SubmissionId, buffer};
@@ -11,27 +16,30 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use tip5_gpu::wgpu::{self, BufferUsages as Usage, WriteOnly};
 
-/// The words that go up in one submission.
+/// The most words that are uploaded in one submission.
 const PIECE: usize = 1 << 21;
-/// The words that one thread handles at a time, which stay in its cache.
+/// The words that one thread handles at a time. They are few enough to stay in its cache.
 const GRAIN: usize = 1 << 14;
-/// One is being filled while the others cross the bus.
+/// The host fills one staging buffer while the others cross the bus.
 const STAGING_BUFFERS: usize = 3;
 
-/// Buffers that the host fills in turn. Each is mapped again once its submission has ended.
-/// Reusing them is over twice as fast as `write_buffer`.
+/// The staging buffers, oldest first, each with the submission that last read it. A buffer is
+/// mapped again once that submission has ended. Reusing them is over twice as fast as
+/// `write_buffer`.
 #[derive(Default)]
 pub(super) struct Staging(VecDeque<(wgpu::Buffer, SubmissionId)>);
 
-/// Given the index of a row, writes it and the rows after it end to end into cells that hold zeros.
+/// A function that makes the rows of an upload. It is given the index of a row and cells that hold
+/// zeros, and fills the cells with that row and those after it, end to end.
 pub(crate) type RowSource<'a> = &'a (dyn Fn(usize, &mut [Base]) + Sync);
 
 impl ProofGpu {
-    /// One column of any words.
+    /// Uploads raw words, which need not be field elements, as a matrix of one column.
     pub(crate) fn list(&self, words: &[u64]) -> Result<Matrix> {
         let matrix = self.matrix(1, words.len())?;
-        // wgpu does a write before all commands of the next submission, and some of those may be
-        // for this buffer's last user.
+        // wgpu does a `write_buffer` before all commands of the next submission. The buffer may
+        // come from the pool, with commands recorded that clear it or read its old words. So those
+        // commands are submitted first.
         self.submit();
         self.queue
             .write_buffer(&matrix.buffer, 0, bytemuck::cast_slice(words));
@@ -68,7 +76,7 @@ impl ProofGpu {
         self.check()
     }
 
-    /// Sets every row of targets that stand side by side to this one.
+    /// Writes `row` to every row of targets that stand side by side.
     pub(crate) fn upload_repeated(&self, row: &[Base], targets: &[View<'_>]) -> Result<()> {
         let words = Vec::from_iter(row.iter().map(Base::raw_u64));
         let inbox = self.list(&words)?;
@@ -85,6 +93,8 @@ impl ProofGpu {
         }
     }
 
+    /// Returns an unmapped staging buffer that holds these rows of the source. Once there are
+    /// enough buffers it reuses the oldest, unless that is too small.
     fn filled_staging(
         &self,
         source: RowSource<'_>,
@@ -107,7 +117,8 @@ impl ProofGpu {
         };
         self.check()?;
         let mapped = staging.get_mapped_range_mut(..bytes);
-        // While this thread waits for the other cores, it may take up any long task of their pool.
+        // While this thread waits for the other cores, rayon may give it any long task of their
+        // pool. That silence must not be taken for a hung GPU.
         self.monitor.on_host();
         write(mapped.map_err(Error::gpu)?.slice(..), source, rows, width);
         self.monitor.on_gpu();
@@ -115,7 +126,8 @@ impl ProofGpu {
         Ok(staging)
     }
 
-    /// The rows of each view, end to end. Like every download, it waits for all work so far.
+    /// Downloads each view in turn, as rows that lie end to end. Like every download, it waits for
+    /// all work so far.
     pub(crate) fn download(&self, views: &[View<'_>]) -> Result<Vec<Base>> {
         let words = |view: &View<'_>| view.width * view.height;
         let outbox = self.matrix(1, views.iter().map(words).sum())?;
@@ -128,7 +140,7 @@ impl ProofGpu {
         self.download_columns(&[outbox])
     }
 
-    /// For each matrix in turn, the first `width` words of each of these rows.
+    /// Downloads, for each matrix in turn, the first `width` words of each of these rows.
     pub(crate) fn download_rows(
         &self,
         matrices: &[Matrix],
@@ -157,7 +169,7 @@ impl ProofGpu {
         self.download_columns(&[outbox])
     }
 
-    /// The columns of each matrix, end to end.
+    /// Downloads each matrix in turn as it is stored, with its columns end to end.
     pub(crate) fn download_columns<'m>(
         &self,
         matrices: impl IntoIterator<Item = &'m Matrix> + Clone,
@@ -181,7 +193,8 @@ impl ProofGpu {
     }
 }
 
-/// Has all cores make these rows and write their words.
+/// Has all cores make these rows, and write their words to the mapped buffer. It halves the rows
+/// until a part has at most `GRAIN` words.
 fn write(mut target: WriteOnly<'_, [u8]>, source: RowSource<'_>, rows: Range<usize>, width: usize) {
     if rows.len() * width <= GRAIN {
         let mut cells = vec![Base::ZERO; rows.len() * width];

@@ -2,15 +2,17 @@
 
 use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
-/// The least of what the system has free with its swap, what the process's container allows, and
-/// what is left of its address space. It is `u64::MAX` on a system that tells none of these.
+/// The bytes that this process can still take. That is the system's free memory, or what the
+/// process's container allows if that is less, plus free swap. It is never more than what is left
+/// of the address space, and is `u64::MAX` on a system that does not tell its memory.
 pub(crate) fn free_host_bytes() -> u64 {
     let memory = RefreshKind::nothing().with_memory(MemoryRefreshKind::everything());
     let system = System::new_with_specifics(memory);
     if system.total_memory() == 0 {
         return u64::MAX;
     }
-    // A container's own figure for what is free leaves out cached files, which would make way.
+    // A container's own figure for its free memory counts cached files as used, though the system
+    // would drop them to make room. So this takes the limit less the resident memory.
     let in_container = match system.cgroup_limits() {
         Some(limits) => limits.total_memory.saturating_sub(limits.rss),
         None => u64::MAX,

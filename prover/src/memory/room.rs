@@ -14,8 +14,9 @@ const RESERVE: u64 = 128 << 20;
 pub(crate) struct Room {
     /// The caller's limit for the card.
     pub(crate) limit: u64,
-    /// `None` if the driver does not tell.
+    /// What the driver offers on the card, or `None` if it does not tell.
     pub(crate) budget: Option<Budget>,
+    /// The host's free memory.
     pub(crate) host: u64,
     /// Whether the card's memory is the host's.
     pub(crate) is_unified: bool,
@@ -26,7 +27,8 @@ pub(crate) struct Room {
 }
 
 impl Room {
-    /// A proof that would fit if other programs left the card is `Busy`.
+    /// The fastest plan that fits now. If there is none, but one would fit once other programs left
+    /// the card, the setback is `Busy`, and waiting may help. Otherwise it is `Failed`.
     pub(crate) fn plan(&self, log2_height: u32) -> Result<Plan, Setback> {
         let refusal = |cause: String| Error::DoesNotFit { log2_height, cause };
         let plans = self.plans_within_limit(log2_height).map_err(refusal)?;
@@ -59,7 +61,7 @@ impl Room {
         }
     }
 
-    /// What is left once a trace of this height has been recorded.
+    /// The room that will be left once a trace of this height has been recorded.
     pub(crate) fn beside_trace(self, log2_height: u32) -> Self {
         Self {
             host: self.host.saturating_sub(TRACE_BYTES_PER_ROW << log2_height),
@@ -67,8 +69,9 @@ impl Room {
         }
     }
 
-    /// For a second try, after a plan has run out of memory: the fastest plan within `bytes`, or
-    /// else the smallest. It is `None` if that is no smaller, or the host has no room for it.
+    /// Chooses a plan for a second try, after the plan `failed` has run out of memory. It is the
+    /// fastest one within `bytes` on the card, or else the smallest. Only plans count that are
+    /// smaller than `failed` and that the host has room for, and it is `None` if there are none.
     pub(crate) fn smaller_plan(&self, log2_height: u32, failed: Plan, bytes: u64) -> Option<Plan> {
         let mut plans = self.plans_within_limit(log2_height).ok()?;
         plans.retain(|&it| it.card_bytes() < failed.card_bytes() && self.check_host(it).is_ok());
@@ -107,7 +110,8 @@ impl Room {
         Ok(plans)
     }
 
-    /// What the driver's budget must have left. On unified memory, spilling saves none of it.
+    /// The bytes that the driver's budget must have left for this plan. On unified memory, spilled
+    /// matrices come out of the same budget, so spilling saves nothing.
     fn claim_on_card(&self, plan: Plan) -> u64 {
         let spilled = if self.is_unified {
             plan.spilled_bytes()
@@ -117,7 +121,8 @@ impl Room {
         plan.card_bytes() + spilled + RESERVE
     }
 
-    /// On unified memory, what is on the card comes out of the host's memory too.
+    /// Fails, with the reason, if the host has too little memory for this plan. On unified memory,
+    /// what is on the card comes out of the host's memory too.
     fn check_host(&self, plan: Plan) -> Result<(), String> {
         let (on_card, whose) = if self.is_unified {
             (
