@@ -1,4 +1,9 @@
-//! The hash table, and the two tables that look up its 16-bit limbs and their bytes.
+//! The hash table, and the two tables that prove its S-box.
+//!
+//! The hash table has a row for the state before each round of a permutation, and one for the state
+//! after the last. Tip5 *splits* the first four lanes of a state, and maps each of their bytes
+//! through a fixed table. The hash table holds those lanes as 16-bit *limbs*, and looks them up in
+//! the cascade table. That looks each limb's two bytes up in the lookup table.
 
 use super::{TableWriter, row};
 use crate::field::{Base, inverses};
@@ -25,6 +30,7 @@ struct HashRow {
     opcode: u32,
 }
 
+/// A byte's image under the S-box's table.
 fn mapped(byte: u8) -> u8 {
     LOOKUP_TABLE[usize::from(byte)]
 }
@@ -50,7 +56,8 @@ pub(super) fn write_hash(writer: &TableWriter<'_>, trace: &Trace) -> Result<()> 
     writer.pad(HashMainColumn::Mode, start, &cells[0])
 }
 
-/// A part's rows from this one on. Each permutation is done again, for its states between rounds.
+/// A part's rows from `first_row` on. The trace has only each permutation's input, so the
+/// permutation is done again for its states between rounds.
 fn rows_from(part: &HashPart, first_row: usize) -> impl Iterator<Item = HashRow> {
     let begun = part
         .steps
@@ -72,8 +79,11 @@ fn rows_from(part: &HashPart, first_row: usize) -> impl Iterator<Item = HashRow>
     steps.iter().flat_map(rows_of).skip(skipped)
 }
 
-/// A split lane's Montgomery word is below p, so if its upper half is all ones, the lower is zero.
-/// The inverse of that half's distance from all ones lets a constraint tell.
+/// Fills each row of `cells` from the same entry of `rows`.
+///
+/// A split lane's limbs must be those of a Montgomery word below p. So if their upper half is all
+/// ones, the lower must be zero. The row holds the inverse of the upper half's distance from all
+/// ones, which lets a constraint tell.
 fn fill(cells: &mut [[Base; WIDTH]], mode: HashTableMode, rows: &[HashRow]) {
     use HashMainColumn::*;
     let distance = |lane: &Base| Base::from(!(lane.raw_u64() >> 32) as u32);
@@ -82,11 +92,9 @@ fn fill(cells: &mut [[Base; WIDTH]], mode: HashTableMode, rows: &[HashRow]) {
         .flat_map(|it| &it.state[..SPLIT])
         .map(distance)
         .collect();
-    for ((cells, from), inverses) in cells
-        .iter_mut()
-        .zip(rows)
-        .zip(inverses(&distances).chunks(SPLIT))
-    {
+    let all_inverses = inverses(&distances);
+    let sources = rows.iter().zip(all_inverses.chunks(SPLIT));
+    for (cells, (from, inverses)) in cells.iter_mut().zip(sources) {
         *cells = row([
             (Mode, mode.into()),
             (CI, from.opcode.into()),
@@ -115,7 +123,8 @@ fn fill(cells: &mut [[Base; WIDTH]], mode: HashTableMode, rows: &[HashRow]) {
     }
 }
 
-/// The cascade table has each limb that occurs, and looks its two bytes up in the lookup table.
+/// Writes the cascade table, which has a row for each limb that occurs, and the lookup table, which
+/// has one for each byte. Each row also counts how often it is looked up.
 pub(super) fn write_lookups(writer: &TableWriter<'_>, trace: &Trace) -> Result<()> {
     use {CascadeMainColumn as Cascade, LookupMainColumn as Lookup};
     writer.generate::<6>(Cascade::IsPadding, 0..trace.limbs.len(), |index| {

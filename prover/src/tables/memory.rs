@@ -1,5 +1,7 @@
-//! The op stack, the jump stack and the RAM. Each table lists its accesses by address, and then by
-//! clock.
+//! The three memory tables: the op stack, the jump stack and the RAM.
+//!
+//! Each lists its accesses by address, and then by clock. So a read lies right after the access
+//! before it to that address, where a constraint on two neighbouring rows can compare their values.
 
 use super::{TableWriter, row};
 use crate::field::{Base, inverses};
@@ -13,14 +15,16 @@ use triton_vm::air::table_column::{
 use triton_vm::isa::op_stack::NUM_OP_STACK_REGISTERS;
 use triton_vm::table::ram::bezout_coefficient_polynomials_coefficients as bezout_coefficients;
 
+/// The key by which an access is sorted. The order of the fields is the order of the sort.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct MemoryAccess {
     address: u64,
     clock: u32,
-    /// Its place in the trace.
+    /// The access's index in the trace's list for its table.
     index: u32,
 }
 
+/// Sorts the accesses with indices below `count` by address, and then by clock.
 fn sorted(
     count: usize,
     address_and_clock: impl Fn(usize) -> (u64, u32) + Sync,
@@ -38,7 +42,7 @@ fn sorted(
     accesses
 }
 
-/// What the three tables need beside the trace.
+/// What the three tables need beside the trace. It takes long to compute, and needs no GPU.
 pub(super) struct Memories {
     sorted: Sorted,
     regions: Regions,
@@ -47,11 +51,13 @@ pub(super) struct Memories {
 /// Each table's accesses, in its own order.
 struct Sorted {
     op_stack: Vec<MemoryAccess>,
-    /// It has one for each of the processor's rows, padding included.
+    /// The jump stack has an access for each of the processor's rows, padding included.
     jump_stack: Vec<MemoryAccess>,
     ram: Vec<MemoryAccess>,
-    /// How often each number of cycles lies between two accesses to an address. The processor's
-    /// row with that clock vouches for them.
+    /// For each number of cycles, how often two successive accesses to an address are that far
+    /// apart, in all three tables. Each such *clock jump* is looked up among the processor's
+    /// clocks, which shows that it is not negative. The processor's row with that clock holds this
+    /// count.
     clock_jumps: Vec<u32>,
 }
 
@@ -81,14 +87,20 @@ impl Sorted {
     }
 }
 
-/// A region is the RAM's rows of one address. Bézout's identity for the polynomial with those roots
-/// and its derivative shows that no address has two. Each region holds one coefficient of both of
-/// the identity's factors, the highest first.
+/// A *region* is a run of the RAM table's rows with one address. The proof must show that no
+/// address has two regions.
+///
+/// Let f be the polynomial with a root at each region's address. No root is repeated exactly if f
+/// and its derivative f' are coprime, and so if some a and b have a·f + b·f' = 1 (Bézout's
+/// identity). Each region's rows hold one coefficient of a and one of b, the highest in the first
+/// region.
 struct Regions {
-    /// In rising order.
+    /// Each region's address, in rising order.
     addresses: Vec<u64>,
+    /// The coefficients of a and b, lowest first.
     factors: [Vec<Base>; 2],
-    /// The inverse of each one's distance to the next.
+    /// The inverse of each address's distance to the next, which shows that the address changes
+    /// there.
     gap_inverses: Vec<Base>,
 }
 
@@ -121,6 +133,7 @@ impl Memories {
         Self { sorted, regions }
     }
 
+    /// Writes the three tables, and the processor table's column of clock jumps.
     pub(super) fn write(&self, writer: &TableWriter<'_>, trace: &Trace) -> Result<()> {
         self.write_op_stack(writer, trace)?;
         self.write_jump_stack(writer, trace)?;
@@ -143,6 +156,8 @@ impl Memories {
             ])
         };
         writer.generate(CLK, 0..accesses.len(), row_at)?;
+        // The padding is the last row, marked as padding. An empty table has a fixed row in its
+        // place.
         let unused = row([(StackPointer, NUM_OP_STACK_REGISTERS.into())]);
         let mut padding = accesses.len().checked_sub(1).map_or(unused, row_at);
         padding[IB1ShrinkStack.main_index()] = op_stack::PADDING_VALUE;
@@ -169,6 +184,8 @@ impl Memories {
         let count = self.sorted.ram.len();
         let batch = |first: usize, rows: &mut [[Base; 7]]| self.fill_ram(trace, first, rows);
         writer.generate_batches(CLK, 0..count, batch)?;
+        // The padding is the last row, marked as padding. An empty table has a fixed row in its
+        // place.
         let mut padding = [row([(BezoutCoefficientPolynomialCoefficient1, Base::ONE)])];
         if count > 0 {
             batch(count - 1, &mut padding);
@@ -177,6 +194,7 @@ impl Memories {
         writer.pad(CLK, count, &padding[0])
     }
 
+    /// Fills `rows` with the RAM table's rows from `first_row` on.
     fn fill_ram(&self, trace: &Trace, first_row: usize, rows: &mut [[Base; 7]]) {
         use RamMainColumn::*;
         let accesses = &self.sorted.ram;

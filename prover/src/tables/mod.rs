@@ -1,5 +1,9 @@
-//! The original main columns, as Triton VM's specification defines them: nine tables side by side,
-//! each padded to the same height.
+//! The original columns of the main table, as Triton VM's specification defines them. The host
+//! makes their rows from a [`Trace`], and uploads them.
+//!
+//! They are nine tables side by side, each padded to the same height. The processor table has a row
+//! for each cycle. The other eight each vouch for something that it relies on: the program, the
+//! three memories, hashing with its two lookup tables, and operations on 32-bit numbers.
 
 mod hash;
 mod memory;
@@ -17,7 +21,8 @@ use std::ops::Range;
 use std::sync::OnceLock;
 use triton_vm::air::table_column::MasterMainColumn;
 
-/// The main table on the GPU, which starts as zeros. A later write replaces an earlier one.
+/// Writes to the main table on the GPU, which starts as zeros. A later write replaces an earlier
+/// one.
 struct TableWriter<'a> {
     gpu: &'a ProofGpu,
     columns: Vec<View<'a>>,
@@ -33,6 +38,7 @@ impl<'a> TableWriter<'a> {
         }
     }
 
+    /// Views of these rows of `width` columns from `first` on. They may lie in several groups.
     fn targets(
         &self,
         first: impl MasterMainColumn,
@@ -44,8 +50,8 @@ impl<'a> TableWriter<'a> {
         Vec::from_iter(columns.iter().map(|it| it.rows(rows.start, rows.len())))
     }
 
-    /// Has all cores make these rows, from a column on. `batch` is given the index in the table of
-    /// a row, and fills that row and some after it, which hold zeros.
+    /// Has all cores make these rows of the `WIDTH` columns from `first` on. `batch` is given the
+    /// index of a row in the table, and zeros for that row and some after it, which it fills.
     fn generate_batches<const WIDTH: usize>(
         &self,
         first: impl MasterMainColumn,
@@ -61,7 +67,8 @@ impl<'a> TableWriter<'a> {
         })
     }
 
-    /// Makes each of these rows from its index in the table.
+    /// Like [`Self::generate_batches`], with a function that makes one row from its index in the
+    /// table.
     fn generate<const WIDTH: usize>(
         &self,
         first: impl MasterMainColumn,
@@ -75,7 +82,7 @@ impl<'a> TableWriter<'a> {
         })
     }
 
-    /// Repeats a row from this index to the bottom.
+    /// Writes `row` to the columns from `first` on, in every row from `start` to the table's end.
     fn pad(&self, first: impl MasterMainColumn, start: usize, row: &[Base]) -> Result<()> {
         if start == self.height {
             return Ok(());
@@ -85,7 +92,7 @@ impl<'a> TableWriter<'a> {
     }
 }
 
-/// A row of a table with these cells, and zeros in the rest.
+/// A row of one of the nine tables, with these cells, and zeros in its other columns.
 fn row<C: MasterMainColumn, const WIDTH: usize>(
     cells: impl IntoIterator<Item = (C, Base)>,
 ) -> [Base; WIDTH] {
@@ -96,9 +103,10 @@ fn row<C: MasterMainColumn, const WIDTH: usize>(
     row
 }
 
-/// Fills the first columns of the main table that `allocate` gives, which is this many rows tall.
+/// Calls `allocate` for a main table of this height, fills its original columns, and returns it.
 ///
-/// The memory tables take longest to prepare, so other cores start on them before anything else.
+/// The memory tables take longest to prepare, so other cores start on them before anything else,
+/// even the allocation.
 pub(crate) fn fill(
     gpu: &ProofGpu,
     trace: &Trace,
@@ -112,6 +120,7 @@ pub(crate) fn fill(
         });
         let table = allocate().and_then(|table| {
             write_all_but_memories(&TableWriter::new(gpu, &table), trace)?;
+            // Use the wait for the memory tables to allocate the buffers of later stages.
             while memories.get().is_none() && gpu.fill_an_order() {}
             Ok(table)
         });

@@ -1,4 +1,5 @@
-//! The program table and the processor table.
+//! The program table, which has a row for each word of the program, and the processor table, which
+//! has a row for each cycle.
 
 use super::{TableWriter, row};
 use crate::field::{Base, inverses};
@@ -16,7 +17,7 @@ const WIDTH: usize = PROCESSOR_TABLE_END - PROCESSOR_TABLE_START;
 const OPCODE_BITS: usize = 7;
 
 impl Trace {
-    /// The padding repeats the last cycle.
+    /// The cycle in this row of the processor table. The rows of padding repeat the last cycle.
     pub(super) fn padded_cycle(&self, clock: usize) -> &Cycle {
         &self.cycles[clock.min(self.cycles.len() - 1)]
     }
@@ -50,8 +51,8 @@ pub(super) fn write_program(writer: &TableWriter<'_>, trace: &Trace) -> Result<(
     })
 }
 
-/// All but the count of clock jumps, which comes from the memory tables. The padding repeats the
-/// last row while the clock runs on.
+/// Writes the processor table, but for its count of clock jumps, which comes with the memory
+/// tables. The padding repeats the last row while the clock runs on.
 pub(super) fn write_processor(writer: &TableWriter<'_>, trace: &Trace) -> Result<()> {
     use ProcessorMainColumn::{CLK, IsPadding};
     let count = trace.cycles.len();
@@ -63,6 +64,8 @@ pub(super) fn write_processor(writer: &TableWriter<'_>, trace: &Trace) -> Result
     writer.generate(CLK, count..writer.height, |clock| [clock.into()])
 }
 
+/// Fills `rows` with the processor table's rows from `first_clock` on. Taking many at once lets
+/// them share one inversion.
 fn fill(trace: &Trace, first_clock: usize, rows: &mut [[Base; WIDTH]]) {
     use ProcessorMainColumn::*;
     let cycles = &trace.cycles[first_clock..][..rows.len()];
@@ -97,15 +100,19 @@ fn stack_element(cycle: &Cycle, depth: usize) -> Base {
     cycle.stack_top[cycle.stack_top.len() - 1 - depth]
 }
 
-/// An instruction that tests a value for zero has its inverse as the first helper variable. This is
-/// that value, and zero for any other instruction.
+/// The value whose inverse goes into the first helper variable, or zero if the instruction has
+/// none.
+///
+/// A *helper variable* is a cell that only an instruction's constraints need. A constraint cannot
+/// test a value for zero by itself, so an instruction that does is given the value's inverse.
 fn divisor(trace: &Trace, cycle: &Cycle) -> Base {
     let stack = |depth: usize| stack_element(cycle, depth);
     match trace.instruction_of(cycle) {
         Instruction::Skiz => stack(0),
         Instruction::Eq => stack(1) - stack(0),
         Instruction::RecurseOrReturn => stack(6) - stack(5),
-        // If the low half is not zero, the high half must not be all ones.
+        // The halves must be those of a number below p. So if the low half is not zero, the high
+        // half must not be all ones.
         Instruction::Split if stack(0).value() as u32 != 0 => {
             Base::new(stack(0).value() >> 32) - Base::from(u32::MAX)
         }
@@ -118,7 +125,7 @@ fn divisor(trace: &Trace, cycle: &Cycle) -> Base {
 fn fill_helpers(trace: &Trace, cycle: &Cycle, next_word: u64, helpers: &mut [Base]) {
     use triton_vm::isa::instruction::AnInstruction::*;
     let first_read = cycle.first_read as usize;
-    // Takes those of the instruction's reads of the RAM that have these numbers.
+    // Copies some of the instruction's reads of the RAM, counted from 0, to the first helpers.
     let mut take_reads = |numbers: Range<usize>| {
         for (helper, number) in helpers.iter_mut().zip(numbers) {
             *helper = trace.ram[first_read + number].ram_value;

@@ -1,4 +1,7 @@
-//! The u32 table. Each distinct call has a section, whose every row drops the operands' lowest bit.
+//! The u32 table, which proves operations on 32-bit numbers a bit at a time.
+//!
+//! A *call* is an instruction with its two operands. Each distinct call has a *section* of rows.
+//! The first has the whole operands, and each later row drops their lowest bit, until none is left.
 
 use super::{TableWriter, row};
 use crate::field::{Base, inverses};
@@ -10,12 +13,13 @@ use triton_vm::isa::instruction::Instruction;
 use triton_vm::table::u32::U32TableEntry as Call;
 
 const WIDTH: usize = 10;
-/// One more than the most bits that a section drops.
+/// One more than the most bits that a section drops. Each row holds the inverse of its count less
+/// this, which shows that the count never gets here.
 const TOO_MANY_BITS: usize = 33;
 /// The result of `lt` while the remaining bits are equal.
 const UNDECIDED: Base = Base::new(2);
 
-/// The operands without their lowest bits. The base of a power keeps all of its own.
+/// The call's operands without their lowest `dropped` bits. The base of a `pow` is never shortened.
 fn operands(call: &Call, dropped: usize) -> [u64; 2] {
     let left_shift = if call.instruction == Instruction::Pow {
         0
@@ -28,7 +32,7 @@ fn operands(call: &Call, dropped: usize) -> [u64; 2] {
     ]
 }
 
-/// A section ends with the row in which no bit is left to drop.
+/// The rows of a call's section. It ends with the row in which no bit is left to drop.
 pub(crate) fn section_height(call: &Call) -> usize {
     let [left, right] = operands(call, 0);
     let bits = if call.instruction == Instruction::Pow {
@@ -39,6 +43,7 @@ pub(crate) fn section_height(call: &Call) -> usize {
     1 + (u64::BITS - bits.leading_zeros()) as usize
 }
 
+/// The result column, in the row of the call's section that has dropped this many bits.
 fn result(call: &Call, dropped: usize) -> Base {
     let [left, right] = operands(call, dropped);
     match call.instruction {
@@ -49,7 +54,7 @@ fn result(call: &Call, dropped: usize) -> Base {
         Instruction::Log2Floor => call.left_operand.value().ilog2().into(),
         Instruction::Pow => call.left_operand.mod_pow(right),
         Instruction::PopCount => left.count_ones().into(),
-        // `split` only shows that its operands are short.
+        // `split` has no result. Its section only shows that both operands fit in 32 bits.
         _ => Base::ZERO,
     }
 }
@@ -60,7 +65,8 @@ pub(super) fn write(writer: &TableWriter<'_>, trace: &Trace) -> Result<()> {
         std::array::from_fn(|bits| (Base::from(bits) - Base::from(TOO_MANY_BITS)).inverse());
     let section = |(&call, &count): (&Call, &u64)| {
         (0..section_height(&call)).map(move |dropped| {
-            let ([left, right], is_first) = (operands(&call, dropped), u64::from(dropped == 0));
+            let [left, right] = operands(&call, dropped);
+            let is_first = u64::from(dropped == 0);
             row([
                 (CopyFlag, is_first.into()),
                 (Bits, dropped.into()),
@@ -76,26 +82,26 @@ pub(super) fn write(writer: &TableWriter<'_>, trace: &Trace) -> Result<()> {
     writer.gpu.monitor.on_host();
     let calls = Vec::from_iter(&trace.u32_calls);
     let mut rows: Vec<[Base; WIDTH]> = calls.into_par_iter().flat_map_iter(section).collect();
+    // The operands' inverses are filled in afterwards, so that many rows share one inversion.
     rows.par_chunks_mut(1024).for_each(|rows| {
         for (operand, inverse) in [(LHS, LhsInv), (RHS, RhsInv)] {
             let operands: Vec<_> = rows.iter().map(|row| row[operand.main_index()]).collect();
-            (rows.iter_mut().zip(inverses(&operands)))
-                .for_each(|(row, it)| row[inverse.main_index()] = it);
+            for (row, value) in rows.iter_mut().zip(inverses(&operands)) {
+                row[inverse.main_index()] = value;
+            }
         }
     });
     writer.gpu.monitor.on_gpu();
     writer.generate(CopyFlag, 0..rows.len(), |index| rows[index])?;
 
-    // The padding continues the last section.
-    let last = (rows.last().copied()).unwrap_or(row([(CI, Instruction::Split.opcode_b())]));
+    // The padding continues the last section, or in an empty table that of a `split`.
+    let unused = row([(CI, Instruction::Split.opcode_b())]);
+    let last = rows.last().copied().unwrap_or(unused);
     let kept = [CI, LHS, LhsInv, Result].map(|column| (column, last[column.main_index()]));
-    let is_lt = last[CI.main_index()] == Instruction::Lt.opcode_b();
-    let changed = [(BitsMinus33Inv, bit_inverses[0])]
-        .into_iter()
-        .chain(is_lt.then_some((Result, UNDECIDED)));
-    writer.pad(
-        CopyFlag,
-        rows.len(),
-        &row::<_, WIDTH>(kept.into_iter().chain(changed)),
-    )
+    let mut padding: [Base; WIDTH] = row(kept);
+    padding[BitsMinus33Inv.main_index()] = bit_inverses[0];
+    if last[CI.main_index()] == Instruction::Lt.opcode_b() {
+        padding[Result.main_index()] = UNDECIDED;
+    }
+    writer.pad(CopyFlag, rows.len(), &padding)
 }

@@ -1,7 +1,8 @@
-//! Triton VM's instructions, as its specification defines them.
+//! Our own Triton VM: its instructions, as its specification defines them.
 //!
-//! The stock VM allocates in each step, and the card is idle while a program runs. This one only
-//! says whether a step fails. The stock VM is then asked why.
+//! The card is idle while a program runs, and the stock VM allocates in each step, so this one is
+//! built for speed. When a step fails it only returns `None`. `recorder.rs` then asks the stock VM
+//! for the reason.
 
 use super::ram::Ram;
 use super::{Cycle, HashPart, RunInputs, StackAccess, Trace};
@@ -23,6 +24,7 @@ struct Frame {
     destination: usize,
 }
 
+/// A program in mid-run, with the trace that it has recorded so far.
 pub(super) struct RecordingVm<'a> {
     pub(super) trace: Trace,
     pub(super) has_halted: bool,
@@ -30,7 +32,8 @@ pub(super) struct RecordingVm<'a> {
     pub(super) output: Vec<Base>,
     secret_words: Iter<'a, Base>,
     secret_digests: Iter<'a, Digest>,
-    /// The top is last. Between steps it has at least sixteen words, and no instruction takes more.
+    /// The top is last. Between steps it has at least sixteen words, and no instruction takes more,
+    /// so indexing from the top cannot panic.
     stack: Vec<Base>,
     frames: Vec<Frame>,
     address: usize,
@@ -40,7 +43,8 @@ pub(super) struct RecordingVm<'a> {
 }
 
 impl<'a> RecordingVm<'a> {
-    /// The program's digest lies at the bottom of the stack.
+    /// The VM before its first instruction. The stack has sixteen words, with the program's digest
+    /// at the bottom and zeros above it.
     pub(super) fn new(run: RunInputs<'a>, trace: Trace) -> Self {
         let mut stack = run.claim.program_digest.reversed().values().to_vec();
         stack.resize(REGISTERS, Base::ZERO);
@@ -69,7 +73,8 @@ impl<'a> RecordingVm<'a> {
         self.address += instruction.size();
         self.execute(instruction)?;
 
-        // A word enters or leaves the registers for each by which the height has changed.
+        // The top sixteen words are the registers. For each word by which the stack grew or shrank,
+        // one word moved between them and the memory under them.
         let height = self.stack.len();
         if height < REGISTERS {
             return None;
@@ -86,7 +91,8 @@ impl<'a> RecordingVm<'a> {
         Some(())
     }
 
-    /// Each number fits a `u32` in any run that ends well, as a run has under 2^25 rows.
+    /// Records the registers before an instruction. Each number fits a `u32` in any run that ends
+    /// well, as a run has under 2^25 rows.
     fn record_cycle(&mut self, instruction: Instruction) -> Option<()> {
         let first_read = match instruction {
             Instruction::MerkleStep => self.trace.siblings.len(),
@@ -105,7 +111,7 @@ impl<'a> RecordingVm<'a> {
         Some(())
     }
 
-    /// The address is already that of the next instruction.
+    /// Does what the instruction does. `self.address` has already moved on to the next instruction.
     fn execute(&mut self, instruction: Instruction) -> Option<()> {
         use AnInstruction::*;
         match instruction {
@@ -216,7 +222,8 @@ impl<'a> RecordingVm<'a> {
         Some(())
     }
 
-    /// The u32 table vouches for each of these, sometimes as another instruction.
+    /// The instructions that the u32 table proves. It knows only some of them, so `xor` is recorded
+    /// as `and`, and `div_mod` as `lt` and `split`.
     fn u32_operation(&mut self, instruction: Instruction) -> Option<()> {
         use AnInstruction::*;
         let result: Base = match instruction {
@@ -283,7 +290,7 @@ impl<'a> RecordingVm<'a> {
                 let words = self.pop_words();
                 self.absorb(words)?;
             }
-            // The first four words also replace those under the pointer.
+            // The first four words that it absorbs also replace the four under the pointer.
             SpongeAbsorbMem => {
                 let mut pointer = self.stack.pop()?;
                 let words: [Base; RATE] = self.read_run(&mut pointer);
@@ -304,6 +311,8 @@ impl<'a> RecordingVm<'a> {
                 self.trace.siblings.push(sibling);
                 self.merkle_step(sibling.values())?;
             }
+            // This is `merkle_step_mem`, which reads the sibling from where the word at depth 7
+            // points.
             _ => {
                 let place = self.place_of(7);
                 let mut pointer = self.stack[place];
@@ -315,7 +324,7 @@ impl<'a> RecordingVm<'a> {
         Some(())
     }
 
-    /// Pushes the digest.
+    /// Hashes ten words with Tip5's hash of fixed length, and pushes the digest.
     fn hash(&mut self, input: [Base; RATE]) {
         let mut tip5 = Tip5::new(Domain::FixedLength);
         tip5.state[..RATE].copy_from_slice(&input);
@@ -332,7 +341,8 @@ impl<'a> RecordingVm<'a> {
         Some(())
     }
 
-    /// Replaces a node's digest and the index under it with its parent's.
+    /// Goes one level up a Merkle tree. The stack has a node's digest on top and its index under
+    /// that, and both are replaced with the parent's.
     fn merkle_step(&mut self, sibling: [Base; Digest::LEN]) -> Option<()> {
         let own = self.pop_words();
         let index = self.pop_u32()?;
@@ -348,8 +358,9 @@ impl<'a> RecordingVm<'a> {
         Some(())
     }
 
-    /// The top two words point to a factor of this many words and to a cubic one. It adds their
-    /// product to the three words under them, and moves both pointers on.
+    /// One step of a dot product. The top two words point to its factors in the RAM. The first has
+    /// `first_length` words, and the second is cubic. This adds their product to the three words
+    /// under the pointers, and moves both pointers past their factors.
     fn dot_step(&mut self, first_length: usize) {
         let [mut first_pointer, mut second_pointer] = self.pop_words();
         let mut first = Cubic::ZERO;
@@ -368,7 +379,7 @@ impl<'a> RecordingVm<'a> {
         word
     }
 
-    /// Reads upwards, and leaves the pointer after the last word.
+    /// Reads N words at rising addresses, and leaves the pointer after the last.
     fn read_run<const N: usize>(&mut self, pointer: &mut Base) -> [Base; N] {
         std::array::from_fn(|_| {
             let word = self.read(*pointer);
@@ -400,14 +411,14 @@ impl<'a> RecordingVm<'a> {
         &mut self.stack[lowest..]
     }
 
-    /// The top comes first.
+    /// Pops N words, and returns them with the top of the stack first.
     fn pop_words<const N: usize>(&mut self) -> [Base; N] {
         let words = std::array::from_fn(|depth| self.at(depth));
         self.stack.truncate(self.stack.len() - N);
         words
     }
 
-    /// The first ends up on top.
+    /// Pushes the words so that the first ends up on top.
     fn push_words(&mut self, words: &[Base]) {
         self.stack.extend(words.iter().rev());
     }

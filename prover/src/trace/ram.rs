@@ -1,13 +1,14 @@
-//! The machine's memory.
+//! The VM's memory, in which every field element is an address.
 
 use crate::field::Base;
 use num_traits::ConstZero;
 use std::collections::HashMap;
 
-/// Programs mostly read and write runs of addresses, so a page is one line of a CPU's cache.
+/// The words of a page, which fill one line of a CPU's cache. Programs mostly read and write runs
+/// of addresses, so neighbours are stored together.
 const PAGE: u64 = 8;
 
-/// A word that was never written is zero.
+/// The pages that have been written to, by their numbers. A word that was never written is zero.
 pub(super) struct Ram(foldhash::HashMap<u64, [Base; PAGE as usize]>);
 
 impl Ram {

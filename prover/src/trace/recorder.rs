@@ -12,13 +12,14 @@ use triton_vm::prelude::{
 use triton_vm::table::{ram::RamTableCall, u32::U32TableEntry};
 use triton_vm::twenty_first::prelude::Sponge;
 
-/// The cycles between two looks at the tables' heights.
+/// The cycles between two looks at the tables' heights, at which a run may also be cancelled.
 const CYCLES_PER_LOOK: usize = 1024;
-/// After this many, a run gets room for all the rows that it may keep.
+/// Once a run has this many cycles, its lists reserve room for all the rows that it may keep.
 const CYCLES_OF_A_LONG_RUN: usize = 32 * CYCLES_PER_LOOK;
 
-/// What a run of a program came to.
+/// The result of a run that halted as its claim says.
 pub(crate) enum Recording {
+    /// Every row was kept.
     Whole(Box<Trace>),
     /// The tables grew past the rows that could be kept. This is the logarithm of their height.
     Counted(u32),
@@ -33,8 +34,11 @@ pub(crate) struct RunInputs<'a> {
 }
 
 impl RunInputs<'_> {
-    /// Keeps tables of up to `2^log2_kept` rows, and only counts the rows of taller ones.
-    /// `watch` is often told the logarithm of the height so far, and may end the run.
+    /// Runs the program, and checks the run against the claim. It keeps tables of up to
+    /// `2^log2_kept` rows, and only counts the rows of taller ones.
+    ///
+    /// Every `CYCLES_PER_LOOK` cycles and at the end, `watch` is given the logarithm of the height
+    /// so far. If it returns an error, the run ends with that error.
     pub(crate) fn record(
         self,
         log2_kept: u32,
@@ -84,7 +88,8 @@ impl RunInputs<'_> {
         Ok(Recording::Whole(Box::new(trace)))
     }
 
-    /// Has the stock VM name the failure that ours met. If it meets none, ours is wrong.
+    /// Runs the stock VM for this many cycles, to have it name the failure that our VM met. If the
+    /// stock VM meets none, ours has a bug.
     fn failure_within(self, cycles: usize) -> Error {
         let input = self.claim.input.clone().into();
         let mut vm = VMState::new(self.program.clone(), input, self.secrets.clone());
@@ -121,10 +126,11 @@ impl Trace {
         }
     }
 
-    /// A list that grows by doubling copies its rows, and has the system clear twice their memory.
-    /// Room that is reserved and never written costs neither.
+    /// Reserves room for tables of this height. A list that grows by doubling copies its rows, and
+    /// has the system clear twice their memory. Room that is reserved and never written costs
+    /// neither.
     fn reserve_rows(&mut self, rows: usize) {
-        // A look may come this many rows late, as a cycle adds at most ten to a table.
+        // A table may outgrow the height before the next look, by at most ten rows a cycle.
         let rows = rows + 10 * CYCLES_PER_LOOK;
         self.cycles.reserve_exact(rows - self.cycles.len());
         self.op_stack.reserve_exact(rows - self.op_stack.len());
@@ -134,7 +140,8 @@ impl Trace {
         }
     }
 
-    /// Frees the rows, and keeps their count. The u32 calls stay, as only a new one adds rows.
+    /// Frees the lists of rows, and keeps their counts. The u32 calls stay, as counting that
+    /// table's rows takes knowing whether a call is new.
     fn drop_rows(&mut self) {
         self.cycles = Vec::new();
         self.siblings = Vec::new();
@@ -145,6 +152,7 @@ impl Trace {
         }
     }
 
+    /// Returns the program's digest, and records the permutations that compute it.
     fn hash_program(&mut self) -> Digest {
         let mut sponge = Tip5::init();
         for start in (0..self.padded_program_length()).step_by(tip5::RATE) {
@@ -171,7 +179,8 @@ impl Trace {
         self.heights.ram += 1;
     }
 
-    /// Equal calls share a section of the table.
+    /// Records an operation for the u32 table. Equal ones share a section of it, so only the first
+    /// adds rows.
     pub(super) fn add_u32_call(&mut self, instruction: Instruction, left: Base, right: u32) {
         let call = U32TableEntry::new(instruction, left, right);
         let count = self.u32_calls.entry(call).or_insert_with(|| {
@@ -185,7 +194,8 @@ impl Trace {
         self.hash[HashPart::SPONGE].push(Instruction::SpongeInit, &[state]);
     }
 
-    /// Takes the state before each round, and the last one.
+    /// Records a permutation in this part of the hash table, and counts its S-box's lookups.
+    /// `states` has the state before each round, and the one after the last.
     pub(super) fn add_permutation(
         &mut self,
         part: usize,
@@ -207,7 +217,8 @@ impl Trace {
 }
 
 impl HashPart {
-    /// Adds a row for each state, of which it keeps only the first.
+    /// Counts a row for each state. It keeps only the first state, as the others can be computed
+    /// from it again.
     fn push(&mut self, instruction: Instruction, states: &[Tip5State]) {
         self.steps.push(HashStep {
             input: states[0],
@@ -218,7 +229,8 @@ impl HashPart {
     }
 }
 
-/// Some of the stock messages quote the stack, which may hold a secret.
+/// Describes a failure of the stock VM with none of the run's values. Some of the stock messages
+/// quote the stack, which may hold a secret.
 fn without_values(error: InstructionError) -> String {
     use InstructionError as E;
     match error {

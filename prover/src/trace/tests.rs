@@ -1,4 +1,4 @@
-//! The machine against the stock VM, and counting a run that cannot be kept.
+//! Our VM against the stock VM, and counting a run that cannot be kept.
 
 use super::{Recording, RunInputs};
 use crate::field::Base;
@@ -65,7 +65,8 @@ fn whoever_watches_a_run_can_end_it() {
     assert_eq!(seen, [10, 11, 12]);
 }
 
-/// Mostly small numbers, so that addresses meet and operands are equal, with edges among them.
+/// A random word. Most are small, so that addresses coincide and operands are equal, and some are
+/// edges.
 fn word(rng: &mut StdRng) -> Base {
     let near_u32 = [1 << 31, u64::from(u32::MAX), 1 << 32];
     match rng.random_range(0..10) {
@@ -77,7 +78,8 @@ fn word(rng: &mut StdRng) -> Base {
     }
 }
 
-/// A few random instructions in a function, on a stack of any height from the least.
+/// A few random instructions, usually inside a function. Up to thirteen words are pushed first, so
+/// that some programs run out of stack.
 fn random_program(rng: &mut StdRng) -> Program {
     let mut code = Vec::new();
     for _ in 0..rng.random_range(0..14) {
@@ -124,7 +126,7 @@ struct Effects {
     op_stack: Vec<(u64, u32, bool, u64)>,
     ram: Vec<(u64, u32, bool, u64)>,
     u32_calls: indexmap::IndexMap<triton_vm::table::u32::U32TableEntry, u64>,
-    /// The sponge's, and those of `hash`.
+    /// Each hash step's opcode and input: those of the sponge, and those of `hash`.
     hashed: [Vec<(u32, [Base; 16])>; 2],
 }
 
@@ -194,7 +196,9 @@ impl Effects {
                 it.word.value(),
             ));
         }
-        trace.ram.iter().for_each(|it| effects.add_ram_call(it));
+        for call in &trace.ram {
+            effects.add_ram_call(call);
+        }
         effects.u32_calls.extend(&trace.u32_calls);
         for (hashed, part) in effects.hashed.iter_mut().zip(&trace.hash[1..]) {
             hashed.extend(part.steps.iter().map(|it| (it.opcode, it.input)));
