@@ -22,9 +22,9 @@ pub enum Error {
     /// The proof needs more memory than the limit, the GPU or the host allows.
     #[error("a proof of 2^{log2_height} rows does not fit: {cause}")]
     DoesNotFit {
-        /// That of the padded tables.
+        /// The padded tables have two to this power of rows.
         log2_height: u32,
-        /// Which limit it passes.
+        /// Which limit the proof exceeds.
         cause: String,
     },
     /// The card has no room left, or the host has none for what the card keeps there.
@@ -37,10 +37,10 @@ pub enum Error {
     /// The tables are taller than a node's job allows.
     #[error("the job has 2^{log2_height} rows, and the node's limit is 2^{limit}")]
     OverLimit {
-        /// That of the padded tables. A program that was stopped counts as one more than
-        /// [`Trace::MAX_LOG2_HEIGHT`](crate::Trace::MAX_LOG2_HEIGHT).
+        /// The padded tables have two to this power of rows. For a program that was stopped as too
+        /// long, it is one more than [`Trace::MAX_LOG2_HEIGHT`](crate::Trace::MAX_LOG2_HEIGHT).
         log2_height: u32,
-        /// The most that the job allows.
+        /// The highest such power that the job allows.
         limit: u32,
     },
     /// The stock prover failed on the CPU.
@@ -59,12 +59,13 @@ pub enum Error {
 }
 
 impl Error {
-    /// wgpu's messages run over several lines, and a node's log takes one.
+    /// A failure of the GPU, with its cause on one line. wgpu's messages run over several lines,
+    /// and a node's log takes one.
     pub(crate) fn gpu(cause: impl ToString) -> Self {
         Self::Gpu(Vec::from_iter(cause.to_string().split_whitespace()).join(" "))
     }
 
-    /// Ours for a fault that `tip5-gpu` has sorted.
+    /// Converts a fault of the device that `tip5-gpu` has classified.
     pub(crate) fn of_device(error: tip5_gpu::Error) -> Self {
         match error {
             tip5_gpu::Error::OutOfMemory => Self::OutOfMemory,
@@ -81,7 +82,8 @@ impl Error {
         format!("it has hung for {} s", silence.as_secs())
     }
 
-    /// If the CPU had no room for a job, this adds why the GPU did not prove it either.
+    /// Takes the error of the CPU's try, which followed the GPU's. If the CPU had no room for the
+    /// job, this adds why the GPU did not prove it either. Any other error is returned as it is.
     pub(crate) fn after(self, on_gpu: Self) -> Self {
         let Self::DoesNotFit { log2_height, cause } = self else {
             return self;
@@ -98,7 +100,8 @@ impl Error {
     }
 }
 
-/// Lets an error cross a pipe, with no serde trait on the public type.
+/// A copy of [`Error`] for serde. It lets a worker process send an error through a pipe, with no
+/// serde trait on the public type.
 #[derive(serde::Serialize, serde::Deserialize)]
 #[serde(remote = "Error")]
 pub(crate) enum ErrorOnWire {
@@ -115,11 +118,13 @@ pub(crate) enum ErrorOnWire {
     Bug,
 }
 
-/// How one try at a proof ended without one. Not every such end is an error for the caller.
+/// Why one try at a proof gave none. Not every setback becomes an error for the caller, as the try
+/// may be repeated, or moved to the CPU.
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub(crate) enum Setback {
     Failed(#[serde(with = "ErrorOnWire")] Error),
-    /// The card could take the proof, but not now. This is the error if that lasts.
+    /// The card could take the proof, but not now. The caller gets this error if the card stays
+    /// busy.
     Busy(#[serde(with = "ErrorOnWire")] Error),
     /// The CPU would end this proof sooner, for this reason.
     BetterOnCpu(String),
@@ -132,7 +137,8 @@ impl From<Error> for Setback {
 }
 
 impl Setback {
-    /// Whether the worker that met it should make way for a new one, with a device of its own.
+    /// Whether the worker that met this setback should be replaced by a new one, which opens the
+    /// device afresh.
     pub(crate) fn spoils_worker(&self) -> bool {
         matches!(
             self,

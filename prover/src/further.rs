@@ -1,6 +1,8 @@
 //! Further proofs of one claim, each for a small part of the first one's work.
 //!
-//! Together they reveal some of the trace, so they are only for a job that holds no secret.
+//! A further proof keeps the first one's tables, and draws only the quotient's randomiser anew. The
+//! proofs open those tables at different rows, and together they reveal some of the trace. So they
+//! are only for a job that holds no secret.
 
 use crate::gpu::ProofGpu;
 use crate::monitor::{Monitor, Sign};
@@ -9,7 +11,8 @@ use crate::stark::Commitments;
 use crate::{Error, Result, Stage, Trace};
 use triton_vm::prelude::{Claim, Proof};
 
-/// What a proof has left on the card. Release or drop it before its [`Prover`](crate::Prover).
+/// What a proof has left on the card, from which further proofs start. Release or drop it before
+/// the [`Prover`](crate::Prover) that made it.
 pub(crate) struct KeptProof {
     claim: Claim,
     log2_height: u32,
@@ -27,7 +30,8 @@ impl KeptProof {
         }
     }
 
-    /// Another proof that the stock verifier has accepted, and what the next can start from.
+    /// Makes another proof, which the stock verifier has accepted, and returns `self` for the next.
+    /// After an error, no further proof can follow.
     pub(crate) fn prove_again(mut self, monitor: &Monitor) -> Result<(Proof, Self)> {
         tip5_gpu::shared::note_thread();
         self.gpu.monitor = monitor.clone();
@@ -42,13 +46,13 @@ impl KeptProof {
         });
         match outcome {
             Ok(proof) => Ok((proof, self)),
-            // The device may have hung, so it is not waited for.
+            // The device may have hung, so this skips `release`, which would wait for it.
             Err(error @ Error::Gpu(_)) => Err(error),
             Err(error) => self.release(monitor).and(Err(error)),
         }
     }
 
-    /// Gives its memory back to the driver.
+    /// Gives the card's memory back to the driver, and waits until the driver has it.
     pub(crate) fn release(mut self, monitor: &Monitor) -> Result<()> {
         tip5_gpu::shared::note_thread();
         self.gpu.monitor = monitor.clone();

@@ -1,5 +1,6 @@
-//! A request for a proof, and the form in which a Neptune node sends one.
-//! It holds wallet secrets, so no message may quote it.
+//! A request for a proof, and the JSON in which a Neptune node sends one.
+//!
+//! A job holds wallet secrets, so no error or log message may quote any of it.
 
 use crate::trace::RunInputs;
 use crate::{Error, Result};
@@ -14,18 +15,20 @@ use triton_vm::prelude::{Claim, NonDeterminism, Program};
 #[derive(Clone)]
 pub struct Job(pub(crate) Arc<Contents>);
 
-/// The names are those of a node's JSON.
+/// What a job consists of. The fields have the names of a node's JSON.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Contents {
     pub(crate) program: Program,
     pub(crate) claim: Claim,
     pub(crate) non_determinism: NonDeterminism,
     pub(crate) max_log2_padded_height: Option<u8>,
-    /// Names and values, for each padded height's logarithm.
+    /// Environment variables for the prover, as names and values. The key is the logarithm of the
+    /// padded height at which they apply.
     #[serde(default)]
     pub(crate) env_vars: HashMap<u8, Vec<(String, String)>>,
 }
 
+/// The names of the fields of `Contents`, which are the only keys that an error may quote.
 const FIELDS: [&str; 5] = [
     "program",
     "claim",
@@ -74,11 +77,12 @@ impl Job {
         &self.0.claim
     }
 
-    /// Whether one is a clone of the other.
+    /// Whether the two jobs are clones of each other. Their contents are not compared.
     pub(crate) fn is(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
     }
 
+    /// What the VM needs to run the job's program.
     pub(crate) fn run(&self) -> RunInputs<'_> {
         RunInputs {
             claim: &self.0.claim,
@@ -114,7 +118,8 @@ impl Job {
     }
 }
 
-/// Lets a job cross a pipe, with no serde trait on the public type.
+/// serde functions that let a job go through a pipe to a worker process, with no serde trait on the
+/// public type.
 pub(crate) mod on_wire {
     use super::{Arc, Contents, Deserialize, Job, Serialize};
     use serde::{Deserializer, Serializer};
@@ -128,7 +133,8 @@ pub(crate) mod on_wire {
     }
 }
 
-/// serde's messages and paths may quote a value or an address, so this names only the field.
+/// Says what is wrong with a job's JSON. serde's own messages and paths may quote a secret value or
+/// a RAM address, so this names at most the top-level field.
 fn fault(text: &[u8], error: &serde_json::Error) -> String {
     match error.classify() {
         Category::Eof => return "it ends too soon".into(),

@@ -1,4 +1,5 @@
-//! Triton VM's STARK proofs on any GPU. With the same seed they equal the stock prover's.
+//! Triton VM's STARK proofs on any GPU. With the same seed they equal those of the stock prover,
+//! which is the one in the `triton-vm` crate.
 //!
 //! To use the GPU wherever it is faster, call [`prove`] in place of `triton_vm::prove`:
 //!
@@ -13,7 +14,7 @@
 //! ```
 //!
 //! A [`ManagedProver`] adds progress, cancelling, a memory limit and a choice of [`Fallback`].
-//! Under both lies [`Prover`], which is one GPU and no more.
+//! Both are built on [`Prover`], which proves on one GPU and never falls back to the CPU.
 //!
 //! The library sets no allocator and never prints. It is not built for the browser.
 

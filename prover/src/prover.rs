@@ -1,4 +1,5 @@
-//! The handle that proofs go through. It plans the GPU's work, guards it, and checks what comes of it.
+//! [`Prover`]: one open GPU. For each proof it chooses a memory plan, runs the steps in `stark`,
+//! turns a lost device into an error, and has the stock verifier check the result.
 
 use crate::error::Setback;
 use crate::further::KeptProof;
@@ -13,14 +14,16 @@ use tip5_gpu::wgpu::{self, Features};
 use tip5_gpu::{DeviceInfo, DeviceKind, Hasher, Options, Wait};
 use triton_vm::prelude::{Claim, Proof, Stark};
 
-/// It lets a shader use a buffer in the host's memory.
+/// The feature that lets a shader use a buffer in the host's memory. Without it, no plan spills.
 const SPILLING: Features = Features::MAPPABLE_PRIMARY_BUFFERS;
-/// A second try stays this far under what the first one held, as free memory is in pieces.
+/// After running out of memory, a second try aims this many bytes under what the first one held.
+/// The margin is there because a card's free memory is in pieces.
 const RETRY_MARGIN: u64 = 1 << 30;
-/// A shader's indices are 32-bit, and wgpu binds no more than this.
+/// The largest matrix on any GPU. A shader's indices are 32-bit, and wgpu binds no more than this.
 const MOST_BINDING_BYTES: u64 = 1 << 31;
-/// What a workgroup of `ntt.wgsl` takes.
+/// The threads of a workgroup of `ntt.wgsl`, which has the largest workgroups.
 const WORKGROUP_THREADS: u32 = 512;
+/// The workgroup memory of `ntt.wgsl`: a tile of 4,096 words.
 const WORKGROUP_BYTES: u32 = 32 << 10;
 
 /// A GPU with the prover's shaders compiled and tested.
@@ -32,7 +35,8 @@ pub struct Prover {
     pub(crate) memory_limit: u64,
     /// The most that the last try's matrices held on the card.
     pub(crate) peak_bytes: u64,
-    /// Last, as it releases the device.
+    /// Holds the device. It is the last field so that it is dropped last, as that releases the
+    /// device.
     pub(crate) hasher: Hasher,
 }
 
@@ -43,7 +47,8 @@ impl Prover {
         Self::try_to_open(options).map_err(Setback::into_error)
     }
 
-    /// A driver refuses to open a full card with all sorts of errors, so any of them is `Busy`.
+    /// Like [`Self::open`], but tells whether a later try may succeed. A driver refuses to open a
+    /// full card with all sorts of errors, so any fault while the hasher opens the GPU is `Busy`.
     pub(crate) fn try_to_open(options: &Options) -> Result<Self, Setback> {
         let options = options.clone().with_extra_features(SPILLING);
         let hasher = shared::open_gpu(&options).wait().map_err(|failure| {
@@ -103,9 +108,12 @@ impl Prover {
         Plan::fastest(log2_height, usize::MAX).card_bytes()
     }
 
-    /// Proves the trace's claim, with randomness from the operating system. `on_stage` is called
-    /// as each stage begins. The stock verifier has accepted any proof that this returns, and each
-    /// of its randomisers has been found on the card.
+    /// Proves the trace's claim, with randomness from the operating system. `on_stage` is called as
+    /// each stage begins.
+    ///
+    /// The stock verifier has accepted any proof that this returns. A proof would verify without
+    /// the random polynomials that hide the secret input, so each of those has also been found on
+    /// the card.
     pub fn prove(&mut self, trace: &Trace, on_stage: impl FnMut(Stage)) -> Result<Proof> {
         self.prove_with_seed_which_may_leak_secrets(trace, fresh_seed()?, on_stage)
     }
@@ -126,10 +134,14 @@ impl Prover {
         })
     }
 
-    /// Not every driver tells its budget, and another program may take memory meanwhile. So a proof
-    /// that runs out starts once more, with less on the card.
+    /// Plans a proof, makes it and verifies it.
     ///
-    /// Given a place for it, it leaves there what further proofs of the claim can start from.
+    /// The plan may turn out too large, as not every driver tells its budget, and another program
+    /// may take memory meanwhile. So a proof that runs out of memory starts once more, with less on
+    /// the card.
+    ///
+    /// If `place` is given, the proof's tables stay on the card for further proofs, and are put
+    /// there.
     pub(crate) fn try_to_prove(
         &mut self,
         trace: &Trace,
@@ -164,6 +176,8 @@ impl Prover {
         Ok(proof)
     }
 
+    /// One try at a proof by this plan. The proof is not verified yet. With `keeps`, it also
+    /// returns what further proofs need, and otherwise it frees the card's memory.
     fn try_plan(
         &mut self,
         plan: Plan,
@@ -200,6 +214,7 @@ impl Prover {
                 Ok((proof, Some(commitments))) => {
                     Ok((proof, Some(KeptProof::new(gpu, commitments, trace))))
                 }
+                // The device may have hung, so this skips `free`, which would wait for it.
                 Err(error @ Error::Gpu(_)) => Err(error),
                 outcome => {
                     gpu.free();
@@ -209,6 +224,7 @@ impl Prover {
         })
     }
 
+    /// A fresh queue and pool on the device, for one proof.
     pub(crate) fn gpu(&self, plan: Plan, monitor: Monitor) -> ProofGpu {
         ProofGpu::new(self.wgpu_device(), self.pipelines.clone(), plan, monitor)
     }
@@ -233,6 +249,7 @@ impl Prover {
         bytes.min(limits.max_buffer_size).min(MOST_BINDING_BYTES) as usize / 8
     }
 
+    /// The device and its queue.
     pub(crate) fn wgpu_device(&self) -> (&wgpu::Device, &wgpu::Queue) {
         shared::note_thread();
         self.hasher.wgpu_device().expect("a GPU was opened")
@@ -252,7 +269,7 @@ pub(crate) fn verify(
     verdict.map_err(|cause| Error::Gpu(format!("the verifier refuses its proof: {cause}")))
 }
 
-/// From the operating system.
+/// A new seed for a proof's randomisers, from the operating system.
 pub(crate) fn fresh_seed() -> Result<Seed> {
     let mut seed = Seed::default();
     let outcome = getrandom::fill(&mut seed);
@@ -260,7 +277,8 @@ pub(crate) fn fresh_seed() -> Result<Seed> {
     Ok(seed)
 }
 
-/// wgpu panics when it polls a lost device. Any other panic is a bug of ours, and goes on.
+/// Runs the work, and turns wgpu's panic on polling a lost device into an error. Any other panic is
+/// a bug of ours, and goes on unwinding.
 pub(crate) fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
         match shared::loss_behind_panic(&*panic) {

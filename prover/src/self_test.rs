@@ -1,7 +1,9 @@
-//! Runs each of the prover's shaders on the user's device, and compares it with the host.
+//! Runs each of the prover's shaders on the user's device, and compares its results with the
+//! host's.
 //!
 //! The verifier would refuse most proofs from a faulty shader, but only after all their work, and
-//! without saying why. The inputs here are words beside the carries, which random ones miss.
+//! without saying why. The inputs here are *edges*: words whose halves are at or next to a value
+//! where arithmetic carries. Random words almost never are.
 
 use crate::field::{Base, Coset, Cubic, cubics, limbs, reversed};
 use crate::gpu::{Matrix, ProofGpu};
@@ -13,10 +15,11 @@ use triton_vm::prelude::Tip5;
 use triton_vm::twenty_first::math::ntt::ntt;
 use triton_vm::twenty_first::prelude::{MerkleTree, Polynomial};
 
-/// Whether the GPU and the host agree.
+/// Runs one test, and returns whether the GPU and the host agree.
 type Check = fn(&ProofGpu) -> Result<bool>;
 
-/// Each uses only shaders that those before it have tested, and its own.
+/// The checks, with their names for the error. Each uses only its own shaders and those that an
+/// earlier check has tested, so the first failure points at the faulty one.
 const CHECKS: [(&str, Check); 5] = [
     ("arithmetic", arithmetic),
     ("scans", scan),
@@ -34,7 +37,7 @@ pub(crate) fn run(gpu: &ProofGpu) -> Result<()> {
     Ok(())
 }
 
-/// The elements whose words have each half beside a carry.
+/// The field elements whose Montgomery words have both halves at or next to a carry.
 pub(crate) fn edges() -> Vec<Base> {
     let halves: [u64; 9] = [
         0,
@@ -52,21 +55,22 @@ pub(crate) fn edges() -> Vec<Base> {
     words.map(Base::from_raw_u64).collect()
 }
 
-/// The edges again and again, each time with a longer step between them.
+/// `count` edges. It goes through the list again and again, each time with a longer step, so that
+/// each edge has different neighbours.
 fn mixed_edges(count: usize) -> Vec<Base> {
     let edges = edges();
     let edge = |index: usize| edges[index * (1 + index / edges.len()) % edges.len()];
     (0..count).map(edge).collect()
 }
 
-/// From rows that lie end to end.
+/// Uploads rows that lie end to end, as a new matrix.
 pub(crate) fn matrix_of(gpu: &ProofGpu, cells: &[Base], width: usize) -> Result<Matrix> {
     let matrix = gpu.matrix(width, cells.len() / width)?;
     gpu.upload(cells, &[matrix.view()])?;
     Ok(matrix)
 }
 
-/// Each kind of instruction of a tape, on every pair of edges.
+/// Tests each kind of instruction of a tape, on every pair of edges.
 fn arithmetic(gpu: &ProofGpu) -> Result<bool> {
     let edges = edges();
     let points = Coset::subgroup(edges.len().pow(2).next_power_of_two());
@@ -115,7 +119,7 @@ fn arithmetic(gpu: &ProofGpu) -> Result<bool> {
     Ok(gpu.download(&[target.view()])? == limbs(&expected))
 }
 
-/// A column that goes on from its last value, with a factor and a term in each row.
+/// Tests a scan, which fills a column from a first value and each row's factor and term.
 fn scan(gpu: &ProofGpu) -> Result<bool> {
     const ROWS: usize = 1024;
     const COLUMN: usize = 6;
@@ -136,7 +140,8 @@ fn scan(gpu: &ProofGpu) -> Result<bool> {
     Ok(gpu.download(&[column.rows(0, ROWS + 1)])? == limbs(&expected))
 }
 
-/// Polynomials with a high part, on the GPU and on the host.
+/// Polynomials whose coefficients are edges, and which have a high part. Returns them on the GPU
+/// and on the host.
 fn table(
     gpu: &ProofGpu,
     width: usize,
@@ -164,7 +169,7 @@ pub(crate) fn values_on(coset: Coset, polynomial: &Polynomial<'_, Base>) -> Vec<
     folded
 }
 
-/// To a coset and back, at the least height that takes two passes.
+/// Tests a transform to a coset's values and back, at the least height that takes two passes.
 fn transforms(gpu: &ProofGpu) -> Result<bool> {
     let coset = Coset::subgroup(1 << 13).with_offset(Base::generator());
     let (table, polynomials) = table(gpu, 1, coset.length)?;
@@ -188,7 +193,7 @@ fn values_at_points(gpu: &ProofGpu) -> Result<bool> {
     Ok(evaluate(gpu, vec![table], &points)? == Vec::from_iter(points.iter().map(row_at)))
 }
 
-/// The root over rows that take two permutations each, and the opening of two leaves.
+/// Tests the root over rows that take two permutations each, and the opening of two leaves.
 fn commitment(gpu: &ProofGpu) -> Result<bool> {
     const HEIGHT: usize = 128;
     let domain = Coset::subgroup(4 * HEIGHT).with_offset(Base::generator());
@@ -209,8 +214,8 @@ mod tests {
     use crate::gpu::{Pipelines, shader_sources};
     use crate::testing::provers;
 
-    /// A shader, a piece of its source and what a faulty compiler makes of it, and the check that
-    /// should notice.
+    /// Faults that a compiler might make. Each has a shader's name, a piece of its source, what
+    /// that piece is replaced with, and the name of the check that should notice.
     const FAULTS: [(&str, &str, &str, &str); 12] = [
         (
             "tape",

@@ -6,21 +6,23 @@ use std::fmt;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Stage {
-    /// Filling the main table, mostly on the CPU.
+    /// Filling the main table, which holds the program's run. This is mostly on the CPU.
     MainTable,
-    /// Extending it, and hashing its rows.
+    /// Extending the main table to more points, and hashing its rows there into a Merkle tree.
     MainCommitment,
-    /// Filling the aux table.
+    /// Filling the auxiliary table, whose running sums and products tie the main table's parts
+    /// together.
     AuxTable,
-    /// Extending that, and hashing its rows.
+    /// Extending the auxiliary table, and hashing its rows into a Merkle tree.
     AuxCommitment,
     /// Evaluating the constraints, and committing to their quotient.
     Quotient,
-    /// The rows outside the domain, and the codeword that ties them to the commitments.
+    /// Evaluating the tables at a random point, and making the one list of values, the codeword,
+    /// that ties those results to the commitments.
     Deep,
-    /// Showing that codeword's degree.
+    /// Showing that the codeword is that of a polynomial of low degree.
     Fri,
-    /// The rows that FRI asked for.
+    /// Revealing the committed rows that FRI asked for.
     Openings,
     /// The stock verifier's check.
     Verification,
@@ -43,7 +45,8 @@ impl fmt::Display for Stage {
     }
 }
 
-/// Lets a stage cross a pipe, with no serde trait on the public type.
+/// A copy of [`Stage`] for serde. It lets a worker process send a stage through a pipe, with no
+/// serde trait on the public type.
 #[derive(serde::Serialize, serde::Deserialize)]
 #[serde(remote = "Stage")]
 pub(crate) enum StageOnWire {

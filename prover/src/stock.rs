@@ -1,4 +1,4 @@
-//! The stock prover, on the CPU.
+//! The fallback: the stock prover, which is the `triton-vm` crate's own, on the CPU.
 
 use crate::memory::{free_host_bytes, needed_gib, offered_gib};
 use crate::stark::Seed;
@@ -6,17 +6,20 @@ use crate::{Error, Job, Result};
 use triton_vm::config::{self, CacheDecision};
 use triton_vm::prelude::{Proof, Prover, Stark, VM};
 
-/// What it holds for each row at its peak, and what if it also keeps the extended tables.
+/// What the stock prover holds at its peak, for each row of the padded tables.
 const BYTES_PER_ROW: u64 = 14 << 10;
+/// The same, if it also caches the extended tables.
 const BYTES_PER_ROW_WITH_CACHE: u64 = 56 << 10;
 const OVERHEAD_BYTES: u64 = 64 << 20;
 const MOST_THREADS: usize = 4096;
 
-/// What a job sets through its variables.
+/// What a job sets through its `env_vars`.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Settings {
-    /// Zero leaves it to rayon. It also holds for the host's part of a GPU's proof.
+    /// The threads for the stock prover, and for the host's part of a GPU's proof. Zero leaves the
+    /// number to rayon.
     pub(crate) threads: usize,
+    /// Whether the job asks for the extended tables to be cached.
     cache: Option<CacheDecision>,
     has_unknown_variable: bool,
 }
@@ -44,13 +47,15 @@ impl Settings {
         }
     }
 
-    /// Whether to keep the extended tables, which is faster. The job or else the environment may
-    /// forbid it. The stock prover's own choice would not do, as on a Mac it ignores the memory.
+    /// Whether the stock prover should cache the extended tables, which is faster. It does if they
+    /// fit, unless the job forbids it, or the job says nothing and the environment forbids it.
+    ///
+    /// The choice is not left to the stock prover, as on a Mac that ignores how much memory there
+    /// is.
     fn caching(self, log2_height: u32, free_bytes: u64) -> CacheDecision {
         let in_environment = std::env::var(config::ENV_VAR_LDE_CACHE).ok();
-        let wish = self
-            .cache
-            .or(in_environment.and_then(|it| cache_decision(&it)));
+        let in_environment = in_environment.and_then(|it| cache_decision(&it));
+        let wish = self.cache.or(in_environment);
         if (BYTES_PER_ROW_WITH_CACHE << log2_height) + OVERHEAD_BYTES > free_bytes {
             return CacheDecision::NoCache;
         }
@@ -66,7 +71,8 @@ fn cache_decision(value: &str) -> Option<CacheDecision> {
     }
 }
 
-/// The least bytes with which it proves this height, if the host has that many free.
+/// The least memory in which the stock prover proves this height. It fails if that is more than
+/// `free_bytes`.
 pub(crate) fn bytes_if_fitting(log2_height: u32, free_bytes: u64) -> Result<u64> {
     let needed = (BYTES_PER_ROW << log2_height) + OVERHEAD_BYTES;
     if needed <= free_bytes {
@@ -85,20 +91,20 @@ pub(crate) fn fits(log2_height: u32) -> bool {
     bytes_if_fitting(log2_height, free_host_bytes()).is_ok()
 }
 
-/// A verified proof, made in the current rayon pool. It runs the program again, as the stock prover
-/// needs a trace of its own.
+/// Has the stock prover make a proof in the current rayon pool, and verifies it. The program is run
+/// again, as the stock prover needs a trace of its own.
 pub(crate) fn prove(job: &Job, log2_height: u32, seed: Seed) -> Result<Proof> {
     let free_bytes = free_host_bytes();
     bytes_if_fitting(log2_height, free_bytes)?;
     let caching = Settings::of(job, log2_height).caching(log2_height, free_bytes);
-    // It holds for this thread alone, which is the one that reads it.
+    // This setting holds for the calling thread alone, which is where the stock prover reads it.
     config::overwrite_lde_trace_caching_to(caching);
     let threads = rayon::current_num_threads();
     log::debug!("the stock prover has {threads} threads, and its tables are {caching:?}");
 
     let run = job.run();
     let input = run.claim.input.clone().into();
-    // Its error would print the machine's whole state.
+    // The stock VM's error is dropped, as it would print the VM's whole state, secrets included.
     let (trace, _) = VM::trace_execution(run.program.clone(), input, run.secrets.clone())
         .map_err(|_| Error::InvalidJob("the program fails".into()))?;
     let prover = Prover::default().set_randomness_seed_which_may_break_zero_knowledge(seed);

@@ -1,4 +1,4 @@
-//! Devices and values for unit tests. With no adapter they fail.
+//! Devices and values for unit tests. With no adapter the tests fail, and are not skipped.
 
 #[path = "../tests/adapter/mod.rs"]
 mod adapter;
@@ -19,8 +19,9 @@ pub(crate) fn first_adapter() -> Options {
         .kernel(adapter::first_adapters_kernel())
 }
 
-/// The first adapter as it is, and without int64. If it has no int64 the two are the same, and
-/// `every_instruction_with_and_without_int64` reports that as a failure.
+/// Two provers on the first adapter: one with all its features, and one without int64. If the
+/// adapter has no int64 the two are the same, and `every_instruction_with_and_without_int64`
+/// reports that as a failure.
 pub(crate) fn provers() -> [Prover; 2] {
     let narrow = first_adapter()
         .without_feature(Feature::Int64)
@@ -29,16 +30,17 @@ pub(crate) fn provers() -> [Prover; 2] {
 }
 
 impl Prover {
-    /// For work on single matrices, with nothing spilled.
+    /// A GPU for tests of single matrices, with a plan that spills nothing.
     pub(crate) fn plain_gpu(&self) -> ProofGpu {
         let plan = Plan::fastest(16, self.room().widest_binding);
         self.gpu(plan, Monitor::unattended())
     }
 }
 
-/// Seeded values, of which a quarter are edges.
+/// Seeded values. About a quarter are from [`edges`], and the rest are uniformly random.
 pub(crate) fn values(seed: usize, count: usize) -> Vec<Base> {
-    let (mut rng, edges) = (StdRng::seed_from_u64(seed as u64), edges());
+    let mut rng = StdRng::seed_from_u64(seed as u64);
+    let edges = edges();
     let value = |_| {
         if rng.random_ratio(1, 4) {
             *edges.choose(&mut rng).unwrap()
