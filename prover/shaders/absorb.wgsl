@@ -1,13 +1,17 @@
-// Takes rows of one coset ten or more columns further through their sponges.
+// Feeds a group of columns to the Tip5 sponge of each row, on one coset. A thread takes one row.
 //
-// A sponge overwrites its rate, so only the six words of capacity last between dispatches. They
-// begin as zeros. After the last columns, the row's digest replaces the first five of them.
+// A sponge overwrites its ten words of rate with each input, so only its six words of capacity are
+// kept between dispatches, in `sponges`. They begin as zeros. After the table's last columns, the
+// row's digest replaces the first five of them.
 
 struct Params {
+    // The rows of `cells` and of `sponges`.
     height: u32,
+    // The columns to absorb. It is a multiple of ten, unless they are the table's last.
     width: u32,
     // The permutations: width / 10, and one more for the padding if these are the last columns.
     permutations: u32,
+    // The row of this dispatch's first thread.
     first_row: u32,
 }
 
@@ -15,6 +19,7 @@ struct Params {
 @group(0) @binding(1) var<storage, read> cells: array<Word>;
 @group(0) @binding(2) var<storage, read_write> sponges: array<Word>;
 
+// The row's cells, followed by the sponge's padding: a one, and then zeros.
 fn padded(column: u32, row: u32) -> Word {
     if column < params.width {
         return cells[column * params.height + row];

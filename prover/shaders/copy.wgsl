@@ -1,6 +1,7 @@
 // Copies cells between two views. A thread moves one cell.
 
-// `View` in `gpu/matrix.rs`. Rows wrap round at `height`.
+// The fields of two of `View` in `gpu/matrix.rs`. The source is read from `source_first_row` on,
+// and wraps round to row 0 at `source_height`. `rows` is the target's height.
 struct Params {
     source_start: u32,
     source_column_step: u32,

@@ -1,10 +1,17 @@
-// The dot product of each vector with each list of weights. A workgroup takes four of each.
+// The dot product of each vector with each list of weights. A workgroup takes four vectors and four
+// lists, and each of its threads sums every 64th term of those sixteen products.
+//
+// A vector is a block of a column's coefficients, and a list holds powers of a point.
+// `polynomials/evaluate.rs` explains both.
 
 struct Params {
+    // The words of each vector and each list.
     length: u32,
+    // The first vector of this dispatch.
     first_vector: u32,
+    // The vectors of all dispatches together.
     vector_count: u32,
-    // A multiple of four.
+    // The lists of weights: a multiple of four.
     list_count: u32,
 }
 
@@ -15,7 +22,7 @@ alias Four = array<Word, 4>;
 @group(0) @binding(0) var<uniform> params: Params;
 @group(0) @binding(1) var<storage, read> vectors: array<Word>;
 @group(0) @binding(2) var<storage, read> weights: array<Word>;
-// A row for each vector.
+// A row for each vector, with its product with each list.
 @group(0) @binding(3) var<storage, read_write> dots: array<Word>;
 
 var<workgroup> partial: array<array<Four, 4>, THREADS>;
@@ -29,7 +36,7 @@ fn plus_products(sums: Four, x: Word, w: Four) -> Four {
     );
 }
 
-// Past the last vector it repeats that one.
+// Word i of a vector. For a vector past the last it reads the last, and that sum is not stored.
 fn entry(vector: u32, i: u32) -> Word {
     return vectors[min(vector, params.vector_count - 1u) * params.length + i];
 }
@@ -49,6 +56,7 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
     }
     partial[thread] = sums;
     workgroupBarrier();
+    // The first sixteen threads each add up one product from all the threads' partial sums.
     let v = thread / 4u;
     if v < 4u && vector + v < params.vector_count {
         var sum = ZERO;

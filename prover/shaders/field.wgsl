@@ -1,8 +1,9 @@
 // The field of p = φ² − φ + 1, where φ = 2^32, and its cubic extension.
 //
-// A word is an element times φ², below p, as `twenty-first` keeps it. Every function takes and
-// returns such words. The hasher's module has these operations too, but for any 64-bit input,
-// which costs it a second reduction.
+// A word is an element in Montgomery form, as `twenty-first` keeps it: the element times φ²,
+// reduced below p, with the low half first. Every function takes and returns such words. The
+// hasher's module has these operations too, but for any 64-bit input, which costs it a second
+// reduction.
 
 alias Word = vec2<u32>;
 
@@ -10,7 +11,8 @@ const ZERO = Word(0u, 0u);
 const ONE = Word(0xffffffffu, 0u);
 const P = Word(1u, 0xffffffffu);
 
-// b may also be p. A borrow adds φ² = p + (φ − 1), and taking φ − 1 away cannot borrow again.
+// a − b, where b may also be p. A borrow adds φ² = p + (φ − 1) where only p is wanted, so φ − 1 is
+// then taken away. That cannot borrow again.
 fn subtract(a: Word, b: Word) -> Word {
     return minus(minus(a, b), Word(select(0u, 0xffffffffu, is_less(a, b)), 0u));
 }
@@ -28,7 +30,7 @@ fn multiply(a: Word, b: Word) -> Word {
     return subtract(z.zw, minus(minus(Word(z.x, sum.x), Word(sum.x, 0u)), Word(sum.y, 0u)));
 }
 
-// The exponent is a plain number, (low, high).
+// base^exponent. The exponent is a plain number, (low, high), and not in Montgomery form.
 fn power(base: Word, exponent: vec2<u32>) -> Word {
     var result = ONE;
     var square = base;
@@ -62,7 +64,8 @@ fn scale_cubic(u: Cubic, factor: Word) -> Cubic {
     return Cubic(multiply(u.a, factor), multiply(u.b, factor), multiply(u.c, factor));
 }
 
-// u times 1, x and x² are (a, b, c), (−c, a + c, b) and (−b, b − c, a + c).
+// u times 1, x and x² are (a, b, c), (−c, a + c, b) and (−b, b − c, a + c). The product is the sum
+// of those three, weighted by the coefficients of v.
 fn multiply_cubic(u: Cubic, v: Cubic) -> Cubic {
     let sum = add(u.a, u.c);
     return Cubic(
@@ -72,7 +75,8 @@ fn multiply_cubic(u: Cubic, v: Cubic) -> Cubic {
     );
 }
 
-// Cramer's rule on those three columns. Zero gives zero.
+// Solves u·v = 1 by Cramer's rule, on the matrix whose columns are u times 1, x and x². The
+// determinant is inverted as its power p − 2, so zero gives zero.
 fn inverse_cubic(u: Cubic) -> Cubic {
     let sum = add(u.a, u.c);
     let difference = subtract(u.b, u.c);

@@ -2,8 +2,11 @@
 
 struct Params {
     source_height: u32,
+    // How many of the source's first columns are picked.
     width: u32,
+    // The entries of `rows`.
     row_count: u32,
+    // The word of `destination` at which the first row goes.
     target_start: u32,
 }
 

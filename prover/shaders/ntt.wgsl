@@ -1,24 +1,34 @@
 // One pass of a transform between bit-reversed coefficients and values in natural order, for all
-// the columns of a matrix. The host defines IS_INVERSE.
+// the columns of a matrix. The host defines IS_INVERSE, which is true on the way to coefficients.
 //
-// Stage s pairs the cells whose positions differ in bit s. A workgroup takes a tile of 4,096 cells
-// through up to twelve stages, in four rounds. In the round of bit b, a thread holds the eight cells
-// whose indices in the tile differ in bits b to b + 2. Between rounds the threads swap cells through
-// workgroup memory. The coset is in the twiddles, so nothing is scaled or reordered.
+// A cell's *position* is its index in the matrix. *Stage* s combines each pair of cells whose
+// positions differ in bit s, by a *butterfly*: a sum, a difference and a product with a *twiddle*.
+//
+// A workgroup takes a *tile* of 4,096 cells through up to twelve stages, in four *rounds* of three.
+// In the round of bit b, a thread holds the eight cells whose indices in the tile differ in bits b
+// to b + 2. Between rounds the threads swap cells through workgroup memory.
+//
+// The twiddles include the coset's offset, so no pass is spent on scaling the coefficients by its
+// powers, and none on reordering.
 
 struct Params {
     // x^N on the coset. A column stands for low + x^N·high.
     high_factor: Word,
     // 1 / N, for the last pass of an inverse.
     scale: Word,
+    // The cells of all the columns that are transformed.
     cell_count: u32,
+    // This pass does `stages` stages, from this one up.
     first_stage: u32,
     stages: u32,
-    // The low bits of an index in the tile that only pick a neighbour. They come before the stages'.
+    // How many low bits of an index in the tile belong to no stage. They pick neighbouring cells of
+    // the matrix, so that memory is read in runs. The stages' bits come above them.
     run_bits: u32,
     // Coefficient i of `high` belongs to position i << high_shift.
     high_shift: u32,
+    // 1 if this pass adds x^N·high to its input, or for an inverse subtracts it from its output.
     has_high: u32,
+    // 1 if the input is in `source`, and 0 if it is in `cells`.
     reads_source: u32,
 }
 
@@ -47,7 +57,8 @@ fn first_index(bit: u32) -> u32 {
     return ((thread >> bit) << (bit + 3u)) | low_bits(thread, bit);
 }
 
-// How far from the tile's start a cell lies in the matrix. Each bit of the index becomes one bit.
+// How far from the tile's start the cell with this index lies in the matrix. Each bit of the index
+// becomes one bit of the distance, so distances can be added.
 fn distance_of(index: u32) -> u32 {
     return ((index >> params.run_bits) << params.first_stage) | low_bits(index, params.run_bits);
 }
@@ -60,23 +71,25 @@ struct Places {
     k: u32,
 }
 
+// The positions of the thread's cells in the matrix, in the round of this bit.
 fn in_matrix(bit: u32) -> Places {
     let first = tile_start | distance_of(first_index(bit));
     return Places(first, distance_of(1u << bit), distance_of(2u << bit), distance_of(4u << bit));
 }
 
-// Spreads every round's pattern of access over all the memory banks.
+// Where the cell with this index is kept in `tile`. The shuffle spreads every round's pattern of
+// access over all the banks of workgroup memory.
 fn banked(index: u32) -> u32 {
     return index ^ ((index >> 3u) & 15u);
 }
 
-// Here the places combine by exclusive or.
+// The places of the thread's cells in `tile`. These combine by exclusive or, and not by addition.
 fn in_tile(bit: u32) -> Places {
     return Places(banked(first_index(bit)), banked(1u << bit), banked(2u << bit), banked(4u << bit));
 }
 
-// Hands the cells of one round on, and returns the thread's cells for another. A thread overwrites
-// only the places that it read itself, so one barrier is enough.
+// Writes the thread's cells of one round to the tile, and returns its cells for another round. A
+// thread overwrites only the places that it read itself, so one barrier is enough.
 fn swap(x: Eight, from_bit: u32, to_bit: u32) -> Eight {
     let a = in_tile(from_bit);
     tile[a.first] = x[0];
@@ -95,6 +108,7 @@ fn swap(x: Eight, from_bit: u32, to_bit: u32) -> Eight {
     );
 }
 
+// Whether `high` has a coefficient for this position.
 fn meets_high(at: u32) -> bool {
     return low_bits(at, params.high_shift) == 0u;
 }
@@ -110,8 +124,9 @@ fn plus_high(x: Word, at: u32) -> Word {
     return x;
 }
 
-// Short columns may end inside the last tile. What lies past them is read as the last cell, and
-// never stored. The eight loads are written out, so that they wait for memory together.
+// Reads the thread's cells for the round of this bit. Short columns may end inside the last tile.
+// What lies past them is read as the last cell, and never stored. The eight loads are written out,
+// so that they wait for memory together.
 fn load(bit: u32) -> Eight {
     let p = in_matrix(bit);
     let last = vec4(params.cell_count - 1u);
@@ -158,6 +173,7 @@ fn store(x: Eight, bit: u32) {
     store_cell(x[7], p.first + p.k + p.j + p.i);
 }
 
+// Whether this bit of an index in the tile belongs to one of the pass's stages.
 fn is_stage(bit: u32) -> bool {
     return bit >= params.run_bits && bit < params.run_bits + params.stages;
 }
@@ -242,8 +258,8 @@ fn three_stages(given: Eight, bit: u32) -> Eight {
     return x;
 }
 
-// x counts the bits of a position above the stages', and y those below them. So workgroups that
-// follow one another are in different columns, and use the same twiddles.
+// group.x has the bits of a position above the stages', and group.y those below them. So workgroups
+// that follow one another are in different columns, and use the same twiddles.
 @compute @workgroup_size(THREADS)
 fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) index: u32) {
     thread = index;
@@ -262,7 +278,8 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
         x = swap(x, bit, next);
         bit = next;
     }
-    // In the round of bit 0 each thread has a run of cells, and neighbours would not write together.
+    // In the round of bit 0 each thread has a run of eight cells, so neighbouring threads would
+    // write far apart. One more swap gives them neighbouring cells.
     if IS_INVERSE && bit == 0u {
         x = swap(x, 0u, 9u);
         bit = 9u;

@@ -1,8 +1,11 @@
-// Some nodes of one level of a Merkle tree, from the level below. A node is a row of a matrix.
+// Hashes some nodes of one level of a Merkle tree, from the level below. A node is a row of a
+// matrix, and a thread makes one.
 
 struct Params {
+    // This dispatch makes the nodes from `first` up to but not including `end`.
     first: u32,
     end: u32,
+    // The nodes of the whole level, which is the height of `parents`.
     parent_count: u32,
     // 1 if each parent's children are the same row of two matrices.
     // 2 if they are neighbouring rows of one matrix, which is then bound twice.

@@ -1,9 +1,13 @@
 // Fills cubic columns of a workspace by y[i + 1] = factor[i]·y[i] + term[i], one column in each
 // workgroup. Row 0 is taken from row `rows`, where the last chunk ended.
+//
+// Each row needs the one before. But two such steps make another step of the same form, so each
+// thread can combine the steps of its own run of rows before it knows the run's first value.
 
 struct Params {
-    // A multiple of THREADS.
+    // The rows of the chunk: a multiple of THREADS.
     rows: u32,
+    // The cells from one slot of the workspace to the next.
     pitch: u32,
     // Workgroup g has its factors in three slots from first_step + 6g, and its terms in the next three.
     first_step: u32,
@@ -18,7 +22,7 @@ struct Step {
 }
 
 @group(0) @binding(0) var<uniform> params: Params;
-// Each workgroup's first slot of y.
+// For each workgroup, the first of the three slots of its column y.
 @group(0) @binding(1) var<storage, read> columns: array<vec2<u32>>;
 @group(0) @binding(2) var<storage, read_write> cells: array<Word>;
 
@@ -51,7 +55,7 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
     let first = thread * (params.rows / THREADS);
     let end = first + params.rows / THREADS;
 
-    // Each thread makes one step of its run of rows.
+    // Each thread combines the steps of its run of rows into one.
     var run = step_at(steps, first);
     for (var row = first + 1u; row < end; row++) {
         let map = step_at(steps, row);
@@ -73,6 +77,7 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
     storageBarrier();
     workgroupBarrier();
 
+    // Each thread fills its run from that value.
     var y = runs[thread].term;
     for (var row = first; row < end; row++) {
         y = apply(step_at(steps, row), y);

@@ -1,21 +1,28 @@
-// Runs a tape on each row of a workspace. `rows/tape.rs` writes tapes, and defines the opcodes.
+// Interprets a tape on each row of a workspace, with a thread for each row. `rows/tape.rs` writes
+// tapes, and defines the opcodes.
 //
-// The machine has one register. An instruction combines it with an operand: cells of the
-// thread's row or the next, or a constant. Every thread takes the same branches.
+// The interpreter has one register, `r`. An instruction combines it with an operand, `x`: cells of
+// the thread's row or the next, or a constant. Every thread takes the same branches.
 
 struct Params {
-    // Row i has the point offset·generator^i, with `reversed_bits` of i reversed, if any.
+    // Row i of the table has the point offset·generator^i. If `reversed_bits` is not zero, that
+    // many low bits of i are reversed first.
     offset: Word,
     generator: Word,
     reversed_bits: u32,
+    // The table's row that is row 0 of the workspace.
     first_row: u32,
+    // The workspace's rows to run on.
     rows: u32,
+    // The cells from one slot of the workspace to the next.
     pitch: u32,
+    // The tape's entries.
     length: u32,
 }
 
 @group(0) @binding(0) var<uniform> params: Params;
-// The opcode and flags, the cell of row 0, and a constant. A cubic constant takes a second entry.
+// An entry has the opcode and flags in x, the operand's cell for row 0 in y, and a constant operand
+// in zw. A cubic constant's other two words take a second entry.
 @group(0) @binding(1) var<storage, read> tape: array<vec4<u32>>;
 @group(0) @binding(2) var<storage, read_write> cells: array<Word>;
 

@@ -1,9 +1,15 @@
-// The factors of `ntt.wgsl` for one coset. The stage that joins two halves of length m has m of
-// them, from index m on: the first m points, each to the power N / 2m.
+// The twiddles of one coset of N points: the factors that `ntt.wgsl` multiplies by. A thread makes
+// one.
+//
+// The stage that joins two halves of length m has m of them, from index m on. They are the coset's
+// first m points, each to the power N / 2m. Index 0 is not used.
 
 struct Params {
+    // Point i is offset·generator^i. For an inverse transform, the host passes the inverses of
+    // both.
     offset: Word,
     generator: Word,
+    // N is two to this power.
     log_height: u32,
 }
 

@@ -1,4 +1,5 @@
-// The steps of `int64.wgsl` in 32-bit integers alone.
+// The functions of `int64.wgsl`, for devices that have only 32-bit integers. That file says what
+// each returns.
 
 // a·b + c + d, which is at most 2^64 − 1. Each partial sum is a product of two 16-bit numbers plus
 // two more, so it is at most 2^32 − 1.

@@ -1,11 +1,13 @@
-// The integer steps under `field.wgsl`, for devices with int64. Numbers are (low, high).
+// The integer arithmetic that `field.wgsl` is built on, for devices with int64. A 64-bit number is
+// passed as its halves, (low, high).
 
 fn joined(x: vec2<u32>) -> u64 {
     return u64(x.x) | (u64(x.y) << 32u);
 }
 
-// Inserting all 32 bits changes nothing. It hides from NVIDIA's compiler that the halves come from
-// a 64-bit number, which would make it emit 64 × 64-bit multiplies for them.
+// Splits x into its halves. Inserting all 32 bits changes nothing. It hides from NVIDIA's compiler
+// that the halves come from a 64-bit number, which would make it emit 64 × 64-bit multiplies for
+// them.
 fn halves(x: u64) -> vec2<u32> {
     return vec2(insertBits(0u, u32(x), 0u, 32u), insertBits(0u, u32(x >> 32u), 0u, 32u));
 }
@@ -20,7 +22,7 @@ fn product(a: vec2<u32>, b: vec2<u32>) -> vec4<u32> {
     return vec4(u32(bottom), middle.x, halves(top));
 }
 
-// The sum, and its carry.
+// a + b modulo 2^32, and the carry.
 fn carried_sum(a: u32, b: u32) -> vec2<u32> {
     return halves(u64(a) + u64(b));
 }
