@@ -123,7 +123,7 @@ pub enum RigState {
     Waiting,
     /// Mining for another source.
     Standby,
-    /// Not heard from for 30 s, or since the relay restarted.
+    /// Not heard from for 30 s, or not back a few seconds after the relay restarted.
     Silent,
 }
 

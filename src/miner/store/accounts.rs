@@ -48,7 +48,7 @@ impl Store {
         if let Some(failure) = skipped.failure.take() {
             return Err(failure);
         }
-        let file = self.read_or_set_aside(&self.root.join(ACCOUNTS), skipped)?;
+        let file = self.read_or_set_aside(&self.root.join(ACCOUNTS), "shares", skipped)?;
         let accounts = file.map_or_else(Vec::new, |it: AccountsFile<_>| it.addresses);
         Ok(EarlierAccounts { accounts, blocks })
     }

@@ -46,7 +46,8 @@ impl Store {
     /// Reads the logbook of this name. Returns an empty one if there is none, or it cannot be used.
     pub(super) fn logbook(&self, name: &str, skipped: &mut Skipped) -> Result<SavedLogbook> {
         let path = self.named_path(LOGBOOKS, name);
-        let Some(file) = self.read_or_set_aside::<LogbookFile>(&path, skipped)? else {
+        let counts = "the chart, the luck and a relay's rigs";
+        let Some(file) = self.read_or_set_aside::<LogbookFile>(&path, counts, skipped)? else {
             return Ok(SavedLogbook::default());
         };
         let alarm = |value| {

@@ -296,10 +296,11 @@ impl Store {
 
     /// Reads a file of running counts. The next write will replace it, so a file that cannot be
     /// parsed is first copied aside. Returns `None` for such a file, and for one that is absent or
-    /// of a later format.
+    /// of a later format. `counts` names what the file holds, for the warning.
     fn read_or_set_aside<T: DeserializeOwned>(
         &self,
         path: &Path,
+        counts: &str,
         skipped: &mut Skipped,
     ) -> Result<Option<T>> {
         let bytes = if_present(self.disk.read(path));
@@ -312,11 +313,11 @@ impl Store {
             Err(cause) => failed("read", path, cause),
         };
         let warning = if is_later_format(&text) {
-            format!("{error}; it is left alone, and shares are not saved")
+            format!("{error}; it is left alone, and {counts} are not saved")
         } else {
             let copy = path.with_extension("damaged");
             self.write(&copy, &bytes, Survives::PowerCut)?;
-            format!("{error}; it is copied to {copy:?}, and shares are counted afresh")
+            format!("{error}; it is copied to {copy:?}, and {counts} are counted afresh")
         };
         skipped.warnings.push(warning);
         Ok(None)
