@@ -59,6 +59,9 @@ pub mod flags;
 mod gpu;
 mod hasher;
 mod kernel;
+#[cfg(all(feature = "flags", not(target_family = "wasm")))]
+#[doc(hidden)]
+pub mod manual;
 #[cfg(all(feature = "miner", not(target_family = "wasm")))]
 pub mod miner;
 pub mod neptune;

@@ -43,7 +43,7 @@ jobs:
           cargo install --locked --path . --root built
           cargo install --locked --path prover --root built
           mv built/bin "$NAME"
-          cp -r README.md LICENSE* docs packaging/samples/* packaging/monitoring "$NAME"
+          cp -r README.md CHANGELOG.md CONTRIBUTING.md LICENSE* docs packaging/samples/* packaging/monitoring "$NAME"
           "$NAME/tip5-gpu" --version
           "$NAME/tip5-prover" --version
       - if: runner.os == 'Windows'

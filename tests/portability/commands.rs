@@ -84,3 +84,39 @@ fn the_report_has_what_a_bug_report_needs() {
         assert!(report.contains(expected), "no {expected:?} in:\n{report}");
     }
 }
+
+#[test]
+fn the_version_names_the_commit_in_a_checkout() {
+    let mut git = std::process::Command::new("git");
+    git.args(["rev-parse", "--short", "HEAD"]);
+    let head = git.output().ok().filter(|it| it.status.success());
+    let commit = head.map_or(String::new(), |it| {
+        format!(" ({})", String::from_utf8_lossy(&it.stdout).trim())
+    });
+    let version = env!("CARGO_PKG_VERSION");
+    assert_eq!(text("--version"), format!("tip5-gpu {version}{commit}\n"));
+}
+
+#[test]
+fn completions_and_man_pages_have_the_flags() {
+    for shell in ["bash", "ZSH", "fish", "powershell"] {
+        assert!(text(&format!("completions {shell}")).contains("max-temp"));
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let pages = folder.path().join("man1");
+    let mut program = cargo_bin_cmd!("tip5-gpu");
+    program.arg("man-pages").arg(&pages).assert().success();
+    let page = |name: &str| std::fs::read_to_string(pages.join(name)).unwrap();
+    assert!(page("tip5-gpu.1").contains(r"tip5\-gpu\-relay"));
+    assert!(page("tip5-gpu-mine.1").contains(r"\-\-max\-temp"));
+    assert!(!page("tip5-gpu-mine.1").contains(r"\-\-timer"));
+
+    let mut program = cargo_bin_cmd!("tip5-gpu");
+    let into_a_file = program.arg("man-pages").arg(pages.join("tip5-gpu.1"));
+    let log = into_a_file.assert().code(1).get_output().stderr.clone();
+    assert!(
+        String::from_utf8(log)
+            .unwrap()
+            .contains("cannot write man pages")
+    );
+}

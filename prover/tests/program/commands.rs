@@ -60,3 +60,15 @@ fn a_bad_flag_is_one_line_that_a_node_logs() {
             .contains("--fallback")
     );
 }
+
+#[test]
+fn it_describes_itself() {
+    let printed = |flags| String::from_utf8(run(flags, "").stdout).unwrap();
+    assert!(printed("--version").starts_with(concat!("tip5-prover ", env!("CARGO_PKG_VERSION"))));
+    assert!(printed("completions bash").contains("--fallback"));
+    let folder = tempfile::tempdir().unwrap();
+    let mut writer = command("man-pages");
+    writer.arg(folder.path());
+    assert_eq!(run_command(writer, "").code, Some(0));
+    assert!(folder.path().join("tip5-prover-serve.1").exists());
+}

@@ -16,10 +16,23 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use std::io::Write;
 use std::process::ExitCode;
 use tip5_gpu::flags::{DeviceArgs, quieten_mesa};
+use tip5_gpu::manual::ManualCommand;
+
+/// The version, and the commit if the program was built in a git checkout. The macro is used here and
+/// not in a library, because it has its crate built again after every commit.
+const VERSION: &str = git_version::git_version!(
+    args = ["--always", "--exclude=*"],
+    prefix = concat!(env!("CARGO_PKG_VERSION"), " ("),
+    suffix = ")",
+    fallback = env!("CARGO_PKG_VERSION"),
+);
+
+/// The commands that open no device.
+const WITHOUT_DEVICE: [&str; 5] = ["relay", "blocks", "forget", "completions", "man-pages"];
 
 /// Tip5 hashing and Neptune Cash mining on any GPU.
 #[derive(Parser)]
-#[command(version)]
+#[command(version = VERSION)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -53,31 +66,32 @@ enum Command {
     Shader(shader::ShaderArgs),
     /// Time every kernel and workgroup size, and keep the fastest for later runs
     Tune,
+    #[command(flatten)]
+    Manual(ManualCommand),
 }
 
-/// Every command takes the device flags, but those that use no device do not list them.
+/// The program's commands and flags. Every command accepts the device flags, but a command that opens
+/// no device leaves them out of its help.
 fn program() -> clap::Command {
     let mut program = Cli::command();
+    // This copies the global flags into each command, where they can then be hidden.
     program.build();
-    let hide = |arg: clap::Arg| {
-        if arg.is_global_set() {
-            arg.hide(true)
-        } else {
-            arg
-        }
+    let hide_if_global = |arg: clap::Arg| match arg.is_global_set() {
+        true => arg.hide(true),
+        false => arg,
     };
-    (["relay", "blocks", "forget"].iter()).fold(program, |it, name| {
-        it.mut_subcommand(name, |it| it.mut_args(hide))
-    })
+    for name in WITHOUT_DEVICE {
+        program = program.mut_subcommand(name, |command| command.mut_args(hide_if_global));
+    }
+    program
 }
 
 fn run() -> anyhow::Result<()> {
     let matches = program().get_matches_from(mining::config::arguments(program())?);
     let Cli { command, device } = Cli::from_arg_matches(&matches)?;
-    if !matches!(
-        command,
-        Command::Relay(_) | Command::Blocks(_) | Command::Forget(_) | Command::Shader(_)
-    ) {
+    let name = matches.subcommand_name().unwrap_or_default();
+    // `shader` reads the device flags to choose a kernel, but needs no GPU.
+    if !WITHOUT_DEVICE.contains(&name) && name != "shader" {
         device.check_gpu()?;
     }
     match command {
@@ -93,6 +107,7 @@ fn run() -> anyhow::Result<()> {
         Command::Bench(args) => bench::run(args, &device),
         Command::Shader(args) => shader::run(args, &device),
         Command::Tune => tune::run(&device),
+        Command::Manual(manual) => manual.run(program()),
     }
 }
 

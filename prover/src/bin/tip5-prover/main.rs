@@ -14,14 +14,24 @@ mod proxy;
 mod serve;
 
 use anyhow::Result;
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use device::ProverArgs;
 use std::process::ExitCode;
+use tip5_prover::tip5_gpu::manual::ManualCommand;
+
+/// The version, and the commit if the program was built in a git checkout. The macro is used here and
+/// not in a library, because it has its crate built again after every commit.
+const VERSION: &str = git_version::git_version!(
+    args = ["--always", "--exclude=*"],
+    prefix = concat!(env!("CARGO_PKG_VERSION"), " ("),
+    suffix = ")",
+    fallback = env!("CARGO_PKG_VERSION"),
+);
 
 /// Triton VM proofs on any GPU. With no command it reads a Neptune node's job from stdin, and writes
 /// the proof to stdout. Start the node with NEPTUNE_PROVER_PROXY=tip5-prover.
 #[derive(Parser)]
-#[command(version)]
+#[command(version = VERSION)]
 struct ProverCli {
     #[command(subcommand)]
     command: Option<ProverCommand>,
@@ -40,6 +50,8 @@ enum ProverCommand {
     Serve(serve::ServeArgs),
     /// Time a proof of a built-in program, beside the stock prover
     Bench(bench::ProofBenchArgs),
+    #[command(flatten)]
+    Manual(ManualCommand),
 }
 
 fn main() -> ExitCode {
@@ -69,6 +81,7 @@ fn run(arguments: ProverCli) -> Result<()> {
         Some(ProverCommand::Check(check)) => check::run(check, &arguments.prover),
         Some(ProverCommand::Serve(serve)) => serve::run(serve, &arguments.prover),
         Some(ProverCommand::Bench(bench)) => bench::run(bench, &arguments.prover),
+        Some(ProverCommand::Manual(manual)) => manual.run(ProverCli::command()),
         None => proxy::run(&arguments.prover),
     }
 }
