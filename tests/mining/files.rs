@@ -2,7 +2,7 @@
 
 use crate::addresses::{address_file, next_accepted};
 use crate::open::OPEN;
-use crate::program::{ADDRESS, Program, http, refused};
+use crate::program::{ADDRESS, Program, command, http, refused};
 use crate::script::{EASY, IMPOSSIBLE, Script, generation_address, guesser_for};
 use serde_json::json;
 use std::fs::write;
@@ -100,4 +100,15 @@ fn blocks_pay_the_address_that_the_file_now_holds() {
         });
         assert!(is_paid, "{reader}");
     }
+}
+
+#[test]
+fn a_lone_word_that_could_be_a_comment_is_a_token_with_a_warning() {
+    let node = Script::start(EASY);
+    let (_file, flag) = token_file("#s3cret\n");
+    let words = format!("mine -d cpu --blocks 1 --node {} {flag}", node.place);
+    let run = command(&words).output().unwrap();
+    let log = String::from_utf8(run.stderr).unwrap();
+    assert!(run.status.success(), "{log}");
+    assert!(log.contains("is taken as a token") && !log.contains("s3cret"));
 }

@@ -16,8 +16,15 @@ fn is_token(text: &str) -> bool {
 pub fn read(value: &str) -> Result<TokenSource> {
     let is_file = value.starts_with('@');
     let parse = |text: &str| {
-        // A token that stands alone may start with `#`.
+        // A token that stands alone may start with `#`, as it could in version 0.1.0. In a file it
+        // may also be a last token that was withdrawn, which must not come back unnoticed.
         if is_token(text.trim()) {
+            if is_file && text.trim().starts_with('#') {
+                log::warn!(
+                    "the only word of {value} starts with #, and is taken as a token; if it is a \
+                     comment, put a space after the #"
+                );
+            }
             return Ok(vec![text.trim().to_owned()]);
         }
         ensure!(is_file, "it must be {FORM}");
