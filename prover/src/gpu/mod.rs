@@ -7,6 +7,8 @@
 
 mod budget;
 mod dock;
+#[cfg(test)]
+mod layout_tests;
 mod matrix;
 pub(crate) mod params;
 mod pool;

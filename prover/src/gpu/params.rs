@@ -1,6 +1,6 @@
 //! The parameters of each shader's dispatch. Each type is the twin of `Params` in the shader of the
 //! same name, which also says what the fields mean. The bytes are copied as they are, so both must
-//! have the same fields in the same order.
+//! have the same fields in the same order. `layout_tests.rs` checks that.
 //!
 //! Sizes and indices fit in a `u32`, as no matrix has over 2^28 words.
 
