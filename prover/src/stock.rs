@@ -15,7 +15,7 @@ const MOST_THREADS: usize = 4096;
 
 /// What a job sets through its `env_vars`.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Settings {
+pub(crate) struct StockSettings {
     /// The threads for the stock prover, and for the host's part of a GPU's proof. Zero leaves the
     /// number to rayon.
     pub(crate) threads: usize,
@@ -24,7 +24,7 @@ pub(crate) struct Settings {
     has_unknown_variable: bool,
 }
 
-impl Settings {
+impl StockSettings {
     pub(crate) fn of(job: &Job, log2_height: u32) -> Self {
         let mut settings = Self::default();
         for (name, value) in job.variables(log2_height) {
@@ -96,7 +96,7 @@ pub(crate) fn fits(log2_height: u32) -> bool {
 pub(crate) fn prove(job: &Job, log2_height: u32, seed: Seed) -> Result<Proof> {
     let free_bytes = free_host_bytes();
     bytes_if_fitting(log2_height, free_bytes)?;
-    let caching = Settings::of(job, log2_height).caching(log2_height, free_bytes);
+    let caching = StockSettings::of(job, log2_height).caching(log2_height, free_bytes);
     // This setting holds for the calling thread alone, which is where the stock prover reads it.
     config::overwrite_lde_trace_caching_to(caching);
     let threads = rayon::current_num_threads();
@@ -118,9 +118,9 @@ pub(crate) fn prove(job: &Job, log2_height: u32, seed: Seed) -> Result<Proof> {
 #[test]
 fn the_tables_are_cached_only_where_they_fit() {
     const GIB: u64 = 1 << 30;
-    let wish = |cache| Settings {
+    let wish = |cache| StockSettings {
         cache: Some(cache),
-        ..Settings::default()
+        ..StockSettings::default()
     };
     let cached = wish(CacheDecision::Cache);
     assert_eq!(cached.caching(21, 120 * GIB), CacheDecision::Cache);

@@ -12,7 +12,8 @@ fn sources() -> Vec<(PathBuf, String)> {
 /// A folder's files, by their paths below it, each with its code and no comment lines.
 fn sources_in(folder: &str) -> Vec<(PathBuf, String)> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join(folder);
-    let (mut paths, mut sources) = (vec![root.clone()], Vec::new());
+    let mut paths = vec![root.clone()];
+    let mut sources = Vec::new();
     while let Some(path) = paths.pop() {
         if path.is_dir() && !path.ends_with("bin") {
             paths.extend(path.read_dir().unwrap().map(|it| it.unwrap().path()));
@@ -23,7 +24,7 @@ fn sources_in(folder: &str) -> Vec<(PathBuf, String)> {
             sources.push((path.strip_prefix(&root).unwrap().into(), code));
         }
     }
-    assert!(sources.len() > 40);
+    assert!(sources.len() > 10);
     sources
 }
 
@@ -164,20 +165,51 @@ fn the_library_names_no_flag_and_takes_nothing_from_the_tests() {
     }
 }
 
-#[test]
-fn no_two_types_share_a_name() {
-    let mut declared = HashMap::new();
-    for (path, code) in sources() {
-        let outside_tests = code.split("mod tests {").next().unwrap();
-        let words = Vec::from_iter(words(outside_tests));
+/// The structs, enums, traits and aliases that a file declares outside its test module.
+fn declared_types(code: &str) -> BTreeSet<&str> {
+    let outside_tests = code.split("mod tests {").next().unwrap();
+    let mut names = BTreeSet::new();
+    for line in outside_tests.lines() {
+        // An indented `type` belongs to a trait or to its implementation.
+        let may_be_alias = !line.starts_with(' ');
+        let words = Vec::from_iter(words(line));
         for pair in words.windows(2) {
-            if ["struct", "enum", "trait"].contains(&pair[0])
-                && pair[1].starts_with(char::is_uppercase)
-            {
-                let other = declared.insert(pair[1].to_owned(), path.clone());
-                assert_eq!(other, None, "{} is also in {path:?}", pair[1]);
+            let is_keyword = ["struct", "enum", "trait"].contains(&pair[0])
+                || (pair[0] == "type" && may_be_alias);
+            if is_keyword && pair[1].starts_with(char::is_uppercase) {
+                names.insert(pair[1]);
             }
         }
     }
-    assert!(declared.contains_key("Hasher"));
+    names
+}
+
+#[test]
+fn no_two_types_share_a_name_in_either_package_or_program() {
+    // Each library has these in its public interface, where a name cannot change.
+    let in_both_libraries = ["Error", "Progress", "Result"];
+    let mut declared = HashMap::new();
+    let mut clashes = Vec::new();
+    for folder in [
+        "src",
+        "src/bin/tip5-gpu",
+        "prover/src",
+        "prover/src/bin/tip5-prover",
+    ] {
+        for (path, code) in sources_in(folder) {
+            let path = Path::new(folder).join(path);
+            for name in declared_types(&code) {
+                let other = declared.insert(name.to_owned(), path.clone());
+                let is_allowed =
+                    in_both_libraries.contains(&name) && path.starts_with("prover/src");
+                if let Some(other) = other.filter(|_| !is_allowed) {
+                    clashes.push(format!("{name} is in {path:?} and in {other:?}"));
+                }
+            }
+        }
+    }
+    assert_eq!(clashes, [""; 0]);
+    for name in ["Hasher", "MineArgs", "Prover", "ServeArgs", "Result"] {
+        assert!(declared.contains_key(name), "{name}");
+    }
 }

@@ -103,7 +103,7 @@ fn further_proofs_pass_by_the_rigs_and_relays_of_both_releases() {
 
 #[test]
 #[ignore = "needs scripts/test-releases"]
-fn rigs_and_relays_of_the_second_release_and_of_today_mine_in_any_mix() {
+fn rigs_and_relays_of_late_0_1_0_and_of_today_mine_in_any_mix() {
     for new_comes_first in [true, false] {
         let node = Script::start(IMPOSSIBLE);
         let relay = |is_new, node: &str, flags: &str| match is_new {
@@ -133,7 +133,7 @@ fn rigs_and_relays_of_the_second_release_and_of_today_mine_in_any_mix() {
 
 #[test]
 #[ignore = "needs scripts/test-releases"]
-fn a_block_that_the_second_release_left_unsent_is_sent() {
+fn a_block_that_late_0_1_0_left_unsent_is_sent() {
     for (address, is_relayed) in [(ADDRESS, false), ("", false), (ADDRESS, true)] {
         let (node, (_folder, state)) = (Script::start(EASY), state());
         node.world().intake = Intake::Drop;
@@ -151,7 +151,7 @@ fn a_block_that_the_second_release_left_unsent_is_sent() {
 
 #[test]
 #[ignore = "needs scripts/test-releases"]
-fn a_ticket_of_the_second_release_is_honoured_after_an_upgrade() {
+fn a_ticket_of_late_0_1_0_is_honoured_after_an_upgrade() {
     for (address, is_chained) in [(ADDRESS, false), ("", false), (ADDRESS, true)] {
         let (node, (_folder, state)) = (Script::start(EASY), state());
         let near = is_chained.then(|| Program::relay(&node.place, address));

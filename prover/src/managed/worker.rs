@@ -7,7 +7,7 @@ use super::{Survey, speed};
 use crate::error::Setback;
 use crate::monitor::{Monitor, Sign};
 use crate::prover::fresh_seed;
-use crate::stock::{self, Settings};
+use crate::stock::{self, StockSettings};
 use crate::trace::Recording;
 use crate::{Error, Job, Result, Trace};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -110,7 +110,7 @@ fn run(
     };
     job.check_height(log2_height)?;
     monitor.tell(Sign::Height(log2_height));
-    Settings::of(job, log2_height).warn_of_unknown_variables();
+    StockSettings::of(job, log2_height).warn_of_unknown_variables();
     Ok((log2_height, trace))
 }
 
@@ -138,7 +138,7 @@ fn on_gpu(
 
     let prover = card.prover(monitor)?;
     prover.memory_limit = terms.memory_limit;
-    let threads = Settings::of(job, log2_height).threads;
+    let threads = StockSettings::of(job, log2_height).threads;
     let rate = tip5_gpu::shared::permutation_rate(&prover.hasher);
     let is_cpu_faster =
         speed::stock_time(log2_height, threads) < speed::gpu_time(log2_height, rate);
@@ -178,6 +178,6 @@ fn on_cpu(job: &Job, log2_height: Option<u32>, terms: Terms, monitor: &Monitor) 
         None => run(job, 0, monitor, drop)?.0,
     };
     let seed = terms.seed.map_or_else(fresh_seed, Ok)?;
-    let threads = Settings::of(job, log2_height).threads;
+    let threads = StockSettings::of(job, log2_height).threads;
     thread_pool(threads)?.install(|| stock::prove(job, log2_height, seed))
 }
