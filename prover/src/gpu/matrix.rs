@@ -2,7 +2,7 @@
 
 use super::params::CopyParams;
 use super::pool::{Place, SharedPool};
-use super::{ProofGpu, ProverShader};
+use super::{ProofGpu, ShaderCall};
 use std::ops::Range;
 use tip5_gpu::wgpu;
 
@@ -136,12 +136,12 @@ impl ProofGpu {
             rows: target.height as u32,
         };
         let workgroups = [target.width, target.height.div_ceil(256)];
-        self.dispatch(
-            ProverShader::Copy,
+        let call = ShaderCall::Copy {
             params,
-            &[source.matrix, target.matrix],
-            workgroups,
-        );
+            source: source.matrix,
+            destination: target.matrix,
+        };
+        self.dispatch(call, workgroups);
     }
 
     /// Copies as many of the first columns as both matrices have. The matrices must be of one

@@ -6,6 +6,7 @@
 //! once.
 
 mod budget;
+mod call;
 mod dock;
 #[cfg(test)]
 mod layout_tests;
@@ -17,9 +18,10 @@ mod shaders;
 mod transfer;
 
 pub(crate) use budget::{Budget, driver_budget};
+pub(crate) use call::{NttDirection, ShaderCall};
 pub(crate) use dock::Dock;
 pub(crate) use matrix::{Matrix, View};
 pub(crate) use pool::Place;
 pub(crate) use queue::{Faults, ProofGpu};
+pub(crate) use shaders::Pipelines;
 pub use shaders::shader_sources;
-pub(crate) use shaders::{Pipelines, ProverShader};

@@ -5,7 +5,7 @@
 
 use super::pool::SharedPool;
 use super::transfer::Staging;
-use super::{Pipelines, ProverShader};
+use super::{Pipelines, ShaderCall};
 use crate::memory::Plan;
 use crate::monitor::Monitor;
 use crate::{Error, Result};
@@ -20,7 +20,7 @@ use tip5_gpu::wgpu::{self, BufferUsages as Usage};
 const PARAMS_STRIDE: usize = 256;
 /// How many dispatches' parameters that buffer has room for.
 const DISPATCHES_PER_SUBMISSION: usize = 128;
-/// Dispatches share a submission until they have this much [`ProverShader::work`], which takes the
+/// Dispatches share a submission until they have this much `ProverShader::work`, which takes the
 /// fastest cards a millisecond or two. Smaller ones would waste time, as the card is idle for a
 /// moment between submissions.
 const WORK_PER_SUBMISSION: usize = 15_000;
@@ -131,21 +131,16 @@ impl ProofGpu {
 
     /// Records one run of a shader, and submits if that fills the submission.
     ///
-    /// `params` is the shader's type from `params.rs`, and becomes binding 0. The matrices are the
-    /// bindings from 1 on, in the shader's order. `workgroups` has the counts along x and y.
-    pub(crate) fn dispatch(
-        &self,
-        shader: ProverShader,
-        params: impl bytemuck::Pod,
-        matrices: &[&super::Matrix],
-        workgroups: [usize; 2],
-    ) {
+    /// `workgroups` has the counts along x and y.
+    pub(crate) fn dispatch(&self, call: ShaderCall<'_>, workgroups: [usize; 2]) {
         if self.check().is_err() {
             return;
         }
+        let shader = call.shader();
+        let (params, matrices) = call.bindings();
         let mut recording = self.recording.borrow_mut();
         let offset = recording.params.len();
-        recording.params.extend(bytemuck::bytes_of(&params));
+        recording.params.extend(params);
         recording.params.resize(offset + PARAMS_STRIDE, 0);
         let params = wgpu::BindingResource::Buffer(wgpu::BufferBinding {
             buffer: &self.params,

@@ -12,7 +12,7 @@ macro_rules! wgsl {
 
 /// Each is the file of the same name, but for `Forward` and `Inverse`, which are both `ntt.wgsl`.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum ProverShader {
+pub(super) enum ProverShader {
     Absorb,
     Parents,
     Copy,

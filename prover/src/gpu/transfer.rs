@@ -7,7 +7,7 @@
 
 use super::params::GatherParams;
 use super::queue::{SubmissionId, buffer};
-use super::{Matrix, ProofGpu, ProverShader, View};
+use super::{Matrix, ProofGpu, ShaderCall, View};
 use crate::field::Base;
 use crate::{Error, Result};
 use num_traits::ConstZero;
@@ -159,12 +159,13 @@ impl ProofGpu {
                 target_start: (index * outbox.height) as u32,
             };
             let workgroups = [rows.len().div_ceil(256), width];
-            self.dispatch(
-                ProverShader::Gather,
+            let call = ShaderCall::Gather {
                 params,
-                &[&list, matrix, &outbox],
-                workgroups,
-            );
+                rows: &list,
+                source: matrix,
+                destination: &outbox,
+            };
+            self.dispatch(call, workgroups);
         }
         self.download_columns(&[outbox])
     }

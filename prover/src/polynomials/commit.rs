@@ -8,7 +8,7 @@ use super::{Polynomials, Transform, Tree};
 use crate::Result;
 use crate::field::Coset;
 use crate::gpu::params::AbsorbParams;
-use crate::gpu::{Matrix, Place, ProofGpu, ProverShader};
+use crate::gpu::{Matrix, Place, ProofGpu, ShaderCall};
 use triton_vm::prelude::{Digest, tip5};
 
 /// The most rows that one dispatch hashes, which keeps each submission short.
@@ -114,6 +114,11 @@ fn absorb(gpu: &ProofGpu, values: &Matrix, width: usize, is_last: bool, sponges:
             first_row: first_row as u32,
         };
         let workgroups = [height.min(LONGEST_RUN) / 128, 1];
-        gpu.dispatch(ProverShader::Absorb, params, &[values, sponges], workgroups);
+        let call = ShaderCall::Absorb {
+            params,
+            cells: values,
+            sponges,
+        };
+        gpu.dispatch(call, workgroups);
     }
 }

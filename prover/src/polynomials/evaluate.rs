@@ -9,7 +9,7 @@ use super::Polynomials;
 use crate::Result;
 use crate::field::{Base, Coset, Cubic, reversed};
 use crate::gpu::params::DotsParams;
-use crate::gpu::{Dock, Matrix, ProofGpu, ProverShader};
+use crate::gpu::{Dock, Matrix, ProofGpu, ShaderCall};
 use num_traits::{ConstOne, ConstZero};
 use rayon::prelude::*;
 use std::borrow::Borrow;
@@ -239,12 +239,13 @@ impl Weights {
             };
             let vectors = run.min(vector_count - first_vector);
             let workgroups = [lists / TILE, vectors.div_ceil(TILE)];
-            gpu.dispatch(
-                ProverShader::Dots,
+            let call = ShaderCall::Dots {
                 params,
-                &[on_card, &self.lists, &sums],
-                workgroups,
-            );
+                vectors: on_card,
+                weights: &self.lists,
+                dots: &sums,
+            };
+            gpu.dispatch(call, workgroups);
         }
         Ok(sums)
     }

@@ -9,7 +9,7 @@ use super::Polynomials;
 use crate::Result;
 use crate::field::{Base, Coset};
 use crate::gpu::params::{NttParams, TwiddlesParams, word};
-use crate::gpu::{Dock, Matrix, ProofGpu, ProverShader};
+use crate::gpu::{Dock, Matrix, NttDirection, ProofGpu, ShaderCall};
 
 /// The most stages in one pass. A workgroup of `ntt.wgsl` holds a tile of 2^12 cells.
 const TILE_BITS: u32 = 12;
@@ -17,7 +17,7 @@ const TILE_BITS: u32 = 12;
 /// A transform to the values on one coset, or back from them, with its twiddles ready on the card.
 pub(crate) struct Transform<'a> {
     gpu: &'a ProofGpu,
-    shader: ProverShader,
+    direction: NttDirection,
     coset: Coset,
     twiddles: Matrix,
 }
@@ -25,18 +25,18 @@ pub(crate) struct Transform<'a> {
 impl<'a> Transform<'a> {
     /// The transform from a polynomial's coefficients to its values on the coset.
     pub(crate) fn to_values(gpu: &'a ProofGpu, coset: Coset) -> Result<Self> {
-        Self::new(gpu, ProverShader::Forward, coset, coset)
+        Self::new(gpu, NttDirection::ToValues, coset, coset)
     }
 
     /// The transform from the values on the coset to the low coefficients. The high ones must be
     /// known, as N values fix only N coefficients.
     pub(crate) fn to_coefficients(gpu: &'a ProofGpu, coset: Coset) -> Result<Self> {
-        Self::new(gpu, ProverShader::Inverse, coset, coset.inverse())
+        Self::new(gpu, NttDirection::ToCoefficients, coset, coset.inverse())
     }
 
     fn new(
         gpu: &'a ProofGpu,
-        shader: ProverShader,
+        direction: NttDirection,
         coset: Coset,
         twiddle_points: Coset,
     ) -> Result<Self> {
@@ -47,10 +47,14 @@ impl<'a> Transform<'a> {
             log_height: coset.length.ilog2(),
         };
         let workgroups = [coset.length.div_ceil(256), 1];
-        gpu.dispatch(ProverShader::Twiddles, params, &[&twiddles], workgroups);
+        let call = ShaderCall::Twiddles {
+            params,
+            twiddles: &twiddles,
+        };
+        gpu.dispatch(call, workgroups);
         Ok(Self {
             gpu,
-            shader,
+            direction,
             coset,
             twiddles,
         })
@@ -70,7 +74,7 @@ impl<'a> Transform<'a> {
     /// Writes the polynomials' values to the first columns of `values`, and leaves the coefficients
     /// as they are. It is only for a transform to values.
     pub(crate) fn extend(&self, low: &Matrix, high: &Matrix, values: &Matrix) {
-        assert_eq!(self.shader, ProverShader::Forward);
+        assert_eq!(self.direction, NttDirection::ToValues);
         self.passes(values, high.width, Some(high), Some(low));
     }
 
@@ -83,7 +87,7 @@ impl<'a> Transform<'a> {
         let bits = self.coset.length.ilog2();
         let cell_count = width * self.coset.length;
         let mut first_stages: Vec<u32> = (0..bits).step_by(TILE_BITS as usize).collect();
-        if self.shader == ProverShader::Inverse {
+        if self.direction == NttDirection::ToCoefficients {
             first_stages.reverse();
         }
         for first_stage in first_stages {
@@ -106,13 +110,18 @@ impl<'a> Transform<'a> {
                 reads_source: source.is_some().into(),
             };
             // Every binding needs a buffer, so the twiddles stand in for one that is not read.
-            let [high, source] = [high, source].map(|it| it.unwrap_or(&self.twiddles));
-            let matrices = [&self.twiddles, high, source, cells];
+            let call = ShaderCall::Ntt {
+                direction: self.direction,
+                params,
+                twiddles: &self.twiddles,
+                high: high.unwrap_or(&self.twiddles),
+                source: source.unwrap_or(&self.twiddles),
+                cells,
+            };
             // The workgroups' second axis counts the bits of a position below the stages'.
             let below = 1 << (first_stage - run_bits);
             let workgroups = [cell_count.div_ceil(1 << TILE_BITS) / below, below];
-            self.gpu
-                .dispatch(self.shader, params, &matrices, workgroups);
+            self.gpu.dispatch(call, workgroups);
         }
     }
 }

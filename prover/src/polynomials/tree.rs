@@ -7,7 +7,7 @@
 use crate::Result;
 use crate::field::Base;
 use crate::gpu::params::ParentsParams;
-use crate::gpu::{Matrix, Place, ProofGpu, ProverShader};
+use crate::gpu::{Matrix, Place, ProofGpu, ShaderCall};
 use rayon::prelude::*;
 use std::collections::{BTreeSet, HashMap};
 use triton_vm::prelude::Digest;
@@ -167,12 +167,13 @@ fn parents(gpu: &ProofGpu, children: Children<'_>, child_width: usize) -> Result
             child_width: child_width as u32,
         };
         let workgroups = [(end - first).div_ceil(128), 1];
-        gpu.dispatch(
-            ProverShader::Parents,
+        let call = ShaderCall::Parents {
             params,
-            &[lefts, rights, &parents],
-            workgroups,
-        );
+            lefts,
+            rights,
+            parents: &parents,
+        };
+        gpu.dispatch(call, workgroups);
     }
     Ok(parents)
 }

@@ -7,7 +7,7 @@ use super::{Expr, Tape, TapeOutput};
 use crate::Result;
 use crate::field::Coset;
 use crate::gpu::params::{ScanParams, TapeParams, word};
-use crate::gpu::{Matrix, ProofGpu, ProverShader, View};
+use crate::gpu::{Matrix, ProofGpu, ShaderCall, View};
 use crate::memory::WORKSPACE_SLOTS;
 
 /// The slots of a narrow workspace, which is enough for every step but those that read the whole
@@ -102,8 +102,12 @@ impl<'a> Workspace<'a> {
             length: (tape.height / 2) as u32,
         };
         let workgroups = [self.rows.div_ceil(128), 1];
-        self.gpu
-            .dispatch(ProverShader::Tape, params, &[tape, &self.cells], workgroups);
+        let call = ShaderCall::Tape {
+            params,
+            tape,
+            cells: &self.cells,
+        };
+        self.gpu.dispatch(call, workgroups);
         if tape.height > LONG_TAPE {
             self.gpu.submit();
         }
@@ -124,12 +128,12 @@ impl<'a> Workspace<'a> {
             first_step: first_step as u32,
         };
         let workgroups = [columns.height, 1];
-        self.gpu.dispatch(
-            ProverShader::Scan,
+        let call = ShaderCall::Scan {
             params,
-            &[columns, &self.cells],
-            workgroups,
-        );
+            columns,
+            cells: &self.cells,
+        };
+        self.gpu.dispatch(call, workgroups);
     }
 }
 
