@@ -2,7 +2,7 @@
 //! matrix of a call goes to the binding of its name.
 
 use super::params::*;
-use super::{NttDirection, ShaderCall, shader_sources};
+use super::{Matrix, NttDirection, ShaderCall, shader_sources};
 use crate::Prover;
 use crate::testing::first_adapter;
 use bytemuck::Zeroable;
@@ -111,7 +111,10 @@ fn every_matrix_of_a_call_goes_to_the_binding_of_its_name() {
                 $($field),*
             };
             let fields = [$((stringify!($field), $field)),*];
-            let field_of = |matrix| fields.iter().find(|it| std::ptr::eq(it.1, matrix)).unwrap().0;
+            let field_of = |matrix: &Matrix| {
+                let field = fields.iter().find(|(_, own)| std::ptr::eq(*own, matrix));
+                field.unwrap().0
+            };
             let bound = Vec::from_iter(call.bindings().1.into_iter().map(field_of));
             let shader = format!("{:?}", call.shader()).to_lowercase();
             let module = unchecked.remove(&shader).unwrap();
