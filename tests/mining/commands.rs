@@ -131,7 +131,7 @@ fn the_api_reports_and_changes_nothing() {
     assert_eq!(get("/healthz"), (200, "ok\n".to_owned()));
     assert_eq!(get("/pause").0, 404);
     assert_eq!(http(&format!("{url}/status"), None, Some("{}")).0, 405);
-    miner.next_with("notice", json!({"message": "--max-temp cannot protect"}));
+    miner.next_with("notice", json!({"message": "so a limit cannot protect it"}));
     node.world().mood = Mood::Down;
     until(|| get("/healthz") == (503, "no node answers\n".to_owned()));
 }
