@@ -197,7 +197,11 @@ fn a_members_page_shows_their_own_and_nothing_of_anyone_else() {
     let link = rig.next("node_up")["page"].take();
     let (page, key) = link.as_str().unwrap().split_once('#').unwrap();
     assert!(http(page, None, None).1.contains("relay_getMembers"));
-    let mut ask = |key: &str| other.wire.result("relay_getMembers", json!([[key]]));
+    let mut ask = |key: &str| {
+        // A share can take many seconds, and asking without pause would use up the client's limit.
+        std::thread::sleep(std::time::Duration::from_millis(100));
+        other.wire.result("relay_getMembers", json!([[key]]))
+    };
     until(|| ask(key)["addresses"][0]["shares"].as_u64() > Some(0));
     node.world().set_present_difficulty(EASY);
     let ours = rig.block("accepted")["hash"].take();
