@@ -1,8 +1,9 @@
 //! Kills of a rig and a relay, and the calls that only mainnet and JSON-RPC get.
 
 use super::node::{COMPOSE, Node};
-use crate::program::{ADDRESS, API, Program, http, output, state};
+use crate::program::{ADDRESS, API, Program, http, state};
 use crate::script::{EASY, Script, until};
+use crate::store::history;
 use serde_json::json;
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
@@ -95,7 +96,8 @@ fn blocks_survive_kills_of_the_rig_the_relay_and_the_node() {
     let mut relay = Program::relay(NODE, &idle).0;
     let block = relay.next_with("block", json!({"fate": "accepted", "height": 3}));
     assert_eq!(node.hash(&json!("tip")), block["hash"]);
-    assert!(output(&format!("blocks {state}")).contains("earned on regtest: 192.0000 coins"));
+    // This is the guesser's part alone. The listing's total adds the part for composing.
+    assert_eq!(history(&state)["earned"]["regtest"], 192.0);
 }
 
 #[test]
