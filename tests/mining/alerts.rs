@@ -184,7 +184,8 @@ fn each_service_gets_a_block_in_its_own_form_and_a_rigs_name_stays_text() {
 
 #[test]
 fn an_alert_is_tried_again_as_late_as_asked_and_its_url_reaches_no_log() {
-    let (node, mock) = (Script::absent(IMPOSSIBLE), Mock::start());
+    let node = Script::absent(IMPOSSIBLE);
+    let mock = Mock::start();
     mock.will_answer(
         "429 Too Many Requests",
         "retry-after: 3\r\n",
@@ -229,7 +230,8 @@ fn an_alert_is_tried_again_as_late_as_asked_and_its_url_reaches_no_log() {
 
 #[test]
 fn two_hundred_rigs_going_dark_are_a_few_lines_and_the_worst_is_urgent() {
-    let (node, mock) = (Script::start(IMPOSSIBLE), Mock::start());
+    let node = Script::start(IMPOSSIBLE);
+    let mock = Mock::start();
     let flags = format!(
         "{API} {QUICK} --timer silent=4000 --webhook ntfy+{}/topic",
         mock.origin
@@ -254,7 +256,9 @@ fn two_hundred_rigs_going_dark_are_a_few_lines_and_the_worst_is_urgent() {
 
 #[test]
 fn a_test_alert_says_what_became_of_it() {
-    let (good, bad, folder) = (Mock::start(), Mock::start(), tempfile::tempdir().unwrap());
+    let good = Mock::start();
+    let bad = Mock::start();
+    let folder = tempfile::tempdir().unwrap();
     let heard = folder.path().join("heard");
     for words in ["mine --worker shed", "relay"] {
         let mut test = command(&format!(
@@ -313,10 +317,8 @@ fn a_test_alert_says_what_became_of_it() {
 
 #[test]
 fn the_command_hears_what_it_always_has_and_now_the_end_of_each_fault() {
-    let (node, heard) = (
-        Script::start(IMPOSSIBLE),
-        tempfile::NamedTempFile::new().unwrap(),
-    );
+    let node = Script::start(IMPOSSIBLE);
+    let heard = tempfile::NamedTempFile::new().unwrap();
     let words = format!(
         "mine -d cpu --intensity 1 --json {TIMERS} {ADDRESS} {API} {QUICK} --timer grace=0 --node {}",
         node.place
@@ -344,7 +346,8 @@ fn the_command_hears_what_it_always_has_and_now_the_end_of_each_fault() {
 
 #[test]
 fn a_log_file_that_is_moved_away_is_started_anew() {
-    let (node, folder) = (Script::start(IMPOSSIBLE), tempfile::tempdir().unwrap());
+    let node = Script::start(IMPOSSIBLE);
+    let folder = tempfile::tempdir().unwrap();
     let [log, rotated] = ["log", "log.1"].map(|name| folder.path().join(name));
     let mut rig = Program::mine(&node.place, &format!("--log-file {}", log.display()));
     rig.next("work");

@@ -156,7 +156,8 @@ fn one_rig_of_two_hundred_with_a_fault_is_an_alarm_and_then_an_all_clear() {
 
 #[test]
 fn a_rig_far_below_its_usual_rate_is_an_alarm_even_after_a_restart() {
-    let (node, (_folder, state)) = (Script::start(IMPOSSIBLE), state());
+    let node = Script::start(IMPOSSIBLE);
+    let (_folder, state) = state();
     let flags = format!("{API} {QUICK} {state} --timer steady=300");
     let (mut relay, url) = Program::relay(&node.place, &flags);
     let rigs = ReportingRigs::start(&url, 2);
@@ -198,7 +199,8 @@ fn a_node_that_stops_or_hangs_is_told_with_how_long_its_last_puzzle_lasts() {
 
 #[test]
 fn a_wrong_token_and_signs_of_new_rules_are_named() {
-    let (node, folder) = (Script::start(IMPOSSIBLE), tempfile::tempdir().unwrap());
+    let node = Script::start(IMPOSSIBLE);
+    let folder = tempfile::tempdir().unwrap();
     node.world().wording = Wording::FieldAdded;
     let tokens = folder.path().join("tokens");
     std::fs::write(&tokens, "old").unwrap();
@@ -242,7 +244,8 @@ fn the_pauses_between_blocks_raise_no_alarm_and_keep_the_estimate() {
 
 #[test]
 fn a_dead_rig_is_missed_after_a_restart_until_it_is_forgotten() {
-    let (node, (folder, state)) = (Script::start(IMPOSSIBLE), state());
+    let node = Script::start(IMPOSSIBLE);
+    let (folder, state) = state();
     let flags = format!("{API} {QUICK} {state} --timer silent=8000");
     let (mut relay, url) = Program::relay(&node.place, &flags);
     let rigs = ReportingRigs::start(&url, 2);
@@ -283,7 +286,8 @@ fn a_dead_rig_is_missed_after_a_restart_until_it_is_forgotten() {
 
 #[test]
 fn the_chart_the_shares_and_the_luck_survive_a_restart_and_so_does_an_open_alarm() {
-    let (node, (_folder, state)) = (Script::start(EASY), state());
+    let node = Script::start(EASY);
+    let (_folder, state) = state();
     node.world().difficulty = IMPOSSIBLE;
     let flags = format!("{ADDRESS} {API} {QUICK} {state}");
     let (mut relay, url) = Program::relay(&node.place, &flags);
@@ -314,7 +318,8 @@ fn the_chart_the_shares_and_the_luck_survive_a_restart_and_so_does_an_open_alarm
 
 #[test]
 fn a_logbook_of_format_1_opens_whole() {
-    let (node, (folder, state)) = (Script::start(IMPOSSIBLE), state());
+    let node = Script::start(IMPOSSIBLE);
+    let (folder, state) = state();
     let saved: Value = test_support::LOGBOOK_1.parse().unwrap();
     // The program names a logbook by its relay's port, so the first run shows the file to replace.
     let flags = format!("{API} {QUICK} {state}");
@@ -364,7 +369,8 @@ fn a_block_that_cannot_be_sent_is_an_alarm_until_it_is() {
 
 #[test]
 fn a_block_that_cannot_be_written_is_still_shown_and_the_relay_hears_of_the_fault() {
-    let (node, file) = (Script::start(EASY), tempfile::NamedTempFile::new().unwrap());
+    let node = Script::start(EASY);
+    let file = tempfile::NamedTempFile::new().unwrap();
     node.world().difficulty = IMPOSSIBLE;
     let (mut relay, url) = Program::relay(&node.place, &format!("{API} {QUICK}"));
     let flags = format!("{API} {QUICK} --state-dir {}", file.path().display());
@@ -377,7 +383,8 @@ fn a_block_that_cannot_be_written_is_still_shown_and_the_relay_hears_of_the_faul
 
 #[test]
 fn the_service_tells_whose_proposal_it_is_and_is_missed_when_it_goes() {
-    let (node, (_folder, state)) = (Script::start(IMPOSSIBLE), state());
+    let node = Script::start(IMPOSSIBLE);
+    let (_folder, state) = state();
     node.world().reward = 97 * COIN;
     let service = Service::start(0);
     service.state().knows_no_block = true;
@@ -410,7 +417,8 @@ fn the_service_tells_whose_proposal_it_is_and_is_missed_when_it_goes() {
 #[test]
 fn with_no_service_the_nodes_wallet_tells_the_composers_part() {
     for (part, total) in [(Some(64 * COIN), "128.0000"), (None, "64.0000")] {
-        let (node, (_folder, state)) = (Script::start(EASY), state());
+        let node = Script::start(EASY);
+        let (_folder, state) = state();
         node.world().composer_reward = part;
         Program::mine(&node.place, &format!("--blocks 1 {state}")).finish();
         assert_eq!(
@@ -424,7 +432,8 @@ fn with_no_service_the_nodes_wallet_tells_the_composers_part() {
 
 #[test]
 fn a_rig_that_shares_its_relays_folder_shows_the_composers_part_too() {
-    let (node, (_folder, state)) = (Script::start(EASY), state());
+    let node = Script::start(EASY);
+    let (_folder, state) = state();
     node.world().difficulty = IMPOSSIBLE;
     node.world().composer_reward = Some(64 * COIN);
     let (_relay, url) = Program::relay(&node.place, &state);
