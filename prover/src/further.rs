@@ -6,7 +6,7 @@
 
 use crate::gpu::ProofGpu;
 use crate::monitor::{Monitor, Sign};
-use crate::prover::{fresh_seed, guarded, verify};
+use crate::safeguards::{fresh_seed, guarded, verify};
 use crate::stark::Commitments;
 use crate::{Error, Result, Stage, Trace};
 use triton_vm::prelude::{Claim, Proof};

@@ -19,6 +19,7 @@
 //! The library sets no allocator and never prints. It is not built for the browser.
 
 mod air;
+mod dimensions;
 mod error;
 mod field;
 mod further;
@@ -30,6 +31,7 @@ mod monitor;
 mod polynomials;
 mod prover;
 mod rows;
+mod safeguards;
 mod self_test;
 mod stage;
 mod stark;

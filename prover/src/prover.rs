@@ -3,16 +3,16 @@
 
 use crate::error::Setback;
 use crate::further::KeptProof;
-use crate::gpu::{Faults, Pipelines, ProofGpu, driver_budget, shader_sources};
-use crate::memory::{Plan, Room, free_host_bytes, needed_gib};
+use crate::gpu::{Faults, Pipelines, ProofGpu, shader_sources};
+use crate::memory::{Plan, Room, driver_budget, free_host_bytes, needed_gib};
 use crate::monitor::{Monitor, Sign};
+use crate::safeguards::{fresh_seed, guarded, verify};
 use crate::stark::{Commitments, Seed, StageListener};
 use crate::{Error, Result, Stage, Trace, self_test};
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use tip5_gpu::shared::{self, OpenFailure};
 use tip5_gpu::wgpu::{self, Features};
 use tip5_gpu::{DeviceInfo, DeviceKind, Hasher, Options, Wait};
-use triton_vm::prelude::{Claim, Proof, Stark};
+use triton_vm::prelude::Proof;
 
 /// The feature that lets a shader use a buffer in the host's memory. Without it, no plan spills.
 const SPILLING: Features = Features::MAPPABLE_PRIMARY_BUFFERS;
@@ -115,15 +115,26 @@ impl Prover {
     /// the random polynomials that hide the secret input, so each of those has also been found on
     /// the card.
     pub fn prove(&mut self, trace: &Trace, on_stage: impl FnMut(Stage)) -> Result<Proof> {
-        self.prove_with_seed_which_may_leak_secrets(trace, fresh_seed()?, on_stage)
+        self.prove_with_seed(trace, fresh_seed()?, on_stage)
     }
 
-    /// The proof that the stock prover makes with this seed. It is for tests: whoever knows the
-    /// seed, or sees two proofs made with it, can learn of the secret input.
+    /// The proof that the stock prover makes with this seed. Whoever knows the seed, or sees two
+    /// proofs made with it, can learn of the secret input.
+    #[deprecated(since = "0.1.1", note = "use `prove`, which draws a seed of its own")]
     pub fn prove_with_seed_which_may_leak_secrets(
         &mut self,
         trace: &Trace,
         seed: [u8; 32],
+        on_stage: impl FnMut(Stage),
+    ) -> Result<Proof> {
+        self.prove_with_seed(trace, seed, on_stage)
+    }
+
+    /// The seed must be secret and new, or else the proof reveals some of the secret input.
+    fn prove_with_seed(
+        &mut self,
+        trace: &Trace,
+        seed: Seed,
         mut on_stage: impl FnMut(Stage),
     ) -> Result<Proof> {
         let monitor = Monitor::unattended();
@@ -254,44 +265,4 @@ impl Prover {
         shared::note_thread();
         self.hasher.wgpu_device().expect("a GPU was opened")
     }
-}
-
-/// Has the stock verifier check a proof that the GPU made.
-pub(crate) fn verify(
-    claim: &Claim,
-    proof: &Proof,
-    monitor: &Monitor,
-    begin: StageListener<'_>,
-) -> Result<()> {
-    begin(Stage::Verification);
-    monitor.on_host();
-    let verdict = Stark::default().verify(claim, proof);
-    verdict.map_err(|cause| Error::Gpu(format!("the verifier refuses its proof: {cause}")))
-}
-
-/// A new seed for a proof's randomisers, from the operating system.
-pub(crate) fn fresh_seed() -> Result<Seed> {
-    let mut seed = Seed::default();
-    let outcome = getrandom::fill(&mut seed);
-    outcome.map_err(|cause| Error::Unavailable(format!("no random numbers: {cause}")))?;
-    Ok(seed)
-}
-
-/// Runs the work, and turns wgpu's panic on polling a lost device into an error. Any other panic is
-/// a bug of ours, and goes on unwinding.
-pub(crate) fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
-        match shared::loss_behind_panic(&*panic) {
-            Some(loss) => Err(Error::of_device(loss)),
-            None => resume_unwind(panic),
-        }
-    })
-}
-
-#[test]
-fn only_a_lost_device_is_called_a_fault_of_the_gpu() {
-    let lost = guarded::<()>(|| panic!("Error in Device::poll: Parent device is lost"));
-    assert!(matches!(lost, Err(Error::Gpu(_))));
-    let bug = catch_unwind(|| guarded::<()>(|| panic!("an assertion of ours")));
-    assert!(bug.is_err());
 }

@@ -12,20 +12,12 @@ pub(crate) mod recurrences;
 
 pub(crate) use format::{Circuit, CircuitInput, Kinds};
 
+use crate::dimensions::MAIN_COLUMNS;
 use crate::field::{Base, Cubic};
 use crate::rows::{Expr, Graph};
 use format::{Air, CircuitGate};
 use std::ops::{Add, Mul};
 use std::sync::LazyLock;
-use triton_vm::table::master_table::{MasterAuxTable, MasterMainTable};
-
-/// The main table's columns, in the base field: 149 original and 230 derived.
-pub(crate) const MAIN_COLUMNS: usize = MasterMainTable::NUM_COLUMNS;
-/// The aux table's columns, in the cubic field: 49 original, 41 derived and the mask.
-pub(crate) const AUX_COLUMNS: usize = MasterAuxTable::NUM_COLUMNS;
-/// The columns of the specification. The derived ones follow them.
-pub(crate) const ORIGINAL_MAIN_COLUMNS: usize = triton_vm::air::table::NUM_MAIN_COLUMNS;
-pub(crate) const ORIGINAL_AUX_COLUMNS: usize = triton_vm::air::table::NUM_AUX_COLUMNS;
 
 /// The circuits that `build.rs` flattened.
 pub(crate) static AIR: LazyLock<Air> = LazyLock::new(|| {

@@ -9,7 +9,8 @@
 //! The *factor* and the *term* may read other aux columns, which must be filled first. So the
 //! columns are sorted into *waves*, each of which needs only earlier waves.
 
-use super::{AIR, Circuit, CircuitInput, ORIGINAL_AUX_COLUMNS};
+use super::{AIR, Circuit, CircuitInput};
+use crate::dimensions::ORIGINAL_AUX_COLUMNS;
 use crate::field::{Base, Cubic};
 use crate::rows::{Expr, Graph};
 use num_traits::{ConstOne, ConstZero};

@@ -86,7 +86,7 @@ impl ShaderCall<'_> {
     }
 
     /// Returns the bytes for binding 0, and the matrices for the bindings from 1 on.
-#[rustfmt::skip]
+    #[rustfmt::skip]
     pub(super) fn bindings(&self) -> (&[u8], Vec<&Matrix>) {
         match self {
             Self::Absorb { params, cells, sponges } => {

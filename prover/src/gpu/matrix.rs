@@ -1,8 +1,6 @@
-//! Matrices of words on the GPU, views of parts of them, and copying between views.
+//! Matrices of words on the GPU, and views of parts of them.
 
-use super::params::CopyParams;
-use super::pool::{Place, SharedPool};
-use super::{ProofGpu, ShaderCall};
+use super::pool::{Kind, Place, SharedPool};
 use std::ops::Range;
 use tip5_gpu::wgpu;
 
@@ -18,7 +16,8 @@ pub(crate) struct Matrix {
 
 impl Drop for Matrix {
     fn drop(&mut self) {
-        self.pool.lock().give_back(self);
+        let kind = Kind::new(self.place, self.width, self.height);
+        self.pool.lock().give_back(kind, &self.buffer);
     }
 }
 
@@ -56,10 +55,10 @@ impl Matrix {
 /// `start + column·column_step + row·row_step` of the matrix.
 #[derive(Clone, Copy)]
 pub(crate) struct View<'a> {
-    matrix: &'a Matrix,
-    start: usize,
-    column_step: usize,
-    row_step: usize,
+    pub(super) matrix: &'a Matrix,
+    pub(super) start: usize,
+    pub(super) column_step: usize,
+    pub(super) row_step: usize,
     pub(crate) width: usize,
     pub(crate) height: usize,
 }
@@ -110,48 +109,5 @@ impl View<'_> {
             first += view.width;
         }
         selected
-    }
-}
-
-impl ProofGpu {
-    /// Fills the target from a source of the same width, which must be in another matrix. A shorter
-    /// source repeats.
-    pub(crate) fn copy(&self, source: View<'_>, target: View<'_>) {
-        self.copy_from_row(source, 0, target);
-    }
-
-    /// Like [`Self::copy`], but starts at this row of the source, and wraps round to row 0 at its
-    /// end.
-    pub(crate) fn copy_from_row(&self, source: View<'_>, first_row: usize, target: View<'_>) {
-        assert_eq!(source.width, target.width);
-        let params = CopyParams {
-            source_start: source.start as u32,
-            source_column_step: source.column_step as u32,
-            source_row_step: source.row_step as u32,
-            source_first_row: first_row as u32,
-            source_height: source.height as u32,
-            target_start: target.start as u32,
-            target_column_step: target.column_step as u32,
-            target_row_step: target.row_step as u32,
-            rows: target.height as u32,
-        };
-        let workgroups = [target.width, target.height.div_ceil(256)];
-        let call = ShaderCall::Copy {
-            params,
-            source: source.matrix,
-            destination: target.matrix,
-        };
-        self.dispatch(call, workgroups);
-    }
-
-    /// Copies as many of the first columns as both matrices have. The matrices must be of one
-    /// height. This needs no shader, and so is the fastest way over the bus.
-    pub(crate) fn copy_columns(&self, source: &Matrix, target: &Matrix) {
-        assert_eq!(source.height, target.height);
-        let bytes = source.buffer.size().min(target.buffer.size());
-        self.copy_bytes(&source.buffer, &target.buffer, 0, bytes);
-        if source.is_spilled() || target.is_spilled() {
-            self.submit();
-        }
     }
 }

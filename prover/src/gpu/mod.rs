@@ -5,19 +5,20 @@
 //! for want of room on the card. A *submission* is a batch of commands that the card is given at
 //! once.
 
-mod budget;
+mod allocation;
 mod call;
+mod copy;
 mod dock;
 #[cfg(test)]
 mod layout_tests;
 mod matrix;
+pub(crate) mod opcodes;
 pub(crate) mod params;
 mod pool;
 mod queue;
 mod shaders;
 mod transfer;
 
-pub(crate) use budget::{Budget, driver_budget};
 pub(crate) use call::{NttDirection, ShaderCall};
 pub(crate) use dock::Dock;
 pub(crate) use matrix::{Matrix, View};

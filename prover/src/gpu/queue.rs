@@ -3,8 +3,7 @@
 //! Dispatches are recorded until they make a submission's worth. The host runs a few submissions
 //! ahead of the card, and no further, so that it soon notices a cancel, a fault or a hang.
 
-use super::pool::SharedPool;
-use super::transfer::Staging;
+use super::pool::{Kind, Place, SharedPool};
 use super::{Pipelines, ShaderCall};
 use crate::memory::Plan;
 use crate::monitor::Monitor;
@@ -15,6 +14,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 use tip5_gpu::wgpu::{self, BufferUsages as Usage};
 
+const MATRIX_USAGE: Usage = Usage::STORAGE.union(Usage::COPY_SRC).union(Usage::COPY_DST);
 /// The bytes from one dispatch's parameters to the next in their buffer. It is a multiple of every
 /// device's alignment for uniforms.
 const PARAMS_STRIDE: usize = 256;
@@ -68,6 +68,12 @@ impl Faults {
     }
 }
 
+/// The buffers that uploads go through, oldest first, each with the submission that last read it. A
+/// buffer is mapped again once that submission has ended. Reusing them is over twice as fast as
+/// `write_buffer`.
+#[derive(Default)]
+pub(super) struct Staging(pub(super) VecDeque<(wgpu::Buffer, SubmissionId)>);
+
 /// The commands of the next submission.
 pub(super) struct PendingCommands {
     pub(super) encoder: wgpu::CommandEncoder,
@@ -77,7 +83,7 @@ pub(super) struct PendingCommands {
     work: usize,
 }
 
-/// The GPU as one proof uses it. `pool.rs`, `matrix.rs` and `transfer.rs` add more methods.
+/// The GPU as one proof uses it. `allocation.rs`, `copy.rs` and `transfer.rs` add more methods.
 ///
 /// Most calls only record commands, and return no `Result`. After an error or a cancel they do
 /// nothing, and the next call that does return a `Result` reports it.
@@ -219,6 +225,35 @@ impl ProofGpu {
                 self.fill_an_order();
             }
         }
+    }
+
+    /// Allocates the oldest ordered buffer, or forgets the order if the plan has no room for it
+    /// now. Returns whether there was an order. If the allocation fails, the next `check` reports
+    /// that.
+    pub(crate) fn fill_an_order(&self) -> bool {
+        let Some(kind) = self.pool.lock().orders.pop_front() else {
+            return false;
+        };
+        let occupied_after = self.pool.lock().occupied_bytes() + kind.bytes_on_card();
+        if occupied_after <= self.plan.matrix_bytes()
+            && let Ok(buffer) = self.allocate(kind)
+        {
+            self.pool.lock().idle.push((kind, buffer));
+        }
+        true
+    }
+
+    /// A new buffer for a matrix, which the pool counts from now on.
+    pub(super) fn allocate(&self, kind: Kind) -> Result<wgpu::Buffer> {
+        let usage = match kind.place {
+            Place::Card => MATRIX_USAGE,
+            Place::Host => MATRIX_USAGE | Usage::MAP_READ,
+        };
+        self.monitor.on_gpu();
+        let buffer = buffer(&self.device, kind.bytes, usage);
+        self.check()?;
+        self.pool.lock().count_as_held(kind);
+        Ok(buffer)
     }
 
     /// Waits until a submission has ended, or there is an error or a cancel for `check` to report.

@@ -1,6 +1,6 @@
 //! The prover's shaders: joining each one's source from the files in `shaders/`, and compiling it.
 
-use crate::rows::opcodes_in_wgsl;
+use super::opcodes::opcodes_in_wgsl;
 use rayon::prelude::*;
 use tip5_gpu::wgpu::{self, Features};
 

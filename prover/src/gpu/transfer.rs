@@ -6,13 +6,12 @@
 //! host can map.
 
 use super::params::GatherParams;
-use super::queue::{SubmissionId, buffer};
+use super::queue::buffer;
 use super::{Matrix, ProofGpu, ShaderCall, View};
 use crate::field::Base;
 use crate::{Error, Result};
 use num_traits::ConstZero;
 use rayon::prelude::*;
-use std::collections::VecDeque;
 use std::ops::Range;
 use tip5_gpu::wgpu::{self, BufferUsages as Usage, WriteOnly};
 
@@ -22,12 +21,6 @@ const PIECE: usize = 1 << 21;
 const GRAIN: usize = 1 << 14;
 /// The host fills one staging buffer while the others cross the bus.
 const STAGING_BUFFERS: usize = 3;
-
-/// The staging buffers, oldest first, each with the submission that last read it. A buffer is
-/// mapped again once that submission has ended. Reusing them is over twice as fast as
-/// `write_buffer`.
-#[derive(Default)]
-pub(super) struct Staging(VecDeque<(wgpu::Buffer, SubmissionId)>);
 
 /// A function that makes the rows of an upload. It is given the index of a row and cells that hold
 /// zeros, and fills the cells with that row and those after it, end to end.

@@ -33,11 +33,6 @@ impl ManagedProver {
         self.prove_as(Purpose::Further, job, &mut on_progress)
     }
 
-    /// Whether this job's tables are on the card.
-    pub fn has_kept(&self, job: &Job) -> bool {
-        self.kept_job.as_ref().is_some_and(|kept| kept.is(job))
-    }
-
     /// Frees any tables on the card. A worker that fails at that is ended, which frees them too.
     pub fn release_tables(&mut self) {
         self.kept_job = None;

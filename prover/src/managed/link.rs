@@ -4,8 +4,10 @@
 //! another. For a process, two threads carry those messages over its stdin and stdout.
 
 use super::card::Chooser;
-use super::messages::{WorkerReply, WorkerRequest, read_frame, write_frame};
-use super::{OUT_OF_MEMORY_EXIT_CODE, worker};
+use super::messages::{
+    OUT_OF_MEMORY_EXIT_CODE, WorkerReply, WorkerRequest, read_frame, write_frame,
+};
+use super::worker;
 use crate::{Error, Result};
 use std::io::BufReader;
 use std::process::{Child, Command, ExitStatus, Stdio};

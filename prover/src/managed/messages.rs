@@ -15,6 +15,10 @@ use triton_vm::prelude::Proof;
 /// A job's binary form is at most a few times its JSON. A longer frame is not one of ours.
 const LONGEST_FRAME: u64 = 4 * Job::MAX_JSON_BYTES as u64;
 
+/// A worker whose allocator fails may exit with this, so that its parent can name the cause.
+#[doc(hidden)]
+pub const OUT_OF_MEMORY_EXIT_CODE: u8 = 12;
+
 /// What the caller sends to a worker.
 #[derive(Serialize, Deserialize)]
 pub(super) enum WorkerRequest {

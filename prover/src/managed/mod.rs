@@ -19,7 +19,8 @@ mod watch;
 mod worker;
 
 pub use drop_in::prove;
-pub use process::{OUT_OF_MEMORY_EXIT_CODE, serve_as_worker};
+pub use messages::OUT_OF_MEMORY_EXIT_CODE;
+pub use process::serve_as_worker;
 pub use progress::{Activity, Progress};
 pub use rules::Fallback;
 pub use survey::{Footprint, Survey};
@@ -299,7 +300,7 @@ impl ManagedProver {
     }
 }
 
-/// For the `tip5-prover` program's `bench` and `check`. They are not stable interface.
+/// For the `tip5-prover` program's `bench`, `check` and `serve`. They are not stable interface.
 #[doc(hidden)]
 impl ManagedProver {
     /// Makes every proof with this seed, so that proofs can be compared. Whoever knows the seed, or
@@ -308,6 +309,11 @@ impl ManagedProver {
     pub fn with_seed_which_may_leak_secrets(mut self, seed: [u8; 32]) -> Self {
         self.terms.seed = Some(seed);
         self
+    }
+
+    /// Whether this job's tables are on the card.
+    pub fn has_kept(&self, job: &Job) -> bool {
+        self.kept_job.as_ref().is_some_and(|kept| kept.is(job))
     }
 
     /// A proof by the stock prover.

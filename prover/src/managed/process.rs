@@ -11,10 +11,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::channel;
 use tip5_gpu::Options;
 
-/// A worker whose allocator fails may exit with this, so that its parent can name the cause.
-#[doc(hidden)]
-pub const OUT_OF_MEMORY_EXIT_CODE: u8 = 12;
-
 /// Makes this process the worker of a [`ManagedProver::in_processes`](super::ManagedProver::in_processes),
 /// over its stdin and stdout. `choose_gpu` is called when a job first needs one.
 ///

@@ -6,7 +6,7 @@ use super::messages::{TaskOutput, Terms, WorkerReply, WorkerRequest, WorkerTask}
 use super::{Survey, speed};
 use crate::error::Setback;
 use crate::monitor::{Monitor, Sign};
-use crate::prover::fresh_seed;
+use crate::safeguards::fresh_seed;
 use crate::stock::{self, StockSettings};
 use crate::trace::Recording;
 use crate::{Error, Job, Result, Trace};

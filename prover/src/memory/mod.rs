@@ -4,10 +4,12 @@
 //! machine offers, and chooses a plan before the proof allocates anything large. To *spill* is to
 //! keep a matrix in the host's memory, for want of room on the card.
 
+mod budget;
 mod host;
 mod plan;
 mod room;
 
+pub(crate) use budget::driver_budget;
 pub(crate) use host::free_host_bytes;
 pub(crate) use plan::{Plan, TRACE_BYTES_PER_ROW, WORKSPACE_SLOTS};
 pub(crate) use room::Room;

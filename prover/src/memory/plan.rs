@@ -3,8 +3,7 @@
 //! Most sizes here are in *columns*: words for each of the N rows of the padded tables. A cubic
 //! polynomial of N coefficients takes three, and one word at each point of the domain takes eight.
 
-use crate::air::{AUX_COLUMNS, MAIN_COLUMNS};
-use crate::stark::LEAST_HEIGHT;
+use crate::dimensions::{AUX_COLUMNS, LEAST_HEIGHT, MAIN_COLUMNS};
 
 /// The aux columns that may move to the host's memory. The last one, the mask, never leaves the
 /// card.

@@ -1,10 +1,10 @@
 //! Chooses the fastest plan that the card and the host have room for.
 
+use super::budget::Budget;
 use super::plan::MOST_LOG2_HEIGHT;
 use super::{Plan, TRACE_BYTES_PER_ROW, needed_gib, offered_gib};
 use crate::Error;
 use crate::error::Setback;
-use crate::gpu::Budget;
 
 /// Left free on the card, for the driver's own growth and for a miner or a desktop beside us.
 const RESERVE: u64 = 128 << 20;

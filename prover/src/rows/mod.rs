@@ -16,5 +16,5 @@ mod tests;
 mod workspace;
 
 pub(crate) use graph::{Expr, Graph};
-pub(crate) use tape::{Tape, TapeOutput, opcodes_in_wgsl};
+pub(crate) use tape::{Tape, TapeOutput};
 pub(crate) use workspace::{Points, Workspace, map_rows};

@@ -1,7 +1,8 @@
 //! The field and the interpreter, against `twenty-first` and the stock constraints.
 
 use super::{Expr, Graph, Points, map_rows};
-use crate::air::{AIR, AUX_COLUMNS, MAIN_COLUMNS, aux_slot};
+use crate::air::{AIR, aux_slot};
+use crate::dimensions::{AUX_COLUMNS, MAIN_COLUMNS};
 use crate::field::{Base, Coset, Cubic, cubics, limbs, reversed};
 use crate::gpu::ProofGpu;
 use crate::self_test::{edges, matrix_of};

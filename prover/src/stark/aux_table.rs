@@ -13,9 +13,10 @@
 //! the 91 columns is the mask (see `randomness`). `air/recurrences.rs` finds the formula of each
 //! original column, and explains *waves*, *factors* and *terms*.
 
-use super::Context;
+use super::context::Context;
 use crate::Result;
-use crate::air::{AIR, AUX_COLUMNS, MAIN_COLUMNS, ORIGINAL_AUX_COLUMNS, aux_slot, recurrences};
+use crate::air::{AIR, aux_slot, recurrences};
+use crate::dimensions::{AUX_COLUMNS, MAIN_COLUMNS, ORIGINAL_AUX_COLUMNS};
 use crate::field::{Cubic, limbs};
 use crate::polynomials::Polynomials;
 use crate::rows::{Graph, Points, Tape, TapeOutput, Workspace};

@@ -10,8 +10,8 @@
 //! weighted sum of such fractions, and FRI shows that the sum is a polynomial. Each f has a degree
 //! below 2N, so the sum is within FRI's bound. Its values on the domain are the *codeword*.
 
-use super::{COSETS, Context, array};
-use crate::air::{AUX_COLUMNS, MAIN_COLUMNS};
+use super::context::{COSETS, Context, array};
+use crate::dimensions::{AUX_COLUMNS, MAIN_COLUMNS};
 use crate::field::{Cubic, basis, dot, joined};
 use crate::gpu::Matrix;
 use crate::polynomials::{Polynomials, Transform, evaluate};

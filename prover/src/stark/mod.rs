@@ -10,7 +10,7 @@
 //!
 //! | Step | The prover sends | Which shows, or fixes |
 //! |---|---|---|
-//! | Main table | A Merkle root | The run itself, before any challenge is known |
+//! | `main_table` | A Merkle root | The run itself, before any challenge is known |
 //! | `aux_table` | A Merkle root | Running sums and products, which tie the tables together |
 //! | `quotient` | A Merkle root | A polynomial that exists only if the constraints hold |
 //! | `deep` | Values at a random point | That the quotient is that of these tables |
@@ -38,8 +38,10 @@
 //! quotient's divisors are never zero on the domain.
 
 mod aux_table;
+mod context;
 mod deep;
 mod fri;
+mod main_table;
 mod openings;
 mod quotient;
 mod randomness;
@@ -48,12 +50,10 @@ mod tests;
 
 pub(crate) use randomness::Seed;
 
-use crate::air::{AIR, AUX_COLUMNS, MAIN_COLUMNS, ORIGINAL_MAIN_COLUMNS};
-use crate::field::{Base, Coset};
-use crate::gpu::{ProofGpu, View};
-use crate::polynomials::{Polynomials, Tree, commit, order_leaves, order_scratch};
-use crate::rows::{Graph, Points, map_rows};
+use crate::gpu::ProofGpu;
+use crate::polynomials::{Polynomials, Tree, commit, order_leaves};
 use crate::{Error, Result, Stage, Trace};
+use context::{COSETS, Context, rows_of};
 use openings::Leftovers;
 use randomness::Randomness;
 use triton_vm::challenges::Challenges;
@@ -62,97 +62,6 @@ use triton_vm::prelude::{Proof, Stark};
 use triton_vm::proof_item::ProofItem as Item;
 use triton_vm::proof_stream::ProofStream;
 use triton_vm::table::master_table::MasterAuxTable;
-
-/// The domain's 8N points are this many cosets of the N rows' points: 2 for the randomisers, times
-/// the expansion factor of 4. Point i of the domain is in coset i mod 8.
-const COSETS: usize = 8;
-/// Shorter tables are padded to this height, which leaves room for the randomisers. The quotient's
-/// extra segment has 530 coefficients, which must be within the bound of 2N. So 2N is at least
-/// 1,024.
-pub(crate) const LEAST_HEIGHT: usize = 512;
-
-/// What every step of a proof works with. Each step's module adds its methods to this type.
-struct Context<'a> {
-    gpu: &'a ProofGpu,
-    /// The N points of the trace's rows: 1, ω, ω² and so on.
-    rows: Coset,
-    /// The 8N points on which polynomials are committed to. Each has a leaf in every table's tree.
-    domain: Coset,
-    randomness: &'a Randomness,
-}
-
-impl<'a> Context<'a> {
-    fn new(gpu: &'a ProofGpu, fri: Fri, randomness: &'a Randomness) -> Self {
-        Self {
-            gpu,
-            rows: rows_of(fri),
-            domain: Coset::subgroup(fri.domain.len()).with_offset(fri.domain.offset()),
-            randomness,
-        }
-    }
-
-    /// One of the domain's eight cosets of N points.
-    fn coset(&self, index: usize) -> Coset {
-        self.domain.part(index, COSETS)
-    }
-
-    /// The point of the trace's last row, which is 1/ω.
-    fn last_point(&self) -> Base {
-        self.rows.point(self.rows.length - 1)
-    }
-
-    /// Tells the pool which large matrices will follow the main table, so that it can allocate them
-    /// while the card is busy. They are ordered as they will be needed: the commitments' scratch
-    /// space, the main tree's leaves, the aux table without its mask, and the aux tree's leaves.
-    fn order_later_matrices(&self) {
-        let height = self.rows.length;
-        order_scratch(self.gpu, height, COSETS);
-        order_leaves(self.gpu, height, COSETS);
-        let spilled = self.gpu.plan.spilled_aux_columns();
-        Polynomials::order_table(self.gpu, 3 * (AUX_COLUMNS - 1), height, spilled);
-        order_leaves(self.gpu, height, COSETS);
-    }
-
-    /// Builds the main table, and returns its values on the trace's rows.
-    ///
-    /// The host writes the 149 columns of the specification, and the GPU derives the other 230 from
-    /// them. A derived column holds a part of a long constraint, so that no constraint has a degree
-    /// above four.
-    fn main_table(&self, trace: &Trace) -> Result<Vec<Polynomials>> {
-        let empty_table = || {
-            let table = self.randomness.main_table(self.gpu)?;
-            self.order_later_matrices();
-            Ok(table)
-        };
-        let table = crate::tables::fill(self.gpu, trace, self.rows.length, empty_table)?;
-        let columns = Polynomials::lows(&table);
-        let graph = Graph::new();
-        let derived = AIR
-            .derived_main
-            .derived_columns(&graph, &[], self.last_point());
-        let sources = View::select(&columns, 0..ORIGINAL_MAIN_COLUMNS);
-        let targets = View::select(&columns, ORIGINAL_MAIN_COLUMNS..MAIN_COLUMNS);
-        map_rows(
-            self.gpu,
-            &sources,
-            &derived,
-            &targets,
-            Points::Of(self.rows),
-        )?;
-        Ok(table)
-    }
-}
-
-/// Copies a row into the array that a proof item holds.
-fn array<T: Copy, const N: usize>(row: &[T]) -> [T; N] {
-    row.try_into().expect("a row has the width of its table")
-}
-
-/// The points of the trace's rows. N is taken from FRI's domain, as the stock code that sizes the
-/// domain also raises a short table to `LEAST_HEIGHT`.
-fn rows_of(fri: Fri) -> Coset {
-    Coset::subgroup(fri.domain.len() / COSETS)
-}
 
 /// A callback that is told of each stage as the stage begins.
 pub(crate) type StageListener<'a> = &'a mut dyn FnMut(Stage);

@@ -7,9 +7,9 @@
 //! The tables' values on the domain were never kept. So each opened row is computed again from the
 //! coefficients.
 
-use super::{Context, array};
+use super::context::{Context, array};
 use crate::Result;
-use crate::air::{AUX_COLUMNS, MAIN_COLUMNS};
+use crate::dimensions::{AUX_COLUMNS, MAIN_COLUMNS};
 use crate::field::{Base, Cubic, cubics};
 use crate::polynomials::{Polynomials, Tree, evaluate};
 use std::borrow::Borrow;

@@ -39,9 +39,10 @@
 //! Q(x) = Σ x^k·s_k(x⁴) + Σ (ζx)^k·s_(k+1)((ζx)⁴)
 //! ```
 
-use super::{Context, LEAST_HEIGHT};
+use super::context::{Context, array};
 use crate::Result;
 use crate::air::{AIR, Circuit, CircuitInput, aux_slot};
+use crate::dimensions::LEAST_HEIGHT;
 use crate::field::{Base, Coset, Cubic, dot, limbs, reversed};
 use crate::gpu::Matrix;
 use crate::polynomials::{
@@ -103,7 +104,7 @@ impl<'a> Weighted<'a> {
     fn in_row(self, row: &[Base]) -> Cubic {
         let cell = |input: CircuitInput| {
             if input.is_aux {
-                Cubic::new(super::array(&row[aux_slot(input.column)..][..3]))
+                Cubic::new(array(&row[aux_slot(input.column)..][..3]))
             } else {
                 row[input.column].lift()
             }

@@ -22,7 +22,7 @@
 //! its end. The columns' are short, and are read back. The mask and the extra segment are compared
 //! with a row that the proof opens, and that the verifier ties to the commitments.
 
-use crate::air::{AUX_COLUMNS, MAIN_COLUMNS};
+use crate::dimensions::{AUX_COLUMNS, MAIN_COLUMNS};
 use crate::field::{Base, Coset, Cubic, limbs, reversed};
 use crate::gpu::ProofGpu;
 use crate::polynomials::{Polynomials, upload_coefficients};

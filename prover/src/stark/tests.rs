@@ -1,6 +1,8 @@
 //! Whole proofs, against the stock prover's with the same seed. Only equality shows that every
 //! randomiser is in its place.
 
+#![expect(deprecated, reason = "only a proof with a known seed can be compared")]
+
 use super::Commitments;
 use crate::memory::Plan;
 use crate::monitor::Monitor;

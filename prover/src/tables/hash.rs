@@ -5,7 +5,7 @@
 //! through a fixed table. The hash table holds those lanes as 16-bit *limbs*, and looks them up in
 //! the cascade table. That looks each limb's two bytes up in the lookup table.
 
-use super::{TableWriter, row};
+use super::writer::{TableWriter, row};
 use crate::field::{Base, inverses};
 use crate::trace::{HashPart, HashStep, Tip5State};
 use crate::{Result, Trace};

@@ -3,7 +3,7 @@
 //! Each lists its accesses by address, and then by clock. So a read lies right after the access
 //! before it to that address, where a constraint on two neighbouring rows can compare their values.
 
-use super::{TableWriter, row};
+use super::writer::{TableWriter, row};
 use crate::field::{Base, inverses};
 use crate::{Result, Trace};
 use num_traits::{ConstOne, ConstZero};

@@ -1,7 +1,7 @@
 //! The program table, which has a row for each word of the program, and the processor table, which
 //! has a row for each cycle.
 
-use super::{TableWriter, row};
+use super::writer::{TableWriter, row};
 use crate::field::{Base, inverses};
 use crate::trace::Cycle;
 use crate::{Result, Trace};

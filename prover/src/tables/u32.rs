@@ -1,10 +1,10 @@
 //! The u32 table, which proves operations on 32-bit numbers a bit at a time.
 //!
-//! A *call* is an instruction with its two operands. Each distinct call has a *section* of rows.
-//! The first has the whole operands, and each later row drops their lowest bit, until none is left.
+//! Each distinct operation, or *call*, has a *section* of rows: see `trace/u32_sections.rs`.
 
-use super::{TableWriter, row};
+use super::writer::{TableWriter, row};
 use crate::field::{Base, inverses};
+use crate::trace::u32_sections::{operands, section_height};
 use crate::{Result, Trace};
 use num_traits::{ConstOne, ConstZero};
 use rayon::prelude::*;
@@ -18,30 +18,6 @@ const WIDTH: usize = 10;
 const TOO_MANY_BITS: usize = 33;
 /// The result of `lt` while the remaining bits are equal.
 const UNDECIDED: Base = Base::new(2);
-
-/// The call's operands without their lowest `dropped` bits. The base of a `pow` is never shortened.
-fn operands(call: &Call, dropped: usize) -> [u64; 2] {
-    let left_shift = if call.instruction == Instruction::Pow {
-        0
-    } else {
-        dropped
-    };
-    [
-        call.left_operand.value() >> left_shift,
-        call.right_operand.value() >> dropped,
-    ]
-}
-
-/// The rows of a call's section. It ends with the row in which no bit is left to drop.
-pub(crate) fn section_height(call: &Call) -> usize {
-    let [left, right] = operands(call, 0);
-    let bits = if call.instruction == Instruction::Pow {
-        right
-    } else {
-        left | right
-    };
-    1 + (u64::BITS - bits.leading_zeros()) as usize
-}
 
 /// The result column, in the row of the call's section that has dropped this many bits.
 fn result(call: &Call, dropped: usize) -> Base {

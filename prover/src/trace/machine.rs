@@ -4,8 +4,9 @@
 //! built for speed. When a step fails it only returns `None`. `recorder.rs` then asks the stock VM
 //! for the reason.
 
+use super::RunInputs;
 use super::ram::Ram;
-use super::{Cycle, HashPart, RunInputs, StackAccess, Trace};
+use super::record::{Cycle, HashPart, StackAccess, Trace};
 use crate::field::{Base, Cubic};
 use num_traits::{ConstOne, ConstZero, Zero};
 use std::slice::Iter;

@@ -1,17 +1,15 @@
-//! Runs a program to its end, and notes what each step adds to the tables.
+//! Runs a program to its end, and checks the run against its claim.
 
 use super::machine::RecordingVm;
-use super::{Cycle, HashPart, HashStep, Heights, StackAccess, Tip5State, Trace};
-use crate::field::Base;
+use super::{RunInputs, Trace};
+use crate::memory::{TRACE_BYTES_PER_ROW, free_host_bytes, needed_gib, offered_gib};
 use crate::{Error, Result};
-use triton_vm::isa::instruction::Instruction;
 use triton_vm::isa::op_stack::OpStackError;
-use triton_vm::prelude::{
-    Claim, Digest, InstructionError, NonDeterminism, Program, Tip5, VMState, tip5,
-};
-use triton_vm::table::{ram::RamTableCall, u32::U32TableEntry};
-use triton_vm::twenty_first::prelude::Sponge;
+use triton_vm::prelude::{Claim, InstructionError, NonDeterminism, Program, VMState};
 
+/// A first run keeps at most two to this power of rows. A taller one is counted to its end before
+/// any of it is kept, as it may be an endless loop.
+const MOST_LOG2_KEPT_AT_FIRST: u32 = 22;
 /// The cycles between two looks at the tables' heights, at which a run may also be cancelled.
 const CYCLES_PER_LOOK: usize = 1024;
 /// Once a run has this many cycles, its lists reserve room for all the rows that it may keep.
@@ -25,12 +23,31 @@ pub(crate) enum Recording {
     Counted(u32),
 }
 
-/// A program and its inputs.
-#[derive(Clone, Copy)]
-pub(crate) struct RunInputs<'a> {
-    pub(crate) claim: &'a Claim,
-    pub(crate) program: &'a Program,
-    pub(crate) secrets: &'a NonDeterminism,
+impl Trace {
+    /// Runs the program on the claim's input.
+    ///
+    /// It fails unless the claim has the program's digest and the supported proof version, the
+    /// program reads all the input and halts with the claim's output, and the host has the memory
+    /// for the trace.
+    pub fn record(claim: &Claim, program: Program, secrets: NonDeterminism) -> Result<Self> {
+        let run = RunInputs {
+            claim,
+            program: &program,
+            secrets: &secrets,
+        };
+        let mut go_on = |_| Ok(());
+        match run.record(Self::log2_kept_at_first(), &mut go_on)? {
+            Recording::Whole(trace) => Ok(*trace),
+            Recording::Counted(log2_height) => run.record_again(log2_height, &mut go_on),
+        }
+    }
+
+    /// The logarithm of the most rows to keep of a run whose height is not known yet.
+    pub(crate) fn log2_kept_at_first() -> u32 {
+        // Lists that grow by doubling take more for a while, and the proof needs room of its own.
+        let rows = free_host_bytes() / (4 * TRACE_BYTES_PER_ROW);
+        rows.max(1).ilog2().min(MOST_LOG2_KEPT_AT_FIRST)
+    }
 }
 
 impl RunInputs<'_> {
@@ -70,7 +87,8 @@ impl RunInputs<'_> {
                 if log2_height > log2_kept {
                     trace.drop_rows();
                 } else if trace.heights.cycles == CYCLES_OF_A_LONG_RUN {
-                    trace.reserve_rows(1 << log2_kept);
+                    // A table may outgrow that height before the next look, by ten rows a cycle.
+                    trace.reserve_rows((1 << log2_kept) + 10 * CYCLES_PER_LOOK);
                 }
                 watch(log2_height)?;
             }
@@ -88,6 +106,29 @@ impl RunInputs<'_> {
         Ok(Recording::Whole(Box::new(trace)))
     }
 
+    /// Runs a program again whose height has been counted, and keeps all of its trace. It fails if
+    /// the host has no room for that.
+    pub(crate) fn record_again(
+        self,
+        log2_height: u32,
+        watch: &mut dyn FnMut(u32) -> Result<()>,
+    ) -> Result<Trace> {
+        let needed = TRACE_BYTES_PER_ROW << log2_height;
+        let free = free_host_bytes();
+        if needed > free {
+            let cause = format!(
+                "its trace needs {} of the host's memory, and {} is free",
+                needed_gib(needed),
+                offered_gib(free)
+            );
+            return Err(Error::DoesNotFit { log2_height, cause });
+        }
+        match self.record(log2_height, watch)? {
+            Recording::Whole(trace) => Ok(*trace),
+            Recording::Counted(_) => unreachable!("a program runs the same way each time"),
+        }
+    }
+
     /// Runs the stock VM for this many cycles, to have it name the failure that our VM met. If the
     /// stock VM meets none, ours has a bug.
     fn failure_within(self, cycles: usize) -> Error {
@@ -103,129 +144,6 @@ impl RunInputs<'_> {
             }
         }
         Error::Bug
-    }
-}
-
-impl Trace {
-    fn empty(claim: &Claim, program: &Program) -> Self {
-        let words = program.to_bwords();
-        Self {
-            claim: claim.clone(),
-            instructions: program.instructions.clone(),
-            visits: vec![0; words.len()],
-            program: words,
-            cycles: Vec::new(),
-            siblings: Vec::new(),
-            op_stack: Vec::new(),
-            ram: Vec::new(),
-            hash: Default::default(),
-            limbs: Vec::new(),
-            limb_counts: vec![0; 1 << 16],
-            u32_calls: Default::default(),
-            heights: Heights::default(),
-        }
-    }
-
-    /// Reserves room for tables of this height. A list that grows by doubling copies its rows, and
-    /// has the system clear twice their memory. Room that is reserved and never written costs
-    /// neither.
-    fn reserve_rows(&mut self, rows: usize) {
-        // A table may outgrow the height before the next look, by at most ten rows a cycle.
-        let rows = rows + 10 * CYCLES_PER_LOOK;
-        self.cycles.reserve_exact(rows - self.cycles.len());
-        self.op_stack.reserve_exact(rows - self.op_stack.len());
-        self.ram.reserve_exact(rows - self.ram.len());
-        for part in &mut self.hash[HashPart::SPONGE..] {
-            part.steps.reserve_exact(rows / (tip5::NUM_ROUNDS + 1));
-        }
-    }
-
-    /// Frees the lists of rows, and keeps their counts. The u32 calls stay, as counting that
-    /// table's rows takes knowing whether a call is new.
-    fn drop_rows(&mut self) {
-        self.cycles = Vec::new();
-        self.siblings = Vec::new();
-        self.op_stack = Vec::new();
-        self.ram = Vec::new();
-        for part in &mut self.hash {
-            part.steps = Vec::new();
-        }
-    }
-
-    /// Returns the program's digest, and records the permutations that compute it.
-    fn hash_program(&mut self) -> Digest {
-        let mut sponge = Tip5::init();
-        for start in (0..self.padded_program_length()).step_by(tip5::RATE) {
-            for lane in 0..tip5::RATE {
-                sponge.state[lane] = self.padded_program(start + lane);
-            }
-            self.add_permutation(HashPart::PROGRAM, Instruction::Hash, &sponge.trace());
-        }
-        Digest::new(std::array::from_fn(|lane| sponge.state[lane]))
-    }
-
-    pub(super) fn add_cycle(&mut self, cycle: Cycle) {
-        self.cycles.push(cycle);
-        self.heights.cycles += 1;
-    }
-
-    pub(super) fn add_stack_access(&mut self, access: StackAccess) {
-        self.op_stack.push(access);
-        self.heights.op_stack += 1;
-    }
-
-    pub(super) fn add_ram_access(&mut self, access: RamTableCall) {
-        self.ram.push(access);
-        self.heights.ram += 1;
-    }
-
-    /// Records an operation for the u32 table. Equal ones share a section of it, so only the first
-    /// adds rows.
-    pub(super) fn add_u32_call(&mut self, instruction: Instruction, left: Base, right: u32) {
-        let call = U32TableEntry::new(instruction, left, right);
-        let count = self.u32_calls.entry(call).or_insert_with(|| {
-            self.heights.u32 += crate::tables::u32_section_height(&call);
-            0
-        });
-        *count += 1;
-    }
-
-    pub(super) fn add_sponge_reset(&mut self, state: Tip5State) {
-        self.hash[HashPart::SPONGE].push(Instruction::SpongeInit, &[state]);
-    }
-
-    /// Records a permutation in this part of the hash table, and counts its S-box's lookups.
-    /// `states` has the state before each round, and the one after the last.
-    pub(super) fn add_permutation(
-        &mut self,
-        part: usize,
-        instruction: Instruction,
-        states: &[Tip5State],
-    ) {
-        for state in &states[..tip5::NUM_ROUNDS] {
-            let split_lanes = &state[..tip5::NUM_SPLIT_AND_LOOKUP];
-            for limb in split_lanes.iter().flat_map(Base::raw_u16s) {
-                let count = &mut self.limb_counts[usize::from(limb)];
-                if *count == 0 {
-                    self.limbs.push(limb);
-                }
-                *count += 1;
-            }
-        }
-        self.hash[part].push(instruction, states);
-    }
-}
-
-impl HashPart {
-    /// Counts a row for each state. It keeps only the first state, as the others can be computed
-    /// from it again.
-    fn push(&mut self, instruction: Instruction, states: &[Tip5State]) {
-        self.steps.push(HashStep {
-            input: states[0],
-            opcode: instruction.opcode(),
-            first_row: self.rows as u32,
-        });
-        self.rows += states.len();
     }
 }
 
