@@ -53,6 +53,7 @@ fn a_full_pipe_keeps_it_from_neither_mining_nor_stopping() {
         (node, reader, child.unwrap())
     };
     let (_node, _reader, mut timed) = run("--seconds 1 --min-reward 99");
+    let (_node, _reader, mut counted) = run("--blocks 1");
     let (node, _reader, mut signalled) = run("");
     until(|| node.world().chain.len() > 3);
     let kill = Command::new("sh")
@@ -60,6 +61,7 @@ fn a_full_pipe_keeps_it_from_neither_mining_nor_stopping() {
         .status();
     assert!(kill.unwrap().success());
     assert!(signalled.wait().unwrap().success() && timed.wait().unwrap().success());
+    assert!(counted.wait().unwrap().success());
 }
 
 #[test]

@@ -129,7 +129,14 @@ pub fn run(args: MineArgs, devices: &DeviceArgs) -> anyhow::Result<()> {
     let miner = Miner::Rig(Arc::clone(&rig));
     credentials.watch(miner.clone(), None, attendant.session.log.clone());
     let timed = Arc::clone(&rig);
-    let is_due = move || limit.is_finite() && timed.status().mining_seconds >= limit;
+    let is_due = move || {
+        let status = timed.status();
+        let blocks = match args.demo {
+            true => status.blocks.found,
+            false => status.blocks.accepted,
+        };
+        status.mining_seconds >= limit || args.blocks.is_some_and(|wanted| blocks >= wanted)
+    };
     attendant.session.stop_in_time(miner.clone(), is_due);
     attendant.introduce(&miner, summary, state_dir);
     let mut display = RigDisplay::new(&rig, args.demo, attendant.journal.has_table());

@@ -105,15 +105,15 @@ impl Session {
             while !(is_over.load(Ordering::Relaxed) || has_ended() || is_due()) {
                 std::thread::sleep(TICK);
             }
-            // The code is 1 if the miner has ended by itself, before this thread stopped it.
-            let exit_code = has_ended().into();
+            // A miner that has ended before its time has met an error.
+            let has_failed = has_ended() && !is_due();
             is_over.store(true, Ordering::Relaxed);
             miner.stop();
             while !has_ended() {
                 std::thread::sleep(TICK);
             }
             std::thread::sleep(LAST_WORDS);
-            signal_hook::low_level::exit(exit_code);
+            signal_hook::low_level::exit(has_failed.into());
         });
     }
 
