@@ -138,11 +138,16 @@ impl Options {
     }
 
     /// Treats the device as lacking this feature, so that no kernel that needs it is used.
-    pub fn without_feature(self, feature: Feature) -> Self {
-        self.without(feature.to_wgpu())
+    pub fn without_feature(mut self, feature: Feature) -> Self {
+        self.without |= feature.to_wgpu();
+        self
     }
 
     /// Like [`without_feature`](Self::without_feature), but takes wgpu's feature flags.
+    #[deprecated(
+        since = "0.1.1",
+        note = "use `without_feature`, which does not depend on the version of wgpu"
+    )]
     pub fn without(mut self, features: wgpu::Features) -> Self {
         self.without |= features;
         self

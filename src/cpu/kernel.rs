@@ -49,8 +49,6 @@ macro_rules! dispatch {
         }
     };
 }
-#[cfg(test)]
-pub(super) use dispatch;
 
 impl CpuKernel {
     /// The kernels that this processor can run, fastest first.

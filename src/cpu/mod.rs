@@ -8,6 +8,7 @@
 
 mod bundle;
 mod hashes;
+#[macro_use]
 mod kernel;
 mod limbs;
 mod mds;

@@ -1,9 +1,10 @@
 //! Tests each step of each CPU kernel alone, against the reference and 128-bit integers.
 
 use super::bundle::{Bundle, SEATS};
-use super::kernel::{CpuKernel, Permutation, dispatch};
+use super::kernel::{CpuKernel, Permutation};
 use super::limbs::Limbs;
 use super::{scalar, vector};
+use crate::tip5::testing::all_words;
 use crate::tip5::{edges, reference};
 use crate::{Element, Params};
 use fearless_simd::prelude::*;
@@ -54,7 +55,7 @@ fn edge_limbs(size: f64) -> Vec<[i128; 2]> {
 }
 
 fn check_limbs<S: Simd>(simd: S) {
-    let words = edges::all_words();
+    let words = all_words();
     let from_word = |word: u64| Limbs::<S>::from_words(S::u64s::splat(simd, word));
     for (&a, &b) in words.iter().flat_map(|a| words.iter().map(move |b| (a, b))) {
         let product = from_word(a).times(from_word(b)).to_words()[0];
@@ -120,7 +121,7 @@ fn the_vector_mds_is_exact_at_all_corners() {
 
 #[test]
 fn plain_integers_are_exact_on_edge_pairs_and_all_corners() {
-    let words = edges::all_words();
+    let words = all_words();
     for n in 0..1 << 16 {
         let a = words[n / 256];
         let b = words[n % 256];
@@ -144,7 +145,7 @@ fn substituted<S: Simd>(simd: S, word: u64) -> [u64; 16] {
 #[test]
 fn the_s_boxes_are_exact_on_edge_words_and_every_byte() {
     let every_byte = (0..=255).map(|byte| u64::from_le_bytes([byte; 8]) >> 8);
-    for word in edges::all_words().into_iter().chain(every_byte) {
+    for word in all_words().into_iter().chain(every_byte) {
         let expected = array::from_fn(|lane| reference::substitute(lane, element(word)));
         for kernel in CpuKernel::all() {
             let words = dispatch!(kernel, simd => substituted(simd, word), else {

@@ -1,7 +1,7 @@
 //! The cache of kernel timings, which spares later starts a race. If anything here fails, the
 //! kernels are just timed again.
 
-use super::race::RaceStanding;
+use super::ranking::RaceStanding;
 use crate::DeviceInfo;
 use crate::kernel::{EntryPoint, Kernel};
 use serde::{Deserialize, Serialize};

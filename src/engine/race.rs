@@ -7,7 +7,7 @@
 //! *short race*, which leaves out the unlikely ones.
 
 use super::choice::{Untested, first_passing};
-use super::ranking::{fair_rates, turns};
+use super::ranking::{ROUNDS, RaceStanding, fair_rates, turns};
 use super::runner::Runner;
 use super::self_test::Role;
 use super::{Search, cache};
@@ -19,8 +19,6 @@ use std::time::Duration;
 use web_time::Instant;
 
 const WORKGROUP_SIZES: [u32; 4] = [64, 128, 256, 512];
-/// The rounds of the final heat, which decides the race.
-pub(super) const ROUNDS: usize = 9;
 /// How long one turn should take.
 const TURN: Duration = Duration::from_millis(10);
 /// The runs that it takes for a search to grow to a turn's length on the fastest card.
@@ -53,13 +51,6 @@ pub struct Candidate {
     /// siblings](crate::Hasher::search_siblings), or why it cannot be used there. The kernel for
     /// that step is chosen separately.
     pub last_steps_per_second: Result<f64>,
-}
-
-/// How a kernel with one workgroup size did in one race.
-pub(super) struct RaceStanding {
-    pub(super) kernel: Kernel,
-    pub(super) start_time: Duration,
-    pub(super) guesses_per_second: Result<f64>,
 }
 
 impl Candidate {

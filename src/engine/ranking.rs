@@ -1,6 +1,20 @@
 //! Compares kernels fairly on a card whose speed changes while they are timed. The caller supplies
 //! the timings, so this reads no clock.
 
+use crate::Result;
+use crate::kernel::Kernel;
+use std::time::Duration;
+
+/// The rounds of a race's final heat, which decides it.
+pub(super) const ROUNDS: usize = 9;
+
+/// How a kernel with one workgroup size did in one race.
+pub(super) struct RaceStanding {
+    pub(super) kernel: Kernel,
+    pub(super) start_time: Duration,
+    pub(super) guesses_per_second: Result<f64>,
+}
+
 /// Estimates each entrant's rate. `timings[entrant][round]` is the rate that was measured in that
 /// round, and there must be at least one round.
 ///
@@ -37,12 +51,11 @@ fn median(numbers: impl Iterator<Item = f64>) -> f64 {
 #[test]
 fn a_card_that_is_slow_for_any_one_spell_still_shows_its_fastest_kernel() {
     let true_rates = [100.0, 102.0, 80.0, 101.0, 40.0];
-    let rounds = super::race::ROUNDS;
-    let all_turns = rounds * true_rates.len();
+    let all_turns = ROUNDS * true_rates.len();
     let spells = (0..all_turns).flat_map(|start| (start..=all_turns).map(move |end| start..end));
     for spell in spells {
         let mut timings = vec![Vec::new(); true_rates.len()];
-        let order = (0..rounds).flat_map(|round| turns(true_rates.len(), round));
+        let order = (0..ROUNDS).flat_map(|round| turns(true_rates.len(), round));
         for (turn, entrant) in order.enumerate() {
             let speed = if spell.contains(&turn) { 0.3 } else { 1.0 };
             timings[entrant].push(true_rates[entrant] * speed);

@@ -4,7 +4,7 @@ use super::Gpu;
 use super::testing::{evaluate, kernel, kernels, open};
 use crate::kernel::Kernel;
 use crate::tip5::constants::{MDS_COLUMN, byte_map};
-use crate::tip5::edges;
+use crate::tip5::testing::all_words;
 use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 use std::array;
@@ -19,7 +19,7 @@ fn rng() -> TestRng {
 /// Sets of four operands. In the first 2^16 sets, the first two operands run over all pairs of edge
 /// words. In every other operand, each 32-bit half is either random or from an edge word.
 fn operands() -> Vec<[u64; 4]> {
-    let words = edges::all_words();
+    let words = all_words();
     let mut rng = rng();
     let mut mixed = || {
         let mask = [0, 0xffff_ffff, 0xffff_ffff << 32, u64::MAX][rng.next_u32() as usize % 4];
@@ -210,7 +210,7 @@ fn estimated_products_are_exact_at_the_ends_of_their_ranges() {
 #[test]
 fn every_mds_is_exact_on_edge_pairs_and_all_corners() {
     let (gpu, _) = open();
-    let words = edges::all_words();
+    let words = all_words();
     let mut rng = rng();
     let mut states: Vec<[u64; 16]> = Vec::new();
     for n in 0..1usize << 16 {
@@ -257,7 +257,7 @@ fn every_mds_is_exact_on_edge_pairs_and_all_corners() {
 #[test]
 fn the_screen_passes_every_value_at_its_limit_and_few_others() {
     let (gpu, _) = open();
-    let words = edges::all_words();
+    let words = all_words();
     let mut rng = rng();
     let power = |x: u128, exponent: u128| {
         let step = |y: u128, bit: u32| y * y % P * [1, x][(exponent >> bit & 1) as usize] % P;

@@ -2,7 +2,9 @@
 
 use super::Gpu;
 use super::pipeline::Pipeline;
+use super::slot::Slot;
 use super::span::{Span, WORD};
+use crate::batch::MOST_FOLDS;
 use crate::kernel::{Driver, EntryPoint, Kernel, SEARCH, SIBLINGS};
 use crate::pace::Pacer;
 use crate::{Error, Result};
@@ -104,5 +106,24 @@ impl CompiledShader {
         let usage = Usage::STORAGE | Usage::COPY_SRC | Usage::COPY_DST;
         let create = || Span::whole(&self.gpu.buffer(words * WORD, usage));
         self.gpu.scoped(create).await
+    }
+
+    /// Creates a slot whose input has this many words.
+    pub(super) async fn slot(&self, words: u64) -> Result<Slot> {
+        let gpu = &self.gpu;
+        let upload = wgpu::BufferDescriptor {
+            label: Some("tip5-gpu"),
+            size: words * WORD,
+            usage: Usage::MAP_WRITE | Usage::COPY_SRC,
+            mapped_at_creation: true,
+        };
+        let size = words / 2 * WORD + u64::from(1 + MOST_FOLDS) * self.stride;
+        let readback = || gpu.buffer(size, Usage::MAP_READ | Usage::COPY_DST);
+        Ok(Slot {
+            input: self.scratch(words).await?,
+            output: self.scratch(words / 2).await?,
+            readback: gpu.scoped(readback).await?,
+            upload: Span::whole(&gpu.scoped(|| gpu.device.create_buffer(&upload)).await?),
+        })
     }
 }

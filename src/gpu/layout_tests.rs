@@ -2,9 +2,10 @@
 
 use super::pass::PassJob;
 use super::receipt::{Receipt, Ticket};
-use super::search::{SearchJob, SearchMemory};
+use super::search::{SearchMemory, passes::SearchJob};
 use crate::kernel::ENTRIES;
 use crate::kernel::program::{Program, Quad, Round, Schedule, SiblingParts};
+use crate::kernel::translate::validated;
 use crate::{Options, Shader};
 use naga::{AddressSpace, Handle, Module, Type, TypeInner};
 use std::mem::offset_of;
@@ -75,7 +76,8 @@ fn every_struct_in_a_buffer_has_a_rust_twin_with_its_layout() {
     let shaders = Shader::all(&Options::new().kernel("u32")).unwrap();
     assert_eq!(shaders.len(), ENTRIES.len());
     for shader in shaders {
-        let (module, _) = shader.validated().unwrap();
+        let source = shader.kernel.source(&shader.entry);
+        let (module, _) = validated(&source, shader.features()).unwrap();
         let shared = module
             .global_variables
             .iter()

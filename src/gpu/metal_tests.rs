@@ -2,7 +2,7 @@
 //! translation and clang's fast math, not Apple's compiler. `scripts/check-metal` runs it.
 
 use super::receipt::{Receipt, Ticket};
-use super::search::{SearchJob, SearchMemory};
+use super::search::{SearchMemory, passes::SearchJob};
 use crate::kernel::program::{Program, Schedule, quads};
 use crate::kernel::{Driver, ENTRIES, EntryPoint, KERNELS, Kernel, SEARCH};
 use crate::tip5::edges;

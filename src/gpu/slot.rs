@@ -4,13 +4,11 @@
 //! `wgpu::Queue::write_buffer` allocates and copies on one thread, which is slower than hashing on
 //! the CPU. A mapped buffer can be filled by every core while the GPU works on the chunk before.
 
-use super::CompiledShader;
 use super::fault::lost;
 use super::span::{Span, WORD};
 use crate::Result;
-use crate::batch::MOST_FOLDS;
 use std::sync::{Arc, Mutex, PoisonError};
-use wgpu::{BufferUsages as Usage, WriteOnly};
+use wgpu::WriteOnly;
 
 /// The buffers of one chunk. Together they take three times the size of `input`, and room for the
 /// receipts. While a slot is idle, `upload` is mapped and `readback` is not.
@@ -24,25 +22,6 @@ pub(super) struct Slot {
 }
 
 impl Slot {
-    /// A slot whose input has this many words.
-    pub(super) async fn new(shader: &CompiledShader, words: u64) -> Result<Self> {
-        let gpu = &shader.gpu;
-        let upload = wgpu::BufferDescriptor {
-            label: Some("tip5-gpu"),
-            size: words * WORD,
-            usage: Usage::MAP_WRITE | Usage::COPY_SRC,
-            mapped_at_creation: true,
-        };
-        let size = words / 2 * WORD + u64::from(1 + MOST_FOLDS) * shader.stride;
-        let readback = || gpu.buffer(size, Usage::MAP_READ | Usage::COPY_DST);
-        Ok(Self {
-            input: shader.scratch(words).await?,
-            output: shader.scratch(words / 2).await?,
-            readback: gpu.scoped(readback).await?,
-            upload: Span::whole(&gpu.scoped(|| gpu.device.create_buffer(&upload)).await?),
-        })
-    }
-
     /// Lets `fill` write the first `words` words of the upload buffer. `words` must not be zero.
     pub(super) fn fill(&self, words: u64, fill: impl FnOnce(WriteOnly<'_, [u8]>)) -> Result<()> {
         let view = self.upload.buffer.get_mapped_range_mut(..words * WORD);

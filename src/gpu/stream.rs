@@ -71,7 +71,7 @@ pub(crate) async fn run(
         if next < request.range.end && queue.cargo().len() < DEPTH {
             let slot = match idle.pop() {
                 Some(slot) => slot,
-                None => Slot::new(shader, slot_words).await?,
+                None => shader.slot(slot_words).await?,
             };
             let cost = shader.pacer().size.min(most_cost);
             let range = next..next + chunk_size(shader, request, next, slot_words, cost);

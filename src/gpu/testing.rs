@@ -82,3 +82,14 @@ pub(super) fn evaluate(
     let states = bytemuck::pod_collect_to_vec(&readback.get_mapped_range(..).unwrap());
     states.into_iter().map(words).collect()
 }
+
+impl Kernel {
+    /// This kernel with a fault: `from` replaced in its field and MDS.
+    pub(crate) fn edited(mut self, from: &str, to: &str) -> Self {
+        let edit = |parts: &[&str]| &*vec![&*parts.concat().replace(from, to).leak()].leak();
+        assert!([self.field, self.mds].concat().concat().contains(from));
+        self.field = edit(self.field);
+        self.mds = edit(self.mds);
+        self
+    }
+}

@@ -205,15 +205,3 @@ impl Kernel {
         self
     }
 }
-
-#[cfg(test)]
-impl Kernel {
-    /// This kernel with a fault: `from` replaced in its field and MDS.
-    pub(crate) fn edited(self, from: &str, to: &str) -> Self {
-        let edit = |parts: &[&str]| &*vec![&*parts.concat().replace(from, to).leak()].leak();
-        let field = edit(self.field);
-        let mds = edit(self.mds);
-        assert!([self.field, self.mds].concat().concat().contains(from));
-        Self { field, mds, ..self }
-    }
-}

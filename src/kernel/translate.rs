@@ -79,11 +79,6 @@ impl Shader {
         }
         language.translate(&self.kernel.source(&self.entry), self.features())
     }
-
-    #[cfg(test)]
-    pub(crate) fn validated(&self) -> Result<(naga::Module, ModuleInfo)> {
-        validated(&self.kernel.source(&self.entry), self.features())
-    }
 }
 
 impl Language {
@@ -115,7 +110,7 @@ impl Language {
 }
 
 /// Parses the source, and validates it with only the capabilities that these features give.
-fn validated(source: &str, features: Features) -> Result<(naga::Module, ModuleInfo)> {
+pub(crate) fn validated(source: &str, features: Features) -> Result<(naga::Module, ModuleInfo)> {
     let mut capabilities = Capabilities::empty();
     for (feature, capability) in [
         (Features::SHADER_INT64, Capabilities::SHADER_INT64),

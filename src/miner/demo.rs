@@ -2,7 +2,8 @@
 //! to the rig's rate.
 
 use super::block::{AllowedEdits, Form, Origin, Parcel, Proposal, RelayedHeader};
-use super::node::{Answer, Client};
+use super::failure::Answer;
+use super::node::Client;
 use super::policy::{Poll, Ruling, Tip};
 use super::{Status, lock};
 use crate::Digest;

@@ -1,14 +1,10 @@
 //! The record of a found block, which is kept in the state folder and so outlives a run.
 
 use super::block::Solution;
-use super::store::{Skipped, Store, SystemDisk, history_changed};
 use super::{Event, Fate};
+use crate::Digest;
 use crate::neptune::network::Network;
 use crate::neptune::rewards::LOCK_PERIOD;
-use crate::{Digest, Result};
-use std::path::Path;
-use std::sync::Arc;
-use std::time::SystemTime;
 
 /// A block that a rig or a relay has found, as its state folder keeps it.
 #[derive(Clone, Debug, PartialEq)]
@@ -48,22 +44,6 @@ pub struct FoundBlock {
 }
 
 impl FoundBlock {
-    /// The blocks in a [state folder](super::Nodes::state_dir), oldest first. A folder that does
-    /// not exist has none. A file that cannot be read is left out, with a warning in the log.
-    pub fn all(state_dir: impl AsRef<Path>) -> Result<Vec<Self>> {
-        let store = Store::new(Arc::new(SystemDisk::default()), state_dir.as_ref());
-        let mut skipped = Skipped::default();
-        let records = store.history(&mut skipped);
-        skipped.log();
-        records
-    }
-
-    /// When the list that [`all`](Self::all) returns last changed, or `None` if no block is
-    /// recorded. This is much quicker than reading the list.
-    pub fn last_change(state_dir: impl AsRef<Path>) -> Option<SystemTime> {
-        history_changed(state_dir.as_ref())
-    }
-
     /// The name of its network, such as `main`.
     pub fn network(&self) -> String {
         self.network.to_string()

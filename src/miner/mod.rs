@@ -35,7 +35,7 @@
 mod block;
 mod coordinator;
 mod demo;
-mod event;
+mod failure;
 mod history;
 mod job;
 mod link;
@@ -56,35 +56,15 @@ mod store;
 mod timers;
 mod verdict;
 
-pub use event::{Event, Fate};
 pub use history::FoundBlock;
 pub use logbook::{History, RatePoint};
-pub use node::{Address, Node, SetupProblem, Waiting};
-pub use relay::{
-    Access, AddressStatus, Denial, RefusedShares, Relay, RelayStatus, RigState, RigStatus,
-};
+pub use node::{Address, Node};
+pub use relay::{Access, AddressStatus, Denial, RefusedShares, Relay, RelayStatus, RigStatus};
 pub use rig::{Rig, RigBuilder};
-pub use shares::Card;
 pub use source::{Nodes, Source};
-pub use status::{Blocks, Composer, Composition, DeviceState, DeviceStatus, Proofs, Rates};
-pub use status::{Reading, Shares, Status, Work};
+pub use status::{Blocks, Card, Composer, Composition, DeviceState, DeviceStatus, Event, Fate};
+pub use status::{Proofs, Rates, Reading, Reason, ReasonKind, RigState, SetupProblem, Shares};
+pub use status::{Status, Verdict, VerdictLevel, Waiting, Work};
 pub use store::{default_state_dir, forget_rig};
-pub use verdict::{Reason, ReasonKind, Verdict, VerdictLevel};
 
-use crate::{Error, Result};
-use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::thread::JoinHandle;
-
-/// Locks a mutex, even a poisoned one. Every update under the miner's locks is a plain assignment,
-/// so a panic leaves nothing half done.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-fn spawn<T: Send + 'static>(
-    name: &str,
-    body: impl FnOnce() -> T + Send + 'static,
-) -> Result<JoinHandle<T>> {
-    let spawned = std::thread::Builder::new().name(name.into()).spawn(body);
-    spawned.map_err(|error| Error::Unavailable(format!("cannot start a thread: {error}")))
-}
+use runtime::lock;

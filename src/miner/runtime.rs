@@ -3,16 +3,31 @@
 //! The miner's threads talk in two ways, both built on that trait: a [`Mailbox`] receives messages,
 //! and a [`Helper`] runs closures for its owner.
 
-use super::lock;
 use crate::{Error, Result};
 use std::panic::RefUnwindSafe;
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant, SystemTime};
 
 pub(crate) type ThreadBody = Box<dyn FnOnce() -> Result<()> + Send>;
 /// Waits for a thread to end, and gives what it returned.
 pub(crate) type Joiner = Box<dyn FnOnce() -> Result<()> + Send>;
+
+/// Locks a mutex, even a poisoned one. Every update under the miner's locks is a plain assignment,
+/// so a panic leaves nothing half done.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Starts a thread of the operating system. What the simulation runs must use [`Runtime::spawn`].
+pub(crate) fn spawn_thread<T: Send + 'static>(
+    name: &str,
+    body: impl FnOnce() -> T + Send + 'static,
+) -> Result<JoinHandle<T>> {
+    let spawned = std::thread::Builder::new().name(name.into()).spawn(body);
+    spawned.map_err(|error| Error::Unavailable(format!("cannot start a thread: {error}")))
+}
 
 /// The clocks, threads and randomness that the miner uses.
 ///
@@ -69,7 +84,7 @@ impl Runtime for SystemRuntime {
     }
 
     fn spawn(&self, name: &str, body: ThreadBody) -> Result<Joiner> {
-        let thread = super::spawn(name, body)?;
+        let thread = spawn_thread(name, body)?;
         let panicked = |_| Err(Error::Unavailable("the miner's thread panicked".to_owned()));
         Ok(Box::new(move || thread.join().unwrap_or_else(panicked)))
     }

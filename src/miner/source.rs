@@ -131,8 +131,12 @@ impl Nodes {
         self
     }
 
-    /// Sets one of the miner's waits. This is for the program's tests, and is not stable interface.
+    /// Sets one of the miner's waits, by a name that is not stable interface.
     #[doc(hidden)]
+    #[deprecated(
+        since = "0.1.1",
+        note = "other waits than the miner's own can lose a block"
+    )]
     pub fn timer(mut self, name: &str, milliseconds: u16) -> Result<Self> {
         self.timers.set(name, milliseconds)?;
         Ok(self)

@@ -1,4 +1,4 @@
-//! How long the miner waits for each thing. Tests hand it shorter times.
+//! How long the miner waits for each thing.
 
 use crate::error::quoted;
 use crate::{Error, Result};
@@ -115,7 +115,7 @@ impl Timers {
         self.silent / 4
     }
 
-    /// Sets the timer that has this field name. Only those that tests need can be set.
+    /// Sets the timer that has this field name, for the deprecated `Nodes::timer`.
     pub(super) fn set(&mut self, name: &str, milliseconds: u16) -> Result<()> {
         let timer = match name {
             "reply" => &mut self.reply,

@@ -11,7 +11,7 @@ use super::{Element, Params};
 use std::array;
 
 /// Halves of words on either side of a carry.
-const HALVES: [u32; 8] = [
+pub(super) const HALVES: [u32; 8] = [
     0,
     1,
     0x7fff,
@@ -55,27 +55,4 @@ pub(crate) fn states(params: Params) -> Vec<State> {
     second_rounds
         .map(|state| before_s_box(&unmix(&state), 0))
         .collect()
-}
-
-/// 256 words whose halves lie on the boundaries of any kernel's limbs.
-#[cfg(test)]
-pub(crate) fn all_words() -> Vec<u64> {
-    let more = [
-        2,
-        0x8000,
-        0xffff,
-        0x1_0000,
-        0x3fff_ffff,
-        0x4000_0000,
-        0xffff_0000,
-        0xffff_fffd,
-    ];
-    let halves = [HALVES, more].concat();
-    let with_hi = |hi: &u32| {
-        halves
-            .iter()
-            .map(|lo| u64::from(*hi) << 32 | u64::from(*lo))
-            .collect::<Vec<_>>()
-    };
-    halves.iter().flat_map(with_hi).collect()
 }

@@ -10,6 +10,8 @@ mod line;
 pub(crate) mod puzzle;
 pub(crate) mod reference;
 pub(crate) mod sibling;
+#[cfg(test)]
+pub(crate) mod testing;
 
 pub use digest::Digest;
 pub use element::Element;

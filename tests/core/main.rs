@@ -10,6 +10,7 @@ mod reference;
 mod search;
 mod siblings;
 mod tails;
+mod text;
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;

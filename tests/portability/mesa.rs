@@ -5,6 +5,7 @@ use tip5_gpu::wgpu::{self, Backends, Features};
 use tip5_gpu::{Digest, Element, Hasher, Options, Params, Puzzle, SearchOptions, Shader, Wait};
 
 /// Opens each kernel that needs no more than these features, and checks it.
+#[expect(deprecated, reason = "the call must keep working")]
 fn check_kernels(backends: Backends, features: Features) {
     let instance = wgpu::Instance::new(wgpu::InstanceDescriptor {
         backends,

@@ -1,10 +1,7 @@
 //! The buffers and submissions of one search on a GPU. Each run is one submission, whose dispatches
 //! `passes` plans. `crate::search` defines the terms, and `passes` explains the tables.
 
-mod passes;
-
-#[cfg(test)]
-pub(super) use passes::SearchJob;
+pub(super) mod passes;
 
 use super::CompiledShader;
 use super::queue::{Completion, Dispatch, Dispatches, Queue, Submission};

@@ -5,6 +5,7 @@
 //! more permutation. A proof is a list of field elements, which are called its *words*.
 
 use super::proposal::Proposal;
+use crate::miner::Proofs;
 use crate::neptune::json;
 use crate::neptune::network::Network;
 use crate::neptune::whole_block::{proof_digest, proof_text};
@@ -89,6 +90,14 @@ impl ProofSet {
     /// other.
     pub(crate) fn newest(&self) -> Option<Digest> {
         self.further.last().map(|proof| proof.digest)
+    }
+
+    /// The set as the status and the events show it.
+    pub(crate) fn summary(&self) -> Proofs {
+        Proofs {
+            in_use: 1 + self.further.len(),
+            lack: self.lack.as_deref().map(str::to_owned),
+        }
     }
 
     pub(crate) fn repeats(&self, other: &Self) -> bool {

@@ -19,20 +19,21 @@ pub(super) use consumer::{JobConsumer, Overview, Supervised, TurnResult};
 pub(super) use finds::Find;
 pub(super) use start::{Platform, Running};
 
-use super::block::{Proposal, ProvedBlock};
+use super::block::{FurtherProof, ProofName, Proposal, ProvedBlock};
 use super::job::MiningJob;
 use super::link::SourceLink;
 use super::node::SharedCredentials;
-use super::policy::{Action, Assignment, Policy, ProofNews, Report};
+use super::policy::{Action, Assignment, Policy, ProofNews, Report, UnsentBlock};
 use super::prover_link::{MiningPace, ProverLink};
 use super::runtime::{Mailbox, Runtime};
 use super::store::{Chore, ChoreOutcome, Clerk, Finding, Subject};
 use super::timers::Timers;
-use super::{Event, Waiting, Work, lock};
-use crate::{Error, Result};
-use finds::UnsealedFind;
+use super::{Event, FoundBlock, Waiting, Work, lock};
+use crate::{Digest, Error, Result};
+use finds::UnsealedFinds;
 use holds::Holds;
 use overseer::{Overseer, TurnFacts};
+use serde_json::value::RawValue;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -73,7 +74,7 @@ pub(super) struct Coordinator {
     prover: Option<ProverLink>,
     overseer: Overseer,
     holds: Holds,
-    unsealed: Vec<UnsealedFind>,
+    unsealed: UnsealedFinds,
     /// The last job that the policy ordered. It may still be waiting in `holds`.
     job: Option<Arc<MiningJob>>,
     /// The last job's [notice](MiningJob::notice), so that the next job does not repeat it.
@@ -107,7 +108,7 @@ impl Coordinator {
             self.holds
                 .release_events(self.clerk.as_ref(), now, on_event);
             next_turn = self.holds.next_deadline().min(now + self.timers.tick);
-            if self.has_find_to_seal() {
+            if self.unsealed.has_one_ready() {
                 next_turn = now;
             }
 
@@ -311,5 +312,79 @@ impl Coordinator {
             Some(Finding::ForgetOrders(orders)) => consumer.forget(&orders),
             None => {}
         }
+    }
+
+    /// Queues a find for sealing, and starts to read what it lacks. A find that the policy has no
+    /// use for is dropped.
+    fn take_find(&mut self, find: Find, now: Duration) {
+        if self.policy.wants_block(find.solution.hash) {
+            for read in self.unsealed.add(find, now) {
+                self.store(read);
+            }
+        }
+    }
+
+    /// Gives a proposal's body to the finds that wait for it, or gives them up if there is none.
+    fn hear_body(&mut self, id: Digest, body: Option<Arc<RawValue>>) {
+        if let Some(body) = body {
+            return self.unsealed.supply_body(id, &body);
+        }
+        // When the rig sends the block again, it is told that the proposal is unknown.
+        self.policy.hear_lost(id);
+        for find in self.unsealed.take_lacking_body(id) {
+            self.note_loss(&find, "its proposal is no longer in the state folder");
+        }
+    }
+
+    /// Gives a further proof to the finds that wait for it, or gives them up if there is none.
+    fn hear_proof(&mut self, name: ProofName, proof: Option<FurtherProof>) {
+        if let Some(proof) = proof {
+            return self.unsealed.supply_proof(name, &proof);
+        }
+        self.policy.hear_lost_proof(name);
+        for find in self.unsealed.take_lacking_proof(name) {
+            self.note_loss(&find, "its proof is no longer in the state folder");
+        }
+    }
+
+    /// Makes the oldest find that is ready into a parcel, and hands that to the policy.
+    ///
+    /// A turn seals only one, because on a test chain sealing takes longer than finding the next
+    /// block. The rest of the turn must get to run, as it is what stops the devices and sends the
+    /// first block.
+    fn seal_next_find(&mut self) {
+        let Some((find, body)) = self.unsealed.take_next_ready() else {
+            return;
+        };
+        let now = self.runtime.now();
+        let solution = &find.solution;
+        match solution.seal(&body) {
+            Ok(parcel) => {
+                let mut record = FoundBlock::new(solution, find.rig, self.runtime.wall_clock());
+                record.composer_reward = self.policy.composer_reward(&solution.variant.proposal);
+                self.policy.add_block(record, parcel, find.device, now);
+            }
+            Err(cause) => {
+                self.policy.hear_lost(solution.variant.proposal.id);
+                self.note_loss(&find, &cause);
+            }
+        }
+    }
+
+    /// Reports a find that can never be sent, in the log and in the verdict.
+    fn note_loss(&mut self, find: &Find, cause: &str) {
+        let hash = find.solution.hash;
+        let message = format!("block {hash} cannot be sent, as {cause}");
+        self.events.push(Event::notice(message));
+        self.overseer.note_loss(UnsentBlock {
+            height: find.solution.variant.proposal.origin.height,
+            hash,
+            cause: cause.to_owned(),
+        });
+    }
+
+    /// How many blocks an exit should wait for: those being sent, and recent unsealed finds.
+    fn blocks_on_their_way(&self, now: Duration) -> usize {
+        self.policy.blocks_on_their_way(now) + self.unsealed.count_recent(now)
     }
 }

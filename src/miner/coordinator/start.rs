@@ -4,9 +4,9 @@ use super::holds::Holds;
 use super::overseer::Overseer;
 use super::{Coordinator, JobConsumer, Message};
 use crate::miner::demo::Demo;
-use crate::miner::link::{Connect, SourceLink};
+use crate::miner::link::SourceLink;
 use crate::miner::logbook::Logbook;
-use crate::miner::node::{Answer, Client, Dialer, SharedCredentials, Tokens};
+use crate::miner::node::{Connect, Dialer, SharedCredentials, Tokens, connector};
 use crate::miner::policy::{Policy, RelayRole};
 use crate::miner::prover_link::{AskProver, ProverLink, ask_service};
 use crate::miner::runtime::{Joiner, Mailbox, Post, Runtime, SystemRuntime};
@@ -23,7 +23,7 @@ use std::sync::{Arc, Mutex};
 pub(in crate::miner) struct Platform {
     pub(in crate::miner) runtime: Arc<dyn Runtime>,
     pub(in crate::miner) disk: Arc<dyn Disk>,
-    pub(in crate::miner) connect: fn(&Dialer) -> Answer<Box<dyn Client>>,
+    pub(in crate::miner) connector: fn(Dialer) -> Connect,
     pub(in crate::miner) ask_prover: AskProver,
 }
 
@@ -32,7 +32,7 @@ impl Platform {
         Self {
             runtime: Arc::new(SystemRuntime::new()),
             disk: Arc::new(SystemDisk::default()),
-            connect: Dialer::connect,
+            connector,
             ask_prover: ask_service,
         }
     }
@@ -69,10 +69,8 @@ impl Coordinator {
                 runtime: Arc::clone(runtime),
                 reporter: reporter.clone(),
                 needs_whole_blocks: is_open_relay,
-                memory: Arc::default(),
             };
-            let connect = platform.connect;
-            coordinator.link(Box::new(move || connect(&dialer)))?;
+            coordinator.link((platform.connector)(dialer))?;
         }
         coordinator.credentials = Some(credentials);
         if let Some(folder) = nodes.state_dir {
@@ -127,7 +125,7 @@ impl Coordinator {
             prover: None,
             overseer: Overseer::new(runtime, timers),
             holds: Holds::new(timers.disk),
-            unsealed: Vec::new(),
+            unsealed: Default::default(),
             job: None,
             job_notice: None,
             released: None,

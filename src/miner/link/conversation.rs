@@ -2,7 +2,8 @@
 
 use crate::Digest;
 use crate::miner::block::{Form, Parcel};
-use crate::miner::node::{Answer, Client, Failure};
+use crate::miner::failure::{Answer, Failure};
+use crate::miner::node::Client;
 use crate::miner::policy::{Chain, Poll, Report, Ruling, Tip};
 use std::collections::VecDeque;
 use std::sync::Arc;

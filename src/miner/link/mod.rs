@@ -11,7 +11,8 @@
 mod conversation;
 
 use super::block::Parcel;
-use super::node::{Answer, Client, Failure};
+use super::failure::{Answer, Failure};
+use super::node::{Client, Connect};
 use super::policy::{Poll, Report, Tip};
 use super::runtime::{Helper, Mailbox, Post, Runtime};
 use super::timers::Timers;
@@ -23,8 +24,6 @@ use std::time::Duration;
 /// After a failure that comes from how things are set up, the link waits this many times
 /// [`Timers::retry`].
 const LASTING_FACTOR: u32 = 5;
-
-pub(super) type Connect = Box<dyn Fn() -> Answer<Box<dyn Client>> + Send>;
 
 enum LinkMessage {
     Send(Arc<Parcel>),

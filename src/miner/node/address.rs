@@ -4,7 +4,7 @@
 //! is the only kind for which we can work out by ourselves what a header holds. A *symmetric key*
 //! can be paid like an address, but is a secret.
 
-use super::{Answer, Failure};
+use crate::miner::failure::{Answer, Failure};
 use crate::miner::protocol::MemberKey;
 use crate::neptune::header::Guesser;
 use crate::neptune::network::Network;

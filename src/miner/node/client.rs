@@ -1,17 +1,20 @@
 //! What a miner asks of a source, whichever protocol the source speaks.
 
-use super::jsonrpc::{Http, connect_json_rpc};
-use super::tarpc::{NodeMemory, Tarpc};
-use super::{Answer, Node, SharedCredentials};
 use crate::Digest;
 use crate::miner::block::{Form, Parcel};
+use crate::miner::failure::Answer;
 use crate::miner::policy::{Poll, Ruling, Tip};
-use crate::miner::runtime::Runtime;
-use crate::miner::shares::Reporter;
-use crate::miner::timers::Timers;
 use crate::neptune::network::Network;
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
+
+/// How long to wait for the answer to a submitted block. It is long, because a node verifies the
+/// block's proof before it answers.
+pub(super) const SUBMIT_TIMEOUT: Duration = Duration::from_secs(60);
+/// The most bytes that a reply may have.
+pub(super) const MAX_REPLY: u64 = 64 << 20;
+
+/// Opens a new connection to one source, each time that it is called.
+pub(crate) type Connect = Box<dyn Fn() -> Answer<Box<dyn Client>> + Send>;
 
 /// One connection to a source of work: a node, a relay or the demo. After a failure it is dropped.
 ///
@@ -41,28 +44,5 @@ pub(crate) trait Client: Send {
     /// got any. Only a node's tarpc port can say.
     fn composer_reward(&mut self) -> Answer<Option<f64>> {
         Ok(None)
-    }
-}
-
-/// Everything that is needed to connect to one source. It outlives each connection.
-pub(crate) struct Dialer {
-    pub(crate) node: Node,
-    pub(crate) credentials: Arc<SharedCredentials>,
-    pub(crate) timers: Timers,
-    pub(crate) runtime: Arc<dyn Runtime>,
-    /// Makes a rig's reports to a relay. A relay sends no reports, and has none.
-    pub(crate) reporter: Option<Arc<Reporter>>,
-    /// True for an open relay, which must write its members' addresses into a header.
-    pub(crate) needs_whole_blocks: bool,
-    pub(crate) memory: Arc<Mutex<NodeMemory>>,
-}
-
-impl Dialer {
-    /// Connects over the real network.
-    pub(crate) fn connect(&self) -> Answer<Box<dyn Client>> {
-        match self.node.is_http() {
-            true => connect_json_rpc(self, Http::new(self)),
-            false => Ok(Box::new(Tarpc::connect(self)?)),
-        }
     }
 }

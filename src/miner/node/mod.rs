@@ -6,28 +6,19 @@
 
 mod address;
 mod client;
+mod connector;
 mod credentials;
-mod failure;
-mod jsonrpc;
+mod dialer;
+pub(super) mod jsonrpc;
 mod place;
 mod puzzle;
 mod tarpc;
-mod waiting;
 
 pub use address::Address;
-pub(crate) use client::{Client, Dialer};
+pub(crate) use client::{Client, Connect};
+pub(crate) use connector::connector;
 pub(crate) use credentials::{SharedCredentials, Tokens};
-pub use failure::SetupProblem;
-pub(crate) use failure::{Answer, Failure};
-#[cfg(test)]
-pub(crate) use jsonrpc::{Transport, connect_json_rpc};
+pub(crate) use dialer::Dialer;
 pub use place::Node;
-pub use waiting::Waiting;
 
-use std::time::Duration;
-
-/// How long to wait for the answer to a submitted block. It is long, because a node verifies the
-/// block's proof before it answers.
-const SUBMIT_TIMEOUT: Duration = Duration::from_secs(60);
-/// The most bytes that a reply may have.
-const MAX_REPLY: u64 = 64 << 20;
+use client::{MAX_REPLY, SUBMIT_TIMEOUT};

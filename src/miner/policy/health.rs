@@ -2,7 +2,7 @@
 //! *trouble*.
 
 use super::Assignment;
-use super::tracker::Outcome;
+use super::outcome::Outcome;
 use crate::Digest;
 use crate::miner::block::rules_may_have_changed;
 use crate::miner::timers::Timers;

@@ -2,7 +2,7 @@
 
 use super::Chain;
 use crate::miner::block::{Form, FurtherProof, Parcel, ProofName, ProofSet, Proposal};
-use crate::miner::node::Failure;
+use crate::miner::failure::Failure;
 use crate::miner::{Event, FoundBlock, Waiting};
 use crate::{Digest, Element};
 use std::sync::Arc;

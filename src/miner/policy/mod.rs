@@ -12,6 +12,7 @@ mod chain;
 mod health;
 mod kept;
 mod messages;
+mod outcome;
 mod proofs;
 mod sources;
 mod standing;

@@ -1,8 +1,8 @@
 //! Which further proofs to mine a proposal with, or why there are none.
 
+use super::outcome::Outcome;
 use super::sources::Sources;
 use super::stored_proofs::StoredProofs;
-use super::tracker::Outcome;
 use super::{Action, ProofNews};
 use crate::Digest;
 use crate::miner::block::{Form, ProofSet, Proposal, ProvedBlock};
@@ -166,7 +166,7 @@ impl ProofPolicy {
             out.push(Action::FetchProofs(wanted.cloned()));
         }
         if let Some(proposal) = mined {
-            self.announce(Proofs::of(&self.for_proposal(proposal, sources, now)), out);
+            self.announce(self.for_proposal(proposal, sources, now).summary(), out);
         }
     }
 

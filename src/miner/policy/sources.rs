@@ -1,11 +1,11 @@
 //! What is known of each source, and which one's offer to mine.
 
 use super::messages::{SourceCondition, SourceFault};
-use super::tracker::Outcome;
+use super::outcome::Outcome;
 use super::trust::StampTrust;
 use super::{Action, Assignment, Chain, Poll};
 use crate::miner::block::{Form, Parcel, ProofSet, Proposal};
-use crate::miner::node::Failure;
+use crate::miner::failure::Failure;
 use crate::miner::timers::Timers;
 use crate::miner::{Event, SetupProblem, Waiting};
 use crate::neptune::network::Network;

@@ -1,5 +1,6 @@
 //! Found blocks: which to send where, and when to let go of each.
 
+use super::outcome::Outcome;
 use super::sources::Sources;
 use super::tracked::{Delivery, TrackedBlock};
 use super::{Action, Ruling, SETTLED_DEPTH};
@@ -22,24 +23,6 @@ const MAX_WATCHED: usize = 256;
 const MAX_PARCELS: usize = 16;
 /// Each refusal makes the next try wait one more [`Timers::resend`], up to this many.
 const MAX_RESEND_FACTOR: u32 = 6;
-
-/// What a block's new fate suggests about future blocks. It decides whether we restamp, use further
-/// proofs, or doubt our rules.
-pub(super) enum Outcome {
-    Accepted {
-        is_restamped: bool,
-        has_further_proof: bool,
-    },
-    /// A rejected block had a further proof. That is the likelier cause, whoever chose the
-    /// timestamp.
-    ProofRejected(Digest),
-    /// This source rejected a block whose timestamp was ours, which may have been the cause.
-    StampRejected { block: Digest, source: usize },
-    /// A rejected block had its composer's own timestamp and proof.
-    Rejected { block: Digest, reason: String },
-    /// This block was called rejected, but a rival was just then taking its place.
-    Late(Digest),
-}
 
 #[derive(Default)]
 pub(super) struct BlockTracker {

@@ -6,9 +6,10 @@
 use super::Relay;
 use crate::Digest;
 use crate::miner::block::{Solution, Variant};
+use crate::miner::failure::{Answer, Failure};
 use crate::miner::job::MiningJob;
-use crate::miner::node::{Answer, Client, Dialer, Failure, SharedCredentials};
-use crate::miner::node::{Transport, connect_json_rpc};
+use crate::miner::node::jsonrpc::{Transport, connect_json_rpc};
+use crate::miner::node::{Client, Dialer, SharedCredentials};
 use crate::miner::policy::{Action, Chain, Policy, Readiness, Report};
 use crate::miner::protocol::ProvedTicket;
 use crate::miner::runtime::SystemRuntime;
@@ -198,7 +199,6 @@ fn whatever_a_relay_answers_a_rig_mines_only_for_its_own_address() {
             runtime: Arc::new(SystemRuntime::new()),
             reporter: Some(Arc::new(Reporter::new("rig".to_owned(), 1))),
             needs_whole_blocks: false,
-            memory: Arc::default(),
         };
         let mut mined = 0;
         let mut cheats = 0;

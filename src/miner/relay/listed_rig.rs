@@ -5,13 +5,13 @@
 
 use super::caller::ClientId;
 use super::rig_key::RigKey;
-use super::status::{RefusedShares, RigState, RigStatus};
+use super::status::{RefusedShares, RigStatus};
 use crate::Digest;
-use crate::miner::Card;
 use crate::miner::logbook::RememberedRig;
 use crate::miner::protocol::RigReport;
 use crate::miner::shares::{MAX_CARDS, MAX_NAME_CHARS, ShareDifficulty, difficulty_met};
 use crate::miner::verdict::{RigCondition, SteadyWork, UsualSpeed};
+use crate::miner::{Card, RigState};
 use std::collections::VecDeque;
 use std::time::Duration;
 

@@ -1,53 +1,20 @@
-//! The methods that only an open relay has, and its limits on each client.
+//! The methods that only an open relay has.
 
-use super::Relay;
-use super::accounts::Accounts;
 use super::caller::{Caller, ClientId};
-use super::limits::{Allowance, ClientLimits, cost};
-use super::requests::{Reply, arguments, error, invalid_address, later};
+use super::desk::{Desk, OpenDoors};
+use super::limits::{Allowance, cost};
+use super::reply::{Reply, arguments, error, invalid_address};
 use super::served::to_json;
 use crate::miner::block::Payee;
 use crate::miner::protocol::{self, JoinResult, MAX_MEMBER_ADDRESSES, MemberBlock, MemberKey};
 use crate::miner::protocol::{MemberRig, MembersResult, PublicWork, RpcError};
 use crate::miner::{Address, FoundBlock, RigStatus, lock};
-use std::sync::Mutex;
 
 /// The most rigs and blocks on a member's page.
 const MAX_RIGS_SHOWN: usize = 256;
 const MAX_BLOCKS_SHOWN: usize = 50;
 
-/// The state that only an open relay has.
-#[derive(Default)]
-pub(super) struct OpenDoors {
-    pub(super) accounts: Mutex<Accounts>,
-    limits: Mutex<ClientLimits>,
-}
-
-impl Relay {
-    /// Fails if the relay is open, and the caller has none of this allowance left.
-    pub(super) fn check_limit(
-        &self,
-        caller: &Caller,
-        allowance: Allowance,
-    ) -> Result<(), RpcError> {
-        let Some((open, client)) = self.open.as_ref().zip(caller.client.as_ref()) else {
-            return Ok(());
-        };
-        match lock(&open.limits).allows(client, allowance, self.runtime.now()) {
-            true => Ok(()),
-            false => Err(later(&format!(
-                "has had too many {} from this IP address",
-                allowance.name()
-            ))),
-        }
-    }
-
-    pub(super) fn charge(&self, caller: &Caller, allowance: Allowance, units: u32) {
-        if let Some((open, client)) = self.open.as_ref().zip(caller.client.as_ref()) {
-            lock(&open.limits).charge(client, allowance, units, self.runtime.now());
-        }
-    }
-
+impl Desk {
     /// Answers one of the methods for members. Returns `None` if the relay is not open, or `method`
     /// is not such a method.
     pub(super) fn call_as_member(

@@ -1,24 +1,18 @@
 //! A relay's JSON-RPC methods. They run on the caller's thread, and none waits for a node or a disk.
 
-use super::Relay;
 use super::caller::{Caller, ClientId};
+use super::desk::Desk;
 use super::limits::{Allowance, cost};
+use super::reply::{Reply, arguments, error, invalid_address};
 use super::served::to_json;
 use crate::miner::coordinator::Message;
-use crate::miner::policy::Chain;
 use crate::miner::protocol::{self, DigestResult, HeightResult, IncomingRequest};
-use crate::miner::protocol::{NetworkResult, OutgoingReply, RpcError};
+use crate::miner::protocol::{NetworkResult, OutgoingReply};
 use crate::miner::shares::check_name;
 use crate::miner::{Address, lock};
-use serde::de::DeserializeOwned;
-use serde_json::Value;
 use serde_json::value::RawValue;
-use std::sync::Arc;
 
-/// The JSON of a method's result, or its error.
-pub(super) type Reply = Result<Box<RawValue>, RpcError>;
-
-impl Relay {
+impl Desk {
     pub(super) fn reply(&self, request: &[u8], address: Option<&str>) -> String {
         let mut caller = Caller {
             name: None,
@@ -78,11 +72,6 @@ impl Relay {
         }
     }
 
-    pub(super) fn chain(&self) -> Result<Arc<Chain>, RpcError> {
-        let chain = lock(&self.served).chain().cloned();
-        chain.ok_or_else(|| later("has no node yet"))
-    }
-
     fn template(&self, [asked]: [String; 1], caller: &Caller) -> Reply {
         let addresses = self.thread.addresses();
         let is_asked = |address: &Address| address.as_str().eq_ignore_ascii_case(&asked);
@@ -129,28 +118,4 @@ fn reply_text(id: Option<&RawValue>, outcome: &Reply) -> String {
         error: outcome.as_ref().err(),
     };
     serde_json::to_string(&reply).expect("a reply is plain data")
-}
-
-pub(super) fn invalid_address(cause: impl ToString) -> RpcError {
-    RpcError {
-        data: protocol::INVALID_ADDRESS.into(),
-        ..error(protocol::REFUSED, cause)
-    }
-}
-
-pub(super) fn error(code: i64, message: impl ToString) -> RpcError {
-    RpcError {
-        code,
-        message: message.to_string(),
-        data: Value::Null,
-    }
-}
-
-/// The error that tells a rig to try again. `cause` must read on from "the relay".
-pub(super) fn later(cause: &str) -> RpcError {
-    error(protocol::TRY_AGAIN, format!("the relay {cause}"))
-}
-
-pub(super) fn arguments<T: DeserializeOwned>(params: &str) -> Result<T, RpcError> {
-    serde_json::from_str(params).map_err(|cause| error(protocol::INVALID_PARAMETERS, cause))
 }

@@ -269,7 +269,7 @@ impl Served {
 
     pub(super) fn proofs_in_use(&self) -> Proofs {
         match self.live_job() {
-            Ok(_) => Proofs::of(&self.proofs),
+            Ok(_) => self.proofs.summary(),
             Err(_) => Proofs::default(),
         }
     }

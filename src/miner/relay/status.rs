@@ -1,6 +1,6 @@
 //! A relay's state at one moment.
 
-use crate::miner::{Blocks, Card, Composition, Proofs, Verdict, Waiting, Work};
+use crate::miner::{Blocks, Card, Composition, Proofs, RigState, Verdict, Waiting, Work};
 use serde::Serialize;
 
 /// A snapshot of the state of a relay and of its rigs, from
@@ -110,21 +110,6 @@ pub struct RigStatus {
     pub last_contact_seconds: f64,
     /// Its cards, as it last reported them.
     pub cards: Vec<Card>,
-}
-
-/// What a relay's rig is doing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum RigState {
-    /// Mining this relay's work.
-    Mining,
-    /// In touch, but with no puzzle or no working device.
-    Waiting,
-    /// Mining for another source.
-    Standby,
-    /// Not heard from for 30 s, or not back a few seconds after the relay restarted.
-    Silent,
 }
 
 /// Counts of refused shares.

@@ -80,7 +80,7 @@ impl RigConsumer {
             self.is_job_new = job.is_ok();
         }
         self.status.proofs = match self.status.work {
-            Some(_) => Proofs::of(&proofs),
+            Some(_) => proofs.summary(),
             None => Proofs::default(),
         };
         match new_job {

@@ -6,9 +6,10 @@
 
 mod consumer;
 mod controls;
+mod device;
+mod heartbeat;
 mod job_search;
 mod meter;
-mod opener;
 mod share_counter;
 mod supervisor;
 #[cfg(test)]
@@ -22,7 +23,7 @@ use super::{Address, Event, History, Reading, Source, Status, lock};
 use crate::{DeviceInfo, Error, Hasher, Options, Result};
 use consumer::RigConsumer;
 use controls::{Controls, SharedControls};
-use opener::DeviceOpener;
+use device::{ChosenDevice, RigDevice};
 use share_counter::ShareCounter;
 use std::sync::{Arc, Mutex};
 use supervisor::DeviceSupervisor;
@@ -47,7 +48,7 @@ pub struct Rig {
 #[must_use]
 pub struct RigBuilder {
     source: Source,
-    devices: Vec<DeviceOpener>,
+    devices: Vec<Arc<dyn RigDevice>>,
     name: Option<String>,
     intensity: u8,
     block_limit: Option<u64>,
@@ -55,18 +56,15 @@ pub struct RigBuilder {
 
 impl RigBuilder {
     /// Adds the device that these options open. With none added, the rig uses the default one.
-    pub fn device(mut self, options: Options) -> Self {
-        self.devices.push(DeviceOpener::chosen_by(options, None));
-        self
+    pub fn device(self, options: Options) -> Self {
+        self.add(ChosenDevice::new(options, None))
     }
 
     /// Adds one of the devices that [`devices`](crate::devices) lists for these options. If the
     /// device drops off the bus before it first opens, the rig waits for it, and takes no other in
     /// its place.
-    pub fn listed_device(mut self, options: Options, device: DeviceInfo) -> Self {
-        let opener = DeviceOpener::chosen_by(options, Some(device));
-        self.devices.push(opener);
-        self
+    pub fn listed_device(self, options: Options, device: DeviceInfo) -> Self {
+        self.add(ChosenDevice::new(options, Some(device)))
     }
 
     /// Names the rig. Its relays list it by this name, and the [record](super::FoundBlock) of each
@@ -79,9 +77,12 @@ impl RigBuilder {
 
     /// Adds a hasher that is open already, such as one on an application's own device. After a
     /// fault the same hasher is tried again.
-    pub fn hasher(mut self, hasher: Hasher) -> Self {
-        self.devices
-            .push(DeviceOpener::new(move |_| Ok(hasher.clone())));
+    pub fn hasher(self, hasher: Hasher) -> Self {
+        self.add(hasher)
+    }
+
+    fn add(mut self, device: impl RigDevice + 'static) -> Self {
+        self.devices.push(Arc::new(device));
         self
     }
 
@@ -211,6 +212,7 @@ impl Rig {
     }
 
     /// As [`set_device_sensors`](Self::set_device_sensors), with only a temperature and a power.
+    #[deprecated(since = "0.1.1", note = "use `set_device_sensors`")]
     pub fn set_device_reading(&self, device: usize, celsius: Option<f64>, watts: Option<f64>) {
         let reading = Reading {
             celsius,

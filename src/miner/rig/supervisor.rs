@@ -2,14 +2,15 @@
 //! worker that fails or hangs.
 
 use super::controls::SharedControls;
+use super::device::RigDevice;
+use super::heartbeat::Heartbeat;
 use super::meter::RateMeter;
-use super::opener::DeviceOpener;
-use super::worker::{FoundShare, Heartbeat, Worker, WorkerReport};
+use super::worker::{FoundShare, Worker, WorkerReport};
 use crate::miner::coordinator::{Find, Message};
 use crate::miner::logbook::WorkDone;
 use crate::miner::policy::Readiness;
-use crate::miner::runtime::Post;
-use crate::miner::{DeviceState, DeviceStatus, Event, lock, spawn};
+use crate::miner::runtime::{Post, spawn_thread};
+use crate::miner::{DeviceState, DeviceStatus, Event, lock};
 use crate::{Error, Result};
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
@@ -53,7 +54,7 @@ struct WorkerThread {
 }
 
 struct SupervisedDevice {
-    device: DeviceOpener,
+    device: Arc<dyn RigDevice>,
     state: WorkerState,
     /// Its present worker, and earlier ones that have not ended.
     threads: Vec<WorkerThread>,
@@ -85,8 +86,7 @@ impl SupervisedDevice {
         self.status.faults += 1;
         self.last_error = Some(error.clone());
         let wait = back_off(self.faults_in_a_row);
-        let until = now + wait / self.device.back_off_divisor;
-        self.state = WorkerState::Off { until };
+        self.state = WorkerState::Off { until: now + wait };
         Event::DeviceFault {
             device,
             error,
@@ -114,16 +114,16 @@ pub(super) struct DeviceSupervisor {
 impl DeviceSupervisor {
     /// `name` is the rig's name, for the records of its blocks. No device is opened yet.
     pub(super) fn new(
-        devices: Vec<DeviceOpener>,
+        devices: Vec<Arc<dyn RigDevice>>,
         name: Option<String>,
         controls: Arc<SharedControls>,
         coordinator: Post<Message>,
     ) -> Self {
         let (sender, messages) = mpsc::channel();
         let until = Instant::now();
-        let supervised = |(place, device): (usize, DeviceOpener)| SupervisedDevice {
+        let supervised = |(place, device): (usize, Arc<dyn RigDevice>)| SupervisedDevice {
             status: DeviceStatus {
-                label: device.label.clone().unwrap_or_else(|| format!("#{place}")),
+                label: device.label().unwrap_or_else(|| format!("#{place}")),
                 ..DeviceStatus::default()
             },
             device,
@@ -160,12 +160,15 @@ impl DeviceSupervisor {
             // A block goes straight to the coordinator, and never comes this way.
             WorkerReport::Found(_) => {}
             _ if message.heartbeat.is_dismissed() => {}
-            WorkerReport::Guessed(count, blocks) => {
+            WorkerReport::Guessed {
+                guesses,
+                expected_blocks,
+            } => {
                 if let Some(meter) = &mut supervised.meter {
-                    meter.add(count);
+                    meter.add(guesses);
                 }
-                self.work_done.guesses += count as f64;
-                self.work_done.expected_blocks += blocks;
+                self.work_done.guesses += guesses as f64;
+                self.work_done.expected_blocks += expected_blocks;
             }
             WorkerReport::Notice(message) => events.push(Event::notice(message)),
             WorkerReport::Share(share) => {
@@ -221,7 +224,7 @@ impl DeviceSupervisor {
             let watched = Arc::clone(&heartbeat);
             let worker = Worker {
                 index,
-                device: supervised.device.clone(),
+                device: Arc::clone(&supervised.device),
                 controls: Arc::clone(&self.controls),
                 heartbeat: Arc::clone(&heartbeat),
                 // A failed send is ignored, as it only means that the rig has stopped.
@@ -242,7 +245,7 @@ impl DeviceSupervisor {
                     }
                 },
             };
-            match spawn("tip5 device", || worker.run()) {
+            match spawn_thread("tip5 device", || worker.run()) {
                 Ok(handle) => supervised.threads.push(WorkerThread {
                     handle,
                     heartbeat: watched,
@@ -336,6 +339,7 @@ mod tests {
     use super::*;
     use crate::miner::coordinator::Platform;
     use crate::miner::rig::controls::Controls;
+    use crate::miner::rig::tests::devices::opened_by;
     use crate::miner::runtime::Mailbox;
 
     #[test]
@@ -344,14 +348,14 @@ mod tests {
         let (began, has_begun) = mpsc::channel();
         let (_end, ended) = mpsc::channel::<()>();
         let ended = std::sync::Mutex::new(ended);
-        let device = DeviceOpener::new(move |_| {
+        let device = opened_by(move |_| {
             let _ = began.send(());
             let _ = lock(&ended).recv();
             Err(Error::OutOfMemory)
         });
         let controls = Arc::new(SharedControls::new(Controls::new(vec![100])));
         let post = Mailbox::new(&Platform::system().runtime).post();
-        let mut supervisor = DeviceSupervisor::new(vec![device], None, controls, post);
+        let mut supervisor = DeviceSupervisor::new(vec![Arc::new(device)], None, controls, post);
         let mut now = Instant::now();
         let mut events = Vec::new();
         supervisor.watch(now, &mut events);

@@ -2,55 +2,14 @@
 //! reports what it finds.
 
 use super::controls::SharedControls;
+use super::device::RigDevice;
+use super::heartbeat::{BATCH_LIMIT, Heartbeat, OPEN_LIMIT};
 use super::job_search::JobSearch;
-use super::opener::DeviceOpener;
 use crate::miner::block::{Solution, Variant};
 use crate::miner::lock;
-use crate::{Batch, Digest, Error, Result, Wait};
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
+use crate::{Batch, Digest, Error, Result};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
-
-/// The time allowed for opening a device, which compiles, tests and times every kernel. The first
-/// search with further proofs does the same, so such a search gets this long to start.
-const OPEN_LIMIT: Duration = Duration::from_secs(180);
-/// A batch takes about 50 ms, so a device that has not answered in this long has hung.
-pub(super) const BATCH_LIMIT: Duration = Duration::from_secs(8);
-
-/// Lets the watchdog see that a worker hangs, and tell that worker to end.
-#[derive(Default)]
-pub(super) struct Heartbeat {
-    /// When the worker's present call to its device counts as hung. It is `None` while the worker
-    /// waits for a job.
-    deadline: Mutex<Option<Instant>>,
-    dismissed: AtomicBool,
-}
-
-impl Heartbeat {
-    pub(super) fn is_overdue(&self, now: Instant) -> bool {
-        lock(&self.deadline).is_some_and(|deadline| now > deadline)
-    }
-
-    /// Moves the deadline back by a time in which the whole process stood still.
-    pub(super) fn postpone(&self, lost: Duration) {
-        let mut deadline = lock(&self.deadline);
-        *deadline = deadline.map(|deadline| deadline + lost);
-    }
-
-    /// Tells a worker that has been replaced to end, should its call ever return.
-    pub(super) fn dismiss(&self) {
-        self.dismissed.store(true, Ordering::Relaxed);
-    }
-
-    pub(super) fn is_dismissed(&self) -> bool {
-        self.dismissed.load(Ordering::Relaxed)
-    }
-
-    /// Sets the deadline to `limit` from now, or removes it.
-    pub(super) fn allow(&self, limit: Option<Duration>) {
-        *lock(&self.deadline) = limit.map(|limit| Instant::now() + limit);
-    }
-}
 
 pub(super) struct FoundShare {
     pub(super) variant: Variant,
@@ -68,8 +27,11 @@ pub(super) enum WorkerReport {
         kernel: String,
         pci_bus_id: Option<String>,
     },
-    /// How many guesses it made, and how many blocks those find on average.
-    Guessed(u64, f64),
+    Guessed {
+        guesses: u64,
+        /// How many blocks those guesses find on average.
+        expected_blocks: f64,
+    },
     Share(Box<FoundShare>),
     Notice(String),
     Found(Box<Solution>),
@@ -79,7 +41,7 @@ pub(super) enum WorkerReport {
 
 pub(super) struct Worker<F> {
     pub(super) index: usize,
-    pub(super) device: DeviceOpener,
+    pub(super) device: Arc<dyn RigDevice>,
     pub(super) controls: Arc<SharedControls>,
     pub(super) heartbeat: Arc<Heartbeat>,
     pub(super) report: F,
@@ -106,7 +68,7 @@ impl<F: Fn(WorkerReport)> Worker<F> {
 
     fn mine(&self) -> Result<()> {
         self.heartbeat.allow(Some(OPEN_LIMIT));
-        let hasher = (self.device.open)(&|| lock(&self.controls.current).stopping);
+        let hasher = self.device.open(&|| lock(&self.controls.current).stopping);
         release_freed_memory();
         let hasher = hasher?;
         (self.report)(WorkerReport::Ready {
@@ -179,12 +141,10 @@ impl<F: Fn(WorkerReport)> Worker<F> {
                 .set_batch_time(Duration::from_millis(millis.into()));
             run.search.set_overlap(overlapped);
 
-            self.heartbeat.allow(Some(BATCH_LIMIT));
             let start = Instant::now();
-            let batch = run.search.next().wait();
-            #[cfg(test)]
-            let batch = super::tests::tampered(&self.device, &self.heartbeat, batch);
-            let Some(batch) = batch? else { break };
+            let Some(batch) = self.device.next_batch(&mut run.search, &self.heartbeat)? else {
+                break;
+            };
             self.take(&mut run, &batch)?;
             if intensity < 100 {
                 self.controls.rest(self.index, start.elapsed(), intensity);
@@ -215,8 +175,11 @@ impl<F: Fn(WorkerReport)> Worker<F> {
             })));
         }
         run.check_order(batch)?;
-        let blocks = batch.guesses() as f64 / run.job.first().template.difficulty();
-        (self.report)(WorkerReport::Guessed(batch.guesses(), blocks));
+        let guesses = batch.guesses();
+        (self.report)(WorkerReport::Guessed {
+            guesses,
+            expected_blocks: guesses as f64 / run.job.first().template.difficulty(),
+        });
         Ok(())
     }
 }

@@ -1,9 +1,9 @@
 //! The state that a rig's thread shares with its links to relays. The rig writes its figures and
 //! shares here. Each link makes reports of them, and writes back its relay's answers.
 
-use super::{Card, speed};
+use super::speed;
 use crate::miner::protocol::{ReportAnswer, RigReport, Share};
-use crate::miner::{Rates, lock};
+use crate::miner::{Card, Rates, lock};
 use std::collections::HashMap;
 use std::sync::Mutex;
 

@@ -4,7 +4,7 @@ use super::dice::Dice;
 use super::threads::{ProcessId, now, running_process, sleep};
 use super::with_world;
 use crate::Digest;
-use crate::miner::store::{Disk, ListedFile, Survives};
+use crate::miner::store::disk::{Disk, ListedFile, Survives};
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, ErrorKind};
 use std::path::Path;

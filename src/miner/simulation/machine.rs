@@ -182,7 +182,7 @@ impl World {
         let platform = Platform {
             runtime: Arc::new(SimulatedRuntime::new(id)),
             disk: Arc::new(MountedDisk(machine.disk.unwrap_or(usize::MAX))),
-            connect: clients::connect,
+            connector: |dialer| Box::new(move || clients::connect(&dialer)),
             ask_prover: prover::ask,
         };
         let on_event = move |event| with_world(|world| world.witness_event(index, event));

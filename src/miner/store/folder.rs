@@ -1,12 +1,14 @@
 //! The public functions on a state folder. They work whether or not a miner is using it.
 
-use super::{Skipped, Store, SystemDisk};
+use super::{RECORDS, Skipped, Store, SystemDisk};
 use crate::error::quoted;
+use crate::miner::FoundBlock;
 use crate::miner::logbook::ForgetOrder;
 use crate::miner::runtime::{Runtime, SystemRuntime};
 use crate::{Error, Result};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::SystemTime;
 
 /// Returns the [state folder](crate::miner::Nodes::state_dir) that the `tip5-gpu` program uses by
 /// default. It is `None` for a user with no home folder.
@@ -39,4 +41,24 @@ pub fn forget_rig(state_dir: impl AsRef<Path>, name: &str) -> Result<()> {
         rig: name.to_owned(),
         time: SystemRuntime::new().wall_clock(),
     })
+}
+
+impl FoundBlock {
+    /// The blocks in a [state folder](crate::miner::Nodes::state_dir), oldest first. A folder that does
+    /// not exist has none. A file that cannot be read is left out, with a warning in the log.
+    pub fn all(state_dir: impl AsRef<Path>) -> Result<Vec<Self>> {
+        let store = Store::new(Arc::new(SystemDisk::default()), state_dir.as_ref());
+        let mut skipped = Skipped::default();
+        let records = store.history(&mut skipped);
+        skipped.log();
+        records
+    }
+
+    /// When the list that [`all`](Self::all) returns last changed, or `None` if no block is
+    /// recorded. This is much quicker than reading the list.
+    pub fn last_change(state_dir: impl AsRef<Path>) -> Option<SystemTime> {
+        // Every write is a rename, which updates the time of the records' folder.
+        let records = state_dir.as_ref().join(RECORDS);
+        records.metadata().ok()?.modified().ok()
+    }
 }

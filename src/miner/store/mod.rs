@@ -14,7 +14,7 @@
 mod accounts;
 mod chore;
 mod clerk;
-mod disk;
+pub(super) mod disk;
 mod folder;
 mod format;
 mod logbooks;
@@ -25,8 +25,6 @@ mod tests;
 pub(super) use accounts::{EarlierAccounts, ShareAccount};
 pub(super) use chore::{Chore, ChoreOutcome, Finding, Subject};
 pub(super) use clerk::Clerk;
-#[cfg(test)]
-pub(super) use disk::ListedFile;
 pub(super) use disk::{Disk, Survives, SystemDisk};
 pub use folder::{default_state_dir, forget_rig};
 
@@ -42,7 +40,7 @@ use std::collections::HashSet;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 const RECORDS: &str = "blocks";
 const PARCELS: &str = "unsent";
@@ -345,12 +343,6 @@ impl Store {
         outcome.map_err(|error| failed("remove", path, error))?;
         Ok(())
     }
-}
-
-/// When a block's record in this state folder last changed. Every write is a rename, which updates
-/// the time of the records' folder.
-pub(super) fn history_changed(root: &Path) -> Option<SystemTime> {
-    root.join(RECORDS).metadata().ok()?.modified().ok()
 }
 
 impl Skipped {

@@ -3,8 +3,8 @@
 //! A reason enters the verdict, with an *alarm*, once it has lasted for the *settling time*. It
 //! leaves, with an *all-clear*, once it has been gone for as long.
 
-use super::reason::{Reason, ReasonKind, Verdict, VerdictLevel};
 use crate::miner::Event;
+use crate::miner::{Reason, ReasonKind, Verdict, VerdictLevel};
 use std::collections::BTreeMap;
 use std::time::Duration;
 

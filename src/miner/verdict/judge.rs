@@ -1,11 +1,11 @@
 //! The pure function from a farm's state to a verdict. Each `of_…` function gives the reasons that
 //! come from one part of that state.
 
-use super::reason::VerdictLevel::{Degraded, NotEarning};
-use super::reason::{Reason, ReasonKind, Verdict};
 use super::state::{Crew, FarmState, RigCondition};
+use crate::miner::VerdictLevel::{Degraded, NotEarning};
 use crate::miner::policy::{SourceCondition, SourceFault, Standing, Trouble};
 use crate::miner::{Card, Waiting};
+use crate::miner::{Reason, ReasonKind, Verdict};
 use std::time::Duration;
 
 pub(crate) fn judge(state: &FarmState) -> Verdict {

@@ -7,7 +7,6 @@
 
 mod alarms;
 mod judge;
-mod reason;
 mod state;
 #[cfg(test)]
 mod tests;
@@ -15,6 +14,5 @@ mod usual_speed;
 
 pub(super) use alarms::Alarms;
 pub(super) use judge::judge;
-pub use reason::{Reason, ReasonKind, Verdict, VerdictLevel};
 pub(super) use state::{Crew, FarmState, RigCondition};
 pub(super) use usual_speed::{SteadyWork, UsualSpeed, WorkWatch};

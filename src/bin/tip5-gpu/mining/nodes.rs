@@ -40,7 +40,7 @@ pub struct NodeArgs {
     /// Other miners' flag for a pool, which only gets an explanation
     #[arg(long, short = 'o', alias = "url", hide = true, value_parser = no_pool)]
     pool: Option<bool>,
-    /// For the tests, and not stable interface
+    /// Deprecated: sets one of the miner's waits. Version 0.1.0 had this flag, so it still works
     #[arg(long, hide = true, value_name = "NAME=MS")]
     timer: Vec<String>,
 }
@@ -105,6 +105,7 @@ impl NodeArgs {
             cookies.next().is_none(),
             "there are more --cookie files than nodes without http://; a relay needs none"
         );
+        #[expect(deprecated, reason = "the flag is deprecated too")]
         for timer in &self.timer {
             let (name, time) = timer.split_once('=').context("--timer takes NAME=MS")?;
             nodes = nodes.timer(name, time.parse().context("bad --timer")?)?;

@@ -2,8 +2,10 @@
 
 use super::Transport;
 use crate::Digest;
+use crate::miner::SetupProblem;
 use crate::miner::block::{Origin, Parcel};
-use crate::miner::node::{Address, Answer, Dialer, Failure, SUBMIT_TIMEOUT, SetupProblem};
+use crate::miner::failure::{Answer, Failure};
+use crate::miner::node::{Address, Dialer, SUBMIT_TIMEOUT};
 use crate::miner::policy::{Ruling, Tip};
 use crate::miner::protocol::{self, BlockRefusal, DigestResult, IncomingReply, MemberKey};
 use crate::miner::protocol::{

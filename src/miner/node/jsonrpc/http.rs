@@ -1,6 +1,8 @@
 //! Carries a JSON-RPC request and its reply, over HTTP or HTTPS.
 
-use crate::miner::node::{Answer, Dialer, Failure, MAX_REPLY, Node, SetupProblem};
+use crate::miner::SetupProblem;
+use crate::miner::failure::{Answer, Failure};
+use crate::miner::node::{Dialer, MAX_REPLY, Node};
 use crate::miner::node::{SharedCredentials, Tokens};
 use std::cell::Cell;
 use std::sync::Arc;

@@ -6,10 +6,12 @@
 use super::calls::Calls;
 use super::payees::{check_payee, checkable_payees, wrong_payee};
 use crate::Digest;
+use crate::miner::Waiting;
 use crate::miner::block::{AllowedEdits, Form, Parcel, Payee, Proposal, RelayedHeader};
 use crate::miner::block::{FurtherProof, MAX_FURTHER_PROOFS, ProofSet};
+use crate::miner::failure::{Answer, Failure};
 use crate::miner::node::puzzle::ReadPuzzle;
-use crate::miner::node::{Address, Answer, Client, Failure, Waiting};
+use crate::miner::node::{Address, Client};
 use crate::miner::policy::{Poll, Ruling, Tip};
 use crate::miner::protocol::{self, GET_WORK, JoinResult, MAX_MEMBER_ADDRESSES, MemberKey};
 use crate::miner::protocol::{MemberOffer, NewsResult, ProofTag, ProofsUpdate};

@@ -11,7 +11,8 @@ mod templates;
 
 pub(crate) use http::{Http, Transport};
 
-use super::{Answer, Client, Dialer};
+use super::{Client, Dialer};
+use crate::miner::failure::Answer;
 use crate::miner::policy::Tip;
 use crate::miner::protocol::{self, ProofTag, RelayTicket, RelayTip};
 use calls::Calls;

@@ -1,8 +1,10 @@
 //! Checking that a source's work pays our addresses, so that we need not take its word.
 
 use crate::Digest;
+use crate::miner::SetupProblem;
 use crate::miner::block::Payee;
-use crate::miner::node::{Address, Answer, Failure, SetupProblem};
+use crate::miner::failure::{Answer, Failure};
+use crate::miner::node::Address;
 use crate::neptune::header::path_pays;
 
 /// Each address as a header holds it. Fails unless all are generation addresses, because only a

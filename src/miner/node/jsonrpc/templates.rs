@@ -4,10 +4,12 @@
 use super::calls::{Calls, NO_PARAMETERS};
 use super::payees::{check_payee, checkable_payees};
 use crate::Digest;
+use crate::miner::Waiting;
 use crate::miner::block::{AllowedEdits, Form, Parcel, Payee, Proposal, RelayedHeader};
 use crate::miner::block::{FurtherProof, MAX_FURTHER_PROOFS, ProofSet};
+use crate::miner::failure::{Answer, Failure};
 use crate::miner::node::puzzle::ReadPuzzle;
-use crate::miner::node::{Address, Answer, Client, Failure, Waiting};
+use crate::miner::node::{Address, Client};
 use crate::miner::policy::{Poll, Ruling, Tip};
 use crate::miner::protocol::{self, DigestResult, HeightResult, ListedVariant, OfferedBlock};
 use crate::miner::protocol::{ProofsNotice, ProofsResult, TemplateResult};

@@ -4,34 +4,17 @@
 //! puzzle that pays its own address, and keeps the block. A whole block is faster to mine, as it
 //! can be restamped. So with no address of our own, we try to find out which one the node pays.
 
-use super::Tarpc;
 use super::calls::{Call, KeyType, PuzzleId, ReadableAddress, SecretAddress};
+use super::connection::{Payment, Tarpc};
 use crate::miner::block::{AllowedEdits, Form, Origin, Proposal, Stamper, header_of};
+use crate::miner::failure::{Answer, Failure};
 use crate::miner::lock;
+use crate::miner::node::Address;
 use crate::miner::node::puzzle::ReadPuzzle;
-use crate::miner::node::{Address, Answer, Failure};
 use crate::neptune::header::Guesser;
 use crate::neptune::json;
 use serde_json::value::{RawValue, to_raw_value};
 use std::sync::Arc;
-
-/// Whom blocks are to pay.
-#[derive(Clone)]
-pub(super) enum Payment {
-    /// The addresses that we were given, which have yet to be checked on this connection.
-    Unchecked,
-    /// The addresses that we were given, once they have been checked.
-    Ours,
-    /// We were given no address, so blocks pay the node's own. We have yet to find out whether that
-    /// is its wallet's newest address.
-    Undecided,
-    /// The wallet's newest address, in the node's form. Either the node pays that address itself,
-    /// or we need whole blocks and so use it anyway.
-    Newest(Arc<RawValue>),
-    /// The node's own address, which is not its wallet's newest. We cannot name it, so the node
-    /// gives puzzles and no whole blocks.
-    Unknown,
-}
 
 impl Tarpc {
     /// Fails if the node cannot pay one of our addresses. This is checked once on each connection,

@@ -2,116 +2,34 @@
 //! *cookie*, a secret that the node writes to a file when it starts.
 
 mod calls;
+mod connection;
 mod fetch;
 mod memory;
 mod wallet;
 mod wire;
 
-pub(super) use memory::NodeMemory;
+pub(super) use connection::Tarpc;
 
-use super::{Address, Answer, Client, Dialer, Failure, Waiting};
+use super::Client;
 use crate::Digest;
-use crate::miner::block::{Form, NodeClock, Parcel, Proposal};
-use crate::miner::lock;
+use crate::miner::block::{Form, NodeClock, Parcel};
+use crate::miner::failure::{Answer, Failure};
 use crate::miner::policy::{Poll, Ruling, Tip};
-use crate::miner::runtime::Runtime;
-use crate::miner::timers::Timers;
+use crate::miner::{Waiting, lock};
 use crate::neptune::json;
 use crate::neptune::network::Network;
-use calls::{BestProposal, BlockSelector, Call, Peer, TarpcPow, TipHeader, Token, WalletEntry};
-use fetch::Payment;
-use memory::AddressBook;
+use calls::{BestProposal, BlockSelector, Call, Peer, TarpcPow, TipHeader, WalletEntry};
+use connection::{KnownTip, NamedProposal};
 use num_bigint::BigUint;
 use serde_json::value::RawValue;
-use std::io::Read;
-use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
-use wire::Wire;
 
 /// A mainnet node with no proposal and a tip this old, in milliseconds, is taken to be syncing. We
 /// do not ask it, because the call that would say so can stall the node.
 const SYNCING_AGE: u64 = 3 * 3_600_000;
 
-struct KnownTip {
-    tip: Tip,
-    header: Box<RawValue>,
-    timestamp: u64,
-}
-
-/// A proposal, with the name that `BestProposal` gave it.
-struct NamedProposal {
-    name: Digest,
-    proposal: Arc<Proposal>,
-}
-
-pub(super) struct Tarpc {
-    wire: Wire,
-    name: String,
-    timers: Timers,
-    runtime: Arc<dyn Runtime>,
-    network: Network,
-    token: Token,
-    addresses: Arc<[Address]>,
-    book: Arc<Mutex<AddressBook>>,
-    memory: Arc<Mutex<NodeMemory>>,
-    needs_whole_blocks: bool,
-    payment: Payment,
-    tip: Option<KnownTip>,
-    /// The proposal that was last fetched for the present tip.
-    in_hand: Option<NamedProposal>,
-    /// The name of a proposal that is yet to be fetched, to replace the one in hand.
-    better: Option<Digest>,
-    /// With a proposal in hand, the node is not made to encode a block again before this time.
-    next_encoding: Duration,
-    /// Whether the node had a peer when it was last asked.
-    has_peers: bool,
-    next_peer_check: Duration,
-    /// Whether the node has our clock. That is assumed if it told us where its cookie is, as only a
-    /// node on this machine is asked.
-    shares_our_clock: bool,
-    /// The latest time that the node has shown.
-    clock: Option<NodeClock>,
-}
-
 impl Tarpc {
-    pub(super) fn connect(dialer: &Dialer) -> Answer<Self> {
-        let node = &dialer.node;
-        let mut wire = Wire::connect(&node.place, dialer.timers.reply).map_err(|error| {
-            Failure::passing(format!("cannot connect: {error}; is neptune-core running?"))
-        })?;
-        let network = wire.call(&Call::Network {})?;
-        let cookie = match &node.cookie {
-            Some(file) => read_cookie(file)?,
-            None => read_cookie(&wire.cookie_hint()?)?,
-        };
-        let addresses = dialer.credentials.addresses();
-        Ok(Self {
-            wire,
-            name: node.to_string(),
-            timers: dialer.timers,
-            runtime: Arc::clone(&dialer.runtime),
-            network,
-            token: Token::Cookie(cookie),
-            book: lock(&dialer.memory).book_of(&addresses),
-            needs_whole_blocks: dialer.needs_whole_blocks,
-            memory: Arc::clone(&dialer.memory),
-            payment: match addresses.is_empty() {
-                true => Payment::Undecided,
-                false => Payment::Unchecked,
-            },
-            addresses,
-            tip: None,
-            in_hand: None,
-            better: None,
-            next_encoding: Duration::ZERO,
-            has_peers: false,
-            next_peer_check: Duration::ZERO,
-            shares_our_clock: node.cookie.is_none(),
-            clock: None,
-        })
-    }
-
     /// Notes a time that the node's clock has reached, or is within a minute of.
     fn saw_time(&mut self, shown: u64) {
         if self.clock.is_none_or(|clock| shown > clock.now()) {
@@ -315,18 +233,4 @@ impl Client for Tarpc {
             known.timestamp,
         ))
     }
-}
-
-/// Reads a cookie file, which must have exactly 32 bytes.
-fn read_cookie(file: &Path) -> Answer<[u8; 32]> {
-    let refuse = |cause: &dyn std::fmt::Display| {
-        let file = file.display();
-        Failure::passing(format!("cannot read the cookie {file}: {cause}"))
-    };
-    let mut bytes = Vec::new();
-    let read = std::fs::File::open(file).and_then(|file| file.take(33).read_to_end(&mut bytes));
-    read.map_err(|error| refuse(&error))?;
-    bytes
-        .try_into()
-        .map_err(|_| refuse(&"it is not 32 bytes long, as the node's .cookie is"))
 }

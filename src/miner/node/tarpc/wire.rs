@@ -2,7 +2,9 @@
 //! `u32`.
 
 use super::calls::{Call, CookieHint};
-use crate::miner::node::{Answer, Failure, MAX_REPLY, SUBMIT_TIMEOUT, SetupProblem};
+use crate::miner::SetupProblem;
+use crate::miner::failure::{Answer, Failure};
+use crate::miner::node::{MAX_REPLY, SUBMIT_TIMEOUT};
 use crate::neptune::json;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};

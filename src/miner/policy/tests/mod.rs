@@ -9,7 +9,7 @@ mod sources;
 use super::*;
 use crate::Element;
 use crate::miner::block::{AllowedEdits, Edit, Origin, Solution, Stamp, Stamper};
-use crate::miner::node::Failure;
+use crate::miner::failure::Failure;
 use crate::miner::{Event, Fate};
 use crate::neptune::network::Network;
 use crate::neptune::{Template, json};

@@ -1,100 +1,20 @@
 //! Rigs whose devices are made to fail. The program's own tests make nodes fail.
 
+pub(super) mod devices;
 mod soak;
 
-use super::opener::{DeviceOpener, find_again};
-use super::worker::{BATCH_LIMIT, Heartbeat};
+use super::device::{ChosenDevice, find_again};
+use super::heartbeat::BATCH_LIMIT;
 use crate::miner::{DeviceState, Event, Fate, Nodes, Rig, RigBuilder, Source, Waiting, lock};
 use crate::miner::{Reading, VerdictLevel};
-use crate::{Batch, DeviceChoice, Digest, Error, Hasher, Hit, Options, Result, Wait};
+use crate::{DeviceChoice, Error, Hasher, Options, Wait};
+use devices::{Fault, opened_by, tampered, with_trap};
 use std::collections::HashSet;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{self, Receiver};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 use test_support::script::{self, EASY, IMPOSSIBLE, Script, until};
-
-/// What a search returns when it is asked for its next batch.
-type NextBatch = Result<Option<Batch>>;
-pub(super) type Tamper = Arc<dyn Fn(&Arc<Heartbeat>, NextBatch) -> NextBatch + Send + Sync>;
-
-pub(super) fn tampered(
-    device: &DeviceOpener,
-    heartbeat: &Arc<Heartbeat>,
-    outcome: NextBatch,
-) -> NextBatch {
-    match &device.tamper {
-        Some(tamper) => tamper(heartbeat, outcome),
-        None => outcome,
-    }
-}
-
-#[derive(Clone, Copy, Debug)]
-enum Fault {
-    Lost,
-    Panic,
-    /// The worker blocks until the watchdog gives it up. Its deadline is brought forward, so the
-    /// test need not wait.
-    Hang,
-    SkippedBatch,
-    /// The search's own check of a submission fails.
-    WrongDigest,
-    FalseHit,
-}
-
-impl Fault {
-    const ALL: [(Self, &str); 6] = [
-        (Self::Lost, "was lost"),
-        (Self::Panic, "panicked"),
-        (Self::Hang, "hangs"),
-        (Self::SkippedBatch, "skipped a batch"),
-        (Self::WrongDigest, "wrong result"),
-        (Self::FalseHit, "does not solve"),
-    ];
-
-    fn strike(self, heartbeat: &Heartbeat, mut batch: Batch) -> NextBatch {
-        match self {
-            Self::Lost => return Err(Error::DeviceLost("injected".to_owned())),
-            Self::WrongDigest => return Err(Error::WrongResult("injected".to_owned())),
-            Self::Panic => std::panic::resume_unwind(Box::new(())),
-            Self::Hang => {
-                assert!(
-                    heartbeat.is_overdue(Instant::now() + BATCH_LIMIT + Duration::from_millis(1))
-                );
-                heartbeat.allow(Some(Duration::ZERO));
-                until(|| heartbeat.is_dismissed());
-            }
-            Self::SkippedBatch => batch.counters.start += 1,
-            Self::FalseHit => {
-                batch.hits = vec![Hit {
-                    counter: 0,
-                    nonce: Digest::MAX,
-                    hash: Digest::ZERO,
-                    tail: 0,
-                    sibling: 0,
-                }];
-            }
-        }
-        Ok(Some(batch))
-    }
-}
-
-type Trap = Arc<Mutex<Option<Fault>>>;
-
-/// Adds a device whose next batch suffers whatever is put in the trap.
-fn with_trap(rig: RigBuilder, options: Options) -> (RigBuilder, Trap) {
-    let mut rig = rig.device(options);
-    let trap = Trap::default();
-    let set = Arc::clone(&trap);
-    rig.devices.last_mut().unwrap().tamper = Some(Arc::new(move |heartbeat, outcome| {
-        let fault = lock(&set).take();
-        match (fault, outcome) {
-            (Some(fault), Ok(Some(batch))) => fault.strike(heartbeat, batch),
-            (_, outcome) => outcome,
-        }
-    }));
-    (rig, trap)
-}
 
 fn cpu() -> Options {
     Options::new().device(DeviceChoice::Cpu)
@@ -107,10 +27,7 @@ fn for_node(node: &Script) -> RigBuilder {
 
 struct Events(Receiver<Event>);
 
-fn start(mut rig: RigBuilder) -> (Rig, Events) {
-    for device in &mut rig.devices {
-        device.back_off_divisor = 100;
-    }
+fn start(rig: RigBuilder) -> (Rig, Events) {
     let (sender, events) = mpsc::channel();
     let rig = rig.start(move |event| drop(sender.send(event)));
     (rig.unwrap(), Events(events))
@@ -171,18 +88,16 @@ fn each_fault_is_noticed_and_the_device_restarts_while_the_others_go_on() {
 
 #[test]
 fn a_device_that_never_opens_backs_off_and_is_fatal_only_alone() {
-    let broken = || DeviceOpener::new(|_| Err(Error::Unavailable("unplugged".to_owned())));
-    let mut pair = Rig::builder(Source::demo()).intensity(5).device(cpu());
-    pair.devices.push(broken());
-    let (_rig, events) = start(pair);
+    let broken = || opened_by(|_| Err(Error::Unavailable("unplugged".to_owned())));
+    let rig = Rig::builder(Source::demo()).intensity(5).device(cpu());
+    let (_rig, events) = start(rig.add(broken()));
     for wait in [1, 2, 4] {
         let fault = events.next(|it| matches!(it, Event::DeviceFault { .. }));
         assert!(matches!(fault, Event::DeviceFault { retry_seconds, .. } if retry_seconds == wait));
     }
     events.next(|it| matches!(it, Event::Found { device, .. } if *device == Some(0)));
 
-    let mut alone = Rig::builder(Source::demo());
-    alone.devices.push(broken());
+    let alone = Rig::builder(Source::demo()).add(broken());
     let (rig, events) = start(alone);
     events.next(|it| *it == Event::Stopped);
     assert_eq!(rig.join().unwrap_err().to_string(), "unplugged");
@@ -193,8 +108,7 @@ fn a_destroyed_wgpu_device_is_replaced() {
     let node = Script::start(IMPOSSIBLE);
     let current = Arc::new(Mutex::new(None));
     let opened = Arc::clone(&current);
-    let mut rig = for_node(&node);
-    rig.devices.push(DeviceOpener::new(move |_| {
+    let rig = for_node(&node).add(opened_by(move |_| {
         let instance = wgpu::Instance::default();
         let adapter = instance.request_adapter(&Default::default()).wait();
         let request = adapter.unwrap().request_device(&Default::default());
@@ -235,14 +149,16 @@ fn a_hit_counts_although_its_job_was_replaced_meanwhile() {
     let (held, holding) = mpsc::channel();
     let (release, released) = mpsc::channel::<()>();
     let released = Mutex::new(released);
-    let mut rig = for_node(&node).device(cpu()).blocks(1);
-    rig.devices[0].tamper = Some(Arc::new(move |_, outcome| {
-        if matches!(&outcome, Ok(Some(batch)) if !batch.hits.is_empty()) {
-            let _ = held.send(());
-            let _ = lock(&released).recv();
-        }
-        outcome
-    }));
+    let rig = for_node(&node).blocks(1).add(tampered(
+        ChosenDevice::new(cpu(), None),
+        move |_, outcome| {
+            if matches!(&outcome, Ok(Some(batch)) if !batch.hits.is_empty()) {
+                let _ = held.send(());
+                let _ = lock(&released).recv();
+            }
+            outcome
+        },
+    ));
     let (_rig, events) = start(rig);
     holding.recv().unwrap();
     node.world().reward *= 2;
@@ -278,8 +194,8 @@ fn devices_idle_while_paused_or_without_work() {
     let heartbeat = Arc::new(OnceLock::new());
     let counter = Arc::clone(&batches);
     let kept_heartbeat = Arc::clone(&heartbeat);
-    let mut rig = for_node(&node).hasher(Hasher::open(&cpu()).wait().unwrap());
-    rig.devices[0].tamper = Some(Arc::new(move |heartbeat, outcome| {
+    let hasher = Hasher::open(&cpu()).wait().unwrap();
+    let rig = for_node(&node).add(tampered(hasher, move |heartbeat, outcome| {
         kept_heartbeat.get_or_init(|| Arc::clone(heartbeat));
         counter.fetch_add(1, Ordering::Relaxed);
         outcome
@@ -322,12 +238,14 @@ fn devices_idle_while_paused_or_without_work() {
 fn a_panic_in_the_callback_stops_the_devices_and_is_an_error() {
     let batches = Arc::new(());
     let held = Arc::clone(&batches);
-    let mut rig = Rig::builder(Source::demo()).device(cpu());
-    rig.devices[0].tamper = Some(Arc::new(move |_, outcome| {
-        // The closure owns `held`, so the count of `batches` shows when the device is dropped.
-        let _captured = &held;
-        outcome
-    }));
+    let rig = Rig::builder(Source::demo()).add(tampered(
+        ChosenDevice::new(cpu(), None),
+        move |_, outcome| {
+            // The closure owns `held`, so the count of `batches` shows when the device is dropped.
+            let _captured = &held;
+            outcome
+        },
+    ));
     let rig = rig.intensity(5).start(|event| {
         if matches!(event, Event::Found { .. }) {
             std::panic::resume_unwind(Box::new(()));
@@ -402,8 +320,7 @@ fn a_rig_that_is_stopped_while_a_device_opens_waits_for_it_and_reports_no_fault(
     let (began, has_begun) = mpsc::channel();
     let has_ended = Arc::new(OnceLock::new());
     let ended = Arc::clone(&has_ended);
-    let mut rig = Rig::builder(Source::demo());
-    rig.devices.push(DeviceOpener::new(move |is_stopping| {
+    let rig = Rig::builder(Source::demo()).add(opened_by(move |is_stopping| {
         began.send(()).unwrap();
         until(is_stopping);
         // A shader compiler cannot be interrupted.

@@ -3,7 +3,8 @@
 //! Run it with the allocator setting that the `mine` command gives itself:
 //! `MALLOC_TRIM_THRESHOLD_=131072 cargo test --lib soak -- --ignored --nocapture`.
 
-use super::{Fault, start, with_trap};
+use super::devices::{Fault, with_trap};
+use super::start;
 use crate::Options;
 use crate::miner::{Event, Fate, Nodes, Rig, Source, lock};
 use std::collections::HashMap;

@@ -98,7 +98,7 @@ impl World {
                 let devices = lock(devices);
                 return Some(MachineActivity {
                     work: devices.job.as_ref().and_then(|job| job.describe()),
-                    proofs: Proofs::of(&devices.proofs),
+                    proofs: devices.proofs.summary(),
                     is_ready: devices.readiness == Readiness::Ready,
                     is_down: devices.readiness == Readiness::Down,
                     trouble: devices.trouble.clone(),

@@ -4,11 +4,11 @@ mod alarms;
 mod judging;
 mod speeds;
 
-use super::ReasonKind::*;
-use super::VerdictLevel::*;
 use super::*;
+use crate::miner::ReasonKind::*;
+use crate::miner::VerdictLevel::*;
 use crate::miner::policy::{SourceCondition, SourceFault, Standing, Trouble};
-use crate::miner::{Card, Event, Waiting};
+use crate::miner::{Card, Event, ReasonKind, VerdictLevel, Waiting};
 use std::time::Duration;
 
 fn seconds(count: u64) -> Duration {
@@ -87,7 +87,7 @@ impl FarmState {
     }
 
     fn lose_node(&mut self, cause: &str) {
-        let failure = crate::miner::node::Failure::passing(cause);
+        let failure = crate::miner::failure::Failure::passing(cause);
         self.standing.sources[0].fault = Some(SourceFault::Failed(failure));
     }
 }

@@ -1,8 +1,8 @@
 //! What a rig or a relay reports.
 
-use super::{Proofs, Reason, SetupProblem, VerdictLevel, Waiting, Work};
+use super::{Fate, Proofs, Reason, SetupProblem, VerdictLevel, Waiting, Work};
 use crate::Digest;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 /// Something that happened in a rig or a relay. As JSON it is an object, whose field `event` holds
 /// the variant's name in snake case.
@@ -165,25 +165,10 @@ pub enum Event {
 
 impl Event {
     /// A notice that points to no setting.
-    pub(super) fn notice(message: impl Into<String>) -> Self {
+    pub(crate) fn notice(message: impl Into<String>) -> Self {
         Self::Notice {
             message: message.into(),
             problem: None,
         }
     }
-}
-
-/// What became of a found block.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Fate {
-    /// It is on the chain with the most work.
-    Accepted,
-    /// The node refused it, although its parent was the tip.
-    Rejected,
-    /// Another block took its place first.
-    Stale,
-    /// It was on the chain with the most work, and is no longer.
-    Orphaned,
 }

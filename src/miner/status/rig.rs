@@ -1,6 +1,5 @@
 //! A rig's state at one moment.
 
-use super::block::ProofSet;
 use super::{Fate, Verdict, Waiting};
 use crate::Digest;
 use serde::Serialize;
@@ -142,15 +141,6 @@ pub struct Proofs {
     pub lack: Option<String>,
 }
 
-impl Proofs {
-    pub(super) fn of(set: &ProofSet) -> Self {
-        Self {
-            in_use: 1 + set.further.len(),
-            lack: set.lack.as_deref().map(str::to_owned),
-        }
-    }
-}
-
 /// Guesses a second, by the wall clock, so pauses count. No mean reaches back to before the device
 /// was ready.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
@@ -167,7 +157,7 @@ pub struct Rates {
 }
 
 impl Rates {
-    pub(super) fn plus(self, other: Self) -> Self {
+    pub(crate) fn plus(self, other: Self) -> Self {
         Self {
             last_10s: self.last_10s + other.last_10s,
             last_60s: self.last_60s + other.last_60s,
@@ -196,13 +186,13 @@ pub struct Blocks {
 }
 
 impl Blocks {
-    pub(super) fn add_pending(&mut self) {
+    pub(crate) fn add_pending(&mut self) {
         self.found += 1;
         self.pending += 1;
     }
 
     /// The counter of blocks with this fate. `None` gives that of the pending blocks.
-    pub(super) fn count(&mut self, fate: Option<Fate>) -> &mut u64 {
+    pub(crate) fn count(&mut self, fate: Option<Fate>) -> &mut u64 {
         match fate {
             None => &mut self.pending,
             Some(Fate::Accepted) => &mut self.accepted,
@@ -241,7 +231,7 @@ pub struct DeviceStatus {
 }
 
 /// What a device's sensors read. The library reads no sensor itself, so these values come from the
-/// caller, through [`Rig::set_device_sensors`](super::Rig::set_device_sensors).
+/// caller, through [`Rig::set_device_sensors`](crate::miner::Rig::set_device_sensors).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Reading {

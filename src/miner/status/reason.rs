@@ -18,7 +18,7 @@ pub struct Verdict {
 }
 
 impl Verdict {
-    pub(super) fn new(mut reasons: Vec<Reason>, activity: String) -> Self {
+    pub(crate) fn new(mut reasons: Vec<Reason>, activity: String) -> Self {
         // A shorter name comes first, which puts rig9 before rig10.
         reasons.sort_by_cached_key(|reason| {
             let subject = reason.subject.clone().unwrap_or_default();
@@ -71,11 +71,11 @@ pub struct Reason {
     pub text: String,
     /// How many cards the reason is about. If the number grows, there is another alarm.
     #[serde(skip)]
-    pub(super) cards: usize,
+    pub(crate) cards: usize,
     /// Whether the reason counts as soon as it is seen. Other reasons must last for the settling
     /// time.
     #[serde(skip)]
-    pub(super) is_certain: bool,
+    pub(crate) is_certain: bool,
 }
 
 impl Reason {
@@ -90,12 +90,12 @@ impl Reason {
         }
     }
 
-    pub(super) fn about(mut self, subject: impl ToString) -> Self {
+    pub(crate) fn about(mut self, subject: impl ToString) -> Self {
         self.subject = Some(subject.to_string());
         self
     }
 
-    pub(super) fn at_once(mut self) -> Self {
+    pub(crate) fn at_once(mut self) -> Self {
         self.is_certain = true;
         self
     }
@@ -146,7 +146,7 @@ pub enum ReasonKind {
 impl ReasonKind {
     /// Whether a relay learns of this kind only from a rig's reports, so that it cannot tell
     /// whether the reason still holds while that rig is silent.
-    pub(super) fn needs_a_rigs_word(self) -> bool {
+    pub(crate) fn needs_a_rigs_word(self) -> bool {
         use ReasonKind::{CardsFailed, CardsPaused, RigSlow, RigTrouble};
         matches!(self, RigTrouble | CardsFailed | CardsPaused | RigSlow)
     }
