@@ -28,6 +28,21 @@ fn a_pool_or_a_missing_scheme_is_explained() {
 }
 
 #[test]
+fn the_summary_names_each_payee_of_a_rig_with_no_address() {
+    let node = Script::start(IMPOSSIBLE);
+    let (_relay, url) = Program::relay(&node.place, "");
+    for (sources, pays_node, pays_relay) in [
+        (node.place.clone(), true, false),
+        (url.clone(), false, true),
+        (format!("{} --node {url}", node.place), true, true),
+    ] {
+        let payee = Program::mine(&sources, "").summary_row("rewards");
+        assert_eq!(payee.contains("the node's wallet"), pays_node, "{payee}");
+        assert_eq!(payee.contains("the relay's address"), pays_relay, "{payee}");
+    }
+}
+
+#[test]
 fn other_miners_flags_work() {
     let node = Script::start(IMPOSSIBLE);
     let address = std::fs::read_to_string(format!("{DATA}/template-address.txt")).unwrap();

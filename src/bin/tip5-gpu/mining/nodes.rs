@@ -82,6 +82,17 @@ impl NodeArgs {
         names.next().map(str::to_owned)
     }
 
+    /// Whom blocks pay if no address is given, for the start-up summary.
+    fn default_payee(&self) -> &'static str {
+        if self.node.iter().all(Node::is_http) {
+            "the relay's address"
+        } else if self.node.iter().any(Node::is_http) {
+            "the node's wallet, or the relay's address while a relay's work is mined"
+        } else {
+            "the node's wallet, or its --mining-address"
+        }
+    }
+
     /// Reads the files that the flags name, and works out the settings and the start-up summary.
     pub fn plan(&self) -> anyhow::Result<NodeSetup> {
         let token_sources = self.token.iter().map(|value| tokens::read(value));
@@ -121,16 +132,11 @@ impl NodeArgs {
                 count => ("rewards", format!("{first} and {count} more")),
             });
             nodes = nodes.addresses(addresses);
-        } else if self.node.iter().all(Node::is_http) {
-            summary.push(("rewards", "the relay's address".to_owned()));
-            if self.node.iter().any(Node::is_https) {
-                log::warn!("with no --address, your blocks pay the relay's operator");
-            }
         } else {
-            summary.push((
-                "rewards",
-                "the node's wallet, or its --mining-address".to_owned(),
-            ));
+            summary.push(("rewards", self.default_payee().to_owned()));
+            if self.node.iter().any(Node::is_https) {
+                log::warn!("with no --address, blocks found for a relay pay that relay's operator");
+            }
         }
         let lack = |error: &anyhow::Error| log::warn!("a crash could lose a block: {error}");
         let state_dir = self.state.to_write().inspect_err(lack).ok();
