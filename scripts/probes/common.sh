@@ -127,12 +127,13 @@ install_trixie() {
     as_root rm -rf --one-file-system "$trixie"
     as_root debootstrap --variant=minbase trixie "$trixie" >&2
     as_root cp /etc/hosts /etc/resolv.conf "$trixie/etc/"
-    enter_trixie "$PWD/scripts" env DEBIAN_FRONTEND=noninteractive \
+    enter_root "$trixie" "$PWD/scripts" env DEBIAN_FRONTEND=noninteractive \
         apt-get install -qq --no-install-recommends wine wine64 mesa-vulkan-drivers libvulkan1 xvfb xauth >&2
 }
 
+# enter_root ROOT FOLDER COMMAND...: runs a command in another system, which sees FOLDER as /mnt.
 # The mounts are private to the command, and end with it.
-enter_trixie() {
+enter_root() {
     # shellcheck disable=SC2016
     as_root unshare --mount sh -ec '
         root=$1
@@ -140,11 +141,11 @@ enter_trixie() {
         mount --rbind /proc "$root/proc"
         mount --bind "$2" "$root/mnt"
         shift 2
-        exec chroot "$root" env -i -C /mnt HOME=/root PATH=/usr/sbin:/usr/bin "$@"' sh "$trixie" "$@"
+        exec chroot "$root" env -i -C /mnt HOME=/root PATH=/usr/sbin:/usr/bin:/sbin:/bin "$@"' sh "$@"
 }
 
 # in_trixie FOLDER [NAME=VALUE...] COMMAND...: runs a command there, in that folder of this machine.
 in_trixie() {
     once "$trixie" install_trixie
-    enter_trixie "$@"
+    enter_root "$trixie" "$@"
 }
