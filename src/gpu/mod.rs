@@ -1,4 +1,4 @@
-//! Everything that calls wgpu: adapters, pipelines, submissions and waiting for them.
+//! Everything that gives work to wgpu: adapters, pipelines, submissions and waiting for them.
 //!
 //! Searches, streamed batches and jobs on the caller's buffers all go through a `Queue`. Each
 //! dispatch gets a *ticket* and writes a *receipt*, by which the host checks that it ran. The

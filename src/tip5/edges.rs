@@ -1,4 +1,4 @@
-//! Test inputs that exercise a kernel's rare carries.
+//! Inputs that reach a kernel's rare carries. The self-test runs them on each kernel before use.
 //!
 //! An *edge word* is a 64-bit word whose 32-bit halves lie just beside a carry. Random inputs
 //! almost never produce one inside the permutation, so these inputs are found by running its rounds
@@ -22,7 +22,8 @@ pub(super) const HALVES: [u32; 8] = [
     0xffff_ffff,
 ];
 
-/// One of the 64 edge words that two of the `HALVES` make. Seven of them are p or more.
+/// One of the 64 edge words that two of the `HALVES` make. `states` uses each as a Montgomery word,
+/// and reduces the seven that are p or more.
 fn word(index: usize) -> u64 {
     u64::from(HALVES[index / 8 % 8]) << 32 | u64::from(HALVES[index % 8])
 }
@@ -34,11 +35,15 @@ fn word(index: usize) -> u64 {
 /// puzzle's step, a kernel skips the lanes that are constant.
 pub(crate) fn states(params: Params) -> Vec<State> {
     let element = |word: u64| Element::reduce(word.into());
+    // A round adds its constants after the MDS. Its *keys* are those constants moved before the MDS.
     let keys = [0, 1].map(|round| unmix(&params.constants()[round]));
     let before_s_box = |mds_input: &State, round: usize| -> State {
         array::from_fn(|lane| unsubstitute(lane, mds_input[lane].minus(keys[round][lane])))
     };
+    // Sixteen consecutive edge words, from number 4n on.
     let spread = |n: usize| array::from_fn(|lane| element(word(4 * n + lane)));
+    // p − 2 in the lanes that meet the large entries of the matrix's first row, or else the small
+    // ones, and zero in the other lanes.
     let peak = |is_high: bool| {
         let large = MDS_COLUMN.map(|c| (c > 32768) == is_high);
         array::from_fn(|j| element(u64::from(large[(16 - j) % 16]) * 0xffff_fffe_ffff_ffff))

@@ -1,4 +1,5 @@
-//! The `tip5-gpu` program. Results go to stdout and logs to stderr.
+//! The `tip5-gpu` program. Results go to stdout, and so do the events of `mine` and `relay`.
+//! Warnings, faults and the library's log go to stderr.
 
 mod bench;
 mod devices;

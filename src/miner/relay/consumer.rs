@@ -1,8 +1,8 @@
 //! A relay's side of the coordinator. Each turn it copies the job and the policy's state into
 //! [`Served`], from which requests are answered.
 
-use super::desk::OpenDoors;
 use super::farm::{BothClocks, Farm};
+use super::responder::OpenDoors;
 use super::served::{Served, ServedJob};
 use crate::miner::block::Proposal;
 use crate::miner::coordinator::{JobConsumer, Supervised, TurnResult};

@@ -1,9 +1,9 @@
 //! The methods that only an open relay has.
 
 use super::caller::{Caller, ClientId};
-use super::desk::{Desk, OpenDoors};
 use super::limits::{Allowance, cost};
 use super::reply::{Reply, arguments, error, invalid_address};
+use super::responder::{OpenDoors, Responder};
 use super::served::to_json;
 use crate::miner::block::Payee;
 use crate::miner::protocol::{self, JoinResult, MAX_MEMBER_ADDRESSES, MemberBlock, MemberKey};
@@ -14,7 +14,7 @@ use crate::miner::{Address, FoundBlock, RigStatus, lock};
 const MAX_RIGS_SHOWN: usize = 256;
 const MAX_BLOCKS_SHOWN: usize = 50;
 
-impl Desk {
+impl Responder {
     /// Answers one of the methods for members. Returns `None` if the relay is not open, or `method`
     /// is not such a method.
     pub(super) fn call_as_member(

@@ -10,7 +10,6 @@ mod access;
 mod accounts;
 mod caller;
 mod consumer;
-mod desk;
 mod farm;
 #[cfg(test)]
 mod fuzz;
@@ -20,6 +19,7 @@ mod member_job;
 mod members;
 mod reply;
 mod requests;
+mod responder;
 mod rig_key;
 mod served;
 mod status;
@@ -34,8 +34,8 @@ use super::policy::RelayRole;
 use super::{Address, Blocks, Event, History, Node, Nodes, RigState, lock};
 use crate::{Error, Result};
 use consumer::RelayConsumer;
-use desk::{Desk, OpenDoors};
 use farm::Farm;
+use responder::{OpenDoors, Responder};
 use served::Served;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -50,7 +50,7 @@ const KEPT_BYTES_WITHOUT_DISK: u64 = 256 << 20;
 /// It has no socket of its own: pass each request's body to [`answer`](Self::answer). Dropping the
 /// relay calls [`stop`](Self::stop), so its thread ends once the found blocks are sent.
 pub struct Relay {
-    desk: Desk,
+    responder: Responder,
 }
 
 impl Relay {
@@ -106,31 +106,31 @@ impl Relay {
             difficulty: None,
         };
         let coordinator = Coordinator::for_nodes(platform, nodes, Some(role), None)?;
-        let desk = Desk {
+        let responder = Responder {
             served,
             farm,
             runtime,
             open,
             thread: coordinator.spawn("tip5 relay", consumer, on_event)?,
         };
-        Ok(Self { desk })
+        Ok(Self { responder })
     }
 
     /// Returns the JSON-RPC reply to the body of one request. It never waits for a node or a disk.
     /// The caller must limit the size of requests: a rig's are under 32 KiB.
     pub fn answer(&self, request: &[u8]) -> String {
-        self.desk.reply(request, None)
+        self.responder.reply(request, None)
     }
 
     /// As [`answer`](Self::answer), for a request from the client with this IP address. A rig that
     /// gives no name is listed under the address, and an open relay counts its limits by it.
     pub fn answer_from(&self, request: &[u8], address: &str) -> String {
-        self.desk.reply(request, Some(address))
+        self.responder.reply(request, Some(address))
     }
 
     /// Returns a snapshot of the state of the relay and of its rigs.
     pub fn status(&self) -> RelayStatus {
-        let served = lock(&self.desk.served);
+        let served = lock(&self.responder.served);
         let work = served.work();
         let proofs = served.proofs_in_use();
         let trouble = served.trouble.clone();
@@ -138,15 +138,19 @@ impl Relay {
         let overview = served.overview.clone();
         let network = served.chain().map(|chain| chain.network);
         drop(served);
-        let uptime = self.desk.runtime.now();
-        let listed = lock(&self.desk.farm).status(work.is_ok(), uptime);
-        let accounts = self.desk.open.as_ref().map(|open| lock(&open.accounts));
+        let uptime = self.responder.runtime.now();
+        let listed = lock(&self.responder.farm).status(work.is_ok(), uptime);
+        let accounts = self
+            .responder
+            .open
+            .as_ref()
+            .map(|open| lock(&open.accounts));
         let mut rigs = Vec::new();
         for (member, mut rig) in listed {
             rig.pays = member.and_then(|key| accounts.as_ref()?.address_of(key));
             rigs.push(rig);
         }
-        let addresses = accounts.map(|it| it.status(network, self.desk.runtime.wall_clock()));
+        let addresses = accounts.map(|it| it.status(network, self.responder.runtime.wall_clock()));
         let is_ours = |rig: &&RigStatus| matches!(rig.state, RigState::Mining | RigState::Waiting);
         let reported_rates = rigs
             .iter()
@@ -179,38 +183,40 @@ impl Relay {
 
     /// Returns the combined rate of the relay's rigs over the last day, and this run's blocks.
     pub fn history(&self) -> History {
-        self.desk.thread.history()
+        self.responder.thread.history()
     }
 
     /// Counts the blocks that rigs have sent to this run, by what became of them.
     pub fn blocks(&self) -> Blocks {
-        lock(&self.desk.served).counts
+        lock(&self.responder.served).counts
     }
 
     /// Replaces the relay's own [addresses](Nodes::addresses). The change takes effect with the
     /// next proposal from each source, and work that was handed out stays good. On an error the old
     /// addresses stay.
     pub fn set_addresses(&self, addresses: impl IntoIterator<Item = Address>) -> Result<()> {
-        self.desk
+        self.responder
             .thread
             .set_addresses(addresses.into_iter().collect())
     }
 
     /// Replaces the [tokens](Nodes::tokens) that this relay offers to sources that are relays too.
     pub fn set_tokens(&self, tokens: impl IntoIterator<Item = String>) {
-        self.desk.thread.set_tokens(tokens.into_iter().collect());
+        self.responder
+            .thread
+            .set_tokens(tokens.into_iter().collect());
     }
 
     /// Stops handing out work. [`Event::Stopped`] follows when no found block is still being sent.
     pub fn stop(&self) {
-        lock(&self.desk.served).is_stopping = true;
-        self.desk.thread.post.send(Message::Wake);
+        lock(&self.responder.served).is_stopping = true;
+        self.responder.thread.post.send(Message::Wake);
     }
 
     /// Waits until the relay has stopped. The first call returns an error if the relay stopped
     /// itself, because no node was set up to give it work.
     pub fn join(&self) -> Result<()> {
-        self.desk.thread.join()
+        self.responder.thread.join()
     }
 }
 

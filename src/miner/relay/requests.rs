@@ -1,9 +1,12 @@
-//! A relay's JSON-RPC methods. They run on the caller's thread, and none waits for a node or a disk.
+//! Reads a request to a relay, and calls its method.
+//!
+//! `submissions.rs` has the methods for blocks and reports, `members.rs` has those for members, and
+//! the rest are here. They run on the caller's thread, and none waits for a node or a disk.
 
 use super::caller::{Caller, ClientId};
-use super::desk::Desk;
 use super::limits::{Allowance, cost};
 use super::reply::{Reply, arguments, error, invalid_address};
+use super::responder::Responder;
 use super::served::to_json;
 use crate::miner::coordinator::Message;
 use crate::miner::protocol::{self, DigestResult, HeightResult, IncomingRequest};
@@ -12,7 +15,7 @@ use crate::miner::shares::check_name;
 use crate::miner::{Address, lock};
 use serde_json::value::RawValue;
 
-impl Desk {
+impl Responder {
     pub(super) fn reply(&self, request: &[u8], address: Option<&str>) -> String {
         let mut caller = Caller {
             name: None,

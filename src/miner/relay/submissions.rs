@@ -1,10 +1,10 @@
 //! The work that rigs send: blocks, and reports with their shares.
 
 use super::caller::Caller;
-use super::desk::Desk;
 use super::farm::{GoodShare, ShareCheck};
 use super::limits::{Allowance, cost};
 use super::reply::{Reply, error, later};
+use super::responder::Responder;
 use super::served::to_json;
 use super::ticket::variant_for;
 use crate::Digest;
@@ -35,7 +35,7 @@ enum Refusal {
     Later(&'static str),
 }
 
-impl Desk {
+impl Responder {
     /// Answers `relay_report`. It checks and credits the shares, and tells the rig its difficulty.
     pub(super) fn hear_report(&self, [mut report]: [RigReport; 1], caller: &Caller) -> Reply {
         let now = self.runtime.now();

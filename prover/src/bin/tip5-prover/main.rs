@@ -1,6 +1,7 @@
 //! A prover for a Neptune node: one job on stdin, and its proof on stdout.
 //!
-//! This process never calls a driver. It starts itself again as a worker for that, and can kill it.
+//! The process that a node starts never calls a driver. It runs this program again with `--worker`
+//! for that, and can kill that worker.
 
 mod allocator;
 mod bench;

@@ -62,8 +62,8 @@ pub fn yield_to_the_node() {
 
 /// Starts a thread that ends this process when nothing reads its stdout any more.
 ///
-/// That is how a cancel shows: a node kills only its own child, which started this process. A
-/// worker in turn ends when this process does, as its stdin closes.
+/// That is how a cancel shows: a node kills only its own `neptune-prover`, which started this
+/// process through a shell. A worker in turn ends when this process does, as its stdin closes.
 pub fn end_when_stdout_closes() -> Result<()> {
     let watch = || {
         while !is_stdout_closed() {

@@ -22,17 +22,18 @@ const DEMO_SECONDS: u64 = 10;
 
 #[derive(clap::Args)]
 pub struct MineArgs {
-    /// Mine a recorded puzzle for ten seconds, with no node and no reward
+    /// Mine a recorded puzzle with no node and no reward: for ten seconds, or as --seconds or --blocks says
     #[arg(long)]
     demo: bool,
     #[command(flatten)]
     estimate: EstimateArgs,
     #[command(flatten)]
     nodes: NodeArgs,
-    /// This rig's name, for its relay and its history [default: the host name]
+    /// This rig's name, for its relay and its history [default: the NAME of --address ADDRESS.NAME,
+    /// or else the host name]
     #[arg(long, value_name = "NAME")]
     worker: Option<String>,
-    /// Stop when this many blocks are accepted
+    /// Stop when this many blocks are accepted or, in a demo, found
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
     blocks: Option<u64>,
     /// Stop this long after the first device is ready
@@ -129,6 +130,8 @@ pub fn run(args: MineArgs, devices: &DeviceArgs) -> anyhow::Result<()> {
     let miner = Miner::Rig(Arc::clone(&rig));
     credentials.watch(miner.clone(), None, attendant.session.log.clone());
     let timed = Arc::clone(&rig);
+    // The rig stops by itself at its block limit. That limit is tested here too, as a rig that ends
+    // before it is due counts as failed.
     let is_due = move || {
         let status = timed.status();
         let blocks = match args.demo {

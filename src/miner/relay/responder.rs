@@ -1,4 +1,4 @@
-//! The *desk*: the state from which a relay answers requests, and the checks that its methods share.
+//! The state from which a relay answers requests, and the checks that its methods share.
 //!
 //! `requests.rs`, `members.rs` and `submissions.rs` have the methods themselves.
 
@@ -15,7 +15,7 @@ use crate::miner::protocol::RpcError;
 use crate::miner::runtime::Runtime;
 use std::sync::{Arc, Mutex};
 
-pub(super) struct Desk {
+pub(super) struct Responder {
     pub(super) served: Arc<Mutex<Served>>,
     pub(super) farm: Arc<Mutex<Farm>>,
     pub(super) runtime: Arc<dyn Runtime>,
@@ -32,7 +32,7 @@ pub(super) struct OpenDoors {
     limits: Mutex<ClientLimits>,
 }
 
-impl Desk {
+impl Responder {
     /// Fails if the relay is open, and the caller has none of this allowance left.
     pub(super) fn check_limit(
         &self,
