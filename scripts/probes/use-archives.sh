@@ -38,7 +38,8 @@ words=$(od --address-radix n --format u8 --read-bytes 8 proof)
 
 step "HiveOS's scripts, mining through a relay"
 token=a-token-of-this-check
-linux/tip5-gpu relay --node "$node" --listen 127.0.0.1:9797 --token $token >relay.log 2>&1 &
+cookie=$(find . -name .cookie)
+linux/tip5-gpu relay --node "$node" --cookie "$cookie" --listen 127.0.0.1:9797 --token $token >relay.log 2>&1 &
 export CUSTOM_LOG_BASENAME=$PWD/log/tip5-gpu
 CUSTOM_URL=127.0.0.1:9797 CUSTOM_TEMPLATE=old-rig CUSTOM_PASS=$token \
     CUSTOM_USER_CONFIG='--device cpu --intensity 20' bash hive/tip5-gpu/h-config.sh
