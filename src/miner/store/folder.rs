@@ -44,8 +44,9 @@ pub fn forget_rig(state_dir: impl AsRef<Path>, name: &str) -> Result<()> {
 }
 
 impl FoundBlock {
-    /// The blocks in a [state folder](crate::miner::Nodes::state_dir), oldest first. A folder that does
-    /// not exist has none. A file that cannot be read is left out, with a warning in the log.
+    /// The blocks in a [state folder](crate::miner::Nodes::state_dir), oldest first. A folder
+    /// that does not exist has none. A file that cannot be read is left out, with a warning in the
+    /// log.
     pub fn all(state_dir: impl AsRef<Path>) -> Result<Vec<Self>> {
         let store = Store::new(Arc::new(SystemDisk::default()), state_dir.as_ref());
         let mut skipped = Skipped::default();

@@ -68,7 +68,8 @@ fn made_up(files: &[(&str, &str)]) -> Imports {
 
 /// The imports that are part of a circle, or that lead from one circle to another.
 fn circles(mut imports: Imports) -> Imports {
-    // A file that uses nothing, or that nothing uses, is in no circle. Taking those away leaves more.
+    // A file that uses nothing, or that nothing uses, is in no circle. Once those are taken away,
+    // the same may hold of others.
     loop {
         let (users, used): (BTreeSet<_>, BTreeSet<_>) = imports.keys().cloned().unzip();
         let count = imports.len();

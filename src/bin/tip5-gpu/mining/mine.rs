@@ -22,7 +22,8 @@ const DEMO_SECONDS: u64 = 10;
 
 #[derive(clap::Args)]
 pub struct MineArgs {
-    /// Mine a recorded puzzle with no node and no reward: for ten seconds, or as --seconds or --blocks says
+    /// Mine a recorded puzzle with no node and no reward: for ten seconds, or as --seconds or
+    /// --blocks says
     #[arg(long)]
     demo: bool,
     #[command(flatten)]
