@@ -19,7 +19,8 @@ pub(super) trait RigDevice: Send + Sync {
         None
     }
 
-    /// Waits for the next batch of a search on this device, under the watchdog's eye.
+    /// Waits for the next batch of a search on this device. The watchdog calls the device hung if
+    /// that takes longer than [`BATCH_LIMIT`].
     fn next_batch(&self, search: &mut Search, heartbeat: &Arc<Heartbeat>) -> Result<Option<Batch>> {
         heartbeat.allow(Some(BATCH_LIMIT));
         search.next().wait()

@@ -134,6 +134,9 @@ pub fn run(args: MineArgs, devices: &DeviceArgs) -> anyhow::Result<()> {
     // The rig stops by itself at its block limit. That limit is tested here too, as a rig that ends
     // before it is due counts as failed.
     let is_due = move || {
+        if limit.is_infinite() && args.blocks.is_none() {
+            return false;
+        }
         let status = timed.status();
         let blocks = match args.demo {
             true => status.blocks.found,
